@@ -1,0 +1,201 @@
+//! A checked configuration: defaults are filled in, paths are absolute and every name refers to something.
+
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use chrono_tz::Tz;
+use secrecy::SecretString;
+
+use crate::{
+    engine::Schedule,
+    model::{Direction, EndpointName, Mode, Offset, Partition, ProviderName, QueueName, Timestamp},
+};
+
+#[derive(Debug)]
+pub struct Settings {
+    pub service: Service,
+    pub providers: BTreeMap<ProviderName, KafkaProvider>,
+    /// In the order of the file.
+    pub queues: Vec<Arc<Queue>>,
+    pub endpoints: BTreeMap<EndpointName, Endpoint>,
+    /// `None` without an `[auth]` table.
+    pub auth: Option<Auth>,
+    pub secrets: super::Secrets,
+}
+
+impl Settings {
+    pub fn queue(&self, name: &str) -> Option<&Arc<Queue>> {
+        self.queues.iter().find(|queue| &*queue.name == name)
+    }
+}
+
+#[derive(Debug)]
+pub struct Service {
+    pub name: String,
+    pub listen: SocketAddr,
+    pub database: Database,
+    pub node: String,
+    pub time_zone: Tz,
+    pub shutdown_timeout: Duration,
+    pub max_buffered: u64,
+    pub keep_resolved: Duration,
+    pub log_format: LogFormat,
+}
+
+#[derive(Clone, Debug)]
+pub enum Database {
+    Sqlite(PathBuf),
+    Postgres(SecretString),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// PEM files. Without `ca`, the system's roots are trusted.
+#[derive(Clone, Debug, Default)]
+pub struct Tls {
+    pub ca: Option<PathBuf>,
+    pub identity: Option<TlsIdentity>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TlsIdentity {
+    pub cert: PathBuf,
+    pub key: PathBuf,
+}
+
+#[derive(Clone, Debug)]
+pub struct KafkaProvider {
+    /// Comma-separated, with no quotes or spaces.
+    pub bootstrap_servers: String,
+    /// Set for `SSL` and `SASL_SSL`.
+    pub tls: Option<Tls>,
+    /// Set for `SASL_PLAINTEXT` and `SASL_SSL`.
+    pub sasl: Option<Sasl>,
+    pub properties: BTreeMap<String, SecretString>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sasl {
+    /// As Kafka spells it.
+    pub mechanism: &'static str,
+    pub username: String,
+    pub password: SecretString,
+}
+
+#[derive(Debug)]
+pub struct Queue {
+    pub name: QueueName,
+    pub topic: String,
+    pub mode: Mode,
+    pub endpoint: EndpointName,
+    pub provider: ProviderName,
+    pub direction: Direction,
+    pub start: Start,
+    /// For the partitions that `instances` does not name.
+    pub instance: InstanceSettings,
+    pub instances: BTreeMap<Partition, InstanceSettings>,
+    pub retry_schedule: Schedule,
+    /// `None` is unlimited.
+    pub max_try_count: Option<u32>,
+    /// Never empty.
+    pub retry_backoff: Vec<Duration>,
+    pub order_by: OrderBy,
+    /// 1 for a sequential queue, as is `max_unsaved`.
+    pub concurrency: usize,
+    pub checkpoint_interval: Duration,
+    pub max_unsaved: usize,
+    pub max_message_size: u64,
+    pub max_parked: u64,
+    pub max_parked_bytes: u64,
+    pub retention: Option<Duration>,
+    pub group_id: String,
+}
+
+impl Queue {
+    pub fn instance(&self, partition: Partition) -> &InstanceSettings {
+        self.instances.get(&partition).unwrap_or(&self.instance)
+    }
+
+    pub fn any_active(&self) -> bool {
+        self.instance.active || self.instances.values().any(|instance| instance.active)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct InstanceSettings {
+    pub active: bool,
+    pub schedule: Schedule,
+    pub max_run: Option<Duration>,
+    pub keep_runs: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Start {
+    Earliest,
+    Latest,
+    Time(Timestamp),
+    /// A partition that is not named starts at its earliest offset.
+    Offsets(BTreeMap<Partition, Offset>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum OrderBy {
+    Key,
+    None,
+}
+
+#[derive(Debug)]
+pub struct Endpoint {
+    pub timeout: Duration,
+    pub hold_on_timeout: bool,
+    pub max_in_flight: Option<usize>,
+    /// The least time between two tries, from `rate_limit`.
+    pub spacing: Option<Duration>,
+    /// `None` turns it off.
+    pub down_after: Option<u32>,
+    pub target: Target,
+}
+
+#[derive(Debug)]
+pub enum Target {
+    Http(Http),
+}
+
+#[derive(Debug)]
+pub struct Http {
+    /// May hold a password or a token: never show it.
+    pub url: SecretString,
+    /// In upper case.
+    pub method: String,
+    pub headers: Vec<(String, SecretString)>,
+    pub forward_headers: Vec<String>,
+    pub tls: Tls,
+    /// No status is in two of these lists.
+    pub delivered_on: Vec<u16>,
+    pub failed_on: Vec<u16>,
+    pub unavailable_on: Vec<u16>,
+}
+
+#[derive(Debug)]
+pub struct Auth {
+    pub tokens: Vec<Token>,
+}
+
+#[derive(Debug)]
+pub struct Token {
+    pub name: String,
+    pub token: SecretString,
+    pub role: Role,
+    /// `None` is every queue.
+    pub queues: Option<Vec<QueueName>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Viewer,
+    Operator,
+    Sender,
+}

@@ -1,0 +1,7 @@
+//! Siding delivers Kafka messages to other systems, parks what fails, and loses none.
+
+mod config;
+mod engine;
+mod model;
+
+fn main() {}

@@ -1,0 +1,23 @@
+//! Plain types that every layer shares. Nothing here does I/O.
+
+mod checkpoint;
+mod cursor;
+mod fingerprint;
+mod names;
+mod outcome;
+mod parked;
+mod record;
+mod report;
+mod status;
+mod time;
+
+pub use checkpoint::*;
+pub use cursor::*;
+pub use fingerprint::*;
+pub use names::*;
+pub use outcome::*;
+pub use parked::*;
+pub use record::*;
+pub use report::*;
+pub use status::*;
+pub use time::*;

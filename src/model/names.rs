@@ -1,0 +1,144 @@
+//! The names and numbers that identify things.
+
+use std::{borrow::Borrow, fmt, ops::Deref, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+macro_rules! name {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+        #[schema(value_type = String)]
+        pub struct $name(Arc<str>);
+
+        impl From<&str> for $name {
+            fn from(name: &str) -> Self {
+                Self(name.into())
+            }
+        }
+
+        impl Deref for $name {
+            type Target = str;
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+name!(
+    /// The name of a queue.
+    QueueName
+);
+name!(
+    /// The name of an end point.
+    EndpointName
+);
+name!(
+    /// The name of a provider.
+    ProviderName
+);
+
+pub type Partition = i32;
+pub type Offset = i64;
+
+/// One partition of one queue. It displays as the name of its instance, `cqin-0`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Instance {
+    pub queue: QueueName,
+    pub partition: Partition,
+}
+
+impl fmt::Display for Instance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.queue, self.partition)
+    }
+}
+
+impl QueueName {
+    pub fn instance(&self, partition: Partition) -> Instance {
+        Instance { queue: self.clone(), partition }
+    }
+
+    pub fn retry_instance(&self) -> String {
+        format!("{self}-retry")
+    }
+}
+
+/// The id of a parked message. Ids rise in the order of parking and are never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+pub struct ParkedId(pub i64);
+
+impl fmt::Display for ParkedId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Counts a partition's owners. A write under an older epoch is refused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Epoch(pub i64);
+
+/// Messages that keep their order among themselves. A message with no lane is ordered with nothing.
+///
+/// It is a stored hash, so the function must never change. A collision only orders two keys that need no order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Lane(pub i64);
+
+impl Lane {
+    /// The one lane of a sequential partition.
+    pub const WHOLE: Self = Self(0);
+
+    pub fn of(key: &[u8]) -> Self {
+        Self(fnv1a(key).cast_signed())
+    }
+}
+
+pub(super) fn fnv1a(bytes: &[u8]) -> u64 {
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3))
+}
+
+/// Names one record for good: a seek renews the generation, so an id never stands for other content.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MessageId {
+    pub instance: Instance,
+    pub generation: Arc<str>,
+    pub offset: Offset,
+}
+
+impl MessageId {
+    /// An edit makes a new key, or a target that remembers keys would drop the correction.
+    pub fn idempotency_key(&self, revision: u32) -> String {
+        if revision == 0 { self.to_string() } else { format!("{self}-r{revision}") }
+    }
+}
+
+impl fmt::Display for MessageId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}-{}-{}", self.instance.queue, self.generation, self.instance.partition, self.offset)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stored_lanes_are_the_published_fnv1a_values() {
+        assert_eq!(Lane::of(b"").0.cast_unsigned(), 0xcbf2_9ce4_8422_2325);
+        assert_eq!(Lane::of(b"foobar").0.cast_unsigned(), 0x8594_4171_f739_67e8);
+    }
+}

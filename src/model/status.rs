@@ -1,0 +1,132 @@
+//! The state of queues, end points and alerts, as operators see it.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{EndpointName, Offset, ParkedCounts, ParkedId, Partition, QueueName, Timestamp};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Continuous,
+    Sequential,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    Inbound,
+    Outbound,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct QueueStatus {
+    pub name: QueueName,
+    pub topic: String,
+    pub mode: Mode,
+    pub direction: Direction,
+    /// Offsets not yet delivered or parked. Null while Kafka has not said where the topic ends.
+    pub lag: Option<i64>,
+    pub parked: ParkedCounts,
+    /// Why this node cannot read the topic.
+    pub error: Option<String>,
+    /// What keeps the backlog from being rescued before Kafka discards it.
+    pub warning: Option<String>,
+    /// When the retry instance last ran.
+    pub last_retry_at: Option<Timestamp>,
+    pub partitions: Vec<PartitionStatus>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct PartitionStatus {
+    pub partition: Partition,
+    pub instance: String,
+    pub state: PartitionState,
+    /// Why it, or one of its lanes, is not moving, and what would free it.
+    pub reason: Option<String>,
+    pub since: Option<Timestamp>,
+    /// The parked message that stops it.
+    pub blocked_by: Option<ParkedId>,
+    pub node: Option<String>,
+    pub next_offset: Option<Offset>,
+    pub end_offset: Option<Offset>,
+    pub lag: Option<i64>,
+    pub parked: ParkedCounts,
+    /// The timestamp of the oldest message that is neither delivered nor parked.
+    pub oldest_unread_at: Option<Timestamp>,
+    /// Seconds until Kafka's retention may discard that message.
+    pub retention_left_seconds: Option<u64>,
+    /// For an instance that streams, the present while it does.
+    pub last_run_at: Option<Timestamp>,
+    pub next_run_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PartitionState {
+    Running,
+    Idle,
+    Paused,
+    Inactive,
+    Blocked,
+    EndpointDown,
+    Unassigned,
+    Error,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct EndpointStatus {
+    pub name: EndpointName,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub state: EndpointState,
+    pub reason: Option<String>,
+    pub since: Option<Timestamp>,
+    /// The queues that deliver to it.
+    pub queues: Vec<QueueName>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum EndpointState {
+    Up,
+    Down,
+    Paused,
+}
+
+/// A condition that needs a person. It is open until `cleared_at`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Alert {
+    pub id: i64,
+    pub kind: AlertKind,
+    pub queue: Option<QueueName>,
+    /// The instance, end point or error group it is about.
+    pub subject: String,
+    /// What is wrong, and what to do.
+    pub message: String,
+    pub opened_at: Timestamp,
+    pub cleared_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AlertKind {
+    MessagesHeld,
+    PartitionBlocked,
+    MessageUnavailable,
+    EndpointDown,
+    LimitReached,
+    RetentionClosing,
+    RecordsLost,
+    SeekNeeded,
+    QueueError,
+    InstanceNotRunning,
+}
+
+/// The spelling of a unit variant in JSON, which metrics, tables and the store share.
+pub fn variant_name(variant: &impl Serialize) -> String {
+    match serde_json::to_value(variant) {
+        Ok(serde_json::Value::String(name)) => name,
+        _ => String::new(),
+    }
+}
