@@ -18,8 +18,9 @@ impl Secrets {
     }
 
     pub fn redact(&self, text: String) -> String {
-        self.0.iter().map(ExposeSecret::expose_secret).fold(text, |text, secret| {
-            if text.contains(secret) { text.replace(secret, "[secret]") } else { text }
-        })
+        self.0
+            .iter()
+            .map(ExposeSecret::expose_secret)
+            .fold(text, |text, secret| if text.contains(secret) { text.replace(secret, "[secret]") } else { text })
     }
 }

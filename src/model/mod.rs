@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod cursor;
+mod duration;
 mod fingerprint;
 mod names;
 mod outcome;
@@ -13,6 +14,7 @@ mod time;
 
 pub use checkpoint::*;
 pub use cursor::*;
+pub use duration::*;
 pub use fingerprint::*;
 pub use names::*;
 pub use outcome::*;

@@ -1,0 +1,84 @@
+//! Guesses what a person meant by a name.
+
+/// The names that Maximo and Kafka's Java client use, without case or separators, and the key for the same thing.
+const OTHER_NAMES: &[(&str, &[&str])] = &[
+    ("endpoint", &["messageprocessor", "processor", "handler", "endpointname"]),
+    ("topic", &["queuename", "topicname", "jndiname", "queuejndiname", "destjndiname"]),
+    ("mode", &["sequential", "issequential", "continuous"]),
+    ("direction", &["inbound", "isinbound", "outbound"]),
+    ("provider", &["messageprovider", "providername"]),
+    ("providers", &["messageproviders", "kafka"]),
+    ("max_try_count", &["maximumtrycount", "maxtries", "maxretries", "retries", "maxattempts"]),
+    ("retry_schedule", &["kafkaerror"]),
+    ("schedule", &["cron", "crontask", "interval"]),
+    ("keep_runs", &["keephistory", "maxhistory", "maxhistoryrecords"]),
+    ("instances", &["partition", "partitions"]),
+    ("active", &["enabled"]),
+    ("start", &["autooffsetreset"]),
+    ("group_id", &["group", "consumergroup"]),
+    ("bootstrap_servers", &["brokers", "servers"]),
+    ("username", &["user", "userid", "saslusername", "sasljaasconfig"]),
+    ("password", &["saslpassword"]),
+    ("method", &["httpmethod"]),
+    ("timeout", &["readtimeout", "connecttimeout"]),
+    ("tls", &["ssl"]),
+];
+
+fn plain(name: &str) -> String {
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+fn nearest<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
+    // No name is longer, and the comparison is quadratic.
+    let written = plain(&written.chars().take(100).collect::<String>());
+    let distances = known.iter().map(|name| (strsim::osa_distance(&written, &plain(name)), *name));
+    distances.min().filter(|(distance, _)| *distance <= (written.len() / 3).max(1)).map(|(_, name)| name)
+}
+
+pub fn did_you_mean(written: &str, known: &[&str]) -> Option<String> {
+    nearest(written, known).map(|name| format!("did you mean `{name}`?"))
+}
+
+pub fn intended_key<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
+    let name = plain(written);
+    let renamed = OTHER_NAMES.iter().find(|(key, others)| others.contains(&name.as_str()) && known.contains(key));
+    renamed.map(|(key, _)| *key).or_else(|| nearest(written, known))
+}
+
+/// What to write in place of one of Maximo's Java classes.
+pub fn for_maximo_class(written: &str) -> Option<&'static str> {
+    match plain(written) {
+        name if name.ends_with("queuetomaximoprocessor") => {
+            Some("in place of Maximo's QueueToMaximoProcessor, name an [endpoints.NAME] whose `url` is Maximo's")
+        }
+        name if name.ends_with("queuetodestmanagerprocessor") => {
+            Some("in place of Maximo's QueueToDestManagerProcessor, name an [endpoints.NAME] for the external system")
+        }
+        _ => None,
+    }
+}
+
+pub fn for_syntax(message: &str, line: &str) -> &'static str {
+    if message.contains("duplicate") {
+        "a key or a table may be written once in a file; remove one of the two"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        "this line has curly quotes; use straight ones"
+    } else if line.chars().any(|c| c.is_whitespace() && !c.is_ascii() || matches!(c, '\u{200b}' | '\u{feff}')) {
+        "this line has a non-breaking or invisible space; type it again"
+    } else if line.contains('\\') {
+        "a backslash starts an escape in double quotes; put such text in single quotes"
+    } else {
+        "write [table] or key = \"value\", with quotes around anything but a number, true or false"
+    }
+}
+
+/// Whether a header, a query parameter or a variable of this name is likely to hold a credential.
+pub fn looks_secret(name: &str) -> bool {
+    const ANYWHERE: &[&str] =
+        &["password", "passwd", "passphrase", "secret", "token", "credential", "cookie", "signature", "authorization"];
+    const AT_THE_END: &[&str] = &["key", "auth", "authentication", "pass", "pwd", "sig", "jwt", "session", "sessionid"];
+    const ORDINARY: &[&str] = &["routingkey", "partitionkey", "messagekey", "sortkey"];
+    let name = plain(name);
+    let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    ANYWHERE.iter().any(|word| name.contains(word)) || name == "code" || ends_with(AT_THE_END) && !ends_with(ORDINARY)
+}

@@ -1,0 +1,162 @@
+//! `[queues.NAME]` and its `[queues.NAME.instances.N]`
+
+use std::{collections::BTreeMap, time::Duration};
+
+use chrono_tz::Tz;
+
+use super::Named;
+use crate::{
+    config::{
+        InstanceSettings, OrderBy, Queue, Service, Start,
+        read::{DAY, GIB, MIB, MILLISECOND, MINUTE, SECOND, TIB, Table, Value, is_name_character},
+    },
+    engine::Schedule,
+    model::{Direction, Mode, Offset, Partition},
+};
+
+struct Context<'a> {
+    service: &'a Service,
+    providers: &'a [&'a str],
+    endpoints: &'a [&'a str],
+    /// Each group id so far, and its queue.
+    groups: BTreeMap<String, String>,
+}
+
+pub fn read_all<'a>(root: &Table<'a>, service: &Service, providers: &[&str], endpoints: &[&str]) -> Named<'a, Queue> {
+    let section = root.get("queues");
+    if section.entries().is_empty() {
+        root.reject("has no queue", "add a table [queues.NAME] with a `topic`, a `mode` and an `endpoint`");
+    }
+    let mut context = Context { service, providers, endpoints, groups: BTreeMap::new() };
+    section.named(|name, table| read(name, table, &mut context))
+}
+
+fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
+    let zone = context.service.time_zone;
+    let topic = table.require("topic", "\"orders\"").parse(topic);
+    let modes = [("continuous", Mode::Continuous), ("sequential", Mode::Sequential)];
+    let mode = table.require("mode", "\"continuous\" (or \"sequential\")").choice(&modes);
+    let endpoint = table.require("endpoint", "\"NAME\"").reference("endpoints", context.endpoints);
+    let provider = provider(table, context.providers);
+    table.get("format").word(&["raw"]);
+
+    let sequential = mode == Some(Mode::Sequential);
+    let continuous_only = |key| {
+        let value = table.get(key);
+        if sequential && value.is_set() {
+            let hint = "a sequential queue sends one message at a time and saves after each; remove this key";
+            value.reject_key("is for continuous queues only", hint);
+        }
+        value
+    };
+    let (concurrency, max_unsaved) = if sequential { (1, 1) } else { (16, 2000) };
+    let defaults = InstanceSettings { active: true, schedule: Schedule::Always, max_run: None, keep_runs: 20 };
+    let instance = instance(table, &defaults, zone);
+    let directions = [("inbound", Direction::Inbound), ("outbound", Direction::Outbound)];
+    let orders = [("key", OrderBy::Key), ("none", OrderBy::None)];
+    let backoff = table.get("retry_backoff").non_empty_list(|item| item.duration(Duration::ZERO..=30 * DAY));
+
+    Some(Queue {
+        name: name.into(),
+        direction: table.get("direction").choice(&directions).unwrap_or(Direction::Outbound),
+        start: start(&table.get("start")).unwrap_or(Start::Earliest),
+        instances: by_partition(&table.get("instances"), |value| {
+            Some(value.table(|table| self::instance(table, &instance, zone)))
+        }),
+        retry_schedule: schedule(&table.get("retry_schedule"), &instance.schedule, zone),
+        instance,
+        max_try_count: Some(table.get("max_try_count").number(0..=1_000_000).unwrap_or(5)).filter(|count| *count > 0),
+        retry_backoff: backoff.unwrap_or_else(|| vec![SECOND, 10 * SECOND, MINUTE, 5 * MINUTE]),
+        order_by: continuous_only("order_by").choice(&orders).unwrap_or(OrderBy::Key),
+        concurrency: continuous_only("concurrency").number(1..=10_000).unwrap_or(concurrency),
+        checkpoint_interval: continuous_only("checkpoint_interval")
+            .duration(MILLISECOND..=10 * MINUTE)
+            .unwrap_or(100 * MILLISECOND),
+        max_unsaved: continuous_only("max_unsaved").number(1..=1_000_000).unwrap_or(max_unsaved),
+        max_message_size: table.get("max_message_size").size(1..=512 * MIB).unwrap_or(10 * MIB),
+        max_parked: table.get("max_parked").number(1..=1_000_000_000).unwrap_or(1_000_000),
+        max_parked_bytes: table.get("max_parked_bytes").size(1..=100 * TIB).unwrap_or(10 * GIB),
+        retention: table.get("retention").duration(SECOND..=3650 * DAY),
+        group_id: group_id(name, table, context),
+        // These come last because they may give up.
+        topic: topic?,
+        mode: mode?,
+        endpoint: endpoint?.into(),
+        provider: provider?.into(),
+    })
+}
+
+fn topic(text: &str) -> Result<String, String> {
+    if (1..=249).contains(&text.len()) && text.chars().all(is_name_character) && !matches!(text, "." | "..") {
+        Ok(text.into())
+    } else {
+        Err("a Kafka topic is up to 249 ASCII letters, digits, `.`, `_` and `-`".into())
+    }
+}
+
+fn provider<'a>(table: &Table, providers: &[&'a str]) -> Option<&'a str> {
+    let value = table.get("provider");
+    match providers {
+        _ if value.is_set() => return value.reference("providers", providers),
+        [only] => return Some(only),
+        [] => table.reject("has no provider", "add a table [providers.kafka] with `bootstrap_servers`"),
+        _ => table.reject("has no `provider`", format!("there are several, so name one of {}", providers.join(", "))),
+    }
+    None
+}
+
+fn group_id(queue: &str, table: &Table, context: &mut Context) -> String {
+    let value = table.get("group_id");
+    let written = value.parse(|text| match text.len() {
+        1..=249 if text.chars().all(|c| c.is_ascii_graphic()) => Ok(text.to_owned()),
+        _ => Err("a group id is up to 249 ASCII characters, without spaces".into()),
+    });
+    let group = written.unwrap_or_else(|| format!("{}.{queue}", context.service.name));
+    if let Some(other) = context.groups.insert(group.clone(), queue.into()) {
+        let fault = format!("shares its consumer group with the queue `{other}`");
+        let hint = "they would take partitions and positions from each other; give each its own `group_id`";
+        if value.is_set() { value.reject(fault, hint) } else { table.reject(fault, hint) }
+    }
+    group
+}
+
+fn instance(table: &Table, defaults: &InstanceSettings, zone: Tz) -> InstanceSettings {
+    InstanceSettings {
+        active: table.get("active").boolean().unwrap_or(defaults.active),
+        schedule: schedule(&table.get("schedule"), &defaults.schedule, zone),
+        max_run: table.get("max_run").duration(10 * MILLISECOND..=366 * DAY).or(defaults.max_run),
+        keep_runs: table.get("keep_runs").number(0..=100_000).unwrap_or(defaults.keep_runs),
+    }
+}
+
+fn schedule(value: &Value, default: &Schedule, zone: Tz) -> Schedule {
+    value.parse(|text| Schedule::parse(text, zone)).unwrap_or_else(|| default.clone())
+}
+
+fn start(value: &Value) -> Option<Start> {
+    if value.is_table() {
+        return Some(Start::Offsets(by_partition(value, |offset| offset.number(0..=Offset::MAX / 2))));
+    }
+    value.parse(|text| match text.to_ascii_lowercase().as_str() {
+        "earliest" => Ok(Start::Earliest),
+        "latest" => Ok(Start::Latest),
+        // Kafka reads a negative time as "earliest" or "latest".
+        _ => text.parse().ok().filter(|time| *time >= Default::default()).map(Start::Time).ok_or_else(|| {
+            "write \"earliest\", \"latest\", a time since 1970 with its offset such as \"2030-01-31T08:00:00Z\", \
+             or each partition's next offset as in { 0 = 81234 }"
+                .into()
+        }),
+    })
+}
+
+fn by_partition<T>(value: &Value, read: impl Fn(&Value) -> Option<T>) -> BTreeMap<Partition, T> {
+    let entries = value.entries().into_iter().filter_map(|(key, entry)| {
+        // One spelling for each number, or `1` and `01` would be two tables for one partition.
+        let partition = key.parse().ok().filter(|number: &Partition| *number >= 0 && number.to_string() == key);
+        if partition.is_none() {
+            entry.reject_key("is not a partition", "write the partition's number: 0, 1, 2 and so on");
+        }
+        partition.zip(read(&entry))
+    });
+    entries.collect()
+}

@@ -1,0 +1,77 @@
+//! `[service]`
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    time::Duration,
+};
+
+use chrono_tz::{TZ_VARIANTS, Tz};
+
+use super::credentials;
+use crate::config::{
+    Database, LogFormat, Service,
+    read::{DAY, HOUR, MIB, SECOND, TIB, Table, Value, did_you_mean, is_name_character},
+};
+
+pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool) -> Service {
+    let drain = longest_timeout.unwrap_or_default() + 5 * SECOND;
+    let log_formats = [("text", LogFormat::Text), ("json", LogFormat::Json)];
+    Service {
+        name: table.get("name").name().unwrap_or_else(|| "siding".into()),
+        listen: listen(&table.get("listen"), has_auth),
+        database: database(&table.get("database").hidden()),
+        node: table.get("node").name().unwrap_or_else(host_name),
+        time_zone: table.get("time_zone").parse(time_zone).unwrap_or(Tz::UTC),
+        shutdown_timeout: table.get("shutdown_timeout").duration(Duration::ZERO..=2 * HOUR).unwrap_or(drain),
+        max_buffered: table.get("max_buffered").size(MIB..=TIB).unwrap_or(256 * MIB),
+        keep_resolved: table.get("keep_resolved").duration(Duration::ZERO..=3650 * DAY).unwrap_or(30 * DAY),
+        log_format: table.get("log_format").choice(&log_formats).unwrap_or(LogFormat::Text),
+    }
+}
+
+fn listen(value: &Value, has_auth: bool) -> SocketAddr {
+    let address = value.parse(|text| {
+        let numeric = text.to_ascii_lowercase().replace("localhost:", "127.0.0.1:");
+        numeric.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:8480 or [::1]:8480".into())
+    });
+    let address: SocketAddr = address.unwrap_or((Ipv4Addr::LOCALHOST, 8480).into());
+    if !has_auth && !address.ip().to_canonical().is_loopback() {
+        value.reject(
+            "lets other machines read and change messages without a token",
+            "add [auth.tokens.NAME] with a `token` and a `role`, or listen on 127.0.0.1",
+        );
+    }
+    address
+}
+
+fn database(value: &Value) -> Database {
+    let database = value.parse(|text| {
+        let (scheme, rest) = text.split_once(':').unwrap_or_default();
+        let path = rest.strip_prefix("//").unwrap_or(rest);
+        match scheme.to_ascii_lowercase().as_str() {
+            "postgres" | "postgresql" => Ok(Database::Postgres(credentials::url(value, text)?.as_str().into())),
+            "sqlite" if path.contains(":memory:") => {
+                Err("a database in memory would lose messages; name a file".into())
+            }
+            "sqlite" if path.is_empty() || path.ends_with('/') || path.contains(['?', '\n']) => {
+                Err("name a file and no options, as in sqlite://siding.db".into())
+            }
+            "sqlite" => Ok(Database::Sqlite(value.folder().join(path))),
+            _ => Err("write sqlite://FILE or postgres://USER:PASSWORD@HOST/DATABASE".into()),
+        }
+    });
+    database.unwrap_or_else(|| Database::Sqlite(value.folder().join("siding.db")))
+}
+
+fn host_name() -> String {
+    let host = gethostname::gethostname();
+    let name: String = host.to_string_lossy().chars().filter(|c| is_name_character(*c)).take(64).collect();
+    if name.is_empty() { "localhost".into() } else { name }
+}
+
+fn time_zone(text: &str) -> Result<Tz, String> {
+    TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(text)).ok_or_else(|| {
+        let guess = did_you_mean(text, &TZ_VARIANTS.map(Tz::name));
+        guess.unwrap_or_else(|| "write an IANA name, such as UTC, Europe/Berlin or America/Chicago".into())
+    })
+}

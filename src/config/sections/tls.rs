@@ -1,0 +1,53 @@
+//! `tls = { ca, cert, key }`, the same wherever TLS is spoken. The files are opened here, so a wrong one has a line.
+
+use std::path::PathBuf;
+
+use openssl::{
+    pkey::{PKey, Private},
+    x509::X509,
+};
+
+use crate::config::{
+    Tls, TlsIdentity,
+    read::{Value, read_bytes},
+};
+
+pub fn read(value: &Value) -> Tls {
+    value.table(|table| {
+        let ca = pem(&table.get("ca"), certificate).map(|(path, _)| path);
+        let (cert, key) = (table.get("cert"), table.get("key"));
+        if cert.is_set() != key.is_set() {
+            value.reject_key("has only one of `cert` and `key`", "a certificate needs its private key; give both");
+        }
+        let identity = pem(&cert, certificate).zip(pem(&key, private_key)).map(|((cert, public), (path, private))| {
+            if !public.public_key().is_ok_and(|public| public.public_eq(&private)) {
+                key.reject("is not the key of `cert`", "the key must belong to the first certificate in that file");
+            }
+            TlsIdentity { cert, key: path }
+        });
+        Tls { ca, identity }
+    })
+}
+
+fn pem<T>(value: &Value, parse: fn(&[u8]) -> Result<T, &'static str>) -> Option<(PathBuf, T)> {
+    if value.text()?.contains("-----BEGIN") {
+        value.reject("holds PEM text", "give the path of the file instead");
+        return None;
+    }
+    let path = value.path()?;
+    let start = format!("a relative path starts at {}", value.folder().display());
+    let bytes = read_bytes(&path).map_err(|cause| value.reject(format_args!("cannot be read: {cause}"), start)).ok()?;
+    let content = parse(&bytes).map_err(|hint| value.reject("names the wrong kind of file", hint)).ok()?;
+    Some((path, content))
+}
+
+fn certificate(bytes: &[u8]) -> Result<X509, &'static str> {
+    let first = X509::stack_from_pem(bytes).ok().and_then(|chain| chain.into_iter().next());
+    first.ok_or("it must hold PEM certificates; convert a DER, PKCS#12 or JKS file with openssl or keytool")
+}
+
+fn private_key(bytes: &[u8]) -> Result<PKey<Private>, &'static str> {
+    // Without a callback, OpenSSL would ask for a passphrase on the terminal.
+    PKey::private_key_from_pem_callback(bytes, |_| Ok(0))
+        .map_err(|_| "it must hold a PEM private key without a passphrase; `openssl pkey` writes one")
+}
