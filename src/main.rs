@@ -2,6 +2,8 @@
 
 mod config;
 mod engine;
+mod kafka;
 mod model;
+mod store;
 
 fn main() {}

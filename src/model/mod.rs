@@ -3,6 +3,7 @@
 mod checkpoint;
 mod cursor;
 mod duration;
+mod fault;
 mod fingerprint;
 mod names;
 mod outcome;
@@ -15,6 +16,7 @@ mod time;
 pub use checkpoint::*;
 pub use cursor::*;
 pub use duration::*;
+pub use fault::*;
 pub use fingerprint::*;
 pub use names::*;
 pub use outcome::*;

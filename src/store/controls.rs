@@ -1,0 +1,117 @@
+//! Operators' requests to partitions and end points. They are stored, so they outlive a crash and reach any owner.
+
+use std::collections::HashMap;
+
+use super::{Audit, Result, Store, actions, connection::Connection, queues::ensure_cursor, sql::Sql};
+use crate::model::{
+    Action, Actor, EndpointName, Instance, Memo, Offset, ParkedId, Partition, QueueName, Status, Timestamp,
+};
+
+/// The message that `hold-next` sets aside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HoldNext {
+    pub offset: Offset,
+    /// Set if it was parked already and is now on hold. Otherwise the owner holds it, once any try under way has ended.
+    pub held: Option<ParkedId>,
+}
+
+fn target(queue: &QueueName, partition: Option<Partition>) -> String {
+    partition.map_or_else(|| format!("queue {queue}"), |partition| format!("partition {}", queue.instance(partition)))
+}
+
+/// The one partition, or all that the queue has.
+async fn instances(tx: &mut Connection, queue: &QueueName, partition: Option<Partition>) -> Result<Vec<Instance>> {
+    if let Some(partition) = partition {
+        ensure_cursor(tx, &queue.instance(partition)).await?;
+        return Ok(vec![queue.instance(partition)]);
+    }
+    let partitions = tx.column(Sql::new("SELECT part FROM cursors WHERE queue = ? ORDER BY part").bind(queue)).await?;
+    Ok(partitions.into_iter().map(|partition| queue.instance(partition)).collect())
+}
+
+impl Store {
+    pub async fn set_paused(
+        &self,
+        queue: &QueueName,
+        partition: Option<Partition>,
+        paused: bool,
+        actor: &Actor,
+    ) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        let since = paused.then_some(tx.now().await?);
+        if partition.is_none() {
+            tx.run(Sql::new("UPDATE queues SET paused_at = ? WHERE name = ?").bind(since).bind(queue)).await?;
+        }
+        for instance in instances(&mut tx, queue, partition).await? {
+            let sql = Sql::new(
+                "UPDATE cursors SET version = version + 1, paused_at = CASE WHEN ? = 1 THEN COALESCE(paused_at, ?) END
+                 WHERE queue = ? AND part = ?",
+            );
+            tx.run(sql.bind(paused).bind(since).at(&instance)).await?;
+        }
+        let action = if paused { "pause" } else { "resume" };
+        Audit::new(actor, action, Some(queue), target(queue, partition)).write(&mut tx, 1).await?;
+        self.commit_action(tx).await
+    }
+
+    /// Fires the instance and the retry instance now, whatever their schedules.
+    pub async fn request_run(&self, queue: &QueueName, partition: Option<Partition>, actor: &Actor) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        let now = tx.now().await?;
+        for instance in instances(&mut tx, queue, partition).await? {
+            let sql =
+                Sql::new("UPDATE cursors SET version = version + 1, run_requested_at = ? WHERE queue = ? AND part = ?");
+            tx.run(sql.bind(now).at(&instance)).await?;
+        }
+        Audit::new(actor, "run", Some(queue), target(queue, partition)).write(&mut tx, 1).await?;
+        self.commit_action(tx).await
+    }
+
+    /// Sets aside the message that status names as stuck, or else the next unread one below `end`.
+    pub async fn hold_next(&self, instance: &Instance, end: Option<Offset>, actor: &Actor) -> Result<Option<HoldNext>> {
+        let mut tx = self.db.begin().await?;
+        let Some(row) = actions::lock(&mut tx, instance).await? else { return Ok(None) };
+        let stuck = row.get::<Memo>("memo")?.stuck;
+        let unread = row.cursor()?.map(|cursor| cursor.next).filter(|next| end.is_some_and(|end| *next < end));
+        let Some(offset) = stuck.map(|stuck| stuck.offset).or(unread) else { return Ok(None) };
+        let mut held = None;
+        if let Some(id) = stuck.and_then(|stuck| stuck.parked) {
+            held = actions::act(&mut tx, Action::Hold, &[id], &Status::ALL).await?.done.pop();
+        }
+        if held.is_none() {
+            let sql = Sql::new("UPDATE cursors SET hold_next = ? WHERE queue = ? AND part = ?");
+            tx.run(sql.bind(offset).at(instance)).await?;
+        }
+        let target = format!("offset {offset} of {instance}");
+        Audit::new(actor, "hold_next", Some(&instance.queue), target).write(&mut tx, 1).await?;
+        self.commit_action(tx).await?;
+        Ok(Some(HoldNext { offset, held }))
+    }
+
+    pub async fn set_endpoint_paused(&self, name: &EndpointName, paused: bool, actor: &Actor) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        let (action, sql) = if paused {
+            let insert =
+                Sql::new("INSERT INTO paused_endpoints (paused_at, name) VALUES (?, ?) ON CONFLICT DO NOTHING");
+            ("pause", insert.bind(tx.now().await?))
+        } else {
+            ("resume", Sql::new("DELETE FROM paused_endpoints WHERE name = ?"))
+        };
+        tx.run(sql.bind(name)).await?;
+        Audit::new(actor, action, None, format!("end point {name}")).write(&mut tx, 1).await?;
+        self.commit_action(tx).await
+    }
+
+    pub async fn paused_endpoints(&self) -> Result<HashMap<EndpointName, Timestamp>> {
+        let rows =
+            self.db.read().await?.rows(Sql::new("SELECT name AS endpoint, paused_at FROM paused_endpoints")).await?;
+        rows.iter().map(|row| Ok((row.get::<String>("endpoint")?.as_str().into(), row.get("paused_at")?))).collect()
+    }
+
+    /// The version of each partition that this process owns.
+    pub async fn versions(&self) -> Result<Vec<(Instance, i64)>> {
+        let sql = Sql::new("SELECT queue, part, version FROM cursors WHERE owner = ?").bind(&*self.identity.process);
+        let rows = self.db.read().await?.rows(sql).await?;
+        rows.iter().map(|row| Ok((row.instance()?, row.get("version")?))).collect()
+    }
+}

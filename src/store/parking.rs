@@ -1,0 +1,206 @@
+//! The owner's writes to parked rows: new rows, and the outcomes of claimed ones.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{
+    Error, Result, Submission,
+    connection::{Connection, Row},
+    encoding::{encode_headers, ordinary_turn},
+    lanes::{self, Tally},
+    sql::{Sql, Value},
+};
+use crate::model::{HISTORY_LIMIT, Lane, Offset, ParkedId, Settlement, Standing, Status, Try, Turn, error_group};
+
+const ROWS_PER_INSERT: usize = 250;
+
+fn has_failed(standing: &Standing) -> bool {
+    matches!(standing.status, Status::Retry | Status::Hold)
+}
+
+fn last_error(tries: &[Try]) -> Option<&str> {
+    tries.iter().rev().find_map(|attempt| attempt.error.as_deref())
+}
+
+pub(super) async fn park(tx: &mut Connection, submission: &Submission, cursor: &Row, tally: &mut Tally) -> Result<()> {
+    let Submission { instance, checkpoint, details, .. } = submission;
+    if checkpoint.parks.is_empty() {
+        return Ok(());
+    }
+    let now = tx.now().await?;
+    let (generation, topic_id): (String, Option<String>) = (cursor.get("generation")?, cursor.get("topic_id")?);
+    let touched = checkpoint.parks.iter().filter_map(|park| park.lane).collect();
+    let mut headless: HashSet<Lane> = lanes::empty_among(tx, instance, touched).await?.into_iter().collect();
+
+    for parks in checkpoint.parks.chunks(ROWS_PER_INSERT) {
+        let mut rows = Vec::new();
+        for park in parks {
+            let missing =
+                || Error::Refused(format!("offset {} of {instance} was parked without its record", park.offset));
+            let detail = details.get(&park.offset).ok_or_else(missing)?;
+            let (standing, error) = (&park.standing, last_error(&detail.tries));
+            tally.moved(None, standing.status, park.size.cast_signed());
+            rows.push([
+                (&instance.queue).into(),
+                instance.partition.into(),
+                generation.as_str().into(),
+                topic_id.as_deref().into(),
+                park.offset.into(),
+                park.lane.into(),
+                park.lane.is_none_or(|lane| headless.remove(&lane)).into(),
+                standing.status.into(),
+                ordinary_turn(standing.status).into(),
+                standing.due_at.into(),
+                standing.tries.into(),
+                standing.breaks.into(),
+                standing.endpoint.as_deref().unwrap_or_default().into(),
+                park.size.into(),
+                park.size.into(),
+                has_failed(standing).into(),
+                now.into(),
+                now.into(),
+                error.map(error_group).into(),
+                error.into(),
+                detail.system.as_deref().into(),
+                detail.interface.as_deref().into(),
+                detail.record.timestamp.into(),
+                detail.record.key.clone().into(),
+                encode_headers(&detail.record.headers).into(),
+            ]);
+        }
+        let insert = Sql::new(
+            "INSERT INTO parked (queue, part, generation, topic_id, record_offset, lane, head, status, turn, due_at, tries,
+             breaks, endpoint, size, stored_bytes, kept, parked_at, updated_at, error_group, error, system, interface,
+             record_time, record_key, headers)",
+        );
+        let mut inserted = Vec::new();
+        for row in tx.rows(insert.values(rows).push("RETURNING id, record_offset")).await? {
+            let (id, offset): (ParkedId, Offset) = (row.get("id")?, row.get("record_offset")?);
+            inserted.extend(details.get(&offset).map(|detail| (id, detail)));
+        }
+        let values = inserted.iter().map(|(id, detail)| [(*id).into(), 0.into(), detail.record.value.clone().into()]);
+        tx.run(Sql::new("INSERT INTO revisions (parked_id, revision, value)").values(values)).await?;
+        write_tries(tx, inserted.iter().map(|(id, detail)| (*id, &detail.tries[..])).collect()).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn settle(tx: &mut Connection, submission: &Submission, tally: &mut Tally) -> Result<()> {
+    let Submission { instance, checkpoint, .. } = submission;
+    if checkpoint.settlements.is_empty() {
+        return Ok(());
+    }
+    let ids: Vec<_> = checkpoint.settlements.iter().map(|settlement| settlement.id).collect();
+    let current = Sql::new("SELECT id, status, turn, claim, revision, kept, stored_bytes FROM parked WHERE id IN (?)");
+    let rows = tx.rows(current.bind(&ids[..])).await?;
+    let rows: HashMap<ParkedId, &Row> = rows.iter().map(|row| Ok((row.get("id")?, row))).collect::<Result<_>>()?;
+
+    let (mut removed, mut resolved, mut history) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut freed, mut freed_urgently) = (Vec::new(), Vec::new());
+    for settlement in &checkpoint.settlements {
+        let Some(row) = rows.get(&settlement.id) else { continue };
+        let tries = submission.tries.get(&settlement.id).map_or(&[][..], Vec::as_slice);
+        let (was, status): (Status, _) = (row.get("status")?, settlement.standing.status);
+        // Once a claim has run out, an operator's action stands over anything but the delivery of that same revision.
+        let delivered =
+            status == Status::Delivered && was.is_open() && row.get::<u32>("revision")? == settlement.revision;
+        if delivered {
+            let urgent = row.get::<Option<Turn>>("turn")? == Some(Turn::Urgent);
+            if urgent { &mut freed_urgently } else { &mut freed }.extend(settlement.lane);
+            tally.moved(Some(was), status, row.get("stored_bytes")?);
+            if !row.get::<bool>("kept")? {
+                removed.push(settlement.id);
+                continue;
+            }
+            resolved.push(settlement.id);
+        } else if row.get::<Option<i64>>("claim")?.is_some() {
+            let stays_urgent = row.get::<Option<Turn>>("turn")? == Some(Turn::Urgent) && !used_a_try(tries);
+            let status = if status.is_open() { status } else { was };
+            tally.moved(Some(was), status, 0);
+            put_back(tx, settlement, status, stays_urgent, tries).await?;
+        }
+        history.push((settlement.id, tries));
+    }
+
+    if !removed.is_empty() {
+        tx.run(Sql::new("DELETE FROM parked WHERE id IN (?)").bind(&removed[..])).await?;
+    }
+    if !resolved.is_empty() {
+        let now = tx.now().await?;
+        let resolve = Sql::new(
+            "UPDATE parked SET status = 'delivered', head = 0, turn = NULL, claim = NULL, claimed_until = NULL,
+             tries = tries + 1, updated_at = ?, resolved_at = ? WHERE id IN (?)",
+        );
+        tx.run(resolve.bind(now).bind(now).bind(&resolved[..])).await?;
+    }
+    lanes::promote(tx, instance, &freed, false).await?;
+    lanes::promote(tx, instance, &freed_urgently, true).await?;
+    let tried: Vec<_> = history.iter().filter(|(_, tries)| !tries.is_empty()).map(|(id, _)| *id).collect();
+    write_tries(tx, history).await?;
+    prune_history(tx, &tried).await
+}
+
+fn used_a_try(tries: &[Try]) -> bool {
+    tries.iter().any(|attempt| attempt.outcome != crate::model::OutcomeKind::Unavailable)
+}
+
+async fn put_back(
+    tx: &mut Connection,
+    settlement: &Settlement,
+    status: Status,
+    urgent: bool,
+    tries: &[Try],
+) -> Result<()> {
+    let Standing { tries: count, due_at, endpoint, breaks, .. } = &settlement.standing;
+    let now = tx.now().await?;
+    let mut sql = Sql::new(
+        "UPDATE parked SET status = ?, turn = ?, due_at = ?, tries = ?, breaks = ?, endpoint = ?, claim = NULL,
+         claimed_until = NULL",
+    )
+    .bind(status)
+    .bind(ordinary_turn(status).map(|turn| if urgent { 0 } else { turn }))
+    .bind(*due_at)
+    .bind(*count)
+    .bind(*breaks)
+    .bind(endpoint.as_deref().unwrap_or_default());
+    if has_failed(&settlement.standing) {
+        sql = sql.push(", kept = 1");
+    }
+    // An outage does not replace the error that an operator is working from, unless it is why the row is now held.
+    if let Some(error) = last_error(tries).filter(|_| used_a_try(tries) || status == Status::Hold) {
+        sql = sql.push(", updated_at = ?, error = ?, error_group = ?").bind(now).bind(error).bind(error_group(error));
+    }
+    tx.run(sql.push("WHERE id = ?").bind(settlement.id)).await
+}
+
+async fn write_tries(tx: &mut Connection, history: Vec<(ParkedId, &[Try])>) -> Result<()> {
+    let row = |id: ParkedId, attempt: &Try| -> [Value; 7] {
+        [
+            id.into(),
+            attempt.started_at.into(),
+            attempt.duration_ms.into(),
+            attempt.outcome.as_str().into(),
+            attempt.revision.into(),
+            attempt.error.as_deref().into(),
+            attempt.reply.as_deref().into(),
+        ]
+    };
+    let rows: Vec<_> = history.iter().flat_map(|(id, tries)| tries.iter().map(|attempt| row(*id, attempt))).collect();
+    for chunk in rows.chunks(ROWS_PER_INSERT) {
+        let insert =
+            Sql::new("INSERT INTO tries (parked_id, started_at, duration_ms, outcome, revision, error, reply)");
+        tx.run(insert.values(chunk.iter().cloned())).await?;
+    }
+    Ok(())
+}
+
+async fn prune_history(tx: &mut Connection, ids: &[ParkedId]) -> Result<()> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let sql = Sql::new(
+        "DELETE FROM tries WHERE parked_id IN (?)
+         AND id > (SELECT MIN(t.id) FROM tries t WHERE t.parked_id = tries.parked_id)
+         AND id <= (SELECT t.id FROM tries t WHERE t.parked_id = tries.parked_id ORDER BY t.id DESC LIMIT 1 OFFSET ?)",
+    );
+    tx.run(sql.bind(ids).bind(HISTORY_LIMIT)).await
+}

@@ -1,0 +1,132 @@
+//! Statements that run on both databases. Only fixed text is ever SQL; everything else is a bound value.
+
+use std::fmt::Write as _;
+
+use bytes::Bytes;
+
+use crate::model::{EndpointName, Instance, Lane, ParkedId, QueueName, Status, Timestamp};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+#[derive(Clone, Debug)]
+pub enum Value {
+    Int(Option<i64>),
+    Text(Option<String>),
+    Blob(Option<Bytes>),
+    /// Stands for a subquery with one column, `value`: write `id IN (?)` or `FROM (?) AS list`.
+    Ints(Vec<i64>),
+}
+
+/// A statement with a `?` for each value.
+#[derive(Clone, Debug)]
+pub struct Sql {
+    text: String,
+    values: Vec<Value>,
+    /// False where the text varies with the number of rows, which would flood the statement cache.
+    pub(super) cached: bool,
+}
+
+impl Sql {
+    pub fn new(text: &'static str) -> Self {
+        Self { text: text.into(), values: Vec::new(), cached: true }
+    }
+
+    pub fn push(mut self, text: &'static str) -> Self {
+        self.text.push(' ');
+        self.text.push_str(text);
+        self
+    }
+
+    pub fn bind(mut self, value: impl Into<Value>) -> Self {
+        self.values.push(value.into());
+        self
+    }
+
+    /// Binds the two values of `queue = ? AND part = ?`.
+    pub fn at(self, instance: &Instance) -> Self {
+        self.bind(&instance.queue).bind(instance.partition)
+    }
+
+    /// Appends `VALUES (…), (…)`. Both databases allow 32,766 values in a statement.
+    pub fn values<const N: usize>(mut self, rows: impl IntoIterator<Item = [Value; N]>) -> Self {
+        let (tuple, mut count) = (format!("({})", ["?"; N].join(", ")), 0);
+        for row in rows {
+            self.text.push_str(if count == 0 { " VALUES " } else { ", " });
+            self.text.push_str(&tuple);
+            self.values.extend(row);
+            count += 1;
+        }
+        self.cached = count <= 4;
+        self
+    }
+
+    pub(super) fn render(self, dialect: Dialect) -> (String, Vec<Value>) {
+        debug_assert_eq!(self.text.matches('?').count(), self.values.len(), "{}", self.text);
+        let mut pieces = self.text.split('?');
+        let mut text = String::from(pieces.next().unwrap_or_default());
+        for ((piece, value), number) in pieces.zip(&self.values).zip(1..) {
+            let _ = match (dialect, value) {
+                (Dialect::Sqlite, Value::Ints(_)) => write!(text, "SELECT value FROM json_each(?){piece}"),
+                (Dialect::Sqlite, _) => write!(text, "?{piece}"),
+                (Dialect::Postgres, Value::Ints(_)) => write!(text, "SELECT unnest(${number}) AS value{piece}"),
+                (Dialect::Postgres, _) => write!(text, "${number}{piece}"),
+            };
+        }
+        (text, self.values)
+    }
+}
+
+macro_rules! bindable {
+    ($($variant:ident: $type:ty => $convert:expr;)*) => {$(
+        impl From<$type> for Value {
+            fn from(value: $type) -> Self {
+                Some(value).into()
+            }
+        }
+
+        impl From<Option<$type>> for Value {
+            fn from(value: Option<$type>) -> Self {
+                Self::$variant(value.map($convert))
+            }
+        }
+    )*};
+}
+
+bindable! {
+    Int: i64 => i64::from;
+    Int: i32 => i64::from;
+    Int: u32 => i64::from;
+    Int: bool => i64::from;
+    Int: u64 => |count| i64::try_from(count).unwrap_or(i64::MAX);
+    Int: usize => |count| i64::try_from(count).unwrap_or(i64::MAX);
+    Int: Timestamp => |time| time.0;
+    Int: ParkedId => |id| id.0;
+    Int: Lane => |lane| lane.0;
+    Text: &str => without_nul;
+    Text: String => |text| without_nul(&text);
+    Text: &QueueName => |name| without_nul(name);
+    Text: &EndpointName => |name| without_nul(name);
+    Text: Status => |status| status.as_str().to_owned();
+    Blob: Bytes => Bytes::from;
+}
+
+/// PostgreSQL refuses NUL in text.
+fn without_nul(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
+
+impl From<&[ParkedId]> for Value {
+    fn from(ids: &[ParkedId]) -> Self {
+        Self::Ints(ids.iter().map(|id| id.0).collect())
+    }
+}
+
+impl From<&[Lane]> for Value {
+    fn from(lanes: &[Lane]) -> Self {
+        Self::Ints(lanes.iter().map(|lane| lane.0).collect())
+    }
+}
