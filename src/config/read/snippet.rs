@@ -15,6 +15,11 @@ pub fn is_harmless(text: &str) -> bool {
     text.len() <= 200 && !has_login && !["://", "=", "\n", "-----"].iter().any(|sign| text.contains(sign))
 }
 
+fn is_only_a_variable(written: &str) -> bool {
+    let name = written.strip_prefix("\"${").and_then(|rest| rest.strip_suffix("}\""));
+    name.is_some_and(|name| name.chars().all(is_name_character))
+}
+
 pub struct Line {
     pub number: usize,
     pub text: String,
@@ -27,7 +32,10 @@ impl Line {
         let file = &document.files[place.file];
         let line = line_around(&file.text, place.start);
         let number = file.text[..line.start].matches('\n').count() + 1;
-        let is_shown = |value: &Place| shown.contains_key(value) && is_harmless(&file.text[value.start..value.end]);
+        let is_shown = |value: &Place| {
+            let written = &file.text[value.start..value.end];
+            is_only_a_variable(written) || shown.contains_key(value) && is_harmless(written)
+        };
         let (hidden, end) = if document.syntax_errors.is_empty() {
             hidden_values(file, &line, is_shown)
         } else {

@@ -82,7 +82,7 @@ fn headers(table: &Value, has_login: bool) -> Vec<(String, SecretString)> {
         value.parse(|text| {
             credentials::header(&value, name, text);
             HeaderValue::try_from(without_template(text)?)
-                .map_err(|_| "a header's value must be one line, without control characters")?;
+                .map_err(|_| "a header's value must be one line of ASCII; percent-encode anything else")?;
             Ok((name.into(), text.into()))
         })
     };

@@ -15,7 +15,7 @@ use crate::config::{
 pub fn read(value: &Value) -> Tls {
     value.table(|table| {
         let ca = pem(&table.get("ca"), certificate).map(|(path, _)| path);
-        let (cert, key) = (table.get("cert"), table.get("key"));
+        let (cert, key) = (table.get("cert"), table.get("key").hidden());
         if cert.is_set() != key.is_set() {
             value.reject_key("has only one of `cert` and `key`", "a certificate needs its private key; give both");
         }

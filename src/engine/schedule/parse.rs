@@ -73,7 +73,10 @@ fn cron(text: String, zone: Tz) -> Result<Schedule, String> {
         let parser = CronParser::builder().year(Year::Disallowed).sloppy_ranges(true).fixed_time_rule(rule).build();
         parser.parse(&text).map_err(|error| {
             let cause = error.to_string();
-            format!("{}; cron's fields are [second] minute hour day month weekday", cause.trim_end_matches('.'))
+            let cause = cause.rsplit(": ").next().unwrap_or_default().trim_end_matches('.').to_lowercase();
+            format!(
+                "{cause}; cron's fields are [second 0-59] minute 0-59, hour 0-23, day 1-31, month 1-12, weekday 0-7"
+            )
         })
     };
     // A pattern for every hour keeps its rhythm in real time across a clock change. Any other names times of day.

@@ -60,6 +60,15 @@ fn whole_days_start_at_local_midnight() {
 }
 
 #[test]
+fn cron_knows_the_calendar() {
+    let after = "2030-01-31T23:00:00Z";
+    assert_fires("0 6 * * mon#1", Tz::UTC, after, &["02-04 06:00:00+00:00", "03-04 06:00:00+00:00"]);
+    assert_fires("0 22 L * *", Tz::UTC, after, &["02-28 22:00:00+00:00", "03-31 22:00:00+00:00"]);
+    assert_fires("0 0 2 * 7", Tz::UTC, after, &["02-02 00:00:00+00:00", "02-03 00:00:00+00:00"]);
+    assert_fires("0 0 29 2 *", Tz::UTC, after, &["02-29 00:00:00+00:00"]);
+}
+
+#[test]
 fn a_restart_within_an_interval_moves_no_firing() {
     for restart in ["2030-01-03T00:00:00Z", "2030-01-05T13:14:15Z", "2030-01-09T22:59:59.999Z"] {
         for text in ["7d", "7d,0,0,0,*,*,*,*,*,*"] {
@@ -113,7 +122,7 @@ fn a_schedule_that_cannot_be_kept_is_refused_with_the_reason() {
 }
 
 const FORMS: [&str; 15] = [
-    "1500ms",
+    "700ms",
     "1h 30m",
     "1d",
     "7d",

@@ -1,0 +1,90 @@
+//! What users are promised: the accepted keys, the manual's examples and the standard installation.
+
+use std::{collections::BTreeMap, fs, path::Path};
+
+use super::{Folder, SMALLEST, changed};
+use crate::config::{describe, read::Reader, sections};
+
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A section asks for all its keys wherever it appears, so this needs one table of each kind and type.
+fn accepted_keys() -> BTreeMap<String, String> {
+    let tables = "[queues.orders.instances.0]\n[auth.tokens.ops]\ntoken = 'x'\nrole = 'viewer'";
+    let folder = Folder::new();
+    let reader = Reader::open(&[folder.write("queues.toml", format!("{SMALLEST}{tables}"))], &|_| None).unwrap();
+    reader.read(sections::settings).unwrap();
+    reader.accepted.take()
+}
+
+#[test]
+fn no_key_or_choice_is_ever_removed() {
+    let line = |(key, choices): (String, String)| if choices.is_empty() { key } else { format!("{key} = {choices}") };
+    insta::assert_snapshot!("keys", accepted_keys().into_iter().map(line).collect::<Vec<_>>().join("\n"));
+}
+
+#[test]
+fn the_reference_names_every_key() {
+    let reference = fs::read_to_string(repository().join("docs/configuration.md")).unwrap();
+    for key in accepted_keys().keys() {
+        let name = key.rsplit('.').next().unwrap();
+        let spellings = [format!("`{name}`"), format!("`[{}", key.replace('*', "NAME"))];
+        assert!(spellings.iter().any(|spelling| reference.contains(spelling)), "{key}");
+    }
+}
+
+#[test]
+fn the_manuals_complete_examples_load_and_its_fragments_have_known_keys_and_valid_values() {
+    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = pages.chain([repository().join("README.md")]).filter(|page| page.extension() == Some("md".as_ref()));
+    let mut complete = 0;
+    for text in pages.filter_map(|page| fs::read_to_string(page).ok()) {
+        for example in text.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
+            let folder = with_required_variables(example);
+            let result = folder.load(&[folder.write("example.toml", example)]);
+            if ["[providers.", "[queues.", "[endpoints."].iter().all(|section| example.contains(section)) {
+                result.unwrap();
+                complete += 1;
+            } else {
+                let errors = result.err().map(|problems| problems.to_string()).unwrap_or_default();
+                let faults = ["bad TOML", "is not a known key", "is not valid"];
+                assert!(!faults.iter().any(|fault| errors.contains(fault)), "{errors}");
+            }
+        }
+    }
+    assert!(complete > 0);
+}
+
+fn with_required_variables(example: &str) -> Folder {
+    let names = example.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    names.fold(Folder::new(), |folder, name| match name {
+        _ if name.contains("DATABASE") && name.ends_with("URL") => folder.with(name, "postgres://localhost/siding"),
+        _ if name.ends_with("URL") => folder.with(name, "https://localhost/"),
+        _ => folder.with(name, name),
+    })
+}
+
+#[test]
+fn the_standard_installation_needs_only_a_login() {
+    let folder = Folder::new().with("KAFKA_USERNAME", "siding").with("KAFKA_PASSWORD", "secret");
+    let settings = folder.load(&[repository().join("queues.toml")]).unwrap();
+    let provider = &settings.providers["kafka"];
+    assert_eq!((provider.sasl.as_ref().unwrap().mechanism, provider.tls.is_some()), ("SCRAM-SHA-512", false));
+    insta::assert_snapshot!("standard", describe(&settings, "2030-01-01T08:00:20Z".parse().unwrap()));
+}
+
+#[test]
+fn check_shows_firings_in_the_services_zone_and_when_each_try_happens() {
+    let settings = changed(
+        r#"
+        service.time_zone = "America/New_York"
+        [queues]
+        orders = { schedule = "30 2 * * *", retry_schedule = "30s", max_run = "1h", instances.2.active = false }
+        stream = { topic = "t", mode = "sequential", endpoint = "erp", max_try_count = 0 }
+        once = { topic = "t", mode = "continuous", endpoint = "erp", max_try_count = 1 }
+        off = { topic = "t", mode = "continuous", endpoint = "erp", active = false }
+        "#,
+    );
+    insta::assert_snapshot!("firings", describe(&settings, "2030-03-09T00:00:00.250Z".parse().unwrap()));
+}

@@ -1,0 +1,134 @@
+//! What a wrong file is told.
+
+use super::{Folder, SMALLEST};
+
+#[test]
+fn all_mistakes_are_reported_at_once_in_the_file_that_made_them() {
+    let folder = Folder::new().with("MODE", "sequental");
+    let first = SMALLEST.replace("topic =", "topc =").replace("\"continuous\"", "\"${MODE}\"");
+    let second =
+        "[queues.orders]\nMESSAGEPROCESSOR = 'psdi.iface.jms.QueueToMaximoProcessor'\nretry_backoff = ['1s', 30]\n";
+    let problems = folder.load(&[folder.write("queues.toml", first), folder.write("local.toml", second)]).unwrap_err();
+    insta::assert_snapshot!("mistakes", folder.tidy(&problems));
+}
+
+#[test]
+fn each_line_of_bad_syntax_is_reported_once() {
+    let errors = Folder::new()
+        .errors("[queues.orders]\nschedule = 1m\n\nmode = “sequential”\n\nactive = true\nactive = false\n");
+    insta::assert_snapshot!("syntax", errors);
+}
+
+/// A table, a line in it, and what the one resulting error says.
+const MISTAKES: &[(&str, &str, &str)] = &[
+    ("service", "listen = '0.0.0.0:8480'", "without a token"),
+    ("service", "listen = 8480", "an IP address and a port"),
+    ("service", "name = 'a/b'", "a name is up to 64"),
+    ("service", "time_zone = 'europe/berln'", "did you mean `Europe/Berlin`?"),
+    ("service", "database = 'sqlite::memory:'", "would lose messages"),
+    ("service", "database = 'siding.db'", "write sqlite://FILE"),
+    ("service", "max_buffered = 0", "from 1MiB to 1TiB"),
+    ("service", "node = '${NODE}'", "NODE, which is not set"),
+    ("service", "node = '${NODE'", "never closed"),
+    ("service", "node = '${A:-${A:-${A:-${A:-${A:-x}}}}}'", "more than 4 deep"),
+    ("service", "node = '${file:absent}'", "cannot be read from absent"),
+    ("service", "node = ['a']", "must be a single value"),
+    ("providers.kafka", "type = 'amqp'\nurls = []", "the choices are kafka"),
+    ("providers.kafka", "bootstrap_servers = 'kafka'", "HOST:PORT"),
+    ("providers.kafka", "bootstrap_servers = 'SSL://kafka:9093'", "set `security_protocol`"),
+    ("providers.kafka", "bootstrap_servers = []", "is empty"),
+    ("providers.kafka", "security.protocol = 'SSL'", "did you mean `security_protocol`?"),
+    ("providers.kafka", "security_protocol = 'SASL_SSL'\nsasl_mechanism = 'plain'\nusername = 'a'", "no `password`"),
+    ("providers.kafka", "username = 'a'", "SASL is off"),
+    ("providers.kafka", "tls = {}", "not encrypted"),
+    ("providers.kafka.properties", "group.instance.id = 'a'", "Siding runs the consumer group"),
+    ("providers.kafka.properties", "'topic.auto.offset.reset' = 'latest'", "a silent reset"),
+    ("providers.kafka.properties", "'Request.Required.Acks' = 1", "all in-sync replicas"),
+    ("providers.kafka.properties", "'fetch.message.max.bytes' = 1", "`max_buffered`"),
+    ("providers.kafka.properties", "linger.ms = 1\n'linger.ms' = 2", "is set twice"),
+    ("providers.second", "bootstrap_servers = 'a:1'", "name one of kafka, second"),
+    ("queues", "topic = 'a'", "put it under a line [queues.NAME]"),
+    ("queues.'a b'", "topic = 't'\nmode = 'continuous'\nendpoint = 'erp'", "is not a valid name"),
+    ("queues.Orders", "topic = 't'\nmode = 'continuous'\nendpoint = 'erp'", "only in letter case"),
+    ("queues.b", "topic = 't'\nmode = 'continuous'\nendpoint = 'erp'\ngroup_id = 'siding.orders'", "shares its"),
+    ("queues.orders", "topic = 'a b'", "a Kafka topic is"),
+    ("queues.orders", "endpoint = 'epr'", "did you mean `erp`?"),
+    ("queues.orders", "endpoint = 'psdi.iface.jms.QueueToDestManagerProcessor'", "for the external system"),
+    ("queues.orders", "'Maximum Try Count' = 2", "did you mean `max_try_count`?"),
+    ("queues.orders", "mode = 'sequential'\nconcurrency = 4", "for continuous queues only"),
+    ("queues.orders", "concurrency = 0", "from 1 to 10000"),
+    ("queues.orders", "concurrency = 1.5", "a whole number"),
+    ("queues.orders", "max_try_count = -1", "from 0 to"),
+    ("queues.orders", "retry_backoff = []", "is empty"),
+    ("queues.orders", "schedule = '0 0 31 4 *'", "never fires"),
+    ("queues.orders", "start = 2030-01-31T08:00:00", "with its offset"),
+    ("queues.orders", "start = '1969-12-31T23:59:59.999Z'", "since 1970"),
+    ("queues.orders.instances.01", "", "is not a partition"),
+    ("queues.orders.instances.1", "concurrency = 2", "the keys here are active, keep_runs, max_run, schedule"),
+    ("endpoints.erp", "url = 'localhost:9000'", "must start with http://"),
+    ("endpoints.erp", "url = 'http://a/{{ key }}'", "templates are not supported"),
+    ("endpoints.erp", "tls = {}", "not encrypted"),
+    ("endpoints.erp", "timeout = '0s'", "from 1ms to 1h"),
+    ("endpoints.erp", "rate_limit = '0/s'", "from 1/d"),
+    ("endpoints.erp", "delivered_on = [409]\nfailed_on = [409]", "has 409, and so does `delivered_on`"),
+    ("endpoints.erp", "headers = { 'a b' = '' }", "a header's name is"),
+    ("endpoints.erp", "headers = { a = \"1\\r\\nb: 2\" }", "must be one line"),
+    ("endpoints.erp", "headers = { a = 'é' }", "one line of ASCII"),
+    ("endpoints.erp", "headers = { Idempotency-Key = '1' }", "Siding sets this header"),
+    ("endpoints.erp", "headers = { a = '1', A = '2' }", "is set twice"),
+    ("endpoints.erp", "url = 'http://a:b@c'\nheaders.authorization = 'x'", "clashes with the user"),
+    ("endpoints.erp", "forward_headers = ['siding-try']", "Siding sets this header"),
+    ("endpoints.erp", "forward_headers = ['a']\nheaders.A = '1'", "sets this header too"),
+    ("auth", "", "has no token"),
+    ("auth.tokens", "a = { token = ' ', role = 'viewer' }", "is empty"),
+    ("auth.tokens", "a = { token = 'a b', role = 'viewer' }", "cannot be sent in a header"),
+    (
+        "auth.tokens",
+        "a = { token = 't', role = 'viewer' }\nb = { token = 't', role = 'sender' }",
+        "also the token of `a`",
+    ),
+    ("auth.tokens", "a = { token = 't', role = 'viewer', queues = ['cqin'] }", "names none of the queues"),
+    ("auth.tokens", "a = { token = 't', role = 'viewer', queues = [] }", "is empty"),
+];
+
+#[test]
+fn one_mistake_gives_one_error_that_names_its_cause() {
+    let folder = Folder::new();
+    for (table, line, expected) in MISTAKES {
+        let errors = folder.errors(&format!("[{table}]\n{line}"));
+        assert!(errors.contains(expected) && errors.ends_with("has 1 error."), "{line}\n{errors}");
+    }
+}
+
+#[test]
+fn a_key_cannot_send_escapes_to_the_terminal() {
+    let errors = Folder::new().errors("\"\\u001b[2J\" = 1\n[queues.\"\\u009b2J\"]\n[auth.tokens.a]\nqueues = ['x']");
+    assert!(!errors.contains(|c: char| c.is_control() && c != '\n'), "{errors:?}");
+}
+
+#[test]
+fn a_flood_of_mistakes_is_cut_short() {
+    let errors = Folder::new().errors(&(0..500).map(|n| format!("key{n} = 1\n")).collect::<String>());
+    assert_eq!(errors.matches("error: ").count(), 100);
+    assert!(errors.ends_with("500 errors; these are the first 100."));
+}
+
+#[test]
+fn a_damaged_file_loads_or_is_told_why_and_never_panics() {
+    const PIECES: &[&str] =
+        &["\"", "'", "\"\"\"", "\n", "[", "]", "{", "}", "=", ".", ",", "#", "é", "日", "\\", "${", "\t", "-1"];
+    let folder = Folder::new();
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..2000 {
+        let (table, line, _) = random.choice(MISTAKES).unwrap();
+        let mut text = format!("[{table}]\n{line}\n{SMALLEST}");
+        for _ in 0..random.usize(1..4) {
+            let start = text.floor_char_boundary(random.usize(..=text.len()));
+            let end = text.floor_char_boundary(start + random.usize(..3));
+            text.replace_range(start..end, random.choice(PIECES).unwrap());
+        }
+        if let Err(problems) = folder.load(&[folder.write("queues.toml", &text)]) {
+            assert!(problems.to_string().contains("= help: "), "{text}");
+        }
+    }
+}
