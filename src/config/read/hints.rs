@@ -34,7 +34,7 @@ fn nearest<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
     // No name is longer, and the comparison is quadratic.
     let written = plain(&written.chars().take(100).collect::<String>());
     let distances = known.iter().map(|name| (strsim::osa_distance(&written, &plain(name)), *name));
-    distances.min().filter(|(distance, _)| *distance <= (written.len() / 3).max(1)).map(|(_, name)| name)
+    distances.min().filter(|(distance, _)| *distance <= (written.chars().count() / 3).max(1)).map(|(_, name)| name)
 }
 
 pub fn did_you_mean(written: &str, known: &[&str]) -> Option<String> {
@@ -63,6 +63,8 @@ pub fn for_maximo_class(written: &str) -> Option<&'static str> {
 pub fn for_syntax(message: &str, line: &str) -> &'static str {
     if message.contains("duplicate") {
         "a key or a table may be written once in a file; remove one of the two"
+    } else if line.trim_start().starts_with("```") {
+        "this line is a Markdown fence; remove it"
     } else if line.contains(['“', '”', '‘', '’']) {
         "this line has curly quotes; use straight ones"
     } else if line.chars().any(|c| c.is_whitespace() && !c.is_ascii() || matches!(c, '\u{200b}' | '\u{feff}')) {

@@ -116,7 +116,13 @@ impl<'a> Value<'a> {
     /// The error of `parse` becomes the hint, so it says what to write.
     pub fn parse<T>(&self, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
         let text = self.text()?;
-        parse(&text).map_err(|hint| self.reject(if text.is_empty() { "is empty" } else { "is not valid" }, hint)).ok()
+        let fault = match text.as_str() {
+            "" => "is empty",
+            // A pasted dash or a full-width letter looks right.
+            text if !text.is_ascii() => "is not valid, and has characters outside ASCII",
+            _ => "is not valid",
+        };
+        parse(&text).map_err(|hint| self.reject(fault, hint)).ok()
     }
 
     /// Text that is not empty and has no control characters.
