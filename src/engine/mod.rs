@@ -1,5 +1,14 @@
-//! Pure decisions. Events and the time come in; actions and the next deadline go out.
+//! Pure decisions. Events and the time come in; actions and the next deadline go out. No payload is ever seen here.
 
+mod gate;
+mod offsets;
+mod partition;
+mod policy;
 mod schedule;
+mod timetable;
+mod verdict;
 
+pub use gate::{Gate, Limits, SharedGate};
+pub use partition::{Action, Arrival, Engine, Slot};
+pub use policy::{Policy, Route};
 pub use schedule::Schedule;

@@ -94,7 +94,7 @@ pub struct Report {
     pub next_firing_at: Option<Timestamp>,
 }
 
-/// What a partition is doing, or the first thing that keeps it from moving.
+/// What a partition is doing, or the first thing that keeps it from moving. What blocks a lane is read from its rows.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Condition {
@@ -103,8 +103,6 @@ pub enum Condition {
     Idle,
     Inactive,
     Paused,
-    /// Sequential, with a failed or held message at its head.
-    Blocked,
     /// At `max_parked` or `max_parked_bytes`.
     Full,
     EndpointDown(EndpointName),

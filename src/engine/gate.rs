@@ -1,0 +1,305 @@
+//! One gate per end point grants every try on this node: it keeps the limits, and while the end point is down it lets
+//! one probe through at a time. Partitions that wait take turns.
+
+use std::{collections::BTreeMap, sync::Arc, task::Waker, time::Duration};
+
+use parking_lot::Mutex;
+
+use crate::model::{Now, Outcome, Timestamp, Uptime};
+
+const FIRST_PROBE: Duration = Duration::from_millis(50);
+const SLOWEST_PROBE: Duration = Duration::from_secs(10);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
+/// With nothing to send for this long, a down end point is given the benefit of the doubt.
+const FORGIVEN_AFTER: Duration = Duration::from_secs(2);
+/// Timers are coarser than a high rate's spacing, so tries may start this far ahead of it.
+const BURST: Duration = Duration::from_millis(10);
+
+pub type SharedGate = Arc<Mutex<Gate>>;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Limits {
+    pub max_in_flight: Option<usize>,
+    pub spacing: Option<Duration>,
+    pub down_after: Option<u32>,
+}
+
+#[derive(Debug)]
+pub struct Gate {
+    limits: Limits,
+    paused: bool,
+    down: Option<Down>,
+    /// First tries in a row that a broken target would explain.
+    streak: u32,
+    last_delivery: Timestamp,
+    in_flight: usize,
+    next_start: Uptime,
+    probing: Option<Ticket>,
+    members: BTreeMap<Ticket, Member>,
+    /// In order of arrival, each with when its best candidate was last tried.
+    waiting: Vec<(Ticket, Timestamp)>,
+    rng: fastrand::Rng,
+}
+
+type Ticket = u64;
+
+#[derive(Debug)]
+struct Member {
+    waker: Waker,
+    in_flight: usize,
+}
+
+#[derive(Debug)]
+pub struct Down {
+    pub reason: String,
+    pub since: Now,
+    probe_at: Uptime,
+    backoff: Duration,
+    /// What `Retry-After` asked for. No success cuts it short.
+    asked_until: Uptime,
+    wanted_at: Uptime,
+}
+
+/// The gate's answer to a partition that has something to send.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Go,
+    /// Ask again when woken, or at this time.
+    Wait(Option<Uptime>),
+}
+
+impl Answer {
+    pub fn until(self) -> Option<Uptime> {
+        if let Self::Wait(until) = self { until } else { None }
+    }
+}
+
+impl Gate {
+    pub fn shared(limits: Limits, seed: u64) -> SharedGate {
+        Arc::new(Mutex::new(Self {
+            limits,
+            paused: false,
+            down: None,
+            streak: 0,
+            last_delivery: Timestamp::ZERO,
+            in_flight: 0,
+            next_start: Uptime::ZERO,
+            probing: None,
+            members: BTreeMap::new(),
+            waiting: Vec::new(),
+            rng: fastrand::Rng::with_seed(seed),
+        }))
+    }
+
+    pub fn down(&self) -> Option<&Down> {
+        self.down.as_ref()
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.paused
+    }
+
+    pub fn set_paused(&mut self, paused: bool) {
+        if std::mem::replace(&mut self.paused, paused) != paused {
+            self.wake_all();
+        }
+    }
+
+    pub(super) fn last_delivery(&self) -> Timestamp {
+        self.last_delivery
+    }
+
+    /// About how many tries the limits allow within a second.
+    pub(super) fn headroom(&self) -> usize {
+        let by_rate = self.limits.spacing.map(|spacing| (1.0 / spacing.as_secs_f64()).ceil() as usize);
+        by_rate.into_iter().chain(self.limits.max_in_flight).min().unwrap_or(usize::MAX)
+    }
+
+    /// Ends an outage that nobody is waiting on, and says when to look again.
+    pub(super) fn tick(&mut self, now: Uptime) -> Option<Uptime> {
+        let down = self.down.as_mut()?;
+        if self.in_flight > 0 || !self.waiting.is_empty() {
+            down.wanted_at = now;
+            return None;
+        }
+        let forgiven_at = (down.wanted_at + FORGIVEN_AFTER).max(down.asked_until);
+        if now < forgiven_at {
+            return Some(forgiven_at);
+        }
+        self.down = None;
+        self.wake_all();
+        None
+    }
+
+    /// A fresh message probes first, then the one tried longest ago. Otherwise it is first come, first served.
+    fn first_in_line(&self) -> Option<Ticket> {
+        let first = if self.down.is_some() {
+            self.waiting.iter().min_by_key(|(_, tried)| *tried)
+        } else {
+            self.waiting.first()
+        };
+        first.map(|(ticket, _)| *ticket)
+    }
+
+    fn wake_first(&self) {
+        if let Some(member) = self.first_in_line().and_then(|ticket| self.members.get(&ticket)) {
+            member.waker.wake_by_ref();
+        }
+    }
+
+    fn wake_all(&self) {
+        self.members.values().for_each(|member| member.waker.wake_by_ref());
+    }
+
+    fn leave_line(&mut self, ticket: Ticket) {
+        if let Some(place) = self.waiting.iter().position(|(waiting, _)| *waiting == ticket) {
+            self.waiting.remove(place);
+            self.wake_first();
+        }
+    }
+
+    fn ask(&mut self, ticket: Ticket, tried: Timestamp, now: Uptime) -> Answer {
+        let first_before = self.first_in_line();
+        match self.waiting.iter_mut().find(|(waiting, _)| *waiting == ticket) {
+            Some(place) => place.1 = tried,
+            None => self.waiting.push((ticket, tried)),
+        }
+        let first = self.first_in_line();
+        if first != first_before && first != Some(ticket) {
+            self.wake_first();
+        }
+        let crowded = self.limits.max_in_flight.is_some_and(|most| self.in_flight >= most);
+        if self.paused || crowded || first != Some(ticket) || (self.down.is_some() && self.probing.is_some()) {
+            return Answer::Wait(None);
+        }
+        let probe_at = self.down.as_ref().map_or(Uptime::ZERO, |down| down.probe_at.max(down.asked_until));
+        let at = self.next_start.saturating_sub(BURST).max(probe_at);
+        if at <= now { Answer::Go } else { Answer::Wait(Some(at)) }
+    }
+
+    fn go_down(&mut self, reason: &str, probe: bool, retry_after: Option<Duration>, now: Now) {
+        let starts = self.down.is_none();
+        let at = now.uptime;
+        let fresh = || Down {
+            reason: String::new(),
+            since: now,
+            probe_at: at,
+            backoff: FIRST_PROBE,
+            asked_until: at,
+            wanted_at: at,
+        };
+        let down = self.down.get_or_insert_with(fresh);
+        if starts || probe {
+            down.probe_at = at + down.backoff.mul_f64(0.5 + self.rng.f64() / 2.0);
+            down.backoff = down.backoff.mul_f64(1.6).min(SLOWEST_PROBE);
+            reason.clone_into(&mut down.reason);
+        }
+        down.asked_until = down.asked_until.max(at + retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER));
+        down.wanted_at = at;
+        if starts {
+            self.wake_all();
+        }
+    }
+
+    fn come_up(&mut self, now: Uptime) {
+        if self.down.take_if(|down| down.asked_until <= now).is_some() {
+            self.wake_all();
+        }
+    }
+}
+
+/// One partition's use of a gate. Dropping it gives back whatever it held.
+pub struct Pass {
+    pub gate: SharedGate,
+    ticket: Ticket,
+}
+
+/// A try that has ended.
+pub struct Ended<'a> {
+    pub outcome: Outcome,
+    pub reason: &'a str,
+    pub probe: bool,
+    /// The message had neither failed nor probed before.
+    pub first: bool,
+}
+
+impl Pass {
+    pub fn new(gate: &SharedGate, waker: Waker) -> Self {
+        let mut locked = gate.lock();
+        let ticket = locked.members.last_key_value().map_or(0, |(last, _)| last + 1);
+        locked.members.insert(ticket, Member { waker, in_flight: 0 });
+        Self { gate: gate.clone(), ticket }
+    }
+
+    /// Joins the line, and stays in it until `take` or `withdraw`.
+    pub fn ask(&self, tried: Timestamp, now: Uptime) -> Answer {
+        self.gate.lock().ask(self.ticket, tried, now)
+    }
+
+    /// Starts a try if the gate agrees, and says whether it is a probe.
+    pub fn take(&self, tried: Timestamp, now: Uptime) -> Result<bool, Option<Uptime>> {
+        let mut gate = self.gate.lock();
+        if let Answer::Wait(until) = gate.ask(self.ticket, tried, now) {
+            return Err(until);
+        }
+        gate.in_flight += 1;
+        gate.members.entry(self.ticket).and_modify(|member| member.in_flight += 1);
+        if let Some(spacing) = gate.limits.spacing {
+            gate.next_start = gate.next_start.max(now) + spacing;
+        }
+        let probe = gate.down.is_some();
+        if probe {
+            gate.probing = Some(self.ticket);
+        }
+        gate.leave_line(self.ticket);
+        Ok(probe)
+    }
+
+    pub fn withdraw(&self) {
+        self.gate.lock().leave_line(self.ticket);
+    }
+
+    /// True if a refusal is put down to the target and not to the message.
+    pub fn finish(&self, ended: &Ended, now: Now) -> bool {
+        let mut gate = self.gate.lock();
+        gate.in_flight -= 1;
+        gate.members.entry(self.ticket).and_modify(|member| member.in_flight -= 1);
+        if ended.probe {
+            gate.probing = None;
+        }
+        let down_after = gate.limits.down_after.unwrap_or(u32::MAX);
+        let excused = ended.outcome == Outcome::Failed { suspect: true } && gate.streak >= down_after;
+        match ended.outcome {
+            Outcome::Invalid => {}
+            Outcome::Unavailable { retry_after, .. } => gate.go_down(ended.reason, ended.probe, retry_after, now),
+            Outcome::Failed { suspect: true } => {
+                gate.streak = gate.streak.saturating_add(ended.first.into());
+                if gate.streak >= down_after {
+                    let reason = format!("it refused {down_after} messages in a row, the latest with {}", ended.reason);
+                    gate.go_down(&reason, ended.probe, None, now);
+                } else {
+                    gate.come_up(now.uptime);
+                }
+            }
+            Outcome::Delivered | Outcome::Failed { suspect: false } => {
+                if ended.outcome == Outcome::Delivered {
+                    gate.last_delivery = now.wall;
+                }
+                gate.streak = 0;
+                gate.come_up(now.uptime);
+            }
+        }
+        gate.wake_first();
+        excused
+    }
+}
+
+impl Drop for Pass {
+    fn drop(&mut self) {
+        let mut gate = self.gate.lock();
+        gate.in_flight -= gate.members.remove(&self.ticket).map_or(0, |member| member.in_flight);
+        gate.probing.take_if(|prober| *prober == self.ticket);
+        gate.waiting.retain(|(waiting, _)| *waiting != self.ticket);
+        gate.wake_all();
+    }
+}

@@ -1,0 +1,88 @@
+//! Starts tries: only under a live lease, within `concurrency` and `max_unsaved`, and with the gate's consent.
+
+use super::{Action, Engine, Slot};
+use crate::model::{Now, Offset, Timestamp};
+
+impl Engine {
+    pub(super) fn dispatch(&mut self, now: Now, actions: &mut Vec<Action>) {
+        let routes = self.routes.len() + 1;
+        let (mut route, mut idle) = (self.next_route, 0);
+        while idle < routes {
+            let started = self.start(route, now);
+            route = (route + 1) % routes;
+            if let Some(action) = started {
+                actions.push(action);
+                (self.next_route, idle) = (route, 0);
+            } else {
+                idle += 1;
+            }
+        }
+        for route in 0..self.routes.len() {
+            let look_again = self.routes[route].0.gate.lock().tick(now.uptime);
+            self.wake_by(look_again);
+        }
+        if now.uptime < self.taking_over_until {
+            self.wake_by(Some(self.taking_over_until));
+        }
+    }
+
+    fn is_down(&self, route: usize) -> bool {
+        self.routes.get(route).is_some_and(|(route, _)| route.gate.lock().down().is_some())
+    }
+
+    pub(super) fn may_start(&self, route: usize, now: Now) -> bool {
+        // Where there are other end points, a probe that hangs must not take their place.
+        let has_place = match self.routes.len() {
+            0 | 1 => self.in_flight < self.policy.concurrency,
+            _ => self.in_flight - self.probes < self.policy.concurrency || self.is_down(route),
+        };
+        has_place
+            && self.in_flight + self.journal.unsaved().sent < self.policy.max_unsaved
+            && self.is_working(now)
+            && self.journal.holds_lease(self.policy.lease, now)
+    }
+
+    pub(super) fn record_candidate(&self, route: usize, probe: bool, now: Now) -> Option<(Timestamp, Offset)> {
+        // A record may fail, so it is sent only while there is room to park it.
+        self.window.candidate(route, self.record_limit(now), probe).filter(|_| self.has_room())
+    }
+
+    /// The message of this route that should go next, and when it was last tried. `None` for a slot means a row that
+    /// has yet to be claimed.
+    fn candidate(&self, route: usize, now: Now) -> Option<(Timestamp, Option<Slot>)> {
+        let down = self.is_down(route);
+        let record = self.record_candidate(route, down, now).map(|(tried, offset)| (tried, Some(Slot::Record(offset))));
+        let row = self.row_candidate(route).map(|(tried, id)| (tried, Some(Slot::Row(id))));
+        if down {
+            let unclaimed = self.unclaimed(route, now).map(|due| (due.at, None));
+            row.or_else(|| record.into_iter().chain(unclaimed).min_by_key(|(tried, _)| *tried))
+        } else if self.rows_first {
+            row.or(record)
+        } else {
+            record.or(row)
+        }
+    }
+
+    fn start(&mut self, route: usize, now: Now) -> Option<Action> {
+        let candidate = if self.may_start(route, now) { self.candidate(route, now) } else { None };
+        let pass = self.routes.get(route).map(|(_, pass)| pass);
+        let granted = match (candidate, pass) {
+            (None, _) => return pass.map(|pass| pass.withdraw()).and(None),
+            (Some((_, slot)), None) => Ok((slot?, false)),
+            (Some((tried, Some(slot))), Some(pass)) => pass.take(tried, now.uptime).map(|probe| (slot, probe)),
+            (Some((tried, None)), Some(pass)) => Err(pass.ask(tried, now.uptime).until()),
+        };
+        let (slot, probe) = granted.map_err(|until| self.wake_by(until)).ok()?;
+
+        self.in_flight += 1;
+        self.probes += usize::from(probe);
+        self.rows_first = matches!(slot, Slot::Record(_));
+        if let Slot::Record(offset) = slot {
+            self.window.pick(offset);
+            self.records_in_flight += 1;
+        }
+        let message = self.message_mut(slot)?;
+        message.flight = Some(probe);
+        Some(Action::Send { slot, number: message.standing.tries.saturating_add(1) })
+    }
+}

@@ -1,0 +1,243 @@
+//! The engine of one partition: its state, and the events it takes. [`Engine::poll`] turns them into actions.
+//!
+//! It drives the partition's records and its parked rows alike, so every lane has one driver.
+
+mod dispatch;
+mod journal;
+mod outcomes;
+mod parking;
+mod reading;
+mod rows;
+mod runs;
+mod saving;
+mod window;
+
+use std::{collections::BTreeMap, task::Waker, time::Duration};
+
+use journal::Journal;
+use window::Window;
+
+use super::{Policy, Route, gate::Pass, offsets::Offsets, timetable::Timetable};
+use crate::model::{
+    Checkpoint, Controls, Due, Epoch, Lane, Loss, Memo, Now, Offset, Ownership, ParkedId, Report, RunKind, Standing,
+    Timestamp, Uptime,
+};
+
+/// Where a message is: still only in Kafka, or parked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Slot {
+    Record(Offset),
+    Row(ParkedId),
+}
+
+/// A record, as much of it as the engine may know.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    pub offset: Offset,
+    pub lane: Option<Lane>,
+    /// An index into the engine's routes. `None` if it goes to no end point, and its outcome is known already.
+    pub route: Option<usize>,
+    pub size: u64,
+    /// What it takes up while it waits.
+    pub memory: u64,
+    pub timestamp: Option<Timestamp>,
+}
+
+#[derive(Debug)]
+pub enum Action {
+    /// Try the message, and answer with [`Engine::handle_outcome`]. `number` counts from 1.
+    Send { slot: Slot, number: u32 },
+    /// Save it, again and again if need be, and answer with [`Engine::handle_saved`].
+    Save(Box<Checkpoint>, Vec<Loss>),
+    /// Ask Kafka where the partition ends now, and answer with [`Engine::handle_run_end`].
+    FindEnd,
+}
+
+#[derive(Debug)]
+struct Message {
+    offset: Offset,
+    lane: Option<Lane>,
+    /// An index into `routes`, or their number for a message with no end point.
+    route: usize,
+    size: u64,
+    memory: u64,
+    timestamp: Option<Timestamp>,
+    revision: u32,
+    standing: Standing,
+    /// When it was read, or when its claim was asked for.
+    arrived: Uptime,
+    /// Set while a try is under way: whether it is a probe.
+    flight: Option<bool>,
+    unavailable_since: Option<Timestamp>,
+    /// It has failed or probed, so it says nothing new about its end point.
+    known_bad: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Phase {
+    Working,
+    /// Starts no try, and lets go once those under way have ended.
+    Stopping,
+    Stopped,
+}
+
+pub struct Engine {
+    policy: Policy,
+    routes: Vec<(Route, Pass)>,
+    epoch: Epoch,
+    phase: Phase,
+    /// No try starts before this, because a former owner may still be deciding its own.
+    taking_over_until: Uptime,
+    offsets: Offsets,
+    window: Window,
+    /// The claimed rows.
+    rows: BTreeMap<ParkedId, Message>,
+    journal: Journal,
+    instance: Timetable,
+    retry: Timetable,
+    /// The timetables' parts of it are filled in as it is saved.
+    memo: Memo,
+    report: Report,
+    losses: Vec<Loss>,
+
+    /// From the store's latest reply.
+    controls: Controls,
+    due: Vec<Due>,
+    queue_rows: u64,
+    queue_bytes: u64,
+    /// An operator has changed something since that reply.
+    stale: bool,
+
+    /// From Kafka.
+    end: Offset,
+    retention: Option<Duration>,
+    unreadable: Option<String>,
+    finding_end: bool,
+
+    max_memory: u64,
+    rescue_until: Offset,
+    /// The record that `hold-next` meant, where the offset it named turned out to be a gap.
+    hold_instead: Option<Offset>,
+    /// A retry run takes rows due by its start, and by this, which an outage moves on.
+    retry_cutoff: Timestamp,
+    in_flight: usize,
+    probes: usize,
+    records_in_flight: u64,
+    /// Parked rows and live records take turns, and so do the routes.
+    rows_first: bool,
+    next_route: usize,
+    wake_at: Option<Uptime>,
+    rng: fastrand::Rng,
+}
+
+impl Engine {
+    /// `waker` is woken when a gate has news.
+    pub fn new(policy: Policy, routes: Vec<Route>, ownership: Ownership, waker: &Waker, seed: u64, now: Now) -> Self {
+        let Ownership { epoch, clean, cursor, memo, report, lanes, version } = ownership;
+        let timetable = |kind, schedule: &super::Schedule, firings: &crate::model::Firings| {
+            let mut timetable =
+                Timetable::new(kind, (!policy.once).then(|| schedule.clone()), firings.clone(), now.wall);
+            if policy.once {
+                timetable.request(now.wall);
+            }
+            timetable
+        };
+        let enter = |route: Route| {
+            let pass = Pass::new(&route.gate, waker.clone());
+            (route, pass)
+        };
+        Self {
+            instance: timetable(RunKind::Instance, &policy.schedule, &memo.instance),
+            retry: timetable(RunKind::Retry, &policy.retry_schedule, &memo.retry),
+            taking_over_until: if clean { Uptime::ZERO } else { now.uptime + policy.lease },
+            window: Window::new(routes.len() + 1, &lanes),
+            routes: routes.into_iter().map(enter).collect(),
+            policy,
+            epoch,
+            phase: Phase::Working,
+            end: cursor.next,
+            offsets: Offsets::new(cursor),
+            rows: BTreeMap::new(),
+            journal: Journal::default(),
+            memo,
+            report: report.unwrap_or(Report { since: now.wall, ..Report::default() }),
+            losses: Vec::new(),
+            controls: Controls { version, ..Controls::default() },
+            due: Vec::new(),
+            queue_rows: 0,
+            queue_bytes: 0,
+            stale: true,
+            retention: None,
+            unreadable: None,
+            finding_end: false,
+            max_memory: 0,
+            rescue_until: 0,
+            hold_instead: None,
+            retry_cutoff: Timestamp::ZERO,
+            in_flight: 0,
+            probes: 0,
+            records_in_flight: 0,
+            rows_first: true,
+            next_route: 0,
+            wake_at: None,
+            rng: fastrand::Rng::with_seed(seed),
+        }
+    }
+
+    /// Decides what to do now. Call it after any event, when woken, and at [`Self::deadline`].
+    pub fn poll(&mut self, now: Now) -> Vec<Action> {
+        let mut actions = Vec::new();
+        self.wake_at = None;
+        if self.phase == Phase::Stopped {
+            return actions;
+        }
+        self.open_runs(now, &mut actions);
+        self.hold_next();
+        self.park_waiting(now);
+        self.release_rows(now);
+        self.dispatch(now, &mut actions);
+        self.close_runs(now);
+        actions.extend(self.checkpoint(now));
+        actions
+    }
+
+    pub fn deadline(&self) -> Option<Uptime> {
+        self.wake_at
+    }
+
+    fn wake_by(&mut self, at: Option<Uptime>) {
+        self.wake_at = self.wake_at.into_iter().chain(at).min();
+    }
+
+    /// The store has this [`Controls::version`] for the partition.
+    pub fn handle_version(&mut self, version: i64) {
+        self.stale |= version > self.controls.version;
+    }
+
+    /// Finishes the tries under way, saves, and lets go.
+    pub fn stop(&mut self) {
+        if self.phase == Phase::Working {
+            self.phase = Phase::Stopping;
+        }
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.phase == Phase::Stopped
+    }
+
+    /// Whether it may start anything at all.
+    fn is_working(&self, now: Now) -> bool {
+        self.phase == Phase::Working
+            && self.policy.active
+            && !self.controls.paused
+            && self.journal.confirmed_at.is_some()
+            && now.uptime >= self.taking_over_until
+    }
+
+    fn message_mut(&mut self, slot: Slot) -> Option<&mut Message> {
+        match slot {
+            Slot::Record(offset) => self.window.get_mut(offset),
+            Slot::Row(id) => self.rows.get_mut(&id),
+        }
+    }
+}

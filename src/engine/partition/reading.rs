@@ -1,0 +1,126 @@
+//! What to read from Kafka, and what to make of records that are no longer there.
+
+use std::time::Duration;
+
+use super::{Arrival, Engine, Message, Phase};
+use crate::model::{Halt, Lane, Loss, Mode, Now, Offset, Standing, Status, Timestamp};
+
+/// Enough to find other keys behind a busy one, and few enough that a cursor's ranges stay small.
+const CONTINUOUS_WINDOW: usize = 4096;
+const SEQUENTIAL_WINDOW: usize = 256;
+
+impl Engine {
+    /// The memory that its messages may take. One more always fits, so that no size can stall it.
+    pub fn set_max_memory(&mut self, bytes: u64) {
+        self.max_memory = bytes;
+    }
+
+    pub fn set_retention(&mut self, retention: Option<Duration>) {
+        self.retention = retention;
+    }
+
+    /// Why Kafka cannot be read, while it cannot.
+    pub fn set_unreadable(&mut self, reason: Option<String>) {
+        self.unreadable = reason;
+    }
+
+    /// The offset from which a new reader should start.
+    pub fn position(&self) -> Offset {
+        self.offsets.position()
+    }
+
+    pub fn halted(&self) -> Option<Halt> {
+        self.memo.halt
+    }
+
+    pub(super) fn window_is_full(&self) -> bool {
+        let most = match self.policy.mode {
+            Mode::Continuous => CONTINUOUS_WINDOW.max(4 * self.policy.concurrency),
+            Mode::Sequential => SEQUENTIAL_WINDOW,
+        };
+        let memory = self.window.bytes() + self.journal.unsaved().memory;
+        self.window.len() >= most || (memory > 0 && memory >= self.max_memory - self.row_memory())
+    }
+
+    pub(super) fn is_blocked(&self) -> bool {
+        self.policy.mode == Mode::Sequential && self.window.is_parked(Lane::WHOLE)
+    }
+
+    pub fn wants_records(&self, now: Now) -> bool {
+        if self.phase != Phase::Working || !self.policy.active || self.memo.halt.is_some() || self.window_is_full() {
+            return false;
+        }
+        // One record is read even when none may be sent: its age is what says how long the backlog has left.
+        let peek = if self.window.len() == 0 { self.end } else { 0 };
+        let send = if self.is_blocked() { 0 } else { self.record_limit(now) };
+        self.position() < if self.is_full() { peek } else { peek.max(send).max(self.rescue_until) }
+    }
+
+    /// False if it is finished or here already, and so need not be kept.
+    pub fn handle_record(&mut self, arrival: Arrival, now: Now) -> bool {
+        let Arrival { offset, lane, route, size, memory, timestamp } = arrival;
+        let unread = self.position()..offset;
+        if !self.offsets.admit(offset) {
+            return false;
+        }
+        if self.controls.hold_next.is_some_and(|named| unread.contains(&named)) {
+            self.hold_instead = Some(offset);
+        }
+        self.end = self.end.max(offset + 1);
+        let endpoint = route.map(|route| self.routes[route].0.endpoint.clone());
+        self.window.push(Message {
+            offset,
+            lane,
+            route: route.unwrap_or(self.routes.len()),
+            size,
+            memory,
+            timestamp,
+            revision: 0,
+            standing: Standing { status: Status::Waiting, tries: 0, due_at: Timestamp::ZERO, endpoint, breaks: 0 },
+            arrived: now.uptime,
+            flight: None,
+            unavailable_since: None,
+            known_bad: false,
+        });
+        true
+    }
+
+    /// The reader has nothing more below `offset`.
+    pub fn handle_read_to(&mut self, offset: Offset) {
+        self.offsets.pass_to(offset);
+        self.handle_end(offset);
+    }
+
+    /// The partition reaches at least this far.
+    pub fn handle_end(&mut self, end: Offset) {
+        self.end = self.end.max(end);
+    }
+
+    /// Kafka has nothing below `start`, and no reader holds any of it.
+    pub fn handle_start(&mut self, start: Offset, now: Now) {
+        if !self.policy.active || self.memo.halt.is_some_and(|halt| halt != Halt::RecordsLost) {
+            return;
+        }
+        let reported = self.memo.loss.filter(|_| self.memo.halt.is_some()).map_or(0, |loss| loss.last + 1);
+        for range in self.offsets.unread_below(start).into_iter().filter(|range| range.end > reported) {
+            let loss = Loss { first: range.start.max(reported), last: range.end - 1, noticed_at: now.wall };
+            let continues = |earlier: &Loss| earlier.last + 1 == loss.first || earlier.noticed_at == now.wall;
+            let first = self.memo.loss.filter(continues).map_or(loss.first, |earlier| earlier.first);
+            self.memo.loss = Some(Loss { first, ..loss });
+            self.losses.push(loss);
+            if self.policy.mode == Mode::Sequential {
+                self.halt(Halt::RecordsLost);
+            }
+        }
+        if self.memo.halt.is_none() {
+            self.offsets.pass_to(start);
+        }
+    }
+
+    /// Reads no further until an operator seeks.
+    pub fn halt(&mut self, halt: Halt) {
+        if self.memo.halt.is_none() || halt == Halt::TopicRecreated {
+            self.memo.halt = Some(halt);
+        }
+    }
+}

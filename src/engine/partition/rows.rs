@@ -1,0 +1,145 @@
+//! Claims parked rows that may be sent, and gives back those that were not sent in time.
+
+use std::time::Duration;
+
+use super::{Engine, Message, Slot};
+use crate::{
+    engine::gate::Answer,
+    model::{Claim, Claimed, Due, EndpointName, Now, ParkedId, Settlement, Status, Timestamp, Turn, Uptime},
+};
+
+/// A claimed row is sent within this time or not at all, so that its claim outlasts its try.
+const SEND_WITHIN: Duration = Duration::from_secs(3);
+const CLAIM_MARGIN: Duration = Duration::from_secs(1);
+
+impl Engine {
+    /// The part of the memory that is kept for claimed rows.
+    pub(super) fn row_memory(&self) -> u64 {
+        self.max_memory / 4
+    }
+
+    pub(super) fn route_of(&self, endpoint: Option<&EndpointName>) -> usize {
+        self.routes.iter().position(|(route, _)| Some(&route.endpoint) == endpoint).unwrap_or(self.routes.len())
+    }
+
+    /// Rows of this turn that are due by the returned time may be sent now.
+    pub(super) fn cutoff(&self, turn: Turn, now: Now) -> Option<Timestamp> {
+        let any_time = Timestamp(i64::MAX);
+        match turn {
+            _ if !self.is_working(now) => None,
+            Turn::Urgent => Some(any_time),
+            Turn::Waiting => self.is_running(&self.instance, now).then_some(any_time),
+            Turn::Retry if !self.is_running(&self.retry, now) => None,
+            Turn::Retry => Some(self.retry.run().map_or(now.wall, |run| run.started_at.max(self.retry_cutoff))),
+        }
+    }
+
+    pub(super) fn sendable(&self, now: Now) -> impl Iterator<Item = &Due> {
+        self.due.iter().filter(move |due| self.cutoff(due.turn, now).is_some_and(|cutoff| due.at <= cutoff))
+    }
+
+    /// The longest-waiting row of a route that is due but not claimed.
+    pub(super) fn unclaimed(&self, route: usize, now: Now) -> Option<&Due> {
+        self.sendable(now).filter(|due| self.route_of(due.endpoint.as_ref()) == route).min_by_key(|due| due.at)
+    }
+
+    pub(super) fn row_candidate(&self, route: usize) -> Option<(Timestamp, ParkedId)> {
+        let idle = self.rows.iter().filter(|(_, row)| row.route == route && row.flight.is_none());
+        idle.map(|(id, row)| (row.standing.due_at, *id)).min()
+    }
+
+    /// What the next checkpoint should claim.
+    pub(super) fn claims(&self, now: Now) -> Vec<Claim> {
+        let held: u64 = self.rows.values().map(|row| row.memory).sum();
+        if held > 0 && held >= self.row_memory() {
+            return Vec::new();
+        }
+        // A delivery makes the lane's next row its head in that same commit, so asking blindly saves a second one.
+        let delivered = self
+            .journal
+            .settlements
+            .iter()
+            .filter(|done| done.lane.is_some() && done.standing.status == Status::Delivered);
+        let likely = delivered
+            .flat_map(|done| [Turn::Urgent, Turn::Waiting].map(|turn| (done.standing.endpoint.as_ref(), turn)));
+        let mut wanted: Vec<_> =
+            self.sendable(now).map(|due| (due.endpoint.as_ref(), due.turn)).chain(likely).collect();
+        wanted.sort();
+        wanted.dedup();
+        let longest = self.routes.iter().map(|(route, _)| route.timeout).max().unwrap_or_default();
+        let bytes = (self.row_memory() - held) / wanted.len().max(1) as u64;
+        let claim = |(endpoint, turn): (Option<&EndpointName>, Turn)| {
+            let rows = self.rows_wanted(self.route_of(endpoint), turn, now);
+            let due = Due { endpoint: endpoint.cloned(), turn, at: self.cutoff(turn, now)? };
+            (rows > 0).then_some(Claim { due, rows, bytes, lasts: SEND_WITHIN + longest + CLAIM_MARGIN })
+        };
+        wanted.into_iter().filter_map(claim).collect()
+    }
+
+    fn rows_wanted(&self, route: usize, turn: Turn, now: Now) -> usize {
+        let held = self.rows.values().filter(|row| row.route == route).count();
+        let most = self.policy.concurrency.min(self.policy.max_unsaved);
+        let Some((_, pass)) = self.routes.get(route) else { return most.saturating_sub(held) };
+        let (paused, down, headroom) = {
+            let gate = pass.gate.lock();
+            (gate.is_paused(), gate.down().is_some(), gate.headroom())
+        };
+        if paused {
+            0
+        } else if down {
+            // A row is claimed only for the moment of its probe, so that operators can act on it the rest of the time.
+            let next =
+                self.unclaimed(route, now).filter(|due| due.turn == turn && held == 0 && self.may_start(route, now));
+            let next =
+                next.filter(|due| self.record_candidate(route, true, now).is_none_or(|(tried, _)| due.at < tried));
+            next.is_some_and(|due| pass.ask(due.at, now.uptime) == Answer::Go).into()
+        } else {
+            most.min(headroom).saturating_sub(held)
+        }
+    }
+
+    pub(super) fn accept(&mut self, row: Claimed, asked_at: Uptime) {
+        // An operator may end a claim that ran out, so the store can hand over a row that is still ours.
+        if self.rows.contains_key(&row.id) || self.journal.settles(row.id) {
+            return;
+        }
+        let Claimed { id, offset, lane, size, revision, standing } = row;
+        let message = Message {
+            offset,
+            lane,
+            route: self.route_of(standing.endpoint.as_ref()),
+            size,
+            memory: size,
+            timestamp: None,
+            revision,
+            known_bad: standing.due_at != Timestamp::ZERO,
+            standing,
+            arrived: asked_at,
+            flight: None,
+            unavailable_since: None,
+        };
+        self.rows.insert(id, message);
+    }
+
+    pub(super) fn release_rows(&mut self, now: Now) {
+        let idle = self.rows.iter().filter(|(_, row)| row.flight.is_none());
+        for (id, expiry) in idle.map(|(id, row)| (*id, row.arrived + SEND_WITHIN)).collect::<Vec<_>>() {
+            if now.uptime >= expiry || !self.is_working(now) {
+                self.put_away(Slot::Row(id));
+            } else {
+                self.wake_by(Some(expiry));
+            }
+        }
+    }
+
+    /// Hands a claimed row or a picked record to the store, as it stands.
+    pub(super) fn put_away(&mut self, slot: Slot) {
+        match slot {
+            Slot::Record(offset) => self.park(offset),
+            Slot::Row(id) => {
+                let Some(Message { lane, revision, standing, .. }) = self.rows.remove(&id) else { return };
+                self.journal.settlements.push(Settlement { id, lane, revision, standing });
+            }
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Decides when to checkpoint, says how the partition stands, and takes in the store's reply.
+
+use std::time::Duration;
+
+use super::{Action, Engine, Phase, journal::UnderWay};
+use crate::model::{Checkpoint, Condition, Memo, Now, Outage, Report, Saved};
+
+/// How often a full queue asks whether other partitions have made room.
+const FULL_POLL: Duration = Duration::from_millis(500);
+
+impl Engine {
+    pub(super) fn checkpoint(&mut self, now: Now) -> Option<Action> {
+        if self.journal.under_way.is_some() {
+            return None;
+        }
+        let claims = self.claims(now);
+        let release = self.phase == Phase::Stopping && self.in_flight == 0;
+        let pending = self.journal.pending;
+        // Something waits for this commit: a lane's next row, the next try, the next record, an operator.
+        let urgent = self.stale
+            || release
+            || !claims.is_empty()
+            || !self.journal.settlements.is_empty()
+            || self.journal.held.is_some()
+            || !self.losses.is_empty()
+            || pending.sent >= self.policy.max_unsaved.div_ceil(2)
+            || (pending.parks > 0 && (!self.has_room() || self.window_is_full()))
+            || !self.journal.holds_lease(self.policy.lease, now);
+        let last = self.journal.left_at.map_or(now.uptime, |left| left.uptime);
+        let renew_at = last + if self.is_full() { FULL_POLL } else { self.policy.lease / 3 };
+        let interval_at = last + self.policy.checkpoint_interval;
+        if !urgent && now.uptime < interval_at.min(renew_at) {
+            self.wake_by(Some(interval_at.min(renew_at)));
+            return None;
+        }
+
+        self.report = self.report(now);
+        let memo = Memo {
+            instance: self.instance.firings().clone(),
+            retry: self.retry.firings().clone(),
+            ..self.memo.clone()
+        };
+        let state = Some((self.offsets.cursor(), memo, self.report.clone()));
+        let changed =
+            state != self.journal.written || self.instance.has_unsaved_runs() || self.retry.has_unsaved_runs();
+        if !urgent && !changed && now.uptime < renew_at {
+            self.wake_by(Some(renew_at));
+            return None;
+        }
+
+        let journal = &mut self.journal;
+        let changes_rows = !journal.rows_are_settled() || !claims.is_empty();
+        journal.under_way = Some(UnderWay { load: std::mem::take(&mut journal.pending), changes_rows, release });
+        journal.sequence += 1;
+        journal.left_at = Some(now);
+        journal.written.clone_from(&state);
+        self.stale = false;
+        let (cursor, memo, report) = state?;
+        let checkpoint = Checkpoint {
+            epoch: self.epoch,
+            sequence: journal.sequence,
+            version: self.controls.version,
+            cursor,
+            parks: std::mem::take(&mut journal.parks),
+            settlements: std::mem::take(&mut journal.settlements),
+            claims,
+            memo,
+            report,
+            runs: [self.instance.take_changes(), self.retry.take_changes()].concat(),
+            held: journal.held.take(),
+            release,
+        };
+        Some(Action::Save(Box::new(checkpoint), std::mem::take(&mut self.losses)))
+    }
+
+    /// Each claimed row's `endpoint` must be where it is routed now.
+    pub fn handle_saved(&mut self, saved: Saved) {
+        let (Some(under_way), Some(left_at)) = (self.journal.under_way.take(), self.journal.left_at) else { return };
+        let Saved { mut controls, claimed, due, freed, open, queue_rows, queue_bytes } = saved;
+        self.journal.confirmed_at = Some(left_at);
+        if under_way.release {
+            self.phase = Phase::Stopped;
+        }
+        if open == 0 {
+            self.window.free_all(self.journal.sequence);
+        }
+        for lane in freed {
+            self.window.free(lane, self.journal.sequence);
+        }
+        for row in claimed {
+            self.accept(row, left_at.uptime);
+        }
+        controls.hold_next.take_if(|named| Some(*named) == self.journal.held);
+        // An operator may have held or deleted the stuck row. If not, its next probe names it again.
+        let maybe_gone = due.is_empty() || (controls.version != self.controls.version && controls.hold_next.is_none());
+        if maybe_gone && self.journal.rows_are_settled() {
+            let here = |offset| !self.offsets.is_finished(offset) || self.rows.values().any(|row| row.offset == offset);
+            self.memo.stuck = self.memo.stuck.filter(|stuck| here(stuck.offset));
+        }
+        (self.controls, self.due, self.queue_rows, self.queue_bytes) = (controls, due, queue_rows, queue_bytes);
+    }
+
+    fn report(&self, now: Now) -> Report {
+        let outage = |(route, _): &(super::Route, _)| {
+            let gate = route.gate.lock();
+            let down = gate.down()?;
+            Some(Outage { endpoint: route.endpoint.clone(), reason: down.reason.clone(), since: down.since.wall })
+        };
+        // Until the store has answered once, the engine does not know whether it is paused or full.
+        let known = self.journal.confirmed_at.is_some() || now.uptime < self.taking_over_until;
+        let condition = if known { self.condition(now) } else { self.report.condition.clone() };
+        Report {
+            since: if condition == self.report.condition { self.report.since } else { now.wall },
+            condition,
+            outages: self.routes.iter().filter_map(outage).collect(),
+            oldest_unread_at: self.window.oldest().and_then(|oldest| oldest.timestamp),
+            next_firing_at: self.instance.next_firing(),
+        }
+    }
+
+    fn condition(&self, now: Now) -> Condition {
+        let held_up = self.routes.iter().enumerate().find_map(|(index, (route, _))| {
+            let (paused, down) = {
+                let gate = route.gate.lock();
+                (gate.is_paused(), gate.down().is_some())
+            };
+            let affected = self.routes.len() == 1 || self.has_work_for(index, now);
+            if paused && affected {
+                Some(Condition::EndpointPaused(route.endpoint.clone()))
+            } else {
+                let waits = self.memo.stuck.is_some() || self.probes > 0 || self.has_work_for(index, now);
+                (down && waits).then(|| Condition::EndpointDown(route.endpoint.clone()))
+            }
+        });
+        if !self.policy.active {
+            Condition::Inactive
+        } else if self.memo.halt.is_some() {
+            Condition::Halted
+        } else if self.controls.paused {
+            Condition::Paused
+        } else if now.uptime < self.taking_over_until {
+            Condition::TakingOver
+        } else if self.is_full() {
+            Condition::Full
+        } else if let Some(condition) = held_up {
+            condition
+        } else if let Some(reason) = &self.unreadable {
+            Condition::Unreadable(reason.clone())
+        } else if self.instance.streams() || self.instance.run().is_some() {
+            Condition::Running
+        } else {
+            Condition::Idle
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! The settings that one partition's engine works by.
+
+use std::time::Duration;
+
+use super::{Schedule, SharedGate};
+use crate::model::{EndpointName, Mode};
+
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub mode: Mode,
+    pub active: bool,
+    pub schedule: Schedule,
+    pub retry_schedule: Schedule,
+    /// One run of each instance, whatever the schedules, and then nothing.
+    pub once: bool,
+    pub max_run: Option<Duration>,
+    /// `None` is unlimited.
+    pub max_try_count: Option<u32>,
+    pub retry_backoff: Vec<Duration>,
+    pub concurrency: usize,
+    pub checkpoint_interval: Duration,
+    pub max_unsaved: usize,
+    pub max_parked: u64,
+    pub max_parked_bytes: u64,
+    /// How many partitions share those two limits.
+    pub partitions: u64,
+    pub lease: Duration,
+}
+
+/// An end point that the queue delivers to.
+#[derive(Clone)]
+pub struct Route {
+    pub endpoint: EndpointName,
+    pub gate: SharedGate,
+    pub timeout: Duration,
+    pub hold_on_timeout: bool,
+}
