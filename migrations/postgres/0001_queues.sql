@@ -107,6 +107,7 @@ CREATE INDEX parked_due ON parked (queue, part, endpoint, turn, due_at, id)
 CREATE INDEX parked_claims ON parked (queue, part, claim) WHERE claim IS NOT NULL;
 CREATE INDEX parked_deletions ON parked (queue, part, deleted_version) WHERE deleted_version IS NOT NULL;
 CREATE INDEX parked_statuses ON parked (queue, status, id);
+CREATE INDEX parked_groups ON parked (queue, status, error_group, id) WHERE error_group IS NOT NULL;
 CREATE INDEX parked_resolved ON parked (resolved_at) WHERE resolved_at IS NOT NULL;
 
 -- Revision 0 is the record's own value.

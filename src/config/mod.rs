@@ -22,6 +22,11 @@ pub fn load(files: &[PathBuf]) -> Result<Settings, Problems> {
     load_in(files, &|name| std::env::var_os(name))
 }
 
+/// Only `service.listen`, for a client in whose shell the service's secrets may not be set.
+pub fn load_listen(files: &[PathBuf]) -> Result<std::net::SocketAddr, Problems> {
+    Ok(read::Reader::open(files, &|name| std::env::var_os(name))?.read(sections::listen)?.0)
+}
+
 fn load_in(files: &[PathBuf], environment: read::Environment) -> Result<Settings, Problems> {
     let (settings, secrets) = read::Reader::open(files, environment)?.read(sections::settings)?;
     Ok(Settings { secrets, ..settings })

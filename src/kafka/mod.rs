@@ -1,13 +1,18 @@
 //! The only user of rdkafka. Its blocking calls run off the async threads, and each has a time limit.
 
+mod admin;
+mod browse;
 mod client;
 mod ffi;
 mod member;
+mod producer;
 mod reader;
 mod topic;
 
+pub use admin::TopicPlan;
 pub use client::{Provider, check_properties};
 pub use member::{Assignment, Member, Mirror};
+pub use producer::{Producer, RECORD_OVERHEAD};
 pub use reader::{Polled, Reader};
 pub use topic::{Commit, Description, Topic, Watermarks};
 
@@ -19,6 +24,8 @@ pub enum Error {
     Denied(String),
     #[error("cannot reach Kafka: {0}")]
     Unreachable(String),
+    #[error("the message is larger than topic {0} accepts; raise its max.message.bytes")]
+    TooLarge(String),
     #[error("Kafka: {0}")]
     Other(String),
 }

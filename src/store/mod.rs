@@ -11,12 +11,16 @@ mod claims;
 mod connection;
 mod controls;
 mod encoding;
+mod history;
 mod lanes;
+mod message;
 mod open;
 mod overview;
 mod ownership;
 mod parking;
+mod purge;
 mod queues;
+mod search;
 mod seek;
 mod sql;
 mod writer;
@@ -34,6 +38,7 @@ pub use controls::HoldNext;
 pub use overview::{PartitionRow, Stopper};
 pub use ownership::Acquired;
 pub use queues::Shape;
+pub use search::Search;
 pub use seek::{Seek, SeekRefusal, Sought};
 
 #[derive(Debug, Clone, thiserror::Error)]

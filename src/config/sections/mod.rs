@@ -17,6 +17,14 @@ use super::{Secrets, Settings, read::Table};
 /// The tables `[section.NAME]`, with `None` for those that have a mistake.
 type Named<'a, T> = Vec<(&'a str, Option<T>)>;
 
+pub fn listen(root: &Table) -> Option<std::net::SocketAddr> {
+    root.abandon();
+    root.get("service").table(|table| {
+        table.abandon();
+        Some(service::listen(&table.get("listen"), true))
+    })
+}
+
 pub fn settings(root: &Table) -> Option<Settings> {
     let providers = root.get("providers").named(|_, table| providers::read(table));
     let endpoints = root.get("endpoints").named(|_, table| endpoints::read(table));

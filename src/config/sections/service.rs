@@ -29,7 +29,7 @@ pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool) ->
     }
 }
 
-fn listen(value: &Value, has_auth: bool) -> SocketAddr {
+pub fn listen(value: &Value, has_auth: bool) -> SocketAddr {
     let address = value.parse(|text| {
         let numeric = text.to_ascii_lowercase().replace("localhost:", "127.0.0.1:");
         numeric.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:8480 or [::1]:8480".into())

@@ -1,0 +1,108 @@
+//! Every request passes here first. Unless a route is named in this file, reading it needs a viewer and anything else
+//! an operator, so a route whose handler forgets to check is still closed.
+
+use std::{net::IpAddr, sync::Arc};
+
+use axum::{
+    Extension,
+    extract::{MatchedPath, Request},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header, uri::Authority},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+
+use super::Problem;
+use crate::{
+    auth::{Caller, Permission},
+    config::Auth,
+    ops::Ops,
+};
+
+/// Without `[auth]`, who the caller says they are, for the audit trail.
+pub const USER_HEADER: &str = "siding-user";
+
+/// `None` for a route that is open to all.
+pub(super) fn needed(method: &Method, route: &str) -> Option<Permission> {
+    match (method.as_str(), route) {
+        ("GET" | "HEAD", "/healthz" | "/readyz") => None,
+        ("POST", "/api/v1/queues/{queue}/messages" | "/api/v1/queues/{queue}/messages/lines") => Some(Permission::Send),
+        ("GET" | "HEAD", _) | ("POST", "/api/v1/parked/outcomes") => Some(Permission::View),
+        _ => Some(Permission::Operate),
+    }
+}
+
+pub(super) async fn admit(Extension(ops): Extension<Arc<Ops>>, request: Request, next: Next) -> Response {
+    let mut response = pass(&ops, request, next).await.into_response();
+    // Answers hold users' text, which a browser must never run, frame or keep.
+    for (name, value) in [
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'; sandbox"),
+        (header::CACHE_CONTROL, "no-store"),
+    ] {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}
+
+async fn pass(ops: &Arc<Ops>, mut request: Request, next: Next) -> Result<Response, Problem> {
+    let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
+    if let Some(permission) = needed(request.method(), route) {
+        let caller = match &ops.settings().auth {
+            Some(auth) => bearer(auth, request.headers())?,
+            None => local(request.headers())?,
+        };
+        caller.may(permission)?;
+        request.extensions_mut().insert(ops.session(caller));
+    }
+    // On a task of its own, an action is not cut short, nor a turn given back early, by a client that hangs up.
+    let failed = |_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "the request failed; the service's log says why");
+    tokio::spawn(next.run(request)).await.map_err(failed)
+}
+
+fn bearer(auth: &Auth, headers: &HeaderMap) -> Result<Caller, Problem> {
+    let refused = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
+    let credentials = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
+    let (_, token) = credentials
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer "))
+        .ok_or_else(|| refused("this needs a token, sent as Authorization: Bearer TOKEN"))?;
+    Caller::with_token(auth, token.trim_ascii())
+        .ok_or_else(|| refused("the token is not one of those in [auth.tokens]"))
+}
+
+/// A web page can reach loopback through its visitor's browser, by a form or by pointing its own name there.
+fn local(headers: &HeaderMap) -> Result<Caller, Problem> {
+    let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let refused = |what: &str| {
+        let remedy = "without [auth] the service answers only this machine; use localhost, or add [auth.tokens.NAME]";
+        Problem::new(StatusCode::FORBIDDEN, format!("the request's {what} is foreign, and {remedy}"))
+    };
+    let host = text("host").filter(|host| is_loopback(host)).ok_or_else(|| refused("Host"))?;
+    if text("origin").is_some_and(|origin| !origin.eq_ignore_ascii_case(&format!("http://{host}"))) {
+        return Err(refused("Origin"));
+    }
+    let is_name = |user: &&str| (1..=64).contains(&user.len()) && user.bytes().all(|byte| byte.is_ascii_graphic());
+    Ok(Caller::local(text(USER_HEADER).filter(is_name)))
+}
+
+fn is_loopback(host: &str) -> bool {
+    let Ok(authority) = host.parse::<Authority>() else { return false };
+    let name = authority.host().trim_start_matches('[').trim_end_matches(']');
+    let address = name.parse::<IpAddr>();
+    !host.contains('@')
+        && (name.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.to_canonical().is_loopback()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_loopback;
+
+    #[test]
+    fn only_this_machines_own_names_are_loopback() {
+        for host in ["localhost", "LOCALHOST:8480", "127.0.0.1:1", "127.8.8.8", "[::1]:8480", "[::ffff:127.0.0.1]"] {
+            assert!(is_loopback(host), "{host}");
+        }
+        for host in ["", "example.com", "localhost.example.com", "127.0.0.1.example.com:80", "a@localhost", "0.0.0.0"] {
+            assert!(!is_loopback(host), "{host}");
+        }
+    }
+}

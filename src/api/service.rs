@@ -1,0 +1,135 @@
+//! Routes about the service as a whole: health, metrics, end points, alerts and the audit trail.
+
+use std::sync::{Arc, LazyLock};
+
+use axum::{
+    Extension, Json,
+    http::{StatusCode, header::CONTENT_TYPE},
+    response::IntoResponse,
+};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{
+    Problem,
+    extract::{Listing, Object, Path, Query},
+    openapi,
+    problem::Answer,
+};
+use crate::{
+    model::{Alert, AuditEntry, EndpointStatus},
+    ops::{Ops, Page, Paging, Session},
+};
+
+pub(super) fn routes() -> OpenApiRouter {
+    OpenApiRouter::new()
+        .routes(routes!(health))
+        .routes(routes!(readiness))
+        .routes(routes!(metrics))
+        .routes(routes!(openapi_document))
+        .routes(routes!(list_endpoints))
+        .routes(routes!(pause_endpoint))
+        .routes(routes!(resume_endpoint))
+        .routes(routes!(list_alerts))
+        .routes(routes!(list_audit))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Health {
+    status: &'static str,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Note {
+    /// Why, for the audit trail.
+    pub note: Option<String>,
+}
+
+/// Whether the process answers
+#[utoipa::path(get, path = "/healthz", tag = "service", responses((status = 200, description = "Alive", body = Health)))]
+async fn health() -> Json<Health> {
+    Json(Health { status: "ok" })
+}
+
+/// Whether the database answers
+#[utoipa::path(get, path = "/readyz", tag = "service", responses((status = 200, description = "Ready", body = Health)))]
+async fn readiness(Extension(ops): Extension<Arc<Ops>>) -> Answer<Health> {
+    let away = || Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the database does not answer; the log says why");
+    ops.is_ready().await.then_some(Json(Health { status: "ok" })).ok_or_else(away)
+}
+
+/// Metrics for Prometheus
+#[utoipa::path(get, path = "/metrics", tag = "service",
+    responses((status = 200, description = "Every queue's metrics", body = String, content_type = "application/openmetrics-text")))]
+async fn metrics(session: Session) -> Result<impl IntoResponse, Problem> {
+    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], session.metrics().await?))
+}
+
+/// This document
+#[utoipa::path(get, path = "/api/openapi.json", tag = "service",
+    responses((status = 200, description = "OpenAPI 3.1", content_type = "application/json")))]
+async fn openapi_document() -> Json<&'static serde_json::Value> {
+    static DOCUMENT: LazyLock<serde_json::Value> = LazyLock::new(openapi::document);
+    Json(&DOCUMENT)
+}
+
+/// End points and their states
+#[utoipa::path(get, path = "/api/v1/endpoints", tag = "endpoints", params(Paging),
+    responses((status = 200, description = "By name", body = Page<EndpointStatus>)))]
+async fn list_endpoints(session: Session, Query(paging): Query<Paging>) -> Answer<Page<EndpointStatus>> {
+    Ok(Json(session.endpoints(&paging).await?))
+}
+
+/// Stop sending to an end point
+#[utoipa::path(post, path = "/api/v1/endpoints/{name}/pause", tag = "endpoints", params(("name" = String, Path)),
+    request_body = Option<Note>, responses((status = 200, description = "Paused until resumed", body = EndpointStatus)))]
+async fn pause_endpoint(
+    session: Session,
+    Path(name): Path<String>,
+    Object(body): Object<Note>,
+) -> Answer<EndpointStatus> {
+    Ok(Json(session.set_endpoint_paused(&name, true, body.note).await?))
+}
+
+/// Send to a paused end point again
+#[utoipa::path(post, path = "/api/v1/endpoints/{name}/resume", tag = "endpoints", params(("name" = String, Path)),
+    request_body = Option<Note>, responses((status = 200, description = "Resumed", body = EndpointStatus)))]
+async fn resume_endpoint(
+    session: Session,
+    Path(name): Path<String>,
+    Object(body): Object<Note>,
+) -> Answer<EndpointStatus> {
+    Ok(Json(session.set_endpoint_paused(&name, false, body.note).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct AlertQuery {
+    /// Include those that have cleared.
+    all: Option<bool>,
+}
+
+/// Open alerts
+#[utoipa::path(get, path = "/api/v1/alerts", tag = "service", params(AlertQuery, Paging),
+    responses((status = 200, description = "Newest first", body = Page<Alert>)))]
+async fn list_alerts(session: Session, Listing(query, paging): Listing<AlertQuery>) -> Answer<Page<Alert>> {
+    Ok(Json(session.alerts(query.all == Some(true), &paging).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct AuditQuery {
+    /// Only the entries about this queue.
+    queue: Option<String>,
+}
+
+/// Who did what, when and why
+#[utoipa::path(get, path = "/api/v1/audit", tag = "service", params(AuditQuery, Paging),
+    responses((status = 200, description = "Newest first", body = Page<AuditEntry>)))]
+async fn list_audit(session: Session, Listing(query, paging): Listing<AuditQuery>) -> Answer<Page<AuditEntry>> {
+    Ok(Json(session.audit(query.queue.as_deref(), &paging).await?))
+}

@@ -1,0 +1,88 @@
+//! Who is calling, and what they may do.
+
+use openssl::{memcmp, sha::sha256};
+use secrecy::ExposeSecret;
+
+use crate::{
+    config::{Auth, Role},
+    model::QueueName,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Permission {
+    View,
+    Operate,
+    Send,
+}
+
+/// What the caller may not do, and what would allow it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Denied(String);
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    name: String,
+    role: Role,
+    queues: Option<Vec<QueueName>>,
+}
+
+impl Caller {
+    /// Anyone on this machine, when there is no `[auth]`. `user` is their own word for who they are.
+    pub fn local(user: Option<&str>) -> Self {
+        let name = user.map_or_else(|| "local".into(), |user| format!("local:{user}"));
+        Self { name, role: Role::Operator, queues: None }
+    }
+
+    /// Digests are compared, all of them, so that the time taken tells nothing of a token's length, bytes or place.
+    pub fn with_token(auth: &Auth, presented: &[u8]) -> Option<Self> {
+        let presented = sha256(presented);
+        let token = auth.tokens.iter().fold(None, |found, token| {
+            let matches = memcmp::eq(&sha256(token.token.expose_secret().as_bytes()), &presented);
+            found.or(matches.then_some(token))
+        })?;
+        Some(Self { name: token.name.clone(), role: token.role, queues: token.queues.clone() })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// `None` is every queue.
+    pub fn queues(&self) -> Option<&[QueueName]> {
+        self.queues.as_deref()
+    }
+
+    pub fn sees(&self, queue: &str) -> bool {
+        self.queues().is_none_or(|queues| queues.iter().any(|allowed| &**allowed == queue))
+    }
+
+    pub fn may(&self, permission: Permission) -> Result<(), Denied> {
+        let role = match (self.role, permission) {
+            (Role::Operator, _) | (Role::Viewer, Permission::View) | (Role::Sender, Permission::Send) => return Ok(()),
+            (Role::Viewer, _) => "viewer",
+            (Role::Sender, _) => "sender",
+        };
+        let needed = match permission {
+            Permission::View => "viewer or operator",
+            Permission::Operate => "operator",
+            Permission::Send => "sender or operator",
+        };
+        Err(Denied(format!("token {} has the role {role}; this needs the role {needed}", self.name)))
+    }
+
+    pub fn may_on(&self, permission: Permission, queue: &str) -> Result<(), Denied> {
+        self.may(permission)?;
+        if self.sees(queue) { Ok(()) } else { Err(self.limited("this concerns another queue")) }
+    }
+
+    pub fn may_everywhere(&self, permission: Permission) -> Result<(), Denied> {
+        self.may(permission)?;
+        if self.queues.is_none() { Ok(()) } else { Err(self.limited("this concerns every queue")) }
+    }
+
+    fn limited(&self, cause: &str) -> Denied {
+        let queues = self.queues().unwrap_or_default().join(", ");
+        Denied(format!("token {} is limited to {queues}, and {cause}; use a token that covers it", self.name))
+    }
+}

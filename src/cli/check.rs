@@ -1,0 +1,58 @@
+//! `siding check`: what a valid configuration would do, and whether its brokers and database answer.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{
+    exit_status,
+    output::{number, say},
+    topics::{Inspection, inspect_all},
+};
+use crate::{
+    config::{self, Queue, Settings},
+    model::{Mode, Timestamp},
+    store::Store,
+};
+
+pub async fn run(settings: &Settings, connect: bool) -> Result<ExitCode> {
+    say(format!("The configuration is valid. {}", config::describe(settings, Timestamp::now()).trim_end()))?;
+    if !connect {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let (database, topics) = tokio::join!(Store::probe(&settings.service.database), inspect_all(settings));
+    match &database {
+        Ok(found) => say(format!("\nok       {found}")),
+        Err(error) => say(format!("\nfailed   {}", settings.secrets.redact(error.to_string()))),
+    }?;
+    for (queue, found) in settings.queues.iter().zip(&topics) {
+        match (&found.error, found.partitions.unwrap_or_default()) {
+            (Some(error), _) => say(format!("failed   {}: {error}", queue.name)),
+            (None, 1) => say(format!("ok       {}: topic {} has 1 partition", queue.name, queue.topic)),
+            (None, count) => say(format!("ok       {}: topic {} has {count} partitions", queue.name, queue.topic)),
+        }?;
+        warnings(queue, found).iter().try_for_each(|warning| say(format!("warning  {}: {warning}", queue.name)))?;
+    }
+    Ok(exit_status(database.is_ok() && topics.iter().all(|found| found.error.is_none())))
+}
+
+fn warnings(queue: &Queue, found: &Inspection) -> Vec<String> {
+    let (mut warnings, Some(partitions)) = (Vec::new(), found.partitions) else { return Vec::new() };
+    if queue.mode == Mode::Sequential && partitions > 1 {
+        warnings.push(format!(
+            "it is sequential, but its topic has {partitions} partitions and order holds only within each; use a topic \
+             with one, or give related messages the same key"
+        ));
+    }
+    for partition in queue.instances.keys().filter(|partition| **partition >= partitions) {
+        warnings.push(format!("instances.{partition} has no effect, since the topic has no partition {partition}"));
+    }
+    if let Some(accepted) = found.max_message_bytes.filter(|accepted| *accepted < queue.max_message_size) {
+        warnings.push(format!(
+            "its topic accepts {} bytes, less than max_message_size ({}); raise max.message.bytes if messages get that large",
+            number(accepted),
+            number(queue.max_message_size)
+        ));
+    }
+    warnings
+}

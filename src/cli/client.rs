@@ -1,0 +1,219 @@
+//! Finds the service and talks to its API. When it cannot, it says where it looked and why there.
+
+use std::{
+    env,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Result, anyhow};
+use reqwest::{
+    Method, RequestBuilder, Response, Url,
+    header::{AUTHORIZATION, HeaderMap, HeaderValue},
+};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{DEFAULT_CONFIG, Usage, arguments::Paging, output};
+use crate::{
+    api::{Problem, USER_HEADER},
+    config,
+    ops::{self, PAGE_LIMIT, Page},
+};
+
+const DEFAULT_URL: &str = "http://127.0.0.1:8480";
+const CONNECT_LIMIT: Duration = Duration::from_secs(5);
+/// Longer than the service lets a search take.
+const SILENCE_LIMIT: Duration = Duration::from_secs(90);
+
+/// The service's own answer that it will not or cannot.
+#[derive(Debug, thiserror::Error)]
+#[error("{detail}")]
+pub struct Refusal {
+    pub status: u16,
+    pub detail: String,
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    base: Url,
+    /// Why this address.
+    origin: String,
+    pub json: bool,
+}
+
+/// The address, and why that one.
+fn address(url: Option<&str>, files: &[PathBuf]) -> Result<(String, String)> {
+    let configured = |mut listen: SocketAddr, files: &[PathBuf]| {
+        if listen.ip().is_unspecified() {
+            listen.set_ip(if listen.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+        }
+        let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
+        (format!("http://{listen}"), format!("service.listen according to {}", names.join(" and ")))
+    };
+    let default = [PathBuf::from(DEFAULT_CONFIG)];
+    Ok(match url.filter(|url| !url.is_empty()) {
+        Some(url) if url.contains("://") => (url.into(), "from --url or SIDING_URL".into()),
+        Some(url) => (format!("http://{url}"), "from --url or SIDING_URL".into()),
+        // A file that was asked for must be read: another service may be listening at the default.
+        None if !files.is_empty() => configured(config::load_listen(files)?, files),
+        None if !Path::new(DEFAULT_CONFIG).exists() => {
+            (DEFAULT_URL.into(), format!("the default, since there is no {DEFAULT_CONFIG} here"))
+        }
+        None => config::load_listen(&default).map_or_else(
+            |_| (DEFAULT_URL.into(), format!("the default, since service.listen in {DEFAULT_CONFIG} cannot be read")),
+            |listen| configured(listen, &default),
+        ),
+    })
+}
+
+fn credentials() -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    if let Some(token) = env::var("SIDING_TOKEN").ok().filter(|token| !token.trim().is_empty()) {
+        let value = HeaderValue::try_from(format!("Bearer {}", token.trim()));
+        let mut value = value.map_err(|_| Usage("SIDING_TOKEN holds a control character".into()))?;
+        value.set_sensitive(true);
+        headers.insert(AUTHORIZATION, value);
+    } else if let Some(user) = ["SUDO_USER", "USER"].into_iter().find_map(|name| env::var(name).ok()?.parse().ok()) {
+        headers.insert(USER_HEADER, user);
+    }
+    Ok(headers)
+}
+
+impl Client {
+    pub fn locate(url: Option<&str>, files: &[PathBuf], json: bool) -> Result<Self> {
+        let (address, origin) = address(url, files)?;
+        let is_plain = |url: &Url| ["http", "https"].contains(&url.scheme()) && !url.authority().contains('@');
+        let base = Url::parse(&address).ok().filter(is_plain).ok_or_else(|| {
+            Usage(format!(
+                "--url or SIDING_URL must look like {DEFAULT_URL}, with no password; set SIDING_TOKEN for that"
+            ))
+        })?;
+        let mut http = reqwest::Client::builder()
+            .default_headers(credentials()?)
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_LIMIT)
+            .read_timeout(SILENCE_LIMIT)
+            // Well within the time after which the service closes an idle connection.
+            .pool_idle_timeout(Duration::from_secs(2));
+        if base.host_str().is_some_and(|host| host.starts_with("127.") || ["localhost", "[::1]"].contains(&host)) {
+            http = http.no_proxy();
+        }
+        Ok(Self { http: http.build()?, base, origin, json })
+    }
+
+    /// `path` is below `/api/v1`, and each of its parts is escaped.
+    pub fn url(&self, path: &[&str]) -> Url {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(["api", "v1"]).extend(path);
+        }
+        url
+    }
+
+    pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        self.http.request(method, url)
+    }
+
+    /// Any answer but a success is an error.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let response = request.send().await.map_err(|error| self.explain(error))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let Ok(Problem { status, mut detail, .. }) = response.json().await else {
+            return Err(self.stranger(&format!("answered {status}")));
+        };
+        if status == 401 {
+            detail = format!("the service at {} did not accept SIDING_TOKEN: {detail}", self.base);
+        }
+        Err(Refusal { status, detail }.into())
+    }
+
+    pub fn explain(&self, error: reqwest::Error) -> anyhow::Error {
+        let (Self { base, origin, .. }, connecting) = (self, error.is_connect());
+        let cause = anyhow::Error::from(error.without_url()).root_cause().to_string();
+        if connecting {
+            let help = "start it with `siding serve`, or say where it is with --url or SIDING_URL";
+            return anyhow!("cannot reach Siding at {base} ({origin}): {cause}\n  = help: {help}");
+        }
+        anyhow!(
+            "Siding at {base} ({origin}) did not finish its answer: {cause}\n  = help: an action may have taken effect; `siding audit` shows"
+        )
+    }
+
+    fn stranger(&self, did: &str) -> anyhow::Error {
+        anyhow!("the server at {} ({}) {did}, and not as Siding would; check the address", self.base, self.origin)
+    }
+
+    pub async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let body = self.send(request).await?.bytes().await.map_err(|error| self.explain(error))?;
+        serde_json::from_slice(&body).map_err(|error| self.stranger(&format!("answered ({error})")))
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T> {
+        self.fetch(self.request(Method::GET, self.url(path))).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(&self, path: &[&str], body: &impl Serialize) -> Result<T> {
+        self.fetch(self.request(Method::POST, self.url(path)).json(body)).await
+    }
+
+    /// Hands over a list page by page until it or `paging.limit` ends, and returns the cursor that would carry on.
+    pub async fn pages<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &impl Serialize,
+        paging: &Paging,
+        mut take: impl FnMut(Vec<T>) -> Result<()>,
+    ) -> Result<Option<String>> {
+        let (mut wanted, mut after) = (paging.limit, paging.after.clone());
+        loop {
+            let paging = ops::Paging { limit: Some(wanted.min(PAGE_LIMIT as u64) as usize), after };
+            let page: Page<T> =
+                self.fetch(self.request(Method::GET, self.url(path)).query(query).query(&paging)).await?;
+            (wanted, after) = (wanted.saturating_sub(page.items.len() as u64), page.next);
+            take(page.items)?;
+            if wanted == 0 || after.is_none() {
+                return Ok(after);
+            }
+        }
+    }
+
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &impl Serialize,
+        paging: &Paging,
+    ) -> Result<Page<T>> {
+        let mut items = Vec::new();
+        let keep = |page| {
+            items.extend(page);
+            Ok(())
+        };
+        let next = self.pages(path, query, paging, keep).await?;
+        Ok(Page { items, next })
+    }
+
+    /// Prints `value` as JSON if that was asked for, and else the text for people.
+    pub fn print(&self, value: &impl Serialize, text: impl std::fmt::Display) -> Result<()> {
+        if self.json { output::json(value) } else { output::say(text) }
+    }
+
+    pub fn print_page<T: Serialize>(
+        &self,
+        page: &Page<T>,
+        if_empty: &str,
+        table: impl FnOnce(&[T]) -> String,
+    ) -> Result<()> {
+        if self.json {
+            return output::json(page);
+        }
+        output::say(if page.items.is_empty() { if_empty.into() } else { table(&page.items) })?;
+        if let Some(next) = &page.next {
+            output::tell(format!("There are more: raise --limit, or add --after {}", output::printable(next)));
+        }
+        Ok(())
+    }
+}

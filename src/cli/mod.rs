@@ -1,0 +1,88 @@
+//! The command line: arguments and output. Client commands do their work through the HTTP API.
+
+mod act;
+mod arguments;
+mod check;
+mod client;
+mod edit;
+mod export;
+mod output;
+mod parked;
+mod queue;
+mod send;
+mod show;
+mod status;
+mod topics;
+mod wait;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::Parser as _;
+
+use self::{
+    arguments::{Cli, Command},
+    client::Client,
+    output::{printable, tell},
+};
+use crate::{
+    app,
+    config::{self, Problems, Settings},
+    demo, kafka,
+};
+
+const DEFAULT_CONFIG: &str = "queues.toml";
+
+/// A mistake in the arguments or the configuration, for which the exit status is 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+pub async fn run() -> ExitCode {
+    let error = match dispatch(Cli::parse()).await {
+        Ok(status) => return status,
+        Err(error) => error,
+    };
+    if error.is::<output::Closed>() {
+        return ExitCode::SUCCESS;
+    }
+    match error.downcast_ref::<Problems>() {
+        Some(problems) => tell(problems),
+        None => format!("error: {error:#}").lines().for_each(|line| tell(printable(line))),
+    }
+    let is_usage = error.is::<Problems>() || error.is::<Usage>();
+    if is_usage || error.downcast_ref::<client::Refusal>().is_some_and(|refusal| refusal.status == 400) {
+        return ExitCode::from(2);
+    }
+    ExitCode::FAILURE
+}
+
+async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
+    let client = || Client::locate(url.as_deref(), &config, json);
+    match command {
+        Command::Demo { listen } => demo::run(listen).await,
+        Command::Serve { once } => app::serve(settings(&config)?, once).await,
+        Command::Check { connect } => check::run(&settings(&config)?, connect).await,
+        Command::Topics(command) => topics::run(&settings(&config)?, command, json).await,
+        Command::Status => status::run(&client()?).await.map(|()| ExitCode::SUCCESS),
+        Command::Send(arguments) => send::run(&client()?, arguments).await.map(|()| ExitCode::SUCCESS),
+        Command::Parked(command) => parked::run(&client()?, *command).await,
+        Command::Queue(command) => queue::run(&client()?, command).await.map(|()| ExitCode::SUCCESS),
+        Command::Endpoint(command) => queue::endpoint(&client()?, command).await.map(|()| ExitCode::SUCCESS),
+        Command::Audit { queue, paging } => parked::audit(&client()?, queue, &paging).await.map(|()| ExitCode::SUCCESS),
+    }
+}
+
+fn settings(files: &[PathBuf]) -> Result<Settings> {
+    let settings = if files.is_empty() { config::load(&[DEFAULT_CONFIG.into()]) } else { config::load(files) }?;
+    let mut problems = Vec::new();
+    for (name, provider) in &settings.providers {
+        let place = format!("providers.{name}.properties");
+        problems.extend(kafka::check_properties(provider).into_iter().map(|problem| format!("{place}: {problem}")));
+    }
+    if problems.is_empty() { Ok(settings) } else { Err(Usage(problems.join("\nerror: ")).into()) }
+}
+
+fn exit_status(succeeded: bool) -> ExitCode {
+    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}

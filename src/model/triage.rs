@@ -1,0 +1,172 @@
+//! What operators read while they work parked messages: listings, error groups, runs and the audit trail.
+
+use base64::{Engine as _, engine::general_purpose::STANDARD};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{EndpointName, Header, Offset, ParkedCounts, ParkedId, Partition, QueueName, Status, Timestamp, Try};
+
+/// Any bytes in JSON: as text, and in base64 too where the text is not exact.
+pub fn text_and_base64(bytes: Option<&[u8]>) -> (Option<String>, Option<String>) {
+    let inexact = bytes.filter(|bytes| str::from_utf8(bytes).is_err());
+    (bytes.map(|bytes| String::from_utf8_lossy(bytes).into_owned()), inexact.map(|bytes| STANDARD.encode(bytes)))
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ParkedMessage {
+    pub id: ParkedId,
+    pub queue: QueueName,
+    #[schema(value_type = i32)]
+    pub partition: Partition,
+    #[schema(value_type = i64)]
+    pub offset: Offset,
+    pub status: Status,
+    /// Since it was parked, or since an operator last retried it.
+    pub tries: u32,
+    pub error: Option<String>,
+    pub error_group: Option<String>,
+    /// 0 until it is edited.
+    pub revision: u32,
+    /// A listing shows its first 1,024 bytes.
+    pub key: Option<String>,
+    /// Present if the key is not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_base64: Option<String>,
+    pub system: Option<String>,
+    pub interface: Option<String>,
+    pub endpoint: Option<EndpointName>,
+    /// The bytes of its key, headers and present payload.
+    pub size: u64,
+    /// The Kafka record's own timestamp.
+    pub timestamp: Option<Timestamp>,
+    pub parked_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ParkedDetail {
+    #[serde(flatten)]
+    pub message: ParkedMessage,
+    /// The oldest open message of its lane, if that is another one.
+    pub behind: Option<ParkedId>,
+    /// When the backoff of a `retry` message ends.
+    pub due_at: Option<Timestamp>,
+    pub headers: Vec<HeaderText>,
+    /// The first try and the latest 20, oldest first.
+    pub history: Vec<Try>,
+    pub revisions: Vec<Revision>,
+    /// The latest 100 actions on this message alone, oldest first.
+    pub audit: Vec<AuditEntry>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct HeaderText {
+    pub name: String,
+    /// Present if the name is not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name_base64: Option<String>,
+    pub value: Option<String>,
+    /// Present if the value is not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value_base64: Option<String>,
+}
+
+impl From<&Header> for HeaderText {
+    fn from(header: &Header) -> Self {
+        let (name, name_base64) = text_and_base64(Some(&header.name));
+        let (value, value_base64) = text_and_base64(header.value.as_deref());
+        Self { name: name.unwrap_or_default(), name_base64, value, value_base64 }
+    }
+}
+
+/// A record's headers and value.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Content {
+    pub headers: Vec<HeaderText>,
+    /// Null for a tombstone.
+    pub payload: Option<String>,
+    /// Present if the payload is not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub payload_base64: Option<String>,
+}
+
+impl Content {
+    pub fn new(headers: &[Header], value: Option<&[u8]>) -> Self {
+        let (payload, payload_base64) = text_and_base64(value);
+        Self { headers: headers.iter().map(HeaderText::from).collect(), payload, payload_base64 }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ExportedMessage {
+    #[serde(flatten)]
+    pub message: ParkedMessage,
+    #[serde(flatten)]
+    pub content: Content,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Revision {
+    /// 0 is the record's own value.
+    pub revision: u32,
+    /// Null for a tombstone.
+    pub size: Option<u64>,
+    pub edited_at: Option<Timestamp>,
+    pub edited_by: Option<String>,
+    pub note: Option<String>,
+}
+
+/// The messages whose errors differ only in ids and numbers.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct ErrorGroup {
+    pub id: String,
+    pub count: i64,
+    /// The error of its newest message.
+    pub example: String,
+    pub example_id: ParkedId,
+    pub queues: Vec<QueueName>,
+    pub parked: ParkedCounts,
+    /// When its oldest message was parked.
+    pub first_at: Timestamp,
+    /// When its newest message was parked.
+    pub last_at: Timestamp,
+}
+
+/// What has become of retried messages.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct Outcomes {
+    pub delivered: u64,
+    /// On hold, or in a backoff.
+    pub failed: u64,
+    /// Behind a failed or held message of their lane.
+    pub behind: u64,
+    pub deleted: u64,
+    /// Not yet tried, or waiting for their end point.
+    pub pending: Vec<ParkedId>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct RunSummary {
+    pub instance: String,
+    pub started_at: Timestamp,
+    /// Null while it runs.
+    pub finished_at: Option<Timestamp>,
+    pub delivered: i64,
+    pub failed: i64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct AuditEntry {
+    pub id: i64,
+    pub at: Timestamp,
+    pub actor: String,
+    pub action: String,
+    pub queue: Option<QueueName>,
+    /// Set if the action was on one parked message.
+    pub parked_id: Option<ParkedId>,
+    /// What was acted on, in words.
+    pub target: String,
+    /// How many messages or offsets it touched.
+    pub count: i64,
+    pub note: Option<String>,
+}

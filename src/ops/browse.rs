@@ -1,0 +1,91 @@
+//! Shows what is in a queue's topic, without consuming it.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    str::FromStr,
+};
+
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Page, Paging, Position, Result, Session, partitions_among};
+use crate::{
+    auth::Permission::View,
+    model::{Content, Offset, Partition, Record, Timestamp, text_and_base64},
+};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct BrowseQuery {
+    /// Only this partition.
+    pub partition: Option<i32>,
+    /// An offset, an RFC 3339 time, `earliest`, `latest` or `committed`. The default is the queue's own position.
+    #[param(value_type = Option<String>, example = "earliest")]
+    pub from: Option<Position>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct BrowsedMessage {
+    pub partition: i32,
+    pub offset: i64,
+    pub timestamp: Option<Timestamp>,
+    pub key: Option<String>,
+    /// Present if the key is not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_base64: Option<String>,
+    /// The bytes of its key, headers and payload.
+    pub size: u64,
+    #[serde(flatten)]
+    pub content: Content,
+}
+
+fn shown((partition, record): (Partition, Record)) -> BrowsedMessage {
+    let (key, key_base64) = text_and_base64(record.key.as_deref());
+    let (size, content) = (record.size(), Content::new(&record.headers, record.value.as_deref()));
+    BrowsedMessage { partition, offset: record.offset, timestamp: record.timestamp, key, key_base64, size, content }
+}
+
+/// Where the next page starts, written `partition:offset`.
+struct Resume(Partition, Offset);
+
+impl FromStr for Resume {
+    type Err = std::num::ParseIntError;
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let (partition, offset) = text.split_once(':').unwrap_or((text, ""));
+        Ok(Self(partition.parse()?, offset.parse()?))
+    }
+}
+
+impl Session {
+    /// Partition by partition, each in order.
+    pub async fn browse(&self, name: &str, query: BrowseQuery, paging: &Paging) -> Result<Page<BrowsedMessage>> {
+        let queue = self.queue(View, name)?;
+        let (resume, limit) = (paging.after::<Resume>()?, paging.limit()?);
+        let _turn = self.ops.browsers.take().await?;
+        let topic = self.node.topic(queue);
+        let partitions = partitions_among(queue, topic.describe().await?.partitions, query.partition)?;
+        let watermarks = topic.watermarks(&partitions).await?;
+        let starts = match query.from {
+            Some(position) => self.offsets_of(queue, position, &partitions, &watermarks).await?,
+            None => {
+                let rows =
+                    self.node.store.partitions().await?.into_iter().filter(|row| row.instance.queue == queue.name);
+                let next: BTreeMap<_, _> =
+                    rows.filter_map(|row| Some((row.instance.partition, row.cursor?.next))).collect();
+                partitions.iter().map(|partition| next.get(partition).copied().unwrap_or(0)).collect()
+            }
+        };
+        let mut ranges = VecDeque::new();
+        for ((partition, start), marks) in partitions.into_iter().zip(starts).zip(watermarks) {
+            let start = match resume {
+                Some(Resume(at, _)) if partition < at => continue,
+                Some(Resume(at, offset)) if partition == at => offset,
+                _ => start,
+            };
+            ranges.push_back((partition, start.max(marks.start)..marks.end));
+        }
+        let items = topic.browse(&mut ranges, limit).await?.into_iter().map(shown).collect();
+        Ok(Page { items, next: ranges.front().map(|(partition, range)| format!("{partition}:{}", range.start)) })
+    }
+}

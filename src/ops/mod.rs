@@ -1,0 +1,172 @@
+//! Each operator action and query, written once for every face. All are methods of [`Session`], which cannot be made
+//! without a caller, and each starts by checking that caller's role and queues.
+
+mod browse;
+mod bulk;
+mod controls;
+mod overview;
+mod page;
+mod parked;
+mod seek;
+mod send;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+pub use browse::{BrowseQuery, BrowsedMessage};
+pub use bulk::{BulkChunk, BulkRequest, BulkResult};
+pub use controls::{ControlRequest, HeldNext};
+pub use page::{PAGE_LIMIT, Page, Paging};
+pub use parked::{OUTCOMES_LIMIT, Payload};
+pub use seek::{PartitionSeek, Position, SeekRequest, SeekResult};
+pub use send::{Envelope, LINES_BYTES, LINES_LIMIT, Sent, SentLines};
+
+use crate::{
+    auth::{Caller, Denied, Permission},
+    config::{Queue, Settings},
+    kafka::{self, Producer},
+    model::{Actor, Partition, QueueName},
+    runtime::Node,
+    store,
+};
+
+const NOTE_LIMIT: usize = 2000;
+/// How long a request waits for its turn at something costly.
+const TURN_LIMIT: Duration = Duration::from_secs(10);
+
+/// Each holds a whole sentence for the operator.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Denied(#[from] Denied),
+    #[error("{0}")]
+    NotFound(String),
+    /// The present state forbids it.
+    #[error("{0}")]
+    Conflict(String),
+    /// Someone else's edit came first.
+    #[error("{0}")]
+    Stale(String),
+    #[error("{0}")]
+    TooLarge(String),
+    /// It may work later.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl From<store::Error> for Error {
+    fn from(error: store::Error) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
+impl From<kafka::Error> for Error {
+    fn from(error: kafka::Error) -> Self {
+        match error {
+            kafka::Error::TooLarge(_) => Self::TooLarge(error.to_string()),
+            _ => Self::Unavailable(error.to_string()),
+        }
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What all sessions share.
+pub struct Ops {
+    node: Arc<Node>,
+    producers: Mutex<HashMap<QueueName, Arc<Producer>>>,
+    searches: Turns,
+    browsers: Turns,
+    bulk_actions: Turns,
+}
+
+impl Ops {
+    pub fn new(node: Arc<Node>) -> Arc<Self> {
+        Arc::new(Self {
+            node,
+            producers: Mutex::default(),
+            // Half of the store's readers, so that slow searches never keep status or an owner waiting.
+            searches: Turns::new(2, "searches"),
+            browsers: Turns::new(2, "browsers"),
+            bulk_actions: Turns::new(2, "bulk actions"),
+        })
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.node.settings
+    }
+
+    pub async fn is_ready(&self) -> bool {
+        matches!(tokio::time::timeout(Duration::from_secs(2), self.node.store.ping()).await, Ok(Ok(())))
+    }
+
+    pub fn session(self: &Arc<Self>, caller: Caller) -> Session {
+        Session { ops: self.clone(), node: self.node.clone(), caller }
+    }
+}
+
+/// Bounds how many of something costly run at once.
+struct Turns {
+    free: Arc<Semaphore>,
+    what: &'static str,
+}
+
+impl Turns {
+    fn new(count: usize, what: &'static str) -> Self {
+        Self { free: Arc::new(Semaphore::new(count)), what }
+    }
+
+    async fn take(&self) -> Result<OwnedSemaphorePermit> {
+        let turn = tokio::time::timeout(TURN_LIMIT, self.free.clone().acquire_owned()).await;
+        let busy = || Error::Unavailable(format!("the service is busy with other {}; try again shortly", self.what));
+        turn.ok().and_then(|turn| turn.ok()).ok_or_else(busy)
+    }
+}
+
+#[derive(Clone)]
+pub struct Session {
+    ops: Arc<Ops>,
+    node: Arc<Node>,
+    caller: Caller,
+}
+
+impl Session {
+    /// A configured queue on which the caller has `permission`.
+    fn queue(&self, permission: Permission, name: &str) -> Result<&Arc<Queue>> {
+        self.caller.may_on(permission, name)?;
+        self.node.settings.queue(name).ok_or_else(|| self.no_such_queue(name))
+    }
+
+    fn no_such_queue(&self, name: &str) -> Error {
+        let known = self.configured_queues().join(", ");
+        Error::NotFound(format!("there is no queue {name:?}; the queues are {known}"))
+    }
+
+    /// Those that the caller may see.
+    fn configured_queues(&self) -> Vec<QueueName> {
+        self.node.settings.queues.iter().map(|queue| queue.name.clone()).filter(|name| self.caller.sees(name)).collect()
+    }
+
+    fn actor(&self, note: Option<String>) -> Result<Actor> {
+        if note.as_ref().is_some_and(|note| note.chars().count() > NOTE_LIMIT) {
+            return Err(Error::Invalid(format!("a note may have at most {NOTE_LIMIT} characters")));
+        }
+        Ok(Actor { name: self.caller.name().into(), note: note.filter(|note| !note.is_empty()) })
+    }
+}
+
+/// The one partition, checked against the topic's `count`, or all of them.
+fn partitions_among(queue: &Queue, count: Partition, wanted: Option<Partition>) -> Result<Vec<Partition>> {
+    match wanted {
+        None => Ok((0..count).collect()),
+        Some(partition) if (0..count).contains(&partition) => Ok(vec![partition]),
+        Some(partition) => Err(Error::NotFound(format!(
+            "queue {} has no partition {partition}; its topic has {count}, numbered from 0",
+            queue.name
+        ))),
+    }
+}

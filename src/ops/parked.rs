@@ -1,0 +1,194 @@
+//! Finding, reading, editing and acting on parked messages, one at a time.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{Error, Page, Paging, Result, Session};
+use crate::{
+    auth::Permission::{self, Operate, View},
+    config::Queue,
+    model::{
+        Action, ErrorGroup, ExportedMessage, Filter, Outcomes, ParkedDetail, ParkedId, ParkedMessage, QueueName, Status,
+    },
+    store::{Audit, EditRefusal, Refusal, Search},
+};
+
+pub const OUTCOMES_LIMIT: usize = 5000;
+/// A page of an export ends with the message that crosses this.
+const EXPORT_BYTES: u64 = 4 << 20;
+const TEXT_LIMIT: usize = 1024;
+
+pub struct Payload {
+    pub revision: u32,
+    /// `None` for a tombstone.
+    pub value: Option<Bytes>,
+}
+
+fn not_found(id: ParkedId) -> Error {
+    Error::NotFound(format!("there is no parked message {id}; a resolved one is removed after keep_resolved"))
+}
+
+pub(super) fn no_longer_configured(queue: &str) -> Error {
+    Error::Conflict(format!(
+        "queue {queue} is no longer configured, so nothing would deliver its messages; put [queues.{queue}] back first"
+    ))
+}
+
+pub(super) fn either(statuses: &[Status]) -> String {
+    statuses.iter().map(|status| status.as_str()).collect::<Vec<_>>().join(" or ")
+}
+
+fn wrong_status(id: ParkedId, status: Status, action: Action) -> Error {
+    let remedy = match (status, action) {
+        (Status::Waiting, Action::Retry) => "; it goes by itself once its lane is free and its end point is up".into(),
+        (Status::Deleted, Action::Retry | Action::Hold) => format!("; reopen it first (siding parked reopen {id})"),
+        _ => String::new(),
+    };
+    let (status, applies, action) = (status.as_str(), either(action.applies_to()), action.as_str());
+    Error::Conflict(format!("message {id} has the status {status}, and {action} needs {applies}{remedy}"))
+}
+
+fn stale(id: ParkedId, revision: u32) -> Error {
+    Error::Stale(format!(
+        "message {id} is at revision {revision}, which is not the one this edit started from; read it again and redo the edit"
+    ))
+}
+
+pub(super) fn search(queues: Vec<QueueName>, statuses: Vec<Status>, filter: Filter) -> Result<Search> {
+    // An unset variable in a script must not turn a search into "everything".
+    if filter.text.as_ref().is_some_and(|text| text.is_empty() || text.len() > TEXT_LIMIT || text.contains('\0')) {
+        return Err(Error::Invalid(format!("text must have from 1 to {TEXT_LIMIT} bytes, none of them NUL")));
+    }
+    Ok(Search { queues, statuses, filter })
+}
+
+impl Session {
+    /// The one named, or all that the caller may see. A queue that has left the configuration can still be read.
+    pub(super) async fn readable_queues(&self, named: Option<&str>) -> Result<Vec<QueueName>> {
+        self.caller.may(View)?;
+        let mut known = self.node.store.known_queues().await?;
+        known.retain(|queue| self.caller.sees(queue));
+        let Some(name) = named else { return Ok(known) };
+        self.caller.may_on(View, name)?;
+        known.retain(|queue| &**queue == name);
+        if known.is_empty() { Err(self.no_such_queue(name)) } else { Ok(known) }
+    }
+
+    async fn readable(&self, filter: Filter) -> Result<Search> {
+        let queues = self.readable_queues(filter.queue.as_deref()).await?;
+        let open = || Status::ALL.into_iter().filter(|status| status.is_open()).collect();
+        search(queues, filter.status.as_ref().map_or_else(open, |named| named.as_slice().to_vec()), filter)
+    }
+
+    pub async fn parked(&self, filter: Filter, paging: &Paging) -> Result<Page<ParkedMessage>> {
+        let search = self.readable(filter).await?;
+        let (after, limit) = (ParkedId(paging.after()?.unwrap_or(0)), paging.limit()?);
+        let _turn = self.ops.searches.take().await?;
+        Ok(Page::of(self.node.store.parked(&search, after, limit + 1).await?, limit, |message| message.id))
+    }
+
+    pub async fn export(&self, filter: Filter, paging: &Paging) -> Result<Page<ExportedMessage>> {
+        let listed = self.parked(filter, paging).await?;
+        let mut bytes = 0;
+        let has_room = |message: &&ParkedMessage| {
+            bytes += message.size;
+            bytes - message.size < EXPORT_BYTES
+        };
+        let ids: Vec<_> = listed.items.iter().take_while(has_room).map(|message| message.id).collect();
+        let next = if ids.len() < listed.items.len() { ids.last().map(ParkedId::to_string) } else { listed.next };
+        let _turn = self.ops.searches.take().await?;
+        Ok(Page { items: self.node.store.exported(&ids).await?, next })
+    }
+
+    pub async fn error_groups(&self, filter: Filter, paging: &Paging) -> Result<Page<ErrorGroup>> {
+        let search = self.readable(filter).await?;
+        let (skip, limit) = (paging.skip()?, paging.limit()?);
+        let _turn = self.ops.searches.take().await?;
+        Ok(Page::counted(self.node.store.error_groups(&search, skip, limit + 1).await?, skip, limit))
+    }
+
+    async fn message(&self, permission: Permission, id: ParkedId) -> Result<ParkedMessage> {
+        self.caller.may(permission)?;
+        let message = self.node.store.parked_message(id).await?.ok_or_else(|| not_found(id))?;
+        self.caller.may_on(permission, &message.queue)?;
+        Ok(message)
+    }
+
+    /// A message that the caller may change, with its queue.
+    async fn workable(&self, id: ParkedId) -> Result<(ParkedMessage, &Arc<Queue>)> {
+        let message = self.message(Operate, id).await?;
+        let queue = self.node.settings.queue(&message.queue).ok_or_else(|| no_longer_configured(&message.queue))?;
+        Ok((message, queue))
+    }
+
+    pub async fn detail(&self, id: ParkedId) -> Result<ParkedDetail> {
+        self.message(View, id).await?;
+        self.node.store.parked_detail(id).await?.ok_or_else(|| not_found(id))
+    }
+
+    /// The present revision unless one is named.
+    pub async fn payload(&self, id: ParkedId, revision: Option<u32>) -> Result<Payload> {
+        let latest = self.message(View, id).await?.revision;
+        let revision = revision.unwrap_or(latest);
+        let missing = || Error::NotFound(format!("message {id} has no revision {revision}; its latest is {latest}"));
+        Ok(Payload { revision, value: self.node.store.payload(id, revision).await?.ok_or_else(missing)? })
+    }
+
+    /// The most bytes that an edit of this message may have, so that a face can refuse more before reading them.
+    pub async fn edit_limit(&self, id: ParkedId) -> Result<u64> {
+        Ok(self.workable(id).await?.1.max_message_size)
+    }
+
+    /// With `based_on`, the edit is refused unless the present revision is one of those.
+    pub async fn edit(
+        &self,
+        id: ParkedId,
+        value: Bytes,
+        based_on: Option<&[u32]>,
+        note: Option<String>,
+    ) -> Result<ParkedMessage> {
+        let (message, queue) = self.workable(id).await?;
+        super::send::check_size(queue, "the payload", value.len())?;
+        if based_on.is_some_and(|revisions| !revisions.contains(&message.revision)) {
+            return Err(stale(id, message.revision));
+        }
+        match self.node.store.edit(id, value, based_on.map(|_| message.revision), &self.actor(note)?).await? {
+            Ok(revision) => Ok(ParkedMessage { revision, ..self.message(Operate, id).await? }),
+            Err(EditRefusal::NotFound) => Err(not_found(id)),
+            Err(EditRefusal::Stale(revision)) => Err(stale(id, revision)),
+            Err(EditRefusal::NotOnHold(status)) => Err(Error::Conflict(status.why_not_editable(id))),
+            Err(EditRefusal::TooManyRevisions(limit)) => Err(Error::Conflict(format!(
+                "message {id} has been edited {limit} times, which is the limit; send a corrected copy and delete this one"
+            ))),
+        }
+    }
+
+    /// Answers with the message as the action left it; its owner may have moved it on since.
+    pub async fn act(&self, action: Action, id: ParkedId, note: Option<String>) -> Result<ParkedMessage> {
+        let (message, queue) = self.workable(id).await?;
+        let mut audit = Audit::of_message(&self.actor(note)?, action.as_str(), &queue.name, id);
+        match self.node.store.act(action, &[id], &Status::ALL, &mut audit).await?.refused.pop() {
+            None => Ok(ParkedMessage {
+                status: action.result(),
+                tries: if action == Action::Retry { 0 } else { message.tries },
+                updated_at: crate::model::Timestamp::now(),
+                ..message
+            }),
+            Some((_, Refusal::NotFound)) => Err(not_found(id)),
+            Some((_, Refusal::Status(status))) => Err(wrong_status(id, status, action)),
+            Some((_, Refusal::Claimed)) => Err(Error::Conflict(format!(
+                "message {id} is being sent right now; look again when that try has ended"
+            ))),
+        }
+    }
+
+    pub async fn outcomes(&self, ids: &[ParkedId]) -> Result<Outcomes> {
+        self.caller.may(View)?;
+        if ids.len() > OUTCOMES_LIMIT {
+            return Err(Error::Invalid(format!("ask about at most {OUTCOMES_LIMIT} ids at a time")));
+        }
+        let _turn = self.ops.searches.take().await?;
+        Ok(self.node.store.outcomes(ids, |queue| self.caller.sees(queue)).await?)
+    }
+}

@@ -1,0 +1,111 @@
+//! Writes messages into a queue's topic.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Error, Result, Session};
+use crate::{
+    auth::Permission::Send,
+    config::Queue,
+    kafka::{Producer, RECORD_OVERHEAD},
+    model::{Header, Record},
+};
+
+/// The most lines in one request.
+pub const LINES_LIMIT: usize = 10_000;
+/// The most bytes of lines in one request, unless a single message may be larger.
+pub const LINES_BYTES: u64 = 1 << 20;
+
+/// What a record carries beside its value.
+#[derive(Clone, Debug, Default)]
+pub struct Envelope {
+    pub key: Option<Bytes>,
+    pub headers: Vec<Header>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Sent {
+    pub partition: i32,
+    pub offset: i64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct SentLines {
+    pub count: usize,
+}
+
+pub(super) fn check_size(queue: &Queue, what: &str, size: usize) -> Result<()> {
+    let Queue { name, max_message_size, .. } = queue;
+    if size as u64 <= *max_message_size {
+        return Ok(());
+    }
+    Err(Error::TooLarge(format!("{what} has {size} bytes; the max_message_size of queue {name} is {max_message_size}")))
+}
+
+impl Envelope {
+    /// A record with no value yet.
+    fn record(self) -> Result<Record> {
+        let record = Record { key: self.key, headers: self.headers, ..Record::default() };
+        if record.size() > RECORD_OVERHEAD / 2 {
+            return Err(Error::TooLarge(format!("a key and headers may have {} bytes together", RECORD_OVERHEAD / 2)));
+        } else if record.headers.iter().any(|header| str::from_utf8(&header.name).is_err() || header.name.contains(&0))
+        {
+            return Err(Error::Invalid("a header's name must be UTF-8 text without NUL".into()));
+        }
+        Ok(record)
+    }
+}
+
+impl Session {
+    fn producer(&self, queue: &Queue) -> Result<Arc<Producer>> {
+        let mut producers = self.ops.producers.lock();
+        if let Some(producer) = producers.get(&queue.name) {
+            return Ok(producer.clone());
+        }
+        let producer = Arc::new(Producer::new(self.node.provider(queue), queue.max_message_size)?);
+        Ok(producers.entry(queue.name.clone()).or_insert(producer).clone())
+    }
+
+    /// The most bytes that a message to this queue may have, so that a face can refuse more before reading them.
+    pub fn send_limit(&self, queue: &str) -> Result<u64> {
+        Ok(self.queue(Send, queue)?.max_message_size)
+    }
+
+    pub async fn send(&self, queue: &str, envelope: Envelope, value: Bytes) -> Result<Sent> {
+        let queue = self.queue(Send, queue)?;
+        check_size(queue, "the message", value.len())?;
+        let record = Record { value: Some(value), ..envelope.record()? };
+        let (partition, offset) = self.producer(queue)?.send(&queue.topic, &record).await?;
+        Ok(Sent { partition, offset })
+    }
+
+    /// Each line that is not empty is a message. If one is too large, none is sent.
+    pub async fn send_lines(&self, queue: &str, envelope: Envelope, text: Bytes) -> Result<SentLines> {
+        let (queue, template) = (self.queue(Send, queue)?, envelope.record()?);
+        let mut records = Vec::new();
+        for line in text.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line)) {
+            check_size(queue, "a line", line.len())?;
+            if !line.is_empty() {
+                records.push(Record { value: Some(text.slice_ref(line)), ..template.clone() });
+            }
+            // Every record gets its own copy of the headers, so they are bounded too.
+            if records.len() > LINES_LIMIT || records.len() * template.headers.len() > 20 * LINES_LIMIT {
+                let headers = 20 * LINES_LIMIT;
+                return Err(Error::TooLarge(format!(
+                    "a request may make {LINES_LIMIT} messages and {headers} headers"
+                )));
+            }
+        }
+        match self.producer(queue)?.send_all(&queue.topic, &records).await {
+            Ok(()) => Ok(SentLines { count: records.len() }),
+            Err((0, error)) => Err(error.into()),
+            Err((sent, error)) => Err(Error::Unavailable(format!(
+                "{error}. Of {} lines the first {sent} were written, and later ones may have been",
+                records.len()
+            ))),
+        }
+    }
+}

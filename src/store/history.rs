@@ -1,0 +1,58 @@
+//! Reads what has happened: runs and the audit trail.
+
+use super::{Result, Store, connection::Row, sql::Sql};
+use crate::model::{AuditEntry, Partition, QueueName, RunSummary};
+
+pub(super) fn audit_entry(row: &Row) -> Result<AuditEntry> {
+    Ok(AuditEntry {
+        id: row.get("id")?,
+        at: row.get("at")?,
+        actor: row.get("actor")?,
+        action: row.get("action")?,
+        queue: row.get("queue")?,
+        parked_id: row.get("parked_id")?,
+        target: row.get("target")?,
+        count: row.get("count")?,
+        note: row.get("note")?,
+    })
+}
+
+impl Store {
+    /// Newest first. The partitions' parts in one run of the retry instance are joined.
+    pub async fn runs(&self, queue: &QueueName, skip: u64, limit: usize) -> Result<Vec<RunSummary>> {
+        let sql = Sql::new(
+            "SELECT CASE WHEN kind = 'instance' THEN part END AS instance, MIN(started_at) AS began,
+             CASE WHEN count(finished_at) = count(*) THEN MAX(finished_at) END AS ended,
+             CAST(SUM(delivered) AS BIGINT) AS delivered, CAST(SUM(failed) AS BIGINT) AS failed
+             FROM runs WHERE queue = ? GROUP BY 1, kind, fired_at ORDER BY began DESC, kind, 1 LIMIT ? OFFSET ?",
+        );
+        let read = |row: &Row| {
+            let partition: Option<Partition> = row.get("instance")?;
+            Ok(RunSummary {
+                instance: partition.map_or_else(|| queue.retry_instance(), |number| queue.instance(number).to_string()),
+                started_at: row.get("began")?,
+                finished_at: row.get("ended")?,
+                delivered: row.get("delivered")?,
+                failed: row.get("failed")?,
+            })
+        };
+        self.db.read().await?.rows(sql.bind(queue).bind(limit).bind(skip)).await?.iter().map(read).collect()
+    }
+
+    /// Newest first, starting below the id `before`. With `queues`, only the entries about those.
+    pub async fn audit_trail(
+        &self,
+        queues: Option<&[QueueName]>,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<AuditEntry>> {
+        let sql = Sql::new("SELECT * FROM audit WHERE id < ?").bind(before.unwrap_or(i64::MAX));
+        let sql = match queues {
+            None => sql,
+            Some([]) => return Ok(Vec::new()),
+            Some(queues) => sql.push("AND queue IN (").values(queues.iter().map(|queue| [queue.into()])).push(")"),
+        };
+        let rows = self.db.read().await?.rows(sql.push("ORDER BY id DESC LIMIT ?").bind(limit)).await?;
+        rows.iter().map(audit_entry).collect()
+    }
+}

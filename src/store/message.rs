@@ -1,0 +1,139 @@
+//! Reads parked messages by their ids.
+
+use bytes::Bytes;
+
+use super::{Result, Store, connection::Row, history::audit_entry, sql::Sql};
+use crate::model::{
+    Content, ExportedMessage, Header, HeaderText, Outcomes, ParkedDetail, ParkedId, ParkedMessage, QueueName, Revision,
+    Status, Try, Turn, text_and_base64,
+};
+
+/// With `record_key`, the columns of `p` that [`summary`] reads.
+pub(super) const SUMMARY: &str =
+    "SELECT p.id, p.queue, p.part, p.record_offset, p.status, p.tries, p.error, p.error_group,
+    p.revision, p.system, p.interface, p.endpoint, p.size, p.record_time, p.parked_at, p.updated_at";
+
+/// The head of the lane of `p`, if `p` is open and is not the head itself.
+const AHEAD: &str = "CASE WHEN p.head = 0 AND p.resolved_at IS NULL THEN (SELECT a.id FROM parked a WHERE a.queue = p.queue
+    AND a.part = p.part AND a.lane = p.lane AND a.lane IS NOT NULL AND a.resolved_at IS NULL ORDER BY a.id LIMIT 1) END";
+
+pub(super) fn summary(row: &Row) -> Result<ParkedMessage> {
+    let (key, key_base64) = text_and_base64(row.get::<Option<Bytes>>("record_key")?.as_deref());
+    Ok(ParkedMessage {
+        id: row.get("id")?,
+        queue: row.get("queue")?,
+        partition: row.get("part")?,
+        offset: row.get("record_offset")?,
+        status: row.get("status")?,
+        tries: row.get("tries")?,
+        error: row.get("error")?,
+        error_group: row.get("error_group")?,
+        revision: row.get("revision")?,
+        key,
+        key_base64,
+        system: row.get("system")?,
+        interface: row.get("interface")?,
+        endpoint: row.endpoint()?,
+        size: row.get("size")?,
+        timestamp: row.get("record_time")?,
+        parked_at: row.get("parked_at")?,
+        updated_at: row.get("updated_at")?,
+    })
+}
+
+fn attempt(row: &Row) -> Result<Try> {
+    Ok(Try {
+        started_at: row.get("started_at")?,
+        duration_ms: row.get("duration_ms")?,
+        outcome: row.get("outcome")?,
+        revision: row.get("revision")?,
+        error: row.get("error")?,
+        reply: row.get("reply")?,
+    })
+}
+
+fn revision(row: &Row) -> Result<Revision> {
+    Ok(Revision {
+        revision: row.get("revision")?,
+        size: row.get("size")?,
+        edited_at: row.get("edited_at")?,
+        edited_by: row.get("edited_by")?,
+        note: row.get("note")?,
+    })
+}
+
+/// Whether a row has failed since an operator last hurried it, or is held.
+fn is_stopped(status: Option<Status>, turn: Option<Turn>) -> bool {
+    status == Some(Status::Hold) || turn == Some(Turn::Retry)
+}
+
+impl Store {
+    pub async fn parked_message(&self, id: ParkedId) -> Result<Option<ParkedMessage>> {
+        let sql = Sql::new(SUMMARY).push(", p.record_key FROM parked p WHERE p.id = ?");
+        self.db.read().await?.row(sql.bind(id)).await?.as_ref().map(summary).transpose()
+    }
+
+    pub async fn parked_detail(&self, id: ParkedId) -> Result<Option<ParkedDetail>> {
+        let mut db = self.db.read().await?;
+        let sql = Sql::new(SUMMARY).push(", p.record_key, p.headers, p.turn, p.due_at,").push(AHEAD);
+        let Some(row) = db.row(sql.push("AS behind FROM parked p WHERE p.id = ?").bind(id)).await? else {
+            return Ok(None);
+        };
+        let tries = Sql::new("SELECT * FROM tries WHERE parked_id = ? ORDER BY id");
+        let revisions = Sql::new(
+            "SELECT revision, CAST(length(value) AS BIGINT) AS size, edited_at, edited_by, note FROM revisions
+             WHERE parked_id = ? ORDER BY revision",
+        );
+        let audit = Sql::new("SELECT * FROM audit WHERE parked_id = ? ORDER BY id DESC LIMIT 100");
+        Ok(Some(ParkedDetail {
+            message: summary(&row)?,
+            behind: row.get("behind")?,
+            due_at: (row.get::<Option<Turn>>("turn")? == Some(Turn::Retry)).then_some(row.get("due_at")?),
+            headers: row.get::<Vec<Header>>("headers")?.iter().map(HeaderText::from).collect(),
+            history: db.rows(tries.bind(id)).await?.iter().map(attempt).collect::<Result<_>>()?,
+            revisions: db.rows(revisions.bind(id)).await?.iter().map(revision).collect::<Result<_>>()?,
+            audit: db.rows(audit.bind(id)).await?.iter().rev().map(audit_entry).collect::<Result<_>>()?,
+        }))
+    }
+
+    /// `None` if there is no such revision; `Some(None)` for a null value.
+    pub async fn payload(&self, id: ParkedId, revision: u32) -> Result<Option<Option<Bytes>>> {
+        let sql = Sql::new("SELECT value FROM revisions WHERE parked_id = ? AND revision = ?");
+        Ok(self.db.read().await?.column(sql.bind(id).bind(revision)).await?.pop())
+    }
+
+    /// Those of `ids` that exist, whole and in order. Mind their sizes.
+    pub async fn exported(&self, ids: &[ParkedId]) -> Result<Vec<ExportedMessage>> {
+        let sql = Sql::new(SUMMARY).push(
+            ", p.record_key, p.headers, r.value FROM parked p
+             JOIN revisions r ON r.parked_id = p.id AND r.revision = p.revision WHERE p.id IN (?) ORDER BY p.id",
+        );
+        let read = |row: &Row| {
+            let (headers, value): (Vec<Header>, Option<Bytes>) = (row.get("headers")?, row.get("value")?);
+            Ok(ExportedMessage { message: summary(row)?, content: Content::new(&headers, value.as_deref()) })
+        };
+        self.db.read().await?.rows(sql.bind(ids)).await?.iter().map(read).collect()
+    }
+
+    /// Ids that do not exist, or whose queue is not `visible`, are in no count.
+    pub async fn outcomes(&self, ids: &[ParkedId], visible: impl Fn(&QueueName) -> bool) -> Result<Outcomes> {
+        let sql = Sql::new(
+            "SELECT p.id, p.queue, p.status, p.turn, h.status AS head_status, h.turn AS head_turn FROM parked p
+             LEFT JOIN parked h ON h.id =",
+        );
+        let mut outcomes = Outcomes::default();
+        for row in self.db.read().await?.rows(sql.push(AHEAD).push("WHERE p.id IN (?)").bind(ids)).await? {
+            if !visible(&row.get("queue")?) {
+                continue;
+            }
+            match row.get("status")? {
+                Status::Delivered => outcomes.delivered += 1,
+                Status::Deleted => outcomes.deleted += 1,
+                open if is_stopped(Some(open), row.get("turn")?) => outcomes.failed += 1,
+                _ if is_stopped(row.get("head_status")?, row.get("head_turn")?) => outcomes.behind += 1,
+                _ => outcomes.pending.push(row.get("id")?),
+            }
+        }
+        Ok(outcomes)
+    }
+}

@@ -1,0 +1,66 @@
+//! Removes what has outlived its retention, in transactions short enough for checkpoints to pass between them.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use super::{Result, Store, sql::Sql};
+use crate::model::{ParkedId, Timestamp};
+
+const KEEP_CLEARED_ALERTS: Duration = Duration::from_secs(30 * 86_400);
+const KEEP_AUDIT: Duration = Duration::from_secs(400 * 86_400);
+const CHUNK_ROWS: usize = 500;
+const CHUNK_BYTES: u64 = 32 << 20;
+
+impl Store {
+    /// Returns how many delivered and deleted messages it removed. Open messages and open alerts always stay.
+    pub async fn purge(&self, resolved_before: Timestamp) -> Result<u64> {
+        let mut purged = 0;
+        while let Some(count) = self.purge_messages(resolved_before).await? {
+            purged += count;
+        }
+        let now = Timestamp::now();
+        let alerts = "DELETE FROM alerts WHERE id IN (SELECT id FROM alerts WHERE cleared_at < ? ORDER BY id LIMIT ?)";
+        let audit = "DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE at < ? ORDER BY at LIMIT ?)";
+        for (delete, before) in [(alerts, now - KEEP_CLEARED_ALERTS), (audit, now - KEEP_AUDIT)] {
+            loop {
+                let mut tx = self.db.begin().await?;
+                let removed = tx.rows(Sql::new(delete).push("RETURNING id").bind(before).bind(CHUNK_ROWS)).await?;
+                tx.commit().await?;
+                if removed.len() < CHUNK_ROWS {
+                    break;
+                }
+            }
+        }
+        Ok(purged)
+    }
+
+    /// One chunk; `None` if there was nothing to remove.
+    async fn purge_messages(&self, before: Timestamp) -> Result<Option<u64>> {
+        let due = Sql::new(
+            "SELECT id, queue, part, stored_bytes FROM parked WHERE resolved_at IS NOT NULL AND resolved_at < ?
+             ORDER BY resolved_at LIMIT ?",
+        );
+        let rows = self.db.read().await?.rows(due.bind(before).bind(CHUNK_ROWS)).await?;
+        let (mut ids, mut instances, mut bytes) = (Vec::<ParkedId>::new(), BTreeSet::new(), 0);
+        for row in rows {
+            ids.push(row.get("id")?);
+            instances.insert(row.instance()?);
+            bytes += row.get::<u64>("stored_bytes")?;
+            if bytes >= CHUNK_BYTES {
+                break;
+            }
+        }
+        if ids.is_empty() {
+            return Ok(None);
+        }
+        let mut tx = self.db.begin().await?;
+        // Without the partitions' locks, a row could vanish under an operator who is reopening it.
+        for instance in &instances {
+            tx.run(Sql::new("UPDATE cursors SET version = version WHERE queue = ? AND part = ?").at(instance)).await?;
+        }
+        // Adding zero makes the planner go by the ids, not through every row that is due.
+        let delete = Sql::new("DELETE FROM parked WHERE id IN (?) AND resolved_at + 0 < ? RETURNING id");
+        let removed = tx.rows(delete.bind(&ids[..]).bind(before)).await?.len();
+        tx.commit().await?;
+        Ok(Some(removed as u64))
+    }
+}

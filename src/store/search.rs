@@ -1,0 +1,208 @@
+//! Finds parked messages by a filter. A page reads one index range for each queue and status, so it costs the same
+//! however many rows lie before or beside it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bytes::Bytes;
+
+use super::{
+    Result, Store,
+    connection::Row,
+    message::{SUMMARY, summary},
+    sql::{Dialect, Sql, Value},
+};
+use crate::model::{ErrorGroup, Filter, ParkedCounts, ParkedId, ParkedMessage, QueueName, Status};
+
+/// How many ids one statement fetches for a bulk action.
+const IDS_PER_QUERY: usize = 25_000;
+
+/// A filter whose `queue` and `status` have been resolved into lists. Either list may be empty, and nothing matches.
+#[derive(Clone, Debug)]
+pub struct Search {
+    pub queues: Vec<QueueName>,
+    pub statuses: Vec<Status>,
+    pub filter: Filter,
+}
+
+impl Search {
+    fn is_empty(&self) -> bool {
+        self.queues.is_empty() || self.statuses.is_empty()
+    }
+
+    /// Appends the filter's other conditions on the row `m`.
+    fn narrow(&self, mut sql: Sql, dialect: Dialect) -> Sql {
+        let Filter {
+            queue: _,
+            status: _,
+            partition,
+            key,
+            system,
+            interface,
+            endpoint,
+            error_group,
+            text,
+            since,
+            until,
+        } = self.filter.clone();
+        let conditions: [(_, Option<Value>); 8] = [
+            ("AND m.part = ?", partition.map(Value::from)),
+            ("AND m.record_key = ?", key.map(|key| Bytes::from(key).into())),
+            ("AND m.system = ?", system.map(Value::from)),
+            ("AND m.interface = ?", interface.map(Value::from)),
+            ("AND m.endpoint = ?", endpoint.map(Value::from)),
+            ("AND m.error_group = ?", error_group.map(Value::from)),
+            ("AND m.parked_at >= ?", since.map(Value::from)),
+            ("AND m.parked_at < ?", until.map(Value::from)),
+        ];
+        for (condition, value) in conditions {
+            if let Some(value) = value {
+                sql = sql.push(condition).bind(value);
+            }
+        }
+        let Some(text) = text else { return sql };
+        // PostgreSQL cannot turn a NUL into text, so on both databases a payload with one is matched byte for byte.
+        // Reading the others as Latin-1 accepts any bytes, and lower() then folds only A to Z, as SQLite's does.
+        let sql = sql.push(match dialect {
+            Dialect::Sqlite => {
+                "AND (instr(lower(m.error), ?) > 0 OR (SELECT CASE WHEN instr(r.value, x'00') > 0 THEN instr(r.value, ?)
+                 ELSE instr(lower(CAST(r.value AS TEXT)), CAST(? AS TEXT)) END"
+            }
+            Dialect::Postgres => {
+                r#"AND (strpos(lower(m.error COLLATE "C"), ?) > 0 OR (SELECT
+                 CASE WHEN position(decode('00', 'hex') IN r.value) > 0 THEN position(? IN r.value)
+                 ELSE strpos(lower(convert_from(r.value, 'LATIN1') COLLATE "C"), convert_from(?, 'LATIN1')) END"#
+            }
+        });
+        let folded = text.to_ascii_lowercase();
+        let sql = sql.bind(&*folded).bind(Bytes::from(text)).bind(Bytes::from(folded));
+        sql.push("FROM revisions r WHERE r.parked_id = m.id AND r.revision = m.revision) > 0)")
+    }
+
+    /// Appends `FROM` and `WHERE` for every match, as `m`.
+    fn all(&self, select: Sql, dialect: Dialect) -> Sql {
+        let sql =
+            select.push("FROM parked m WHERE m.queue IN (").values(self.queues.iter().map(|queue| [queue.into()]));
+        let sql = sql.push(") AND m.status IN (").values(self.statuses.iter().map(|status| [(*status).into()]));
+        self.narrow(sql.push(")"), dialect)
+    }
+
+    /// A statement for the ids and queues of the first `limit` matches above `after` and up to `through`.
+    fn first(&self, sql: Sql, dialect: Dialect, (after, through): (ParkedId, ParkedId), limit: usize) -> Sql {
+        let ranges = self
+            .queues
+            .iter()
+            .flat_map(|queue| self.statuses.iter().map(move |status| [queue.into(), (*status).into()]));
+        let sql =
+            sql.push("SELECT found.id, scope.column1 AS queue FROM (").values(ranges).push(") AS scope CROSS JOIN");
+        let sql = sql.push(match dialect {
+            Dialect::Sqlite => {
+                "parked found WHERE found.id IN (SELECT m.id FROM parked m WHERE m.status = scope.column2"
+            }
+            // Given an equality, the planner may walk the primary key instead, through every row of other statuses.
+            Dialect::Postgres => {
+                "LATERAL (SELECT m.id FROM parked m WHERE m.status BETWEEN scope.column2 AND scope.column2"
+            }
+        });
+        let sql = sql.push("AND m.queue = scope.column1 AND m.id > ? AND m.id <= ?").bind(after).bind(through);
+        let sql = self.narrow(sql, dialect).push("ORDER BY m.status, m.id LIMIT ?)").bind(limit);
+        let sql = if dialect == Dialect::Postgres { sql.push("AS found") } else { sql };
+        sql.push("ORDER BY found.id LIMIT ?").bind(limit)
+    }
+}
+
+impl Store {
+    /// Every queue that has ever been configured.
+    pub async fn known_queues(&self) -> Result<Vec<QueueName>> {
+        self.db.read().await?.column(Sql::new("SELECT name FROM queues ORDER BY name")).await
+    }
+
+    /// Oldest first, starting above the id `after`.
+    pub async fn parked(&self, search: &Search, after: ParkedId, limit: usize) -> Result<Vec<ParkedMessage>> {
+        if search.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut db = self.db.read().await?;
+        let sql = Sql::new(SUMMARY).push(
+            ", CASE WHEN length(p.record_key) > 1024 THEN substr(p.record_key, 1, 1024) ELSE p.record_key END AS record_key
+             FROM (",
+        );
+        let sql = search.first(sql, db.dialect, (after, ParkedId(i64::MAX)), limit);
+        db.rows(sql.push(") AS page JOIN parked p ON p.id = page.id ORDER BY p.id"))
+            .await?
+            .iter()
+            .map(summary)
+            .collect()
+    }
+
+    pub async fn count_parked(&self, search: &Search) -> Result<u64> {
+        if search.is_empty() {
+            return Ok(0);
+        }
+        let mut db = self.db.read().await?;
+        Ok(db.column(search.all(Sql::new("SELECT count(*)"), db.dialect)).await?.pop().unwrap_or(0))
+    }
+
+    /// The oldest `limit` matches among the rows that exist now, by queue and in order.
+    pub async fn parked_ids(&self, search: &Search, mut limit: usize) -> Result<BTreeMap<QueueName, Vec<ParkedId>>> {
+        let mut found = BTreeMap::<_, Vec<_>>::new();
+        let mut db = self.db.read().await?;
+        let newest: Vec<Option<ParkedId>> = db.column(Sql::new("SELECT MAX(id) FROM parked")).await?;
+        let Some(&Some(through)) = newest.first().filter(|_| !search.is_empty()) else { return Ok(found) };
+        let mut after = ParkedId(0);
+        while limit > 0 {
+            let wanted = limit.min(IDS_PER_QUERY);
+            let rows = db.rows(search.first(Sql::new(""), db.dialect, (after, through), wanted)).await?;
+            for row in &rows {
+                after = row.get("id")?;
+                found.entry(row.get("queue")?).or_default().push(after);
+            }
+            limit = if rows.len() < wanted { 0 } else { limit - wanted };
+        }
+        Ok(found)
+    }
+
+    /// Largest first. A message with no error is in no group.
+    pub async fn error_groups(&self, search: &Search, skip: u64, limit: usize) -> Result<Vec<ErrorGroup>> {
+        if search.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut db = self.db.read().await?;
+        // The innermost grouping follows an index, so only its few results are sorted.
+        let select = Sql::new(
+            "SELECT g.*, oldest.parked_at AS first_at, newest.parked_at AS last_at, newest.error FROM (
+             SELECT error_group, CAST(SUM(n) AS BIGINT) AS total, MIN(first_id) AS first_id, MAX(last_id) AS last_id,
+             string_agg(queue || ' ' || status || ' ' || n, ',') AS shares FROM (
+             SELECT m.queue, m.status, m.error_group, count(*) AS n, MIN(m.id) AS first_id, MAX(m.id) AS last_id",
+        );
+        let sql = search.all(select, db.dialect).push(
+            "AND m.error_group IS NOT NULL GROUP BY m.queue, m.status, m.error_group) AS share
+             GROUP BY error_group ORDER BY total DESC, error_group LIMIT ? OFFSET ?) AS g
+             JOIN parked oldest ON oldest.id = g.first_id JOIN parked newest ON newest.id = g.last_id
+             ORDER BY g.total DESC, g.error_group",
+        );
+        db.rows(sql.bind(limit).bind(skip)).await?.iter().map(group).collect()
+    }
+}
+
+fn group(row: &Row) -> Result<ErrorGroup> {
+    let (mut queues, mut parked) = (BTreeSet::new(), ParkedCounts::default());
+    let shares: String = row.get("shares")?;
+    // A queue's name holds neither a space nor a comma.
+    for share in shares.split(',') {
+        let [queue, status, count] = share.split(' ').collect::<Vec<_>>()[..] else { continue };
+        queues.insert(QueueName::from(queue));
+        if let Some(status) = Status::ALL.into_iter().find(|known| known.as_str() == status) {
+            parked.add(status, count.parse().unwrap_or(0));
+        }
+    }
+    Ok(ErrorGroup {
+        id: row.get("error_group")?,
+        count: row.get("total")?,
+        example: row.get("error")?,
+        example_id: row.get("last_id")?,
+        queues: queues.into_iter().collect(),
+        parked,
+        first_at: row.get("first_at")?,
+        last_at: row.get("last_at")?,
+    })
+}
