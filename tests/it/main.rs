@@ -1,1 +1,5 @@
+//! Black-box tests: the built `siding` binary against the real services that `scripts/services` starts.
+//! `scripts/test` runs them; `support/mod.rs` shows how to write one.
 
+mod delivery;
+mod support;

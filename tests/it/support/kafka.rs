@@ -1,0 +1,156 @@
+//! A topic of a test's own, and a producer that controls every byte of a record.
+
+use std::{sync::Arc, thread::sleep};
+
+use rdkafka::{
+    ClientConfig,
+    admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
+    client::DefaultClientContext,
+    error::RDKafkaErrorCode,
+    message::OwnedHeaders,
+    producer::{FutureProducer, FutureRecord, Producer},
+};
+
+use super::{Key, PATIENCE, Services, block_on, eventually, millis, seconds};
+
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    pub key: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
+    pub headers: Vec<(Vec<u8>, Option<Vec<u8>>)>,
+    /// Chosen as Java's producer would, if unset.
+    pub partition: Option<i32>,
+    /// Milliseconds since 1970.
+    pub timestamp: Option<i64>,
+}
+
+impl Record {
+    pub fn new(value: impl Into<Vec<u8>>) -> Self {
+        Self { value: Some(value.into()), ..Self::default() }
+    }
+
+    pub fn keyed(key: impl Into<Vec<u8>>, value: impl Into<Vec<u8>>) -> Self {
+        Self { key: Some(key.into()), ..Self::new(value) }
+    }
+
+    pub fn header(mut self, name: impl Into<Vec<u8>>, value: impl Into<Vec<u8>>) -> Self {
+        self.headers.push((name.into(), Some(value.into())));
+        self
+    }
+
+    pub fn partition(self, partition: i32) -> Self {
+        Self { partition: Some(partition), ..self }
+    }
+
+    /// rdkafka's own call takes only names that are UTF-8, which Kafka does not require.
+    #[allow(unsafe_code)]
+    fn raw_headers(&self) -> OwnedHeaders {
+        let headers = OwnedHeaders::new();
+        let list = std::ptr::from_ref(headers.as_borrowed()).cast_mut().cast();
+        for (name, value) in &self.headers {
+            let (value, size) = value.as_ref().map_or((std::ptr::null(), 0), |value| (value.as_ptr(), value.len()));
+            // SAFETY: a `BorrowedHeaders` is the address of the C list, which `headers` owns. Both slices are copied.
+            unsafe {
+                let name_size = name.len() as isize;
+                rdkafka::bindings::rd_kafka_header_add(
+                    list,
+                    name.as_ptr().cast(),
+                    name_size,
+                    value.cast(),
+                    size as isize,
+                );
+            }
+        }
+        headers
+    }
+}
+
+/// `count` records `{"n":0}`, `{"n":1}`, … spread over `keys` keys.
+pub fn numbered(count: usize, keys: usize) -> impl Iterator<Item = Record> {
+    (0..count).map(move |n| Record::keyed(format!("key-{}", n % keys), format!(r#"{{"n":{n}}}"#)))
+}
+
+/// Deleted on drop.
+pub struct Topic {
+    pub name: String,
+    pub admin: AdminClient<DefaultClientContext>,
+    producer: FutureProducer,
+    client: ClientConfig,
+    _services: Arc<Services>,
+}
+
+impl Topic {
+    /// A handle on a topic that does not exist until [`Topic::create`].
+    pub fn named(services: &Arc<Services>, name: &str) -> Self {
+        services.require_kafka();
+        let mut client = ClientConfig::new();
+        client.set("bootstrap.servers", services.kafka()).set("message.max.bytes", "16777216");
+        let admin = client.create().unwrap();
+        client.set("partitioner", "murmur2_random").set("max.in.flight", "1").set("linger.ms", "2");
+        Self { name: name.to_owned(), admin, producer: client.create().unwrap(), client, _services: services.clone() }
+    }
+
+    /// `settings` are Kafka's own, such as `retention.ms`.
+    pub fn create(&self, partitions: i32, settings: &[(&str, &str)]) {
+        let mut topic = NewTopic::new(&self.name, partitions, TopicReplication::Fixed(1));
+        topic.config = settings.to_vec();
+        block_on(self.admin.create_topics([&topic], &admin_options())).unwrap().remove(0).unwrap();
+        for partition in 0..partitions {
+            let has_leader = || self.admin.inner().fetch_watermarks(&self.name, partition, seconds(2)).is_ok();
+            eventually("the new topic has leaders", has_leader);
+        }
+    }
+
+    pub fn partitions(&self) -> i32 {
+        let metadata = self.admin.inner().fetch_metadata(Some(&self.name), PATIENCE).unwrap();
+        metadata.topics()[0].partitions().len() as i32
+    }
+
+    /// The first offset that Kafka still holds, and the next that it will give.
+    pub fn watermarks(&self, partition: i32) -> (i64, i64) {
+        self.admin.inner().fetch_watermarks(&self.name, partition, PATIENCE).unwrap()
+    }
+
+    /// A producer with librdkafka properties of its own, such as `compression.type` or `transactional.id`.
+    pub fn producer(&self, properties: &[(&str, &str)]) -> FutureProducer {
+        let mut client = self.client.clone();
+        client.extend(properties.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())));
+        let producer: FutureProducer = client.create().unwrap();
+        if client.get("transactional.id").is_some() {
+            producer.init_transactions(PATIENCE).unwrap();
+        }
+        producer
+    }
+
+    /// Returns where each record landed, once Kafka has them all. The promise checkers are not told: see `Queue::send`.
+    pub fn produce(&self, producer: Option<&FutureProducer>, records: impl IntoIterator<Item = Record>) -> Vec<Key> {
+        let producer = producer.unwrap_or(&self.producer);
+        let enqueue = |record: Record| loop {
+            let Record { key, value, partition, timestamp, .. } = &record;
+            let headers = (!record.headers.is_empty()).then(|| record.raw_headers());
+            let (key, payload, partition, timestamp) = (key.as_ref(), value.as_ref(), *partition, *timestamp);
+            match producer.send_result(FutureRecord { topic: &self.name, partition, payload, key, timestamp, headers })
+            {
+                Ok(receipt) => break receipt,
+                Err((error, _)) => assert_eq!(error.rdkafka_error_code(), Some(RDKafkaErrorCode::QueueFull)),
+            }
+            sleep(millis(10));
+        };
+        let receipts: Vec<_> = records.into_iter().map(enqueue).collect();
+        let landed =
+            receipts.into_iter().map(|receipt| block_on(receipt).unwrap().map_err(|(error, _)| error).unwrap());
+        landed.map(|landed| Key { partition: landed.partition, offset: landed.offset }).collect()
+    }
+}
+
+impl Drop for Topic {
+    fn drop(&mut self) {
+        // Briefly, since the test may have left its broker halted.
+        let briefly = AdminOptions::new().request_timeout(Some(seconds(2)));
+        let _ = block_on(self.admin.delete_topics(&[&self.name], &briefly));
+    }
+}
+
+pub fn admin_options() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(PATIENCE)).operation_timeout(Some(PATIENCE))
+}

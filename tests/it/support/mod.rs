@@ -1,0 +1,28 @@
+//! The harness. Every call blocks, so a test is a plain `#[test]`:
+//!
+//! ```text
+//! let scenario = Scenario::new();
+//! let orders = scenario.queue("orders", 3, "mode = 'continuous'\nmax_try_count = 1");
+//! scenario.target.answer(|request| Reply::status(if request.text() == "bad" { 400 } else { 200 }));
+//! orders.send([Record::keyed("a", "bad"), Record::keyed("b", "good")]);
+//! let siding = scenario.start();
+//! let held = siding.await_parked("status=hold", 1);
+//! siding.cli(&["parked", "delete", &id(&held[0])]).succeeds();
+//! ```
+//!
+//! When a scenario is dropped it waits until each message has arrived or is parked, and then runs the promise checkers.
+
+mod command;
+mod kafka;
+mod listener;
+pub mod promises;
+mod proxy;
+mod scenario;
+mod services;
+mod siding;
+mod target;
+mod wait;
+
+pub use self::{
+    command::*, kafka::*, promises::Key, proxy::*, scenario::*, services::*, siding::*, target::*, wait::*,
+};

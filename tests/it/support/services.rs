@@ -1,0 +1,139 @@
+//! The real Kafka and PostgreSQL: the set that all tests share, or a private one that a test may break.
+
+use std::{
+    collections::HashMap,
+    net::{SocketAddr, TcpListener, TcpStream},
+    path::PathBuf,
+    process::Command,
+    sync::Arc,
+};
+
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+
+use super::{Output, block_on, run, seconds};
+
+const HOW_TO_START: &str = "run scripts/test, or first: eval \"$(scripts/services start)\"";
+/// As many as `scripts/services` uses.
+const PORTS: u16 = 7;
+
+/// A name that no other test, in this run or an earlier one, has used. It suits topics, groups and databases.
+pub fn unique(prefix: &str) -> String {
+    format!("{prefix}_{:012x}", fastrand::u64(..1 << 48))
+}
+
+pub fn repository(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub struct Services {
+    variables: HashMap<String, String>,
+    private_port: Option<u16>,
+}
+
+impl Services {
+    pub fn shared() -> Arc<Self> {
+        let variables = std::env::vars().filter(|(name, _)| name.starts_with("SIDING_TEST_")).collect();
+        Arc::new(Self { variables, private_port: None })
+    }
+
+    /// Starts `"kafka"`, `"postgres"` or both on ports of their own. They are stopped and deleted on drop.
+    pub fn private(names: &[&str]) -> Arc<Self> {
+        // Below the ports that the system hands out, so that a halted service finds its own free again.
+        let is_free = |first: &u16| (*first..first + PORTS).all(|port| TcpListener::bind(("127.0.0.1", port)).is_ok());
+        let port = (0..100).map(|_| fastrand::u16(2000..3200) * 10).find(is_free).expect("no free ports");
+        let mut services = Self { variables: HashMap::new(), private_port: Some(port) };
+        for name in names {
+            let exports = services.start(name).stdout;
+            let pairs = exports.lines().filter_map(|line| line.strip_prefix("export ")?.split_once('='));
+            services.variables.extend(pairs.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        }
+        Arc::new(services)
+    }
+
+    /// Kills `"kafka"` or `"postgres"` and keeps its data.
+    pub fn halt(&self, name: &str) {
+        self.control(&["halt", name]).succeeds();
+    }
+
+    pub fn start(&self, name: &str) -> Output {
+        self.control(&["start", name]).succeeds()
+    }
+
+    fn control(&self, arguments: &[&str]) -> Output {
+        let port = self.private_port.expect("other tests use the shared services; take Services::private");
+        run(script().env("SIDING_SERVICES_PORT", port.to_string()).args(arguments), b"")
+    }
+
+    /// The value of `SIDING_TEST_{name}`.
+    pub fn variable(&self, name: &str) -> &str {
+        let name = format!("SIDING_TEST_{name}");
+        self.variables.get(&name).unwrap_or_else(|| panic!("{name} is not set: {HOW_TO_START}"))
+    }
+
+    /// The PLAINTEXT listener.
+    pub fn kafka(&self) -> &str {
+        self.variable("KAFKA")
+    }
+
+    /// A file of the test authority: `ca.pem`, `server.pem`, `server.key`, `client.pem` or `client.key`.
+    pub fn tls_file(&self, name: &str) -> String {
+        format!("{}/{name}", self.variable("TLS"))
+    }
+
+    pub fn require_kafka(&self) {
+        let address: SocketAddr = self.kafka().parse().unwrap();
+        if let Err(error) = TcpStream::connect_timeout(&address, seconds(10)) {
+            panic!("no Kafka at {address} ({error}): {HOW_TO_START}");
+        }
+    }
+
+    /// Runs a class of `org.apache.kafka.tools` against the broker.
+    pub fn kafka_tool(&self, class: &str, arguments: &[&str], input: &[u8]) -> Output {
+        run(script().args(["kafka-tool", class, "--bootstrap-server", self.kafka()]).args(arguments), input)
+    }
+
+    pub fn database(self: &Arc<Self>) -> Database {
+        let (name, server) = (unique("siding"), self.variable("POSTGRES"));
+        let database = Database { url: format!("{server}/{name}"), name, services: self.clone() };
+        if let Err(error) = database.administer(&format!("CREATE DATABASE {}", database.name)) {
+            panic!("cannot make a PostgreSQL database ({error}): {HOW_TO_START}");
+        }
+        database
+    }
+}
+
+impl Drop for Services {
+    fn drop(&mut self) {
+        if self.private_port.is_some() {
+            self.control(&["stop"]);
+        }
+    }
+}
+
+fn script() -> Command {
+    Command::new(repository("scripts/services"))
+}
+
+/// A fresh PostgreSQL database, removed on drop.
+pub struct Database {
+    pub url: String,
+    name: String,
+    services: Arc<Services>,
+}
+
+impl Database {
+    fn administer(&self, statement: &str) -> sqlx::Result<()> {
+        block_on(async {
+            let mut connection =
+                PgConnection::connect(&format!("{}/postgres", self.services.variable("POSTGRES"))).await?;
+            sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut connection).await?;
+            connection.close().await
+        })
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        let _ = self.administer(&format!("DROP DATABASE {} WITH (FORCE)", self.name));
+    }
+}
