@@ -6,7 +6,7 @@ use super::Policy;
 use crate::model::{Outcome, Standing, Status, Timestamp};
 
 /// Timeouts in a row after which a message is taken to be what breaks its target.
-const BREAKS_TO_FAIL: u32 = 5;
+pub const BREAKS_TO_FAIL: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {

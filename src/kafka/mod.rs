@@ -6,6 +6,7 @@ mod client;
 mod ffi;
 mod member;
 mod producer;
+mod mock;
 mod reader;
 mod topic;
 
@@ -13,6 +14,7 @@ pub use admin::TopicPlan;
 pub use client::{Provider, check_properties};
 pub use member::{Assignment, Member, Mirror};
 pub use producer::{Producer, RECORD_OVERHEAD};
+pub use mock::MockBroker;
 pub use reader::{Polled, Reader};
 pub use topic::{Commit, Description, Topic, Watermarks};
 

@@ -9,6 +9,7 @@ use super::{Error, Provider, Reader, Result, blocking, client::Consumer, ffi};
 use crate::model::{Offset, Partition, Timestamp};
 
 const CALL_LIMIT: Duration = Duration::from_secs(3);
+const LEAST_FETCH: u64 = 16 << 10;
 /// Starts the metadata of Siding's commits; the store's id follows.
 pub(super) const COMMIT_PREFIX: &str = "siding:";
 
@@ -55,7 +56,7 @@ struct Inner {
 #[derive(Default)]
 struct Client {
     consumer: Option<Arc<Consumer>>,
-    prefetch: u64,
+    fetch_bytes: u64,
     topic_id: Option<String>,
 }
 
@@ -77,9 +78,11 @@ impl Topic {
 
     /// How many bytes may be fetched ahead for each partition by readers opened from now on.
     pub fn set_prefetch(&self, bytes: u64) {
+        // Half waits in the queue, and one more fetch may already be on its way. Rounding spares needless reconnects.
+        let half = (bytes / 2 + 1).next_power_of_two().clamp(2 * LEAST_FETCH, 4 << 20) / 2;
         let mut client = self.0.client.lock();
-        if client.prefetch != bytes {
-            (client.prefetch, client.consumer) = (bytes, None);
+        if client.fetch_bytes != half {
+            (client.fetch_bytes, client.consumer) = (half, None);
         }
     }
 
@@ -88,8 +91,7 @@ impl Topic {
         if let Some(consumer) = &client.consumer {
             return Ok(consumer.clone());
         }
-        // Half waits in the queue, and one more fetch may already be on its way.
-        let half = (client.prefetch / 2).clamp(16 << 10, 2 << 20);
+        let half = client.fetch_bytes.max(LEAST_FETCH);
         let defaults = [("fetch.wait.max.ms", "100"), ("fetch.queue.backoff.ms", "10"), ("check.crcs", "true")];
         let mut config = self.0.provider.consumer_config(&self.0.group_id, &defaults);
         config.set("queued.max.messages.kbytes", (half >> 10).to_string());

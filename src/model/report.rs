@@ -57,6 +57,8 @@ pub struct Stuck {
     pub offset: Offset,
     pub parked: Option<ParkedId>,
     pub since: Timestamp,
+    /// It has timed out often enough to be the cause, but no other message has shown that the end point works.
+    pub suspected: bool,
 }
 
 /// Offsets that Kafka discarded unread: `first` to `last`, both included.

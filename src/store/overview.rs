@@ -1,7 +1,9 @@
 //! What status is made from. Any node can read it.
 
 use super::{Result, Store, sql::Sql};
-use crate::model::{Cursor, Instance, Memo, Mode, Offset, ParkedCounts, ParkedId, Report, Status, Timestamp};
+use crate::model::{
+    Cursor, Instance, Memo, Mode, Offset, ParkedCounts, ParkedId, Partition, QueueName, Report, Status, Timestamp,
+};
 
 #[derive(Clone, Debug)]
 pub struct PartitionRow {
@@ -16,7 +18,6 @@ pub struct PartitionRow {
     pub memo: Memo,
     pub report: Option<Report>,
     pub parked: ParkedCounts,
-    pub parked_bytes: u64,
 }
 
 /// A failed or held message at the head of its lane.
@@ -49,10 +50,14 @@ impl Store {
                 memo: row.get("memo")?,
                 report: row.get("report")?,
                 parked: row.counts()?,
-                parked_bytes: row.get("open_bytes")?,
             })
         };
         rows.iter().map(read).collect()
+    }
+
+    pub async fn partitions_with_open_rows(&self, queue: &QueueName) -> Result<Vec<Partition>> {
+        let sql = Sql::new("SELECT part FROM cursors WHERE queue = ? AND retry_rows + hold_rows + waiting_rows > 0");
+        self.db.read().await?.column(sql.bind(queue)).await
     }
 
     /// What blocks a sequential partition, or the oldest held message that stops a lane of a continuous one.

@@ -46,7 +46,8 @@ impl Engine {
         if unavailable {
             let since = own_stuck.map_or(*message.unavailable_since.get_or_insert(now.wall), |stuck| stuck.since);
             let parked = if let Slot::Row(id) = slot { Some(id) } else { None };
-            self.memo.stuck.get_or_insert(Stuck { offset, parked, since });
+            let suspected = message.standing.breaks >= verdict::BREAKS_TO_FAIL;
+            self.memo.stuck.get_or_insert(Stuck { offset, parked, since, suspected });
             if was == Status::Retry {
                 self.retry_cutoff = now.wall;
             }

@@ -38,6 +38,11 @@ impl Engine {
         }
     }
 
+    /// The next firing of either instance.
+    pub fn next_firing(&self) -> Option<Timestamp> {
+        self.instance.next_firing().into_iter().chain(self.retry.next_firing()).min()
+    }
+
     /// With `once`: its runs are over, or will never start.
     pub fn has_run_once(&self) -> bool {
         let idle = |timetable: &Timetable| timetable.run().is_none() && !timetable.is_requested();

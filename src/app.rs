@@ -1,0 +1,112 @@
+//! Wires a node together, and takes it down in order: instances, then the API, then the store.
+
+use std::{io::IsTerminal, process::ExitCode, sync::Arc, time::Duration};
+
+use anyhow::Context as _;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+
+use crate::{
+    api,
+    config::{LogFormat, Settings},
+    model::roughly,
+    runtime::Node,
+};
+
+/// The exit status of `serve --once` when messages are left parked or undelivered.
+const LEFTOVERS: u8 = 3;
+const API_DRAIN: Duration = Duration::from_secs(3);
+
+pub async fn serve(settings: Settings, once: bool) -> anyhow::Result<ExitCode> {
+    start_logging(settings.service.log_format, "info");
+    let stop = stop_on_signal()?;
+    let node = Node::new(settings, once).await?;
+    if !once {
+        let listener = listen(&node).await?;
+        return run(&node, listener, stop).await.map(|()| ExitCode::SUCCESS);
+    }
+    let leftovers = async { anyhow::Ok(node.has_leftovers().await?) };
+    let left = work(&node, stop).await.and(leftovers.await);
+    node.store.close().await;
+    if left? {
+        tracing::warn!("messages are left parked or undelivered");
+        return Ok(LEFTOVERS.into());
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn listen(node: &Node) -> anyhow::Result<TcpListener> {
+    let address = node.settings.service.listen;
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; choose another address"))
+}
+
+pub async fn run(node: &Arc<Node>, listener: TcpListener, stop: CancellationToken) -> anyhow::Result<()> {
+    let service = &node.settings.service;
+    tracing::info!(
+        node = service.node,
+        version = env!("CARGO_PKG_VERSION"),
+        "listening on http://{}",
+        listener.local_addr()?
+    );
+    let close_api = CancellationToken::new();
+    let api = tokio::spawn(api::serve(listener, node.clone(), close_api.clone()));
+    let worked = work(node, stop).await;
+    close_api.cancel();
+    let _ = tokio::time::timeout(API_DRAIN, api).await;
+    node.store.close().await;
+    worked.inspect(|()| tracing::info!("stopped, with everything saved"))
+}
+
+async fn work(node: &Arc<Node>, stop: CancellationToken) -> anyhow::Result<()> {
+    let limit = node.settings.service.shutdown_timeout;
+    let overdue = async {
+        stop.cancelled().await;
+        tracing::info!("stopping: the tries under way have {} to finish", roughly(limit));
+        tokio::time::sleep(limit).await;
+    };
+    tokio::select! {
+        worked = node.run(stop.clone()) => worked,
+        () = overdue => anyhow::bail!(
+            "stopped at shutdown_timeout with work unsaved; nothing is lost, but those messages will be sent again"
+        ),
+    }
+}
+
+/// The first SIGTERM or SIGINT asks for a clean stop. A second ends the process at once, which is as safe as a crash.
+pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = CancellationToken::new();
+    let asked = stop.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+            if asked.is_cancelled() {
+                std::process::exit(1);
+            }
+            asked.cancel();
+        }
+    });
+    Ok(stop)
+}
+
+/// `level` applies unless `RUST_LOG` says otherwise.
+pub fn start_logging(format: LogFormat, level: &str) {
+    let asked = std::env::var("RUST_LOG").ok().filter(|asked| !asked.trim().is_empty());
+    // These libraries repeat, for every attempt, what Siding says once for each fault. Their traces can hold secrets.
+    let quiet =
+        "sqlx=off,sqlx_core=off,sqlx_postgres=off,rdkafka=off,tokio_cron_scheduler=off,reqwest=off,hyper_util=off";
+    let filter = EnvFilter::builder().parse_lossy(format!("{quiet},{}", asked.as_deref().unwrap_or(level)));
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    let logs = logs.log_internal_errors(false);
+    let _ = match format {
+        LogFormat::Text => {
+            logs.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).try_init()
+        }
+        LogFormat::Json => logs.json().flatten_event(true).try_init(),
+    };
+}

@@ -1,0 +1,61 @@
+//! `siding demo`: the real engine and store, with an in-memory broker, made-up traffic and a built-in target.
+
+mod target;
+mod traffic;
+
+use std::{io::Write as _, net::SocketAddr, process::ExitCode};
+
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::{
+    app,
+    config::{self, LogFormat},
+    kafka::MockBroker,
+    runtime::Node,
+};
+
+const TOPICS: &[(&str, i32)] = &[("cqin", 3), ("sqin", 1), ("cqout", 3), ("sqout", 1)];
+
+pub async fn run(listen: SocketAddr) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(
+        listen.ip().is_loopback(),
+        "the demo asks for no sign-in, so it listens only on loopback, not on {listen}"
+    );
+    app::start_logging(LogFormat::Text, "error");
+    let stop = app::stop_on_signal()?;
+    let broker = MockBroker::start(TOPICS)?;
+    let (target, _target) = target::start().await?;
+    let folder = tempfile::Builder::new().prefix("siding-demo-").tempdir()?;
+    let file = folder.path().join("queues.toml");
+    let text = include_str!("queues.toml").replace("@LISTEN@", &listen.to_string());
+    std::fs::write(&file, text.replace("@BROKER@", &broker.address).replace("@TARGET@", &target.to_string()))?;
+
+    let node = Node::new(config::load(&[file])?, false).await?;
+    let listener = app::listen(&node).await?;
+    let _traffic = AbortOnDropHandle::new(tokio::spawn(traffic::flow(node.clone())));
+    let _ = std::io::stdout().write_all(welcome(listener.local_addr()?).as_bytes());
+    app::run(&node, listener, stop).await.map(|()| ExitCode::SUCCESS)
+}
+
+fn welcome(address: SocketAddr) -> String {
+    // Under `cargo run` there is no `siding` on the PATH.
+    let siding = std::env::args().next().unwrap_or_else(|| "siding".into());
+    format!(
+        "The Siding demo is running at http://{address}
+
+Work orders flow through four queues: cqin, sqin, cqout and sqout. The built-in target rejects
+some of them, and the first is on hold within ten seconds. The broker is in memory and the
+database is a temporary file, so nothing here outlives the demo.
+
+Try this in another terminal:
+
+  export SIDING_URL=http://{address}
+  {siding} status                    # what is stuck, and why
+  {siding} parked groups             # the errors, by cause
+  {siding} parked show 1             # one message, with its tries
+  {siding} parked edit 1 --retry     # correct what its error names, and send it again
+
+Press Ctrl-C to stop.
+"
+    )
+}

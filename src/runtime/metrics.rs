@@ -1,0 +1,190 @@
+//! Prometheus metrics. Counters are this node's own; gauges are read from the store, so every node gives the same.
+
+use std::{sync::atomic::AtomicU64, time::Duration};
+
+use prometheus_client::{
+    metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram, info::Info},
+    registry::Registry,
+};
+
+use super::{Node, status};
+use crate::{
+    model::{Alert, EndpointState, EndpointStatus, OutcomeKind, PartitionState, QueueStatus, Timestamp, variant_name},
+    store,
+};
+
+const MOST_ALERTS: usize = 10_000;
+/// A scrape still gets the counters, and `siding_database_up 0`, while the database hangs.
+const STORE_LIMIT: Duration = Duration::from_secs(4);
+
+/// Every value is a configured name or a number, so none needs escaping.
+type Labels = Vec<(&'static str, String)>;
+
+pub struct Meters {
+    tries: Family<Labels, Counter>,
+    durations: Family<Labels, Histogram>,
+}
+
+/// The series of one queue and end point, looked up once.
+pub struct Meter {
+    tries: [Counter; OutcomeKind::ALL.len()],
+    duration: Option<Histogram>,
+}
+
+impl Default for Meters {
+    fn default() -> Self {
+        let buckets =
+            || Histogram::new([0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0]);
+        Self { tries: Family::default(), durations: Family::new_with_constructor(buckets) }
+    }
+}
+
+impl Meters {
+    /// `endpoint` is empty for messages that reach none.
+    pub fn meter(&self, queue: &str, endpoint: &str) -> Meter {
+        let labels = vec![("queue", queue.to_owned()), ("endpoint", endpoint.to_owned())];
+        let with = |outcome: OutcomeKind| [labels.clone(), vec![("outcome", outcome.as_str().into())]].concat();
+        Meter {
+            tries: OutcomeKind::ALL.map(|outcome| self.tries.get_or_create_owned(&with(outcome))),
+            duration: (!endpoint.is_empty()).then(|| self.durations.get_or_create_owned(&labels)),
+        }
+    }
+}
+
+impl Meter {
+    pub fn count(&self, outcome: OutcomeKind, duration: Duration) {
+        self.tries[outcome as usize].inc();
+        if let Some(histogram) = &self.duration {
+            histogram.observe(duration.as_secs_f64());
+        }
+    }
+}
+
+struct Stored {
+    queues: Vec<QueueStatus>,
+    endpoints: Vec<EndpointStatus>,
+    alerts: Vec<Alert>,
+}
+
+impl Node {
+    /// In the OpenMetrics text format.
+    pub async fn metrics(&self) -> String {
+        let stored = tokio::time::timeout(STORE_LIMIT, self.stored()).await.ok().and_then(Result::ok);
+        encode(&self.meters, stored.as_ref(), Timestamp::now())
+    }
+
+    async fn stored(&self) -> store::Result<Stored> {
+        Ok(Stored {
+            queues: self.facts().await?.iter().filter_map(|partitions| status::queue_status(partitions)).collect(),
+            endpoints: self.endpoints().await?,
+            alerts: self.store.alerts(false, None, MOST_ALERTS).await?,
+        })
+    }
+}
+
+fn encode(meters: &Meters, stored: Option<&Stored>, now: Timestamp) -> String {
+    let mut registry = Registry::with_prefix("siding");
+    registry.register("build", "The running version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
+    registry.register("tries", "Tries on this node, by outcome", meters.tries.clone());
+    registry.register("delivery_duration_seconds", "How long tries took on this node", meters.durations.clone());
+    let up: Gauge = Gauge::default();
+    up.set(stored.is_some().into());
+    registry.register("database_up", "Whether the database answered; without it the other gauges are absent", up);
+    if let Some(stored) = stored {
+        gauges(&mut registry, stored, now);
+    }
+    let mut text = String::new();
+    let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
+    text
+}
+
+fn gauges(registry: &mut Registry, stored: &Stored, now: Timestamp) {
+    use {EndpointState as E, PartitionState as P};
+    let mut gauge = |name: &str, help: &str| {
+        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+        registry.register(name, help, family.clone());
+        move |labels: &[(&'static str, &str)], value: f64| {
+            family
+                .get_or_create(&labels.iter().map(|(name, value)| (*name, (*value).to_owned())).collect())
+                .inc_by(value);
+        }
+    };
+    let lag = gauge("lag_messages", "Offsets that are neither delivered nor parked");
+    let age = gauge("oldest_unread_age_seconds", "The age of the oldest such message; 0 if there is none");
+    let left = gauge("retention_left_seconds", "The time until Kafka may discard that message");
+    let parked = gauge("parked_messages", "Open parked messages, by status");
+    let partition_state = gauge("partition_state", "1 for the state that a partition is in");
+    let endpoint_state = gauge("endpoint_state", "1 for the state that an end point is in");
+    let last_run =
+        gauge("last_run_timestamp_seconds", "When an instance last ran; the retry instance's partition is retry");
+    let alerts = gauge("open_alerts", "Open alerts, by kind");
+    let seconds = |time: Timestamp| time.0 as f64 / 1000.0;
+
+    for queue in &stored.queues {
+        let name = ("queue", &*queue.name);
+        for (status, count) in
+            [("retry", queue.parked.retry), ("hold", queue.parked.hold), ("waiting", queue.parked.waiting)]
+        {
+            parked(&[name, ("status", status)], count as f64);
+        }
+        queue.last_retry_at.inspect(|at| last_run(&[name, ("partition", "retry")], seconds(*at)));
+        for partition in &queue.partitions {
+            let number = partition.partition.to_string();
+            let labels = [name, ("partition", &number)];
+            partition.lag.inspect(|count| lag(&labels, *count as f64));
+            age(&labels, partition.oldest_unread_at.map_or(0.0, |at| now.since(at).as_secs_f64()));
+            partition.retention_left_seconds.inspect(|time| left(&labels, *time as f64));
+            partition.last_run_at.inspect(|at| last_run(&labels, seconds(*at)));
+            for state in
+                [P::Running, P::Idle, P::Paused, P::Inactive, P::Blocked, P::EndpointDown, P::Unassigned, P::Error]
+            {
+                partition_state(
+                    &[labels[0], labels[1], ("state", &variant_name(&state))],
+                    (state == partition.state).into(),
+                );
+            }
+        }
+    }
+    for endpoint in &stored.endpoints {
+        for state in [E::Up, E::Down, E::Paused] {
+            endpoint_state(
+                &[("endpoint", &endpoint.name), ("state", &variant_name(&state))],
+                (state == endpoint.state).into(),
+            );
+        }
+    }
+    for alert in &stored.alerts {
+        alerts(&[("kind", &variant_name(&alert.kind)), ("queue", alert.queue.as_deref().unwrap_or_default())], 1.0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    /// Dashboards and rules depend on these names and labels: a line may be added, never changed or removed.
+    #[test]
+    fn metric_names_and_labels_are_kept() {
+        let (at, parked) = ("2030-01-01T00:00:00Z", json!({"retry": 1, "hold": 2, "waiting": 3}));
+        let partition = json!({"partition": 0, "instance": "cqin-0", "state": "blocked", "lag": 7, "parked": parked,
+            "oldest_unread_at": at, "retention_left_seconds": 600, "last_run_at": at});
+        let stored = Stored {
+            queues: from_value(json!([{"name": "cqin", "topic": "t", "mode": "continuous", "direction": "inbound",
+                "parked": parked, "last_retry_at": at, "partitions": [partition]}]))
+            .unwrap(),
+            endpoints: from_value(json!([{"name": "erp", "type": "http", "state": "down", "queues": ["cqin"]}]))
+                .unwrap(),
+            alerts: from_value(json!([{"id": 1, "kind": "messages_held", "queue": "cqin", "subject": "cqin",
+                "message": "", "opened_at": at}]))
+            .unwrap(),
+        };
+        let meters = Meters::default();
+        meters.meter("cqin", "erp").count(OutcomeKind::Failed, Duration::from_millis(20));
+        let text = encode(&meters, Some(&stored), at.parse::<Timestamp>().unwrap() + Duration::from_secs(90));
+        let mut lines: Vec<_> = text.lines().filter(|line| !line.starts_with("# HELP")).collect();
+        lines.sort_unstable();
+        insta::assert_snapshot!(lines.join("\n").replace(env!("CARGO_PKG_VERSION"), "VERSION"));
+    }
+}

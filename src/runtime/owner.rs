@@ -1,0 +1,286 @@
+//! Drives one engine for one epoch: carries out its actions, and brings their results back as events.
+
+use std::{sync::Arc, task::Waker, time::Duration};
+
+use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use tokio::time::{sleep, sleep_until};
+
+use super::{
+    Node,
+    alarm::Alarm,
+    cargo::Cargo,
+    clock,
+    feed::{Feed, Opened},
+    instance::Link,
+    queue::Queue,
+};
+use crate::{
+    endpoint::{Delivery, Finding},
+    engine::{Action, Engine, Policy, Slot},
+    model::{Checkpoint, Instance, Loss, MessageId, Now, Offset, OutcomeKind, Timestamp, Try, Uptime, millis},
+    store::{Acquired, Reply, Submission},
+};
+
+const SAVE_AGAIN: Duration = Duration::from_millis(250);
+/// How long a node keeps a partition that is not assigned to it, before it gives a rightful owner the chance.
+const ORPHAN_STINT: Duration = Duration::from_secs(5);
+
+pub enum Ending {
+    Released,
+    Fenced,
+}
+
+enum Event {
+    Tried {
+        slot: Slot,
+        started: Now,
+        finding: Finding,
+    },
+    /// `None` if the epoch has passed.
+    Saved(Option<Box<Reply>>, Offset),
+    RunEnd(Option<Offset>),
+    Opened(Opened),
+}
+
+pub struct Owner<'a> {
+    node: &'a Node,
+    queue: &'a Arc<Queue>,
+    instance: &'a Instance,
+    link: &'a Arc<Link>,
+    generation: Arc<str>,
+    engine: Engine,
+    feed: Feed,
+    cargo: Cargo,
+    work: FuturesUnordered<BoxFuture<'static, Event>>,
+    fenced: bool,
+    saved: Option<Offset>,
+    mirrored: Option<Offset>,
+    assigned_at: Uptime,
+    alarm: (Option<Timestamp>, Option<Alarm>),
+}
+
+impl<'a> Owner<'a> {
+    pub fn new(
+        node: &'a Node,
+        queue: &'a Arc<Queue>,
+        instance: &'a Instance,
+        link: &'a Arc<Link>,
+        acquired: Acquired,
+    ) -> Self {
+        let (settings, own, now) = (&queue.settings, queue.settings.instance(instance.partition), clock::now());
+        let policy = Policy {
+            mode: settings.mode,
+            active: own.active,
+            schedule: own.schedule.clone(),
+            retry_schedule: settings.retry_schedule.clone(),
+            once: node.once,
+            max_run: own.max_run,
+            max_try_count: settings.max_try_count,
+            retry_backoff: settings.retry_backoff.clone(),
+            concurrency: settings.concurrency,
+            checkpoint_interval: settings.checkpoint_interval,
+            max_unsaved: settings.max_unsaved,
+            max_parked: settings.max_parked,
+            max_parked_bytes: settings.max_parked_bytes,
+            partitions: queue.survey().watermarks.len() as u64,
+            lease: node.store.lease(),
+        };
+        let routes = queue.targets.iter().map(|target| target.route.clone()).collect();
+        let Acquired { ownership, generation, topic_id, accepted_commit } = acquired;
+        Self {
+            engine: Engine::new(policy, routes, ownership, &Waker::from(link.clone()), fastrand::u64(..), now),
+            feed: Feed::new(queue, instance, topic_id, node.store.id(), accepted_commit),
+            node,
+            queue,
+            instance,
+            link,
+            generation,
+            cargo: Cargo::default(),
+            work: FuturesUnordered::new(),
+            fenced: false,
+            saved: None,
+            mirrored: None,
+            assigned_at: now.uptime,
+            alarm: (None, None),
+        }
+    }
+
+    pub async fn run(mut self) -> Ending {
+        let timer = sleep_until(clock::instant(Uptime::ZERO));
+        tokio::pin!(timer);
+        self.look_around(clock::now());
+        while !self.engine.is_stopped() && !self.fenced {
+            let wanted = self.step(clock::now());
+            // Arming a timer costs more than waking early, so a later deadline leaves it as it is.
+            let deadline = self.engine.deadline().map(clock::instant);
+            if let Some(deadline) = deadline.filter(|deadline| timer.is_elapsed() || *deadline < timer.deadline()) {
+                timer.as_mut().reset(deadline);
+            }
+            tokio::select! {
+                biased;
+                () = self.link.woken.notified() => self.look_around(clock::now()),
+                Some(event) = self.work.next() => {
+                    self.handle(event);
+                    while let Some(Some(event)) = self.work.next().now_or_never() {
+                        self.handle(event);
+                    }
+                }
+                () = self.feed.readable(wanted) => {}
+                () = &mut timer, if deadline.is_some() => {}
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+        if !self.fenced {
+            return Ending::Released;
+        }
+        // The next epoch may be ours too, and must not send into a lane that still has a try under way.
+        while self.work.next().await.is_some() {}
+        Ending::Fenced
+    }
+
+    /// Takes in what the rest of the node may have changed.
+    fn look_around(&mut self, now: Now) {
+        let assigned = self.link.is_assigned();
+        if assigned {
+            self.assigned_at = now.uptime;
+        } else {
+            self.mirrored = None;
+        }
+        let stint_over = self.node.store.is_shared() && now.uptime >= self.assigned_at + ORPHAN_STINT;
+        if self.link.is_stopping() || stint_over {
+            self.engine.stop();
+        }
+        self.engine.handle_version(self.link.version());
+        self.engine.set_max_memory(self.node.memory_share().1);
+        self.feed.observe(&mut self.engine, &self.queue.survey(), assigned);
+        if self.alarm.0 != self.engine.next_firing() {
+            let at = self.engine.next_firing();
+            self.alarm = (at, at.and_then(|at| self.node.alarms.set(at, self.link.clone().into())));
+        }
+    }
+
+    /// Lets the engine read and decide. True if it wants more records.
+    fn step(&mut self, now: Now) -> bool {
+        let Self { feed, engine, cargo, queue, generation, .. } = self;
+        feed.read(engine, now, |engine, record| {
+            cargo.arrive(&queue.processor, record, generation, |arrival| engine.handle_record(arrival, now));
+        });
+        if engine.has_run_once() {
+            engine.stop();
+        }
+        // Reading took time, and the lease is checked against the present.
+        let now = clock::now();
+        for action in self.engine.poll(now) {
+            let work = match action {
+                Action::Send { slot, number } => self.send(slot, number, now),
+                Action::Save(checkpoint, losses) => self.save(*checkpoint, losses),
+                Action::FindEnd => {
+                    let (queue, partition) = (self.queue.clone(), self.instance.partition);
+                    Box::pin(
+                        async move { Event::RunEnd(queue.surveyor.fresh().await.of(partition).map(|marks| marks.end)) },
+                    )
+                }
+            };
+            self.work.push(work);
+        }
+        if let Some(opening) = self.feed.tend(&self.engine, self.link.is_assigned(), now) {
+            self.work.push(opening.map(Event::Opened).boxed());
+        }
+        self.engine.wants_records(now)
+    }
+
+    fn send(&self, slot: Slot, number: u32, started: Now) -> BoxFuture<'static, Event> {
+        let load = self.cargo.get(slot).ok_or_else(|| "its payload is missing from the database".to_owned());
+        let prepared = load.and_then(|load| {
+            let id = MessageId {
+                instance: self.instance.clone(),
+                generation: load.generation.clone(),
+                offset: load.record.offset,
+            };
+            let delivery = Delivery { id, revision: load.revision, number, record: load.record.clone() };
+            Ok((self.queue.targets[load.routed.route.clone()?].clone(), delivery))
+        });
+        Box::pin(async move {
+            let finding = match prepared {
+                Ok((target, delivery)) => target.endpoint.deliver(&delivery).await,
+                Err(reason) => Finding::invalid(reason),
+            };
+            Event::Tried { slot, started, finding }
+        })
+    }
+
+    fn save(&mut self, checkpoint: Checkpoint, losses: Vec<Loss>) -> BoxFuture<'static, Event> {
+        for Loss { first, last, .. } in &losses {
+            tracing::error!(instance = %self.instance, "Kafka discarded offsets {first} to {last} before they were read");
+        }
+        let (settings, next) = (&self.queue.settings, checkpoint.cursor.next);
+        let (details, tries) = self.cargo.unload(&checkpoint);
+        let submission = Arc::new(Submission {
+            instance: self.instance.clone(),
+            checkpoint,
+            details,
+            tries,
+            losses,
+            endpoints: self.queue.processor.endpoints().clone(),
+            keep_runs: (settings.instance(self.instance.partition).keep_runs, settings.instance.keep_runs),
+        });
+        let store = self.node.store.clone();
+        Box::pin(async move {
+            loop {
+                match store.save(submission.clone()).await {
+                    Ok(reply) => return Event::Saved(reply.map(Box::new), next),
+                    Err(error) => tracing::debug!(instance = %submission.instance, "could not checkpoint: {error}"),
+                }
+                sleep(SAVE_AGAIN).await;
+            }
+        })
+    }
+
+    fn handle(&mut self, event: Event) {
+        let now = clock::now();
+        match event {
+            Event::Tried { slot, started, finding } => self.tried(slot, started, finding, now),
+            Event::Saved(None, _) => self.fenced = true,
+            Event::Saved(Some(reply), next) => {
+                let Reply { mut saved, mut stored } = *reply;
+                for row in &mut saved.claimed {
+                    match stored.remove(&row.id) {
+                        Some(stored) => self.cargo.claim(&self.queue.processor, row, stored),
+                        None => row.standing.endpoint = None,
+                    }
+                }
+                self.engine.handle_saved(saved);
+                self.saved = Some(next);
+                self.mirror();
+            }
+            Event::RunEnd(end) => self.engine.handle_run_end(end),
+            Event::Opened(opened) => {
+                self.feed.opened(&mut self.engine, opened, now);
+                self.mirror();
+            }
+        }
+    }
+
+    fn mirror(&mut self) {
+        let ours = self.feed.may_mirror() && self.engine.halted().is_none();
+        if let Some(next) = self.saved.filter(|_| ours && self.saved != self.mirrored) {
+            self.queue.mirror.set(self.instance.partition, next);
+            self.mirrored = self.saved;
+        }
+    }
+
+    fn tried(&mut self, slot: Slot, started: Now, Finding { outcome, error, reply }: Finding, now: Now) {
+        let counted = self.engine.handle_outcome(slot, outcome, error.as_deref().unwrap_or_default(), now);
+        let Some(load) = self.cargo.get(slot) else { return };
+        let (duration, revision) = (now.uptime - started.uptime, load.revision);
+        let route = load.routed.route.as_ref().map_or(self.queue.targets.len(), |route| *route);
+        self.queue.meters[route].count(counted, duration);
+        if counted == OutcomeKind::Delivered && matches!(slot, Slot::Record(_)) {
+            return self.cargo.forget(slot);
+        }
+        tracing::debug!(instance = %self.instance, offset = load.record.offset, outcome = counted.as_str(), error, "tried");
+        let attempt =
+            Try { started_at: started.wall, duration_ms: millis(duration), outcome: counted, revision, error, reply };
+        self.cargo.note(slot, attempt);
+    }
+}

@@ -1,0 +1,77 @@
+//! What a queue's supervisor, its instances and status share on this node.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use anyhow::Context as _;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use super::{
+    Target,
+    instance::Link,
+    metrics::{Meter, Meters},
+    survey::{Survey, Surveyor},
+};
+use crate::{
+    config::{self, Settings},
+    kafka::{Assignment, Mirror, Provider, Topic},
+    model::{EndpointName, Partition, QueueName},
+    processor::Processor,
+};
+
+pub struct Queue {
+    pub settings: Arc<config::Queue>,
+    pub provider: Provider,
+    pub topic: Topic,
+    pub processor: Processor,
+    /// In the order of the processor's end points, and then a meter for messages that have none.
+    pub targets: Vec<Arc<Target>>,
+    pub meters: Vec<Meter>,
+    pub surveyor: Surveyor,
+    pub assignment: watch::Sender<Assignment>,
+    pub mirror: Mirror,
+    /// The instances that run here.
+    pub links: Mutex<BTreeMap<Partition, Arc<Link>>>,
+}
+
+impl Queue {
+    pub fn new(
+        all: &Settings,
+        settings: &Arc<config::Queue>,
+        targets: &BTreeMap<EndpointName, Arc<Target>>,
+        meters: &Meters,
+    ) -> anyhow::Result<Self> {
+        let provider = Provider::new(all.providers.get(&settings.provider).context("no such provider")?, &all.secrets);
+        let topic = Topic::new(&provider, &settings.topic, &settings.group_id);
+        let processor = Processor::new(settings);
+        let endpoints = processor.endpoints();
+        Ok(Self {
+            targets: endpoints
+                .iter()
+                .map(|name| targets.get(name).cloned().context("no such end point"))
+                .collect::<Result<_, _>>()?,
+            meters: endpoints
+                .iter()
+                .map(|name| &**name)
+                .chain([""])
+                .map(|name| meters.meter(&settings.name, name))
+                .collect(),
+            surveyor: Surveyor::new(settings, &topic),
+            settings: settings.clone(),
+            provider,
+            topic,
+            processor,
+            assignment: watch::Sender::default(),
+            mirror: Mirror::default(),
+            links: Mutex::default(),
+        })
+    }
+
+    pub fn name(&self) -> &QueueName {
+        &self.settings.name
+    }
+
+    pub fn survey(&self) -> Arc<Survey> {
+        self.surveyor.latest()
+    }
+}

@@ -1,0 +1,196 @@
+//! Puts together how every queue and end point stands, from the store and this node's survey of Kafka.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::future::join_all;
+
+use super::{Node, queue::Queue, reasons, survey::Survey};
+use crate::{
+    model::{
+        EndpointState, EndpointStatus, Instance, Memo, Mode, ParkedCounts, PartitionState, PartitionStatus,
+        QueueStatus, Timestamp,
+    },
+    store::{self, PartitionRow, Stopper},
+};
+
+/// How long status waits for Kafka before it shows what was last known.
+const FRESH_LIMIT: Duration = Duration::from_secs(1);
+
+/// Everything that is known of one partition.
+pub struct Facts {
+    pub queue: Arc<Queue>,
+    pub survey: Arc<Survey>,
+    pub row: PartitionRow,
+    pub stopper: Option<Stopper>,
+    /// Why this node cannot read the topic or join its group.
+    pub error: Option<(String, Timestamp)>,
+    pub now: Timestamp,
+}
+
+impl Node {
+    pub async fn status(&self) -> store::Result<Vec<QueueStatus>> {
+        let sound = self.queues.iter().filter(|queue| queue.survey().error.is_none()).cloned();
+        // Spawned, so that giving up on a round does not cut it short for the others who wait on it.
+        let rounds = sound.map(|queue| tokio::spawn(async move { drop(queue.surveyor.fresh().await) }));
+        let _ = tokio::time::timeout(FRESH_LIMIT, join_all(rounds)).await;
+        Ok(self.facts().await?.iter().filter_map(|partitions| queue_status(partitions)).collect())
+    }
+
+    /// For each queue, its partitions. One whose topic was never seen has a partition 0 to show the error on.
+    pub(super) async fn facts(&self) -> store::Result<Vec<Vec<Facts>>> {
+        let (rows, now) = (self.store.partitions().await?, Timestamp::now());
+        let mut all = Vec::new();
+        for queue in &self.queues {
+            let survey = queue.survey();
+            let mut rows: Vec<_> = rows.iter().filter(|row| row.instance.queue == *queue.name()).cloned().collect();
+            let known: Vec<_> = rows.iter().map(|row| row.instance.partition).collect();
+            let unknown = (0..survey.partitions().max(1)).filter(|partition| known.binary_search(partition).is_err());
+            rows.extend(unknown.map(|partition| unplaced(queue.name().instance(partition))));
+            rows.sort_by_key(|row| row.instance.partition);
+            // A recreated topic may have fewer partitions than the store remembers.
+            rows.retain(|row| {
+                !survey.is_sound() || row.instance.partition < survey.partitions() || row.parked.total() > 0
+            });
+
+            let cannot_join =
+                queue.assignment.borrow().error.as_ref().map(|error| (error.to_string(), self.started_at));
+            let mut partitions = Vec::new();
+            for row in rows {
+                let stopped = row.parked.hold > 0 || (queue.settings.mode == Mode::Sequential && row.parked.retry > 0);
+                let stopper =
+                    if stopped { self.store.stopper(&row.instance, queue.settings.mode).await? } else { None };
+                let error = survey.error.clone().or(cannot_join.clone().filter(|_| row.owner.is_none()));
+                partitions.push(Facts { queue: queue.clone(), survey: survey.clone(), row, stopper, error, now });
+            }
+            all.push(partitions);
+        }
+        Ok(all)
+    }
+
+    pub async fn endpoints(&self) -> store::Result<Vec<EndpointStatus>> {
+        let (paused, rows) = (self.store.paused_endpoints().await?, self.store.partitions().await?);
+        let reports = rows.iter().filter(|row| row.owner.is_some()).filter_map(|row| row.report.as_ref());
+        let outages: Vec<_> = reports.flat_map(|report| &report.outages).collect();
+        let status = |(name, target): (&crate::model::EndpointName, &Arc<super::Target>)| {
+            let outage = outages.iter().filter(|outage| outage.endpoint == *name).min_by_key(|outage| outage.since);
+            let (state, reason, since) = match (paused.get(name), outage) {
+                (Some(since), _) => (EndpointState::Paused, Some(reasons::endpoint_paused(name)), Some(*since)),
+                (None, Some(outage)) => (EndpointState::Down, Some(outage.reason.clone()), Some(outage.since)),
+                (None, None) => (EndpointState::Up, None, None),
+            };
+            let users = self.queues.iter().filter(|queue| queue.processor.endpoints().contains(name));
+            let queues = users.map(|queue| queue.name().clone()).collect();
+            EndpointStatus { name: name.clone(), kind: target.endpoint.kind().into(), state, reason, since, queues }
+        };
+        Ok(self.targets.iter().map(status).collect())
+    }
+
+    /// After a single run: whether anything that was there at its start is left parked or unread.
+    pub async fn has_leftovers(&self) -> store::Result<bool> {
+        let left = |facts: &Facts| {
+            let (row, first) = (&facts.row, facts.queue.surveyor.first());
+            let end = first.and_then(|first| first.of(row.instance.partition)).map_or(0, |marks| marks.end);
+            let unread = row.cursor.as_ref().is_none_or(|cursor| cursor.next < end);
+            facts.is_active() && (row.parked.total() > 0 || row.memo.halt.is_some() || unread)
+        };
+        Ok(self.facts().await?.iter().flatten().any(left))
+    }
+}
+
+fn unplaced(instance: Instance) -> PartitionRow {
+    PartitionRow {
+        instance,
+        cursor: None,
+        topic_id: None,
+        owner: None,
+        lease_until: None,
+        paused_at: None,
+        memo: Memo::default(),
+        report: None,
+        parked: ParkedCounts::default(),
+    }
+}
+
+pub fn queue_status(facts: &[Facts]) -> Option<QueueStatus> {
+    let Facts { queue, survey, now, .. } = facts.first()?;
+    let settings = &queue.settings;
+    let partitions: Vec<_> = facts.iter().map(Facts::status).collect();
+    let sum = |count: fn(&ParkedCounts) -> i64| partitions.iter().map(|partition| count(&partition.parked)).sum();
+    let streaming = settings.retry_schedule.is_always() && facts.iter().any(Facts::is_working);
+    Some(QueueStatus {
+        name: settings.name.clone(),
+        topic: settings.topic.clone(),
+        mode: settings.mode,
+        direction: settings.direction,
+        lag: partitions.iter().filter_map(|partition| partition.lag).reduce(|a, b| a + b),
+        parked: ParkedCounts { retry: sum(|n| n.retry), hold: sum(|n| n.hold), waiting: sum(|n| n.waiting) },
+        error: facts.iter().find_map(|facts| facts.error.clone()).map(|(error, _)| error),
+        warning: survey.warning.clone(),
+        last_retry_at: facts
+            .iter()
+            .filter_map(|facts| facts.row.memo.retry.last_started_at)
+            .chain(streaming.then_some(*now))
+            .max(),
+        partitions,
+    })
+}
+
+impl Facts {
+    pub fn is_active(&self) -> bool {
+        self.queue.settings.instance(self.row.instance.partition).active
+    }
+
+    fn is_working(&self) -> bool {
+        self.is_active() && self.row.owner.is_some() && self.row.paused_at.is_none()
+    }
+
+    fn end(&self) -> Option<i64> {
+        self.survey.of(self.row.instance.partition).map(|marks| marks.end)
+    }
+
+    /// With no position in this topic, everything in it is unread.
+    pub fn lag(&self) -> Option<i64> {
+        let marks = self.survey.of(self.row.instance.partition)?;
+        let same_topic = self.row.topic_id.is_none() || self.row.topic_id == self.survey.topic_id;
+        let cursor = self.row.cursor.as_ref().filter(|_| same_topic);
+        Some(cursor.map_or(marks.end - marks.start, |cursor| cursor.unfinished_below(marks.end)))
+    }
+
+    pub fn oldest_unread_at(&self) -> Option<Timestamp> {
+        self.row.report.as_ref()?.oldest_unread_at
+    }
+
+    pub fn retention_left(&self) -> Option<Duration> {
+        Some((self.oldest_unread_at()? + self.survey.retention?).since(self.now))
+    }
+
+    pub fn status(&self) -> PartitionStatus {
+        let (row, reasons::Explanation { state, reason, since }) = (&self.row, reasons::explain(self));
+        let streams = self.queue.settings.instance(row.instance.partition).schedule.is_always();
+        let stopper = self.stopper.as_ref().filter(|_| self.queue.settings.mode == Mode::Sequential);
+        let stuck = row.memo.stuck.filter(|_| state == PartitionState::EndpointDown);
+        let last_streamed =
+            if self.is_working() { Some(self.now) } else { row.paused_at.into_iter().chain(row.lease_until).min() };
+        PartitionStatus {
+            partition: row.instance.partition,
+            instance: row.instance.to_string(),
+            state,
+            reason,
+            since,
+            blocked_by: stopper.map(|stopper| stopper.id).or(stuck.and_then(|stuck| stuck.parked)),
+            node: row.owner.clone(),
+            next_offset: row.cursor.as_ref().map(|cursor| cursor.next),
+            end_offset: self.end(),
+            lag: self.lag(),
+            parked: row.parked,
+            oldest_unread_at: self.oldest_unread_at(),
+            retention_left_seconds: self.retention_left().map(|left| left.as_secs()),
+            last_run_at: if streams {
+                last_streamed.filter(|_| row.memo.has_run)
+            } else {
+                row.memo.instance.last_started_at
+            },
+            next_run_at: row.report.as_ref().and_then(|report| report.next_firing_at).filter(|_| self.is_working()),
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! A node's background chores. Each tries again by itself; the store logs its own faults.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio::{task::JoinSet, time::sleep};
+
+use super::{Node, alerts};
+use crate::{
+    model::{Fault, Timestamp, roughly},
+    store,
+};
+
+/// How soon an action made through another node is noticed.
+const CONTROLS_EVERY: Duration = Duration::from_millis(250);
+const WATCH_EVERY: Duration = Duration::from_secs(1);
+const PURGE_EVERY: Duration = Duration::from_secs(600);
+
+/// The chores stop when the set is dropped.
+pub fn spawn(node: &Arc<Node>) -> JoinSet<()> {
+    let mut chores = JoinSet::new();
+    chores.spawn(follow_controls(node.clone()));
+    chores.spawn(log_outages(node.clone()));
+    chores.spawn(raise_alerts(node.clone()));
+    chores.spawn(purge(node.clone()));
+    chores
+}
+
+/// Tells gates and instances what operators have changed.
+pub async fn apply_controls(node: &Node) -> store::Result<()> {
+    let paused = node.store.paused_endpoints().await?;
+    for (name, target) in &node.targets {
+        target.route.gate.lock().set_paused(paused.contains_key(name));
+    }
+    for (instance, version) in node.store.versions().await? {
+        let link = node.queue(&instance.queue).and_then(|queue| queue.links.lock().get(&instance.partition).cloned());
+        link.inspect(|link| link.set_version(version));
+    }
+    Ok(())
+}
+
+async fn follow_controls(node: Arc<Node>) {
+    loop {
+        let failed = apply_controls(&node).await.is_err();
+        tokio::select! {
+            () = node.store.changed() => {}
+            () = sleep(CONTROLS_EVERY), if failed || node.store.is_shared() => {}
+        }
+    }
+}
+
+/// Samples the gates, so that a target that flaps makes two lines and not two for every try.
+async fn log_outages(node: Arc<Node>) {
+    let mut faults: HashMap<_, Fault> = HashMap::new();
+    loop {
+        sleep(WATCH_EVERY).await;
+        for (endpoint, target) in &node.targets {
+            let reason = target.route.gate.lock().down().map(|down| down.reason.clone());
+            let fault = faults.entry(endpoint).or_default();
+            if let Some(reason) = reason {
+                if fault.failed(Instant::now()) {
+                    tracing::warn!(%endpoint, reason, "the end point is down; its messages wait and use no tries");
+                }
+            } else if let Some(lasted) = fault.succeeded(Instant::now()) {
+                tracing::info!(%endpoint, "the end point is no longer down, after {}", roughly(lasted));
+            }
+        }
+    }
+}
+
+async fn raise_alerts(node: Arc<Node>) {
+    loop {
+        sleep(WATCH_EVERY).await;
+        if let Err(error) = alerts::update(&node).await {
+            tracing::debug!("could not update the alerts: {error}");
+        }
+    }
+}
+
+async fn purge(node: Arc<Node>) {
+    let keep = node.settings.service.keep_resolved;
+    loop {
+        match node.store.purge(Timestamp::now() - keep).await {
+            Ok(rows) => tracing::debug!(rows, "purged resolved rows"),
+            Err(error) => tracing::debug!("could not purge: {error}"),
+        }
+        sleep((keep / 2).clamp(WATCH_EVERY, PURGE_EVERY)).await;
+    }
+}
