@@ -4,6 +4,8 @@ mod config;
 mod engine;
 mod kafka;
 mod model;
+#[cfg(test)]
+mod simulation;
 mod store;
 
 fn main() {}

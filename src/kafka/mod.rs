@@ -5,16 +5,16 @@ mod browse;
 mod client;
 mod ffi;
 mod member;
-mod producer;
 mod mock;
+mod producer;
 mod reader;
 mod topic;
 
 pub use admin::TopicPlan;
 pub use client::{Provider, check_properties};
 pub use member::{Assignment, Member, Mirror};
-pub use producer::{Producer, RECORD_OVERHEAD};
 pub use mock::MockBroker;
+pub use producer::{Producer, RECORD_OVERHEAD};
 pub use reader::{Polled, Reader};
 pub use topic::{Commit, Description, Topic, Watermarks};
 

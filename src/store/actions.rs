@@ -43,7 +43,8 @@ impl Store {
     /// Applies `action` to those of `ids` whose status is in `only`, in one transaction. Pass a chunk, not a backlog.
     pub async fn act(&self, action: Action, ids: &[ParkedId], only: &[Status], audit: &mut Audit) -> Result<Acted> {
         let mut tx = self.db.begin().await?;
-        let acted = act(&mut tx, action, ids, only).await?;
+        let versions = lock_partitions(&mut tx, ids).await?;
+        let acted = act_locked(&mut tx, action, ids, only, &versions).await?;
         if !acted.done.is_empty() {
             audit.write(&mut tx, acted.done.len() as i64).await?;
             self.commit_action(tx).await?;
@@ -118,8 +119,14 @@ struct Change {
     tally: Tally,
 }
 
-pub(super) async fn act(tx: &mut Connection, action: Action, ids: &[ParkedId], only: &[Status]) -> Result<Acted> {
-    let versions = lock_partitions(tx, ids).await?;
+/// `versions` is needed only to delete.
+pub(super) async fn act_locked(
+    tx: &mut Connection,
+    action: Action,
+    ids: &[ParkedId],
+    only: &[Status],
+    versions: &BTreeMap<Instance, i64>,
+) -> Result<Acted> {
     let now = tx.now().await?;
     let current = Sql::new(
         "SELECT id, queue, part, status, lane, head, claimed_until, stored_bytes FROM parked WHERE id IN (?) ORDER BY id",

@@ -39,11 +39,13 @@ pub(super) enum Pools {
 pub(super) struct Db {
     pools: Pools,
     fault: Arc<Mutex<Fault>>,
+    /// Set only by tests, in place of the database's own.
+    pub clock: Mutex<Option<Timestamp>>,
 }
 
 impl Db {
     pub fn new(pools: Pools) -> Self {
-        Self { pools, fault: Arc::default() }
+        Self { pools, fault: Arc::default(), clock: Mutex::default() }
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -77,7 +79,7 @@ impl Db {
     fn connection(&self, link: sqlx::Result<Link>, limit: Duration) -> Result<Connection> {
         let link = link.map_err(|error| noted(&self.fault, error.into()))?;
         let (dialect, fault) = (self.dialect(), self.fault.clone());
-        Ok(Connection { link: Some(link), dialect, limit, in_transaction: false, now: None, fault })
+        Ok(Connection { link: Some(link), dialect, limit, in_transaction: false, now: *self.clock.lock(), fault })
     }
 
     pub async fn close(&self) {

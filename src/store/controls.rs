@@ -1,6 +1,6 @@
 //! Operators' requests to partitions and end points. They are stored, so they outlive a crash and reach any owner.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::{Audit, Result, Store, actions, connection::Connection, queues::ensure_cursor, sql::Sql};
 use crate::model::{
@@ -76,7 +76,7 @@ impl Store {
         let Some(offset) = stuck.map(|stuck| stuck.offset).or(unread) else { return Ok(None) };
         let mut held = None;
         if let Some(id) = stuck.and_then(|stuck| stuck.parked) {
-            held = actions::act(&mut tx, Action::Hold, &[id], &Status::ALL).await?.done.pop();
+            held = actions::act_locked(&mut tx, Action::Hold, &[id], &Status::ALL, &BTreeMap::new()).await?.done.pop();
         }
         if held.is_none() {
             let sql = Sql::new("UPDATE cursors SET hold_next = ? WHERE queue = ? AND part = ?");

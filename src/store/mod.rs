@@ -23,6 +23,8 @@ mod queues;
 mod search;
 mod seek;
 mod sql;
+#[cfg(test)]
+pub mod testing;
 mod writer;
 
 use std::{sync::Arc, time::Duration};

@@ -59,7 +59,10 @@ impl Ledger {
     pub fn began(&mut self, key: Key, idempotency_key: &str) {
         self.events.push(Event::Began(key));
         let is_revision = |suffix: &str| !suffix.is_empty() && suffix.bytes().all(|byte| byte.is_ascii_digit());
-        let id = idempotency_key.rsplit_once("-r").filter(|(_, suffix)| is_revision(suffix)).map_or(idempotency_key, |(id, _)| id);
+        let id = idempotency_key
+            .rsplit_once("-r")
+            .filter(|(_, suffix)| is_revision(suffix))
+            .map_or(idempotency_key, |(id, _)| id);
         let first = self.ids.entry(key).or_insert_with(|| id.to_owned());
         if first != id {
             self.id_faults.push(format!("{key:?} came as {first} and again as {id}"));
@@ -105,7 +108,12 @@ impl Ledger {
     }
 
     fn lane_of(&self, key: &Key) -> Option<(i32, u64)> {
-        self.lanes.get(key).copied().flatten().filter(|_| !self.unordered.contains(key)).map(|lane| (key.partition, lane))
+        self.lanes
+            .get(key)
+            .copied()
+            .flatten()
+            .filter(|_| !self.unordered.contains(key))
+            .map(|lane| (key.partition, lane))
     }
 
     /// A lane may go back and repeat a stretch, but never skips ahead, and has one try at a time.
@@ -158,16 +166,21 @@ impl Ledger {
         for event in &self.events {
             match event {
                 Event::Crashed(partition) => *allowance.entry(*partition).or_default() += repeats_per_crash,
-                Event::Began(key) if !self.lanes.contains_key(key) => return Err(format!("{key:?} was never produced")),
+                Event::Began(key) if !self.lanes.contains_key(key) => {
+                    return Err(format!("{key:?} was never produced"));
+                }
                 Event::Ended(key, Answer::Accepted) if !delivered.insert(*key) => {
                     repeats += 1;
                     let left = allowance.entry(key.partition).or_default();
-                    *left = left.checked_sub(1).ok_or(format!("{key:?} is one repeat more than its partition's crashes allow"))?;
+                    *left = left
+                        .checked_sub(1)
+                        .ok_or(format!("{key:?} is one repeat more than its partition's crashes allow"))?;
                 }
                 Event::Began(_) | Event::Ended(..) => {}
             }
         }
-        let lost: Vec<_> = self.lanes.keys().filter(|key| !delivered.contains(key) && !self.excused.contains(key)).collect();
+        let lost: Vec<_> =
+            self.lanes.keys().filter(|key| !delivered.contains(key) && !self.excused.contains(key)).collect();
         match lost.first() {
             Some(first) => Err(format!("{} messages never arrived, the first of them {first:?}", lost.len())),
             None => Ok(Summary { delivered: delivered.len(), repeats }),

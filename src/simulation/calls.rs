@@ -1,0 +1,128 @@
+//! The store's operations as values, so that one history can be played on the simulation's store and on a real one.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+
+use crate::{
+    model::{
+        Action, Actor, Checkpoint, EndpointName, Offset, OutcomeKind, Ownership, ParkedId, Partition, QueueName,
+        Record, Saved, Status, Timestamp, Try,
+    },
+    store::{Acted, Audit, Detail, HoldNext, Seek, Shape, Store, Submission},
+};
+
+pub const LEASE: Duration = Duration::from_secs(3);
+
+pub fn endpoints() -> Vec<EndpointName> {
+    vec!["a".into(), "b".into()]
+}
+
+/// A running Siding. A restart makes another.
+pub type Process = u32;
+
+#[derive(Clone, Debug)]
+pub enum Call {
+    Acquire(Process, Partition),
+    /// With the rows among its settlements that used a try.
+    Save(Process, Partition, Box<Checkpoint>, Vec<ParkedId>),
+    Act(Action, Vec<ParkedId>),
+    Edit(ParkedId),
+    Pause(Partition, bool),
+    Run(Partition),
+    HoldNext(Partition, Offset),
+    /// Forward only.
+    Seek(Partition, Offset),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Answer {
+    Acquired(Option<Box<Ownership>>),
+    Saved(Option<Saved>),
+    Acted(Acted),
+    Edited(Option<u32>),
+    Held(Option<HoldNext>),
+    Done,
+}
+
+/// Every payload has this size, before and after an edit.
+pub const SIZE: u64 = 10;
+
+/// One queue in a real store, with a clock that the test sets.
+pub struct Real {
+    store: Store,
+    queue: QueueName,
+    processes: HashMap<Process, Store>,
+}
+
+impl Real {
+    pub async fn new(store: Store, partitions: usize) -> Self {
+        let queue = QueueName::from("q");
+        store.register(&[Shape { queue: queue.clone(), topic: "t".into(), ordering: String::new() }]).await.unwrap();
+        store.place(&queue, None, &vec![0; partitions]).await.unwrap();
+        Self { store, queue, processes: HashMap::new() }
+    }
+
+    fn process(&mut self, process: Process) -> Store {
+        self.processes.entry(process).or_insert_with(|| self.store.another_process(LEASE)).clone()
+    }
+
+    pub async fn call(&mut self, now: Timestamp, call: Call) -> Answer {
+        self.store.set_clock(now);
+        let (store, queue, actor) = (self.store.clone(), self.queue.clone(), Actor { name: "test".into(), note: None });
+        let payload = Bytes::from(vec![b'x'; SIZE as usize]);
+        match call {
+            Call::Acquire(process, partition) => {
+                let acquired = self.process(process).acquire(&queue.instance(partition), &endpoints()).await.unwrap();
+                Answer::Acquired(acquired.map(|acquired| acquired.ownership.into()))
+            }
+            Call::Save(process, partition, checkpoint, tried) => {
+                let record = |offset| Record { offset, value: Some(payload.clone()), ..Record::default() };
+                let details = checkpoint
+                    .parks
+                    .iter()
+                    .map(|park| (park.offset, Detail { record: record(park.offset), ..Detail::default() }));
+                let attempt = Try {
+                    started_at: now,
+                    duration_ms: 1,
+                    outcome: OutcomeKind::Failed,
+                    revision: 0,
+                    error: None,
+                    reply: None,
+                };
+                let submission = Submission {
+                    instance: queue.instance(partition),
+                    details: details.collect(),
+                    checkpoint: *checkpoint,
+                    tries: tried.into_iter().map(|id| (id, vec![attempt.clone()])).collect(),
+                    losses: Vec::new(),
+                    endpoints: endpoints().into(),
+                    keep_runs: (3, 3),
+                };
+                Answer::Saved(self.process(process).save(Arc::new(submission)).await.unwrap().map(|reply| reply.saved))
+            }
+            Call::Act(action, ids) => {
+                let mut audit = Audit::new(&actor, action.as_str(), None, String::new());
+                Answer::Acted(store.act(action, &ids, &Status::ALL, &mut audit).await.unwrap())
+            }
+            Call::Edit(id) => Answer::Edited(store.edit(id, payload, None, &actor).await.unwrap().ok()),
+            Call::Pause(partition, paused) => {
+                store.set_paused(&queue, Some(partition), paused, &actor).await.map(|()| Answer::Done).unwrap()
+            }
+            Call::Run(partition) => {
+                store.request_run(&queue, Some(partition), &actor).await.map(|()| Answer::Done).unwrap()
+            }
+            Call::HoldNext(partition, end) => {
+                Answer::Held(store.hold_next(&queue.instance(partition), Some(end), &actor).await.unwrap())
+            }
+            Call::Seek(partition, to) => {
+                store
+                    .seek(&queue, &[Seek { partition, to, topic_id: None, commit: None }], false, &actor)
+                    .await
+                    .unwrap()
+                    .unwrap();
+                Answer::Done
+            }
+        }
+    }
+}

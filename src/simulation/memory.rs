@@ -1,0 +1,304 @@
+//! The simulation's store: the plainest thing that keeps the real one's contract.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::calls::{Answer, Call, LEASE, Process, SIZE, endpoints};
+use crate::{
+    model::{
+        Action, Checkpoint, Claimed, Controls, Cursor, Due, Epoch, Lane, Memo, Offset, Ownership, ParkedId, Partition,
+        Report, Saved, Standing, Status, Timestamp, Turn,
+    },
+    store::{Acted, HoldNext, Refusal},
+};
+
+#[derive(Debug, Default)]
+pub struct CursorRow {
+    pub cursor: Cursor,
+    pub epoch: Epoch,
+    pub memo: Memo,
+    pub controls: Controls,
+    sequence: i64,
+    owner: Option<Process>,
+    lease_until: Timestamp,
+    report: Option<Report>,
+    /// The lanes of deleted rows, by version.
+    deletions: Vec<(i64, Lane)>,
+}
+
+#[derive(Debug)]
+pub struct Row {
+    pub partition: Partition,
+    pub offset: Offset,
+    pub standing: Standing,
+    pub revision: u32,
+    lane: Option<Lane>,
+    urgent: bool,
+    kept: bool,
+    claim: Option<(i64, Timestamp)>,
+}
+
+impl Row {
+    fn turn(&self) -> Option<Turn> {
+        match self.standing.status {
+            Status::Retry | Status::Waiting if self.urgent => Some(Turn::Urgent),
+            Status::Retry => Some(Turn::Retry),
+            Status::Waiting => Some(Turn::Waiting),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Memory {
+    pub cursors: Vec<CursorRow>,
+    pub rows: BTreeMap<ParkedId, Row>,
+    /// Everything that was asked of it, and when.
+    pub calls: Vec<(Timestamp, Call)>,
+    last_id: i64,
+}
+
+impl Memory {
+    pub fn new(partitions: usize) -> Self {
+        Self {
+            cursors: (0..partitions).map(|_| CursorRow::default()).collect(),
+            rows: BTreeMap::new(),
+            calls: Vec::new(),
+            last_id: 0,
+        }
+    }
+
+    pub fn call(&mut self, now: Timestamp, call: Call) -> Answer {
+        let answer = match &call {
+            Call::Acquire(process, partition) => {
+                Answer::Acquired(self.acquire(now, *process, *partition).map(Box::new))
+            }
+            Call::Save(process, partition, checkpoint, tried) => {
+                Answer::Saved(self.save(now, *process, *partition, checkpoint, tried))
+            }
+            Call::Act(action, ids) => Answer::Acted(self.act(now, *action, ids)),
+            Call::Edit(id) => Answer::Edited(self.edit(*id)),
+            Call::HoldNext(partition, end) => Answer::Held(self.hold_next(now, *partition, *end)),
+            Call::Pause(partition, paused) => {
+                self.touch(*partition).controls.paused = *paused;
+                Answer::Done
+            }
+            Call::Run(partition) => {
+                self.touch(*partition).controls.run_requested_at = Some(now);
+                Answer::Done
+            }
+            Call::Seek(partition, to) => {
+                let row = self.touch(*partition);
+                (row.cursor, row.report, row.controls.hold_next) = (row.cursor.advanced_to(*to), None, None);
+                (row.memo.halt, row.memo.loss, row.memo.stuck) = (None, None, None);
+                row.memo.instance.open.iter_mut().for_each(|run| run.end = None);
+                row.epoch.0 += 1;
+                Answer::Done
+            }
+        };
+        self.calls.push((now, call));
+        answer
+    }
+
+    fn touch(&mut self, partition: Partition) -> &mut CursorRow {
+        let row = &mut self.cursors[partition as usize];
+        row.controls.version += 1;
+        row
+    }
+
+    pub fn open(&self) -> impl Iterator<Item = (&ParkedId, &Row)> {
+        self.rows.iter().filter(|(_, row)| row.standing.status.is_open())
+    }
+
+    fn open_in(&self, partition: Partition) -> impl Iterator<Item = (&ParkedId, &Row)> {
+        self.open().filter(move |(_, row)| row.partition == partition)
+    }
+
+    /// The unclaimed lane heads, earliest due first.
+    fn heads(&self, partition: Partition) -> Vec<(ParkedId, &Row)> {
+        let mut lanes = BTreeSet::new();
+        let heads = self.open_in(partition).filter(|(_, row)| row.lane.is_none_or(|lane| lanes.insert(lane)));
+        let mut heads: Vec<_> = heads.filter(|(_, row)| row.claim.is_none()).map(|(id, row)| (*id, row)).collect();
+        heads.sort_by_key(|(id, row)| (row.standing.due_at, *id));
+        heads
+    }
+
+    fn acquire(&mut self, now: Timestamp, process: Process, partition: Partition) -> Option<Ownership> {
+        let lanes: BTreeSet<_> = self.open_in(partition).filter_map(|(_, row)| row.lane).collect();
+        let row = &mut self.cursors[partition as usize];
+        let clean = row.owner.is_none_or(|owner| owner == process);
+        if !clean && row.lease_until > now {
+            return None;
+        }
+        (row.epoch.0, row.sequence, row.owner, row.lease_until) = (row.epoch.0 + 1, 0, Some(process), now + LEASE);
+        self.rows.values_mut().filter(|row| row.partition == partition).for_each(|row| row.claim = None);
+        let (cursor, memo, report) = (row.cursor.clone(), row.memo.clone(), row.report.clone());
+        Some(Ownership {
+            epoch: row.epoch,
+            clean,
+            cursor,
+            memo,
+            report,
+            lanes: lanes.into_iter().collect(),
+            version: row.controls.version,
+        })
+    }
+
+    fn save(
+        &mut self,
+        now: Timestamp,
+        process: Process,
+        partition: Partition,
+        checkpoint: &Checkpoint,
+        tried: &[ParkedId],
+    ) -> Option<Saved> {
+        let row = &mut self.cursors[partition as usize];
+        if row.epoch != checkpoint.epoch || row.sequence > checkpoint.sequence {
+            return None;
+        }
+        let replay = std::mem::replace(&mut row.sequence, checkpoint.sequence) == checkpoint.sequence;
+        (row.cursor, row.memo, row.report) =
+            (checkpoint.cursor.clone(), checkpoint.memo.clone(), Some(checkpoint.report.clone()));
+        (row.owner, row.lease_until) = if checkpoint.release { (None, now) } else { (Some(process), now + LEASE) };
+        row.controls.hold_next.take_if(|named| Some(*named) == checkpoint.held);
+        let controls = row.controls.clone();
+        let deleted = row.deletions.iter().filter(|(version, _)| *version > checkpoint.version).map(|(_, lane)| *lane);
+        let mut freed: BTreeSet<_> =
+            checkpoint.settlements.iter().filter_map(|settlement| settlement.lane).chain(deleted).collect();
+        if replay {
+            for row in self.rows.values_mut().filter(|row| row.partition == partition) {
+                row.claim.take_if(|(sequence, _)| *sequence == checkpoint.sequence);
+            }
+        } else {
+            self.write(partition, checkpoint, tried);
+        }
+        freed.retain(|lane| self.open_in(partition).all(|(_, row)| row.lane != Some(*lane)));
+
+        let claimed = if controls.paused { Vec::new() } else { self.claim(now, partition, checkpoint) };
+        let heads = self.heads(partition);
+        let mut due = Vec::new();
+        for endpoint in std::iter::once(None).chain(endpoints().into_iter().map(Some)).filter(|_| !heads.is_empty()) {
+            for turn in Turn::ALL {
+                let first = heads.iter().find(|(_, row)| row.standing.endpoint == endpoint && row.turn() == Some(turn));
+                due.extend(first.map(|(_, row)| Due { endpoint: endpoint.clone(), turn, at: row.standing.due_at }));
+            }
+        }
+        let (open, queue_rows) = (self.open_in(partition).count() as i64, self.open().count() as u64);
+        let queue_bytes = self.open().map(|(_, row)| SIZE * u64::from(row.revision + 1)).sum();
+        Some(Saved { controls, claimed, due, freed: freed.into_iter().collect(), open, queue_rows, queue_bytes })
+    }
+
+    fn write(&mut self, partition: Partition, checkpoint: &Checkpoint, tried: &[ParkedId]) {
+        let has_failed = |standing: &Standing| matches!(standing.status, Status::Retry | Status::Hold);
+        for settlement in &checkpoint.settlements {
+            let Some(row) = self.rows.get_mut(&settlement.id) else { continue };
+            let (was, status) = (row.standing.status, settlement.standing.status);
+            if status == Status::Delivered && was.is_open() && row.revision == settlement.revision {
+                let (lane, hurried, kept) = (row.lane, row.turn() == Some(Turn::Urgent), row.kept);
+                (row.standing.status, row.claim) = (status, None);
+                if !kept {
+                    self.rows.remove(&settlement.id);
+                }
+                let in_lane = |row: &&mut Row| row.partition == partition && lane.is_some() && row.lane == lane;
+                if let Some(next) = self.rows.values_mut().filter(in_lane).find(|row| row.standing.status.is_open()) {
+                    next.urgent |= hurried && next.standing.status == Status::Waiting;
+                }
+            } else if row.claim.take().is_some() {
+                row.urgent &= !tried.contains(&settlement.id) && status != Status::Hold;
+                row.kept |= has_failed(&settlement.standing);
+                row.standing =
+                    Standing { status: if status.is_open() { status } else { was }, ..settlement.standing.clone() };
+            }
+        }
+        for park in &checkpoint.parks {
+            self.last_id += 1;
+            let (standing, kept) = (park.standing.clone(), has_failed(&park.standing));
+            let row = Row {
+                partition,
+                offset: park.offset,
+                standing,
+                revision: 0,
+                lane: park.lane,
+                urgent: false,
+                kept,
+                claim: None,
+            };
+            self.rows.insert(ParkedId(self.last_id), row);
+        }
+    }
+
+    fn claim(&mut self, now: Timestamp, partition: Partition, checkpoint: &Checkpoint) -> Vec<Claimed> {
+        let mut claimed = Vec::new();
+        for claim in &checkpoint.claims {
+            let Due { endpoint, turn, at } = &claim.due;
+            let fits = |row: &Row| {
+                row.standing.endpoint == *endpoint && row.turn() == Some(*turn) && row.standing.due_at <= *at
+            };
+            let most = claim.rows.min((claim.bytes / SIZE).max(1) as usize);
+            let ids: Vec<_> =
+                self.heads(partition).into_iter().filter(|(_, row)| fits(row)).map(|(id, _)| id).take(most).collect();
+            for id in ids {
+                let row = self.rows.get_mut(&id).unwrap();
+                row.claim = Some((checkpoint.sequence, now + claim.lasts));
+                claimed.push(Claimed {
+                    id,
+                    offset: row.offset,
+                    lane: row.lane,
+                    size: SIZE,
+                    revision: row.revision,
+                    standing: row.standing.clone(),
+                });
+            }
+        }
+        claimed
+    }
+
+    fn act(&mut self, now: Timestamp, action: Action, ids: &[ParkedId]) -> Acted {
+        let (found, missing): (BTreeSet<_>, BTreeSet<_>) = ids.iter().partition(|id| self.rows.contains_key(id));
+        let partitions: BTreeSet<_> = found.iter().map(|id: &ParkedId| self.rows[id].partition).collect();
+        let mut acted = Acted::default();
+        for id in found {
+            let row = self.rows.get_mut(&id).unwrap();
+            if !action.applies_to().contains(&row.standing.status) {
+                acted.refused.push((id, Refusal::Status(row.standing.status)));
+                continue;
+            } else if row.claim.is_some_and(|(_, until)| until > now) {
+                acted.refused.push((id, Refusal::Claimed));
+                continue;
+            }
+            (row.standing.status, row.claim, row.kept, row.urgent) =
+                (action.result(), None, true, action == Action::Retry);
+            let cursor = &mut self.cursors[row.partition as usize];
+            match action {
+                Action::Retry => (row.standing.due_at, row.standing.tries, row.standing.breaks) = (Timestamp(1), 0, 0),
+                Action::Hold => {}
+                Action::Delete => cursor.deletions.extend(row.lane.map(|lane| (cursor.controls.version + 1, lane))),
+                Action::Reopen => row.lane = None,
+            }
+            acted.done.push(id);
+        }
+        acted.refused.extend(missing.into_iter().map(|id| (id, Refusal::NotFound)));
+        for partition in partitions.into_iter().filter(|_| !acted.done.is_empty()) {
+            self.touch(partition);
+        }
+        acted
+    }
+
+    fn edit(&mut self, id: ParkedId) -> Option<u32> {
+        let row = self.rows.get_mut(&id).filter(|row| row.standing.status == Status::Hold && row.revision < 100)?;
+        row.revision += 1;
+        let (partition, revision) = (row.partition, row.revision);
+        self.touch(partition);
+        Some(revision)
+    }
+
+    fn hold_next(&mut self, now: Timestamp, partition: Partition, end: Offset) -> Option<HoldNext> {
+        let CursorRow { memo, cursor, .. } = &self.cursors[partition as usize];
+        let stuck = memo.stuck;
+        let offset = stuck.map(|stuck| stuck.offset).or(Some(cursor.next).filter(|next| *next < end))?;
+        let held = stuck.and_then(|stuck| stuck.parked).and_then(|id| self.act(now, Action::Hold, &[id]).done.pop());
+        if held.is_none() {
+            self.touch(partition).controls.hold_next = Some(offset);
+        }
+        Some(HoldNext { offset, held })
+    }
+}

@@ -1,0 +1,311 @@
+//! A simulated node: it drives engines as the runtime does, and checks each try that they start.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    task::Wake,
+    time::Duration,
+};
+
+use super::{
+    calls::{Answer, Call, Process, SIZE, endpoints},
+    promises::Key,
+    scenario::{EPOCH, Message, Millis, TIMEOUT},
+    target::{self, Nature},
+    world::{Event, Owner, Reply, Save, World},
+};
+use crate::{
+    engine::{Action, Arrival, Engine, Gate, Route, Slot},
+    model::{Now, Offset, Outcome, OutcomeKind, ParkedId, Partition, Status, Timestamp},
+};
+
+const TICK: Millis = 400;
+
+#[derive(Default)]
+pub struct Node {
+    pub process: Option<Process>,
+    pub routes: Vec<Route>,
+    pub owned: BTreeMap<Partition, Owned>,
+    /// What it last heard from Kafka, which a freeze makes stale.
+    believes: BTreeSet<Partition>,
+    pub deaf_until: Millis,
+    pub frozen_until: Millis,
+    pub cut_until: Millis,
+    pub lossy_until: Millis,
+    pub skew: i64,
+    /// It exits once it has let go of everything.
+    pub stopping: bool,
+}
+
+pub struct Owned {
+    pub owner: Owner,
+    engine: Engine,
+    woken: Arc<Flag>,
+    timer: Option<Millis>,
+    fenced: bool,
+    /// The offset and revision of each claimed row.
+    rows: BTreeMap<ParkedId, (Offset, u32)>,
+    tried: Vec<ParkedId>,
+    /// The route of each try under way.
+    in_flight: BTreeMap<Slot, Option<usize>>,
+}
+
+struct Flag(AtomicBool);
+
+impl Wake for Flag {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+fn route(message: Message, revision: u32) -> Option<usize> {
+    (message.nature != Nature::Invalid || revision > 0).then_some(message.route)
+}
+
+impl World {
+    fn clock(&self, node: usize) -> Now {
+        Now {
+            wall: Timestamp(EPOCH.0 + self.now as i64 + self.nodes[node].skew),
+            uptime: Duration::from_millis(self.now),
+        }
+    }
+
+    pub fn start(&mut self, node: usize) {
+        self.processes += 1;
+        let (scenario, rng) = (&self.scenario, &mut self.rng);
+        let route = |endpoint| Route {
+            endpoint,
+            gate: Gate::shared(scenario.limits, rng.u64(..)),
+            timeout: TIMEOUT,
+            hold_on_timeout: scenario.hold_on_timeout,
+        };
+        let routes = endpoints().into_iter().take(scenario.routes).map(route).collect();
+        self.nodes[node] =
+            Node { process: Some(self.processes), routes, skew: self.nodes[node].skew, ..Node::default() };
+    }
+
+    pub fn exit(&mut self, node: usize, away: Millis) {
+        (self.nodes[node].process, self.nodes[node].owned) = (None, BTreeMap::new());
+        self.after(away, Event::Start(node));
+    }
+
+    pub fn tick(&mut self, index: usize) {
+        self.after(TICK, Event::Tick(index));
+        let (now, clock, node) = (self.now, self.clock(index), &mut self.nodes[index]);
+        let Some(process) = node.process.filter(|_| now >= node.frozen_until) else { return };
+        if node.stopping && node.owned.is_empty() {
+            return self.exit(index, 300);
+        } else if node.stopping {
+            node.believes.clear();
+        } else if now >= node.deaf_until {
+            node.believes = self
+                .assigned
+                .iter()
+                .zip(0..)
+                .filter(|(owner, _)| **owner == index)
+                .map(|(_, partition)| partition)
+                .collect();
+        }
+        for (route, paused) in node.routes.iter().zip(self.paused_endpoints) {
+            route.gate.lock().set_paused(paused);
+        }
+        for partition in 0..self.assigned.len() as Partition {
+            let (end, start) = (self.end(partition), self.starts[partition as usize]);
+            let (version, node) = (self.store.cursors[partition as usize].controls.version, &mut self.nodes[index]);
+            if let Some(owned) = node.owned.get_mut(&partition) {
+                if !node.believes.contains(&partition) {
+                    owned.engine.stop();
+                }
+                owned.engine.handle_version(version);
+                owned.engine.handle_end(end);
+                owned.engine.handle_start(start, clock);
+                owned.woken.0.store(true, Relaxed);
+            } else if node.believes.contains(&partition) && now >= node.cut_until {
+                self.acquire(index, process, partition);
+            }
+        }
+    }
+
+    fn acquire(&mut self, node: usize, process: Process, partition: Partition) {
+        let Answer::Acquired(Some(ownership)) = self.call(Call::Acquire(process, partition)) else { return };
+        if !ownership.clean {
+            self.note("takeover", true);
+            self.ledger.crashed(partition);
+        }
+        let (owner, woken) = (Owner { node, process, partition, epoch: ownership.epoch }, Arc::new(Flag(true.into())));
+        let (policy, routes) = (self.scenario.policy.clone(), self.nodes[node].routes.clone());
+        let mut engine =
+            Engine::new(policy, routes, *ownership, &woken.clone().into(), self.rng.u64(..), self.clock(node));
+        engine.set_max_memory(self.scenario.max_memory);
+        engine.set_retention(self.scenario.retention);
+        let owned = Owned {
+            owner,
+            engine,
+            woken,
+            timer: None,
+            fenced: false,
+            rows: BTreeMap::new(),
+            tried: Vec::new(),
+            in_flight: BTreeMap::new(),
+        };
+        self.nodes[node].owned.insert(partition, owned);
+    }
+
+    pub fn reply(&mut self, owner: Owner, mut reply: Reply) {
+        let (frozen_until, clock, end) =
+            (self.nodes[owner.node].frozen_until, self.clock(owner.node), self.end(owner.partition));
+        if self.now < frozen_until {
+            return self.after(frozen_until - self.now, Event::Reply(owner, reply));
+        }
+        if let Reply::Saved(Some(saved)) = &mut reply {
+            for row in &mut saved.claimed {
+                let message = self.message(Key { partition: owner.partition, offset: row.offset });
+                row.standing.endpoint = route(message, row.revision).map(|route| endpoints().swap_remove(route));
+            }
+        }
+        let Some(owned) = self.owned(owner) else { return };
+        owned.woken.0.store(true, Relaxed);
+        match reply {
+            Reply::Timer(at) => drop(owned.timer.take_if(|armed| *armed == at)),
+            Reply::End => owned.engine.handle_run_end(Some(end)),
+            Reply::SaveFailed(save) => self.after(1, Event::Commit(owner, save)),
+            Reply::Saved(None) => owned.fenced = true,
+            Reply::Saved(Some(saved)) => {
+                for row in &saved.claimed {
+                    owned.rows.entry(row.id).or_insert((row.offset, row.revision));
+                }
+                owned.engine.handle_saved(saved);
+            }
+            Reply::Outcome(slot, outcome) => {
+                owned.in_flight.remove(&slot);
+                let counted = owned.engine.handle_outcome(slot, outcome, "", clock);
+                if let Slot::Row(id) = slot {
+                    owned.tried.extend((counted != OutcomeKind::Unavailable).then_some(id));
+                }
+                self.note("excused", counted == OutcomeKind::Unavailable && outcome.kind() == OutcomeKind::Failed);
+            }
+        }
+    }
+
+    /// Only an engine that has been woken is polled, so a wake-up that is never sent shows as a stall.
+    pub fn poll_woken(&mut self) -> Result<(), String> {
+        for _ in 0..1000 {
+            let awake =
+                self.nodes.iter().filter(|node| self.now >= node.frozen_until).flat_map(|node| node.owned.values());
+            let Some(owner) =
+                awake.into_iter().find(|owned| owned.woken.0.swap(false, Relaxed)).map(|owned| owned.owner)
+            else {
+                return Ok(());
+            };
+            let mut owned = self.nodes[owner.node].owned.remove(&owner.partition).unwrap();
+            self.note("fenced", owned.fenced);
+            if !owned.fenced {
+                self.step(&mut owned)?;
+            }
+            if !owned.engine.is_stopped() && (!owned.fenced || !owned.in_flight.is_empty()) {
+                self.nodes[owner.node].owned.insert(owner.partition, owned);
+            }
+        }
+        Err("the engines keep waking each other".into())
+    }
+
+    /// True if it took anything in.
+    fn read(&self, Owned { owner, engine, .. }: &mut Owned, clock: Now) -> bool {
+        let (log, end, from) =
+            (&self.scenario.logs[owner.partition as usize], self.end(owner.partition), engine.position());
+        while engine.wants_records(clock) && engine.position() < end {
+            engine.handle_start(self.starts[owner.partition as usize], clock);
+            match log.iter().find(|message| (engine.position()..end).contains(&message.offset)) {
+                _ if engine.halted().is_some() => break,
+                Some(message) => {
+                    let timestamp = Some(Timestamp(EPOCH.0 + message.produced as i64));
+                    let arrival = Arrival {
+                        offset: message.offset,
+                        lane: message.lane,
+                        route: route(*message, 0),
+                        size: SIZE,
+                        memory: SIZE,
+                        timestamp,
+                    };
+                    engine.handle_record(arrival, clock);
+                }
+                None => engine.handle_read_to(end),
+            }
+        }
+        engine.position() > from
+    }
+
+    fn step(&mut self, owned: &mut Owned) -> Result<(), String> {
+        let (owner, clock) = (owned.owner, self.clock(owned.owner.node));
+        self.read(owned, clock);
+        for action in owned.engine.poll(clock) {
+            let delay = self.rng.u64(..8);
+            match action {
+                Action::Send { slot, .. } => self.send(owned, slot)?,
+                Action::FindEnd => self.after(delay, Event::Reply(owner, Reply::End)),
+                Action::Save(checkpoint, losses) => {
+                    let waits = checkpoint.parks.iter().any(|park| park.standing.status == Status::Waiting);
+                    self.note("rescue", waits && self.scenario.policy.mode == crate::model::Mode::Sequential);
+                    checkpoint.settlements.iter().for_each(|settlement| drop(owned.rows.remove(&settlement.id)));
+                    self.after(
+                        delay,
+                        Event::Commit(owner, Save { checkpoint, losses, tried: std::mem::take(&mut owned.tried) }),
+                    );
+                }
+            }
+        }
+        let more = self.read(owned, clock);
+        owned.woken.0.fetch_or(more, Relaxed);
+        let deadline =
+            owned.engine.deadline().map(|deadline| (deadline.as_nanos().div_ceil(1_000_000) as Millis).max(self.now));
+        if let Some(at) = deadline.filter(|at| owned.timer.is_none_or(|armed| *at < armed)) {
+            owned.timer = Some(at);
+            self.after(at - self.now, Event::Reply(owner, Reply::Timer(at)));
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, owned: &mut Owned, slot: Slot) -> Result<(), String> {
+        let Owner { node, partition, epoch, .. } = owned.owner;
+        let (offset, revision) = match slot {
+            Slot::Record(offset) => (offset, 0),
+            Slot::Row(id) => owned.rows[&id],
+        };
+        let key = Key { partition, offset };
+        let sender = &mut self.senders[partition as usize];
+        if std::mem::replace(sender, epoch) > epoch {
+            return Err(format!("{key:?} was sent by a former owner after its successor had begun"));
+        }
+        let message = self.message(key);
+        let route = route(message, revision);
+        owned.in_flight.insert(slot, route);
+        let everyone = self.nodes[node].owned.values().chain([&*owned]);
+        let at_gate = everyone
+            .flat_map(|owned| owned.in_flight.values())
+            .filter(|other| route.is_some() && **other == route)
+            .count();
+        let probes = if self.scenario.routes > 1 { self.scenario.routes } else { 0 };
+        if self.scenario.limits.max_in_flight.is_some_and(|most| at_gate > most)
+            || owned.in_flight.len() > self.scenario.policy.concurrency + probes
+        {
+            return Err(format!("{key:?} was sent beyond max_in_flight or concurrency"));
+        }
+        let gate = self.nodes[node].routes[message.route].gate.clone();
+        if route.is_some() && gate.lock().is_paused() {
+            return Err(format!("{key:?} was sent to a paused end point"));
+        }
+        self.note("probe", gate.lock().down().is_some());
+
+        let nature = if revision > 0 { Nature::Good } else { message.nature };
+        let (outcome, takes) = target::answer(self.health[message.route], nature, &mut self.rng);
+        let blameless = matches!(outcome, Outcome::Delivered | Outcome::Unavailable { broke: false, .. });
+        *self.blame.entry(key).or_default() += u32::from(!blameless);
+        self.trace(format_args!("{:?} sends {key:?} as {slot:?}", owned.owner));
+        self.ledger.began(key, &format!("{partition}-{offset}-r{revision}"));
+        self.after(takes, Event::Answered(owned.owner, slot, key, outcome));
+        Ok(())
+    }
+}
