@@ -11,7 +11,7 @@ use super::{
     output::{brief, messages, number, optional, printable, relative, table},
 };
 use crate::model::{
-    Alert, EndpointState, EndpointStatus, ErrorGroup, PartitionState, PartitionStatus, QueueStatus, Timestamp, roughly,
+    Alert, AlertKind, EndpointState, EndpointStatus, ErrorGroup, PartitionState, PartitionStatus, QueueStatus, Timestamp, roughly,
     variant_name,
 };
 
@@ -36,10 +36,10 @@ pub async fn run(client: &Client) -> Result<()> {
     let mut causes = None;
     if failed > 0 && !client.json {
         let (failures, largest) = ([("status", "retry,hold")], Paging { limit: GROUPS_SHOWN, after: None });
-        causes = Some(causes_of(&client.list(&["error-groups"], &failures, &largest).await?.items, failed));
+        causes = causes_of(&client.list(&["error-groups"], &failures, &largest).await?.items, failed);
     }
     let mut sections = vec![overview(&status.queues), endpoints(&status.endpoints)];
-    let concerns: Vec<_> = [stoppages(&status), causes, alerts(&status.alerts)].into_iter().flatten().collect();
+    let concerns: Vec<_> = [stoppages(&status), causes, alerts(&status), warnings(&status.queues)].into_iter().flatten().collect();
     if concerns.is_empty() {
         sections.push("Nothing needs attention.".into());
     }
@@ -54,12 +54,6 @@ fn overview(queues: &[QueueStatus]) -> String {
     let mut rows = Vec::new();
     for queue in queues {
         let (name, mode) = (queue.name.to_string(), variant_name(&queue.mode));
-        if queue.partitions.is_empty() {
-            let mut row: [String; 12] = Default::default();
-            (row[0], row[1]) = (name.clone(), mode.clone());
-            row[3] = if queue.error.is_some() { "error" } else { "starting" }.into();
-            rows.push(row);
-        }
         for (index, partition) in queue.partitions.iter().enumerate() {
             let once = |text: &String| if index == 0 { text.clone() } else { String::new() };
             let behind = partition.lag != Some(0);
@@ -112,59 +106,68 @@ fn entry(subject: &str, state: &str, since: Option<Timestamp>, reason: Option<&s
 fn stoppages(status: &Status) -> Option<String> {
     let mut entries = Vec::new();
     for endpoint in status.endpoints.iter().filter(|endpoint| endpoint.state != EndpointState::Up) {
-        let subject = format!("end point {}", endpoint.name);
-        entries.push(entry(&subject, &variant_name(&endpoint.state), endpoint.since, endpoint.reason.as_deref()));
+        // Where a partition waits for it, that partition's reason says the same and more.
+        let reason = endpoint.reason.as_deref().filter(|reason| !reasons(status).any(|told| told.contains(reason)));
+        entries.push(entry(&format!("end point {}", endpoint.name), &variant_name(&endpoint.state), endpoint.since, reason));
     }
     for queue in &status.queues {
-        let is_told =
-            |error: &&str| queue.partitions.iter().any(|it| it.reason.as_ref().is_some_and(|it| it.contains(error)));
-        let error = queue.error.as_deref().filter(|error| !is_told(error));
-        entries.extend(error.map(|error| entry(&queue.name, "error", None, Some(error))));
-        entries.extend(queue.warning.as_deref().map(|warning| entry(&queue.name, "warning", None, Some(warning))));
+        let is_moving = |partition: &PartitionStatus| matches!(partition.state, PartitionState::Running | PartitionState::Idle);
         // Partitions that stand still for one reason are told once.
         for alike in queue.partitions.chunk_by(|a, b| (a.state, &a.reason) == (b.state, &b.reason)) {
-            let PartitionStatus { state, reason, since, instance, parked, .. } = &alike[0];
             let subject = match alike {
-                [_] => instance.clone(),
-                _ if alike.len() == queue.partitions.len() => queue.name.to_string(),
-                _ => format!("{instance} to {}", alike[alike.len() - 1].instance),
+                [only] => only.instance.clone(),
+                [first, .., last] if alike.len() < queue.partitions.len() => format!("{} to {}", first.instance, last.instance),
+                _ => queue.name.to_string(),
             };
-            match (state, reason) {
-                (PartitionState::Running | PartitionState::Idle, None) => {}
-                (PartitionState::Idle, Some(_)) if parked.total() == 0 => {}
-                (PartitionState::Running | PartitionState::Idle, Some(reason)) => {
-                    entries.push(format!("  {subject}: {}", printable(reason)));
-                }
-                _ => entries.push(entry(&subject, &variant_name(state), *since, reason.as_deref())),
+            let PartitionStatus { state, reason, since, .. } = &alike[0];
+            if !is_moving(&alike[0]) {
+                entries.push(entry(&subject, &variant_name(state), *since, reason.as_deref()));
             }
         }
+        // The longest stopped lane stands for the others, which the causes count.
+        let with_stopped_lane = queue.partitions.iter().filter(|partition| is_moving(partition) && partition.reason.is_some());
+        if let Some(oldest) = with_stopped_lane.min_by_key(|partition| partition.since) {
+            entries.push(entry(&oldest.instance, "partly stopped", oldest.since, oldest.reason.as_deref()));
+        }
+        let error = queue.error.as_deref().filter(|error| !queue.partitions.iter().any(|it| it.reason.as_deref() == Some(error)));
+        entries.extend(error.map(|error| entry(&queue.name, "error", None, Some(error))));
     }
-    (!entries.is_empty()).then(|| format!("Not moving\n{}", entries.join("\n")))
+    section("Not moving", &entries)
 }
 
-fn causes_of(groups: &[ErrorGroup], failed: i64) -> String {
+fn reasons(status: &Status) -> impl Iterator<Item = &str> {
+    status.queues.iter().flat_map(|queue| &queue.partitions).filter_map(|partition| partition.reason.as_deref())
+}
+
+fn section(heading: &str, entries: &[String]) -> Option<String> {
+    (!entries.is_empty()).then(|| format!("{heading}\n{}", entries.join("\n")))
+}
+
+fn causes_of(groups: &[ErrorGroup], failed: i64) -> Option<String> {
     let width = groups.first().map_or(0, |largest| number(largest.count).len());
-    let line = |group: &ErrorGroup| {
-        format!(
-            "  {:>width$} in {}: {}\n",
-            number(group.count),
-            group.queues.join(","),
-            printable(&brief(&group.example, 100))
-        )
+    let line = |ErrorGroup { count, queues, example, .. }: &ErrorGroup| {
+        format!("  {:>width$} in {}: {}", number(*count), queues.join(","), brief(example, 100))
     };
-    let lines: String = groups.iter().map(line).collect();
-    format!(
-        "{} failed or on hold\n{lines}  To work through them: siding parked groups",
-        messages(failed.unsigned_abs())
-    )
+    let mut entries: Vec<_> = groups.iter().map(line).collect();
+    let command = if groups.is_empty() { "list" } else { "groups" };
+    entries.push(format!("  To work through them: siding parked {command}"));
+    section(&format!("{} failed or on hold", messages(failed.unsigned_abs())), &entries)
 }
 
-fn alerts(alerts: &[Alert]) -> Option<String> {
-    let told =
-        |alert: &Alert| entry(&alert.subject, &variant_name(&alert.kind), Some(alert.opened_at), Some(&alert.message));
-    let mut entries: Vec<_> = alerts.iter().take(ALERTS_SHOWN).map(told).collect();
-    if alerts.len() > ALERTS_SHOWN {
-        entries.push(format!("  and {} more: siding status --json", alerts.len() - ALERTS_SHOWN));
+fn warnings(queues: &[QueueStatus]) -> Option<String> {
+    let line = |queue: &QueueStatus| Some(format!("  {}: {}", queue.name, printable(queue.warning.as_ref()?)));
+    section("Warnings", &queues.iter().filter_map(line).collect::<Vec<_>>())
+}
+
+fn alerts(status: &Status) -> Option<String> {
+    let told = |alert: &Alert| {
+        let is_repeat = alert.kind == AlertKind::MessagesHeld || reasons(status).any(|told| alert.message.contains(told));
+        let kind = variant_name(&alert.kind).replace('_', " ");
+        entry(&alert.subject, &kind, Some(alert.opened_at), Some(&*alert.message).filter(|_| !is_repeat))
+    };
+    let mut entries: Vec<_> = status.alerts.iter().take(ALERTS_SHOWN).map(told).collect();
+    if status.alerts.len() > ALERTS_SHOWN {
+        entries.push(format!("  and {} more: siding status --json", status.alerts.len() - ALERTS_SHOWN));
     }
-    (!entries.is_empty()).then(|| format!("Alerts\n{}", entries.join("\n")))
+    section("Alerts", &entries)
 }
