@@ -1,7 +1,5 @@
 //! `siding parked export`: CSV for a spreadsheet, or JSON lines that keep every byte.
 
-use std::io::{self, IsTerminal as _};
-
 use anyhow::Result;
 
 use super::{
@@ -19,8 +17,7 @@ pub async fn run(client: &Client, filter: Filter, limit: Option<u64>, format: Ex
     let write = |page: Vec<ExportedMessage>| {
         let mut text = String::from(std::mem::take(&mut heading));
         match format {
-            ExportFormat::Csv if io::stdout().is_terminal() => text += &output::printable_block(&csv(page)?),
-            ExportFormat::Csv => text += &csv(page)?,
+            ExportFormat::Csv => text += &output::printable_block(&csv(page)?),
             ExportFormat::Jsonl => {
                 for message in page {
                     text += &output::safe_json(&serde_json::to_string(&message)?);
