@@ -1,11 +1,28 @@
 //! Siding delivers Kafka messages to other systems, parks what fails, and loses none.
 
+mod api;
+mod app;
+mod auth;
+mod cli;
 mod config;
+mod demo;
+mod endpoint;
 mod engine;
 mod kafka;
 mod model;
+mod ops;
+mod processor;
+mod runtime;
 #[cfg(test)]
 mod simulation;
 mod store;
 
-fn main() {}
+use std::process::ExitCode;
+
+fn main() -> std::io::Result<ExitCode> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let status = runtime.block_on(cli::run());
+    // A call to a broker that is away may still be blocking a thread, and nothing depends on its answer.
+    runtime.shutdown_background();
+    Ok(status)
+}

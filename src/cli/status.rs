@@ -11,8 +11,8 @@ use super::{
     output::{brief, messages, number, optional, printable, relative, table},
 };
 use crate::model::{
-    Alert, AlertKind, EndpointState, EndpointStatus, ErrorGroup, PartitionState, PartitionStatus, QueueStatus, Timestamp, roughly,
-    variant_name,
+    Alert, AlertKind, EndpointState, EndpointStatus, ErrorGroup, PartitionState, PartitionStatus, QueueStatus,
+    Timestamp, roughly, variant_name,
 };
 
 const ALERTS_SHOWN: usize = 10;
@@ -39,7 +39,8 @@ pub async fn run(client: &Client) -> Result<()> {
         causes = causes_of(&client.list(&["error-groups"], &failures, &largest).await?.items, failed);
     }
     let mut sections = vec![overview(&status.queues), endpoints(&status.endpoints)];
-    let concerns: Vec<_> = [stoppages(&status), causes, alerts(&status), warnings(&status.queues)].into_iter().flatten().collect();
+    let concerns: Vec<_> =
+        [stoppages(&status), causes, alerts(&status), warnings(&status.queues)].into_iter().flatten().collect();
     if concerns.is_empty() {
         sections.push("Nothing needs attention.".into());
     }
@@ -108,15 +109,23 @@ fn stoppages(status: &Status) -> Option<String> {
     for endpoint in status.endpoints.iter().filter(|endpoint| endpoint.state != EndpointState::Up) {
         // Where a partition waits for it, that partition's reason says the same and more.
         let reason = endpoint.reason.as_deref().filter(|reason| !reasons(status).any(|told| told.contains(reason)));
-        entries.push(entry(&format!("end point {}", endpoint.name), &variant_name(&endpoint.state), endpoint.since, reason));
+        entries.push(entry(
+            &format!("end point {}", endpoint.name),
+            &variant_name(&endpoint.state),
+            endpoint.since,
+            reason,
+        ));
     }
     for queue in &status.queues {
-        let is_moving = |partition: &PartitionStatus| matches!(partition.state, PartitionState::Running | PartitionState::Idle);
+        let is_moving =
+            |partition: &PartitionStatus| matches!(partition.state, PartitionState::Running | PartitionState::Idle);
         // Partitions that stand still for one reason are told once.
         for alike in queue.partitions.chunk_by(|a, b| (a.state, &a.reason) == (b.state, &b.reason)) {
             let subject = match alike {
                 [only] => only.instance.clone(),
-                [first, .., last] if alike.len() < queue.partitions.len() => format!("{} to {}", first.instance, last.instance),
+                [first, .., last] if alike.len() < queue.partitions.len() => {
+                    format!("{} to {}", first.instance, last.instance)
+                }
                 _ => queue.name.to_string(),
             };
             let PartitionStatus { state, reason, since, .. } = &alike[0];
@@ -125,11 +134,15 @@ fn stoppages(status: &Status) -> Option<String> {
             }
         }
         // The longest stopped lane stands for the others, which the causes count.
-        let with_stopped_lane = queue.partitions.iter().filter(|partition| is_moving(partition) && partition.reason.is_some());
+        let with_stopped_lane =
+            queue.partitions.iter().filter(|partition| is_moving(partition) && partition.reason.is_some());
         if let Some(oldest) = with_stopped_lane.min_by_key(|partition| partition.since) {
             entries.push(entry(&oldest.instance, "partly stopped", oldest.since, oldest.reason.as_deref()));
         }
-        let error = queue.error.as_deref().filter(|error| !queue.partitions.iter().any(|it| it.reason.as_deref() == Some(error)));
+        let error = queue
+            .error
+            .as_deref()
+            .filter(|error| !queue.partitions.iter().any(|it| it.reason.as_deref() == Some(error)));
         entries.extend(error.map(|error| entry(&queue.name, "error", None, Some(error))));
     }
     section("Not moving", &entries)
@@ -161,7 +174,8 @@ fn warnings(queues: &[QueueStatus]) -> Option<String> {
 
 fn alerts(status: &Status) -> Option<String> {
     let told = |alert: &Alert| {
-        let is_repeat = alert.kind == AlertKind::MessagesHeld || reasons(status).any(|told| alert.message.contains(told));
+        let is_repeat =
+            alert.kind == AlertKind::MessagesHeld || reasons(status).any(|told| alert.message.contains(told));
         let kind = variant_name(&alert.kind).replace('_', " ");
         entry(&alert.subject, &kind, Some(alert.opened_at), Some(&*alert.message).filter(|_| !is_repeat))
     };

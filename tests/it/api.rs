@@ -80,12 +80,16 @@ fn of_two_operators_at_once_one_wins_and_the_other_is_told() {
     for message in siding.await_parked("status=hold", 20) {
         let path = format!("/parked/{}", id(&message));
         let text = |side| format!("{path} by {side}");
-        let edits = both(&|side| siding.request("PUT", &format!("/api/v1{path}/payload"), &[("if-match", "\"0\"")], text(side)).status);
+        let edits = both(&|side| {
+            siding.request("PUT", &format!("/api/v1{path}/payload"), &[("if-match", "\"0\"")], text(side)).status
+        });
         assert!([[200, 412], [412, 200]].contains(&edits), "{edits:?}");
         let saved = text(usize::from(edits[1] == 200));
 
-        let [retried, deleted] = both(&|side| siding.call("POST", &format!("{path}/{}", ["retry", "delete"][side]), None, "").status);
-        let ended = siding.await_api(&path, |message| message["status"] == "delivered" || message["status"] == "deleted");
+        let [retried, deleted] =
+            both(&|side| siding.call("POST", &format!("{path}/{}", ["retry", "delete"][side]), None, "").status);
+        let ended =
+            siding.await_api(&path, |message| message["status"] == "delivered" || message["status"] == "deleted");
         let sent = scenario.target.tries_of(&saved).len();
         match deleted {
             200 => assert_eq!((&ended["status"], sent), (&json!("deleted"), 0)),
@@ -108,8 +112,12 @@ fn slow_and_surplus_clients_are_turned_away_and_the_service_carries_on() {
         let mut answer = String::new();
         stream.read_to_string(&mut answer).map(|_| answer).unwrap()
     };
-    assert!(answer(open(&format!("GET /healthz HTTP/1.1\r\nx: {}\r\n\r\n", "x".repeat(200_000)))).starts_with("HTTP/1.1 431"));
-    let slow_body = open("POST /api/v1/queues/orders/messages HTTP/1.1\r\nhost: localhost\r\ncontent-length: 9\r\n\r\nhalf");
+    assert!(
+        answer(open(&format!("GET /healthz HTTP/1.1\r\nx: {}\r\n\r\n", "x".repeat(200_000))))
+            .starts_with("HTTP/1.1 431")
+    );
+    let slow_body =
+        open("POST /api/v1/queues/orders/messages HTTP/1.1\r\nhost: localhost\r\ncontent-length: 9\r\n\r\nhalf");
     let slow_heads: Vec<_> = (0..256).map(|_| open("GET /healthz HT")).collect();
     let surplus = answer(open("GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n"));
     assert!(surplus.starts_with("HTTP/1.1 503") && surplus.contains("256 connections"), "{surplus}");

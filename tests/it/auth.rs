@@ -59,7 +59,11 @@ fn every_route_admits_only_the_roles_and_queues_that_it_should() {
             let concerns_orders = route.contains("{queue}") || route.contains("{id}") || route.ends_with("/bulk");
             for presented in [None, Some(""), Some("operator-0123456789abcde"), Some("operator-0123456789abcdeff")] {
                 let expected = if is_open { 200 } else { 401 };
-                assert_eq!(call(&method, &path, presented, body).status, expected, "{method} {route} with {presented:?}");
+                assert_eq!(
+                    call(&method, &path, presented, body).status,
+                    expected,
+                    "{method} {route} with {presented:?}"
+                );
             }
             for (name, allowed) in [
                 ("viewer", reads),
@@ -111,11 +115,19 @@ fn without_auth_a_foreign_host_or_origin_is_refused() {
     scenario.queue("orders", 1, ONE_TRY);
     let siding = scenario.start();
     let pause = |headers: &[(&str, &str)]| siding.request("POST", "/api/v1/queues/orders/pause", headers, "");
-    for header in [("host", "example.com"), ("origin", "https://example.com"), ("origin", "null"), ("origin", "http://localhost:1")] {
+    for header in [
+        ("host", "example.com"),
+        ("origin", "https://example.com"),
+        ("origin", "null"),
+        ("origin", "http://localhost:1"),
+    ] {
         pause(&[header]).is(403);
     }
     assert!(siding.list("/audit", "").is_empty());
     pause(&[("origin", &siding.url())]).is(200);
     run(siding.client(&["queue", "resume", "orders"]).env("USER", "night-shift"), b"").succeeds();
-    assert_eq!(Vec::from_iter(siding.list("/audit", "").iter().map(|entry| &entry["actor"])), ["local:night-shift", "local"]);
+    assert_eq!(
+        Vec::from_iter(siding.list("/audit", "").iter().map(|entry| &entry["actor"])),
+        ["local:night-shift", "local"]
+    );
 }

@@ -11,13 +11,18 @@ fn a_sent_message_keeps_its_bytes_and_goes_where_java_would_put_its_key() {
     let scenario = Scenario::new();
     scenario.queue("orders", 7, "mode = 'continuous'\nactive = false");
     let siding = scenario.start();
-    let send = |query: &str, media_type| siding.call("POST", &format!("/queues/orders/messages?{query}"), media_type, &b"\0\xff"[..]).is(201).json();
+    let send = |query: &str, media_type| {
+        siding.call("POST", &format!("/queues/orders/messages?{query}"), media_type, &b"\0\xff"[..]).is(201).json()
+    };
     let keys = ["", "a", "WO-1001", "foobar", "a-little-bit-long-string", "é"];
     let ours = keys.map(|key| format!("{}", send(&format!("key={key}"), None)["partition"]));
     let theirs = Topic::named(&scenario.services, &unique("java"));
     theirs.create(7, &[]);
     let lines: String = keys.iter().map(|key| format!("{key}\tx\n")).collect();
-    scenario.services.kafka_tool("ConsoleProducer", &["--topic", &theirs.name, "--property", "parse.key=true"], lines.as_bytes()).succeeds();
+    scenario
+        .services
+        .kafka_tool("ConsoleProducer", &["--topic", &theirs.name, "--property", "parse.key=true"], lines.as_bytes())
+        .succeeds();
     for partition in 0..7 {
         let expected = ours.iter().filter(|ours| **ours == partition.to_string()).count();
         assert_eq!(theirs.watermarks(partition).1, expected as i64, "{ours:?}");
@@ -45,7 +50,8 @@ fn ten_thousand_lines_are_sent_in_seconds_in_order_and_browsing_consumes_none() 
     let siding = scenario.start();
     let lines: Vec<_> = (0..10_000).map(|n| format!("{n:0100}")).collect();
     let (began, input) = (Instant::now(), lines.join("\r\n\n"));
-    let sent = run(&mut siding.client(&["send", "orders", "--lines", "--key", "k", "--header", "a=b"]), input.as_bytes());
+    let sent =
+        run(&mut siding.client(&["send", "orders", "--lines", "--key", "k", "--header", "a=b"]), input.as_bytes());
     assert_eq!(sent.succeeds().stdout, "Sent 10,000 messages to orders.\n");
     assert!(began.elapsed() < seconds(30), "{:?}", began.elapsed());
     let browsed = siding.list("/queues/orders/messages", "");

@@ -72,7 +72,8 @@ fn queries_find_exactly_what_they_name(scenario: &Scenario) {
         }
         assert_eq!(paged, siding.list(list, ""));
     }
-    let groups = |query| Vec::from_iter(siding.list("/error-groups", query).iter().map(|it| json!([it["count"], it["queues"]])));
+    let groups =
+        |query| Vec::from_iter(siding.list("/error-groups", query).iter().map(|it| json!([it["count"], it["queues"]])));
     assert_eq!(groups(""), [json!([7, ["other"]]), json!([5, ["orders"]])]);
     assert_eq!(groups("text=pump"), [json!([1, ["orders"]])]);
 

@@ -40,11 +40,21 @@ fn mondays_forty_thousand_errors_are_cleared_from_the_command_line() {
     };
     scenario.target.stop_recording();
     scenario.target.answer(target(false));
-    let kind = |n| if n % 40 < 30 { "site" } else if n % 40 < 39 { "period" } else { "test" };
+    let kind = |n| {
+        if n % 40 < 30 {
+            "site"
+        } else if n % 40 < 39 {
+            "period"
+        } else {
+            "test"
+        }
+    };
     cqin.send((0..40_000).map(|n| Record::keyed(format!("WO-{n}"), format!("{} {n}", kind(n)))));
     sqout.send(["typo 1", "order 2", "order 3"].map(Record::new));
     let siding = scenario.start();
-    let held = |queue: &Value| queue["partitions"].as_array().unwrap().iter().map(|it| it["parked"]["hold"].as_i64().unwrap()).sum::<i64>();
+    let held = |queue: &Value| {
+        queue["partitions"].as_array().unwrap().iter().map(|it| it["parked"]["hold"].as_i64().unwrap()).sum::<i64>()
+    };
     within(PATIENCE * 4, "the weekend's errors", || {
         let status = sh(&siding, "status --json").json();
         let counts = [held(&status["queues"][0]), held(&status["queues"][1])];
@@ -65,10 +75,12 @@ fn mondays_forty_thousand_errors_are_cleared_from_the_command_line() {
     let counts: Vec<_> = groups.as_array().unwrap().iter().map(|group| &group["count"]).collect();
     assert_eq!(counts, [30_000, 9_000, 1_000]);
     let [site, period, test] = [0, 1, 2].map(|rank| format!("--error-group {}", groups[rank]["id"].as_str().unwrap()));
-    let outcome = |output| ["count", "delivered", "failed"].map({
-        let report = answer(output);
-        move |field| report[field].as_i64().unwrap()
-    });
+    let outcome = |output| {
+        ["count", "delivered", "failed"].map({
+            let report = answer(output);
+            move |field| report[field].as_i64().unwrap()
+        })
+    };
     let ten = format!("parked retry {site} --limit 10 --yes --wait --json");
     assert_eq!(outcome(sh(&siding, &ten).exits(1)), [10, 0, 10]);
     scenario.target.answer(target(true));
@@ -76,17 +88,25 @@ fn mondays_forty_thousand_errors_are_cleared_from_the_command_line() {
     assert_eq!(sh(&siding, &format!("parked retry {site} --dry-run --json")).json()["count"], 29_990);
     assert!(sh(&siding, &format!("parked retry {site}")).exits(2).stderr.contains("29,990 messages"));
     for (group, count) in [(site, 29_990), (period, 9_000)] {
-        assert_eq!(outcome(sh(&siding, &format!("parked retry {group} --yes --wait --json")).succeeds()), [count, count, 0]);
+        assert_eq!(
+            outcome(sh(&siding, &format!("parked retry {group} --yes --wait --json")).succeeds()),
+            [count, count, 0]
+        );
     }
 
     let exported = sh(&siding, &format!("parked export {test} --format jsonl")).succeeds().stdout;
-    let payloads: BTreeSet<_> = exported.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["payload"].to_string()).collect();
+    let payloads: BTreeSet<_> =
+        exported.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["payload"].to_string()).collect();
     assert_eq!(payloads.len(), 1000);
-    assert_eq!(sh(&siding, &format!("parked delete {test} --yes --note test-data")).succeeds().stdout, "Deleted 1,000 messages.\n");
+    assert_eq!(
+        sh(&siding, &format!("parked delete {test} --yes --note test-data")).succeeds().stdout,
+        "Deleted 1,000 messages.\n"
+    );
     eventually("all is well", || sh(&siding, "status").stdout.contains("Nothing needs attention."));
     assert_eq!(scenario.target.accepted_count(), 39_003);
     let audit = sh(&siding, "audit --queue cqin --json").json()["items"].take();
-    let entries: Vec<_> = audit.as_array().unwrap().iter().map(|it| json!([it["action"], it["count"], it["note"]])).collect();
+    let entries: Vec<_> =
+        audit.as_array().unwrap().iter().map(|it| json!([it["action"], it["count"], it["note"]])).collect();
     let retries = [9000, 29_990, 10, 10].map(|count| json!(["retry", count, null]));
     assert_eq!(entries, [&[json!(["delete", 1000, "test-data"])], &retries[..]].concat());
 }
@@ -126,7 +146,12 @@ fn a_bulk_delete_leaves_waiting_messages_unless_it_names_them_and_reopen_undoes_
     orders.send(["bad 1", "bad 2", "bad 3", "bad 4"].map(|value| Record::keyed("a", value)));
     let siding = scenario.start();
     siding.await_parked("status=waiting", 3);
-    for refused in ["parked delete --yes", "parked delete --limit 1 --yes", "parked delete --text= --yes", "parked delete 1 --queue orders"] {
+    for refused in [
+        "parked delete --yes",
+        "parked delete --limit 1 --yes",
+        "parked delete --text= --yes",
+        "parked delete 1 --queue orders",
+    ] {
         sh(&siding, refused).exits(2);
     }
     assert_eq!(sh(&siding, "parked delete --queue orders --yes --json").json()["count"], 1);
@@ -178,7 +203,9 @@ fn escapes_and_formulas_stay_text_in_the_terminal_and_in_csv() {
     let id = id(&siding.await_parked("status=hold", 1)[0]);
     siding.cli(&["queue", "run", "orders", "--note", hostile]).succeeds();
     let show = format!("parked show {id}");
-    for line in ["status", "parked list", "parked groups", &show, "parked export", "queue browse orders --from 0", "audit"] {
+    for line in
+        ["status", "parked list", "parked groups", &show, "parked export", "queue browse orders --from 0", "audit"]
+    {
         for line in [line.to_owned(), format!("{line} --json")] {
             let shown = sh(&siding, &line).succeeds().stdout;
             assert!(shown.contains("=cmd"), "{line}: {shown}");
@@ -204,7 +231,8 @@ fn a_client_finds_the_service_by_the_configuration_and_says_where_it_looked() {
     scenario.queue("orders", 1, ONE_TRY);
     let siding = scenario.start();
     let listen = siding.url().replace("http://", "");
-    let file = scenario.file("own.toml", format!("service.listen = '{listen}'\nproviders.kafka.password = '${{UNSET}}'"));
+    let file =
+        scenario.file("own.toml", format!("service.listen = '{listen}'\nproviders.kafka.password = '${{UNSET}}'"));
     let status = || run(binary().args(["status", "-c", &file]), b"");
     assert!(status().succeeds().stdout.contains("orders-0"));
 
