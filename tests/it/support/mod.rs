@@ -15,6 +15,7 @@
 mod command;
 mod kafka;
 mod listener;
+mod maximo;
 pub mod promises;
 mod proxy;
 mod scenario;
@@ -24,5 +25,5 @@ mod target;
 mod wait;
 
 pub use self::{
-    command::*, kafka::*, promises::Key, proxy::*, scenario::*, services::*, siding::*, target::*, wait::*,
+    command::*, kafka::*, maximo::*, promises::Key, proxy::*, scenario::*, services::*, siding::*, target::*, wait::*,
 };
