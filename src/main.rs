@@ -8,6 +8,7 @@ mod config;
 mod demo;
 mod endpoint;
 mod engine;
+mod expr;
 mod kafka;
 mod model;
 mod ops;

@@ -74,7 +74,11 @@ async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
 }
 
 fn settings(files: &[PathBuf]) -> Result<Settings> {
-    let settings = if files.is_empty() { config::load(&[DEFAULT_CONFIG.into()]) } else { config::load(files) }?;
+    let settings = if files.is_empty() {
+        config::load(&[DEFAULT_CONFIG.into()], crate::expr::check)
+    } else {
+        config::load(files, crate::expr::check)
+    }?;
     let mut problems = Vec::new();
     for (name, provider) in &settings.providers {
         let place = format!("providers.{name}.properties");

@@ -11,23 +11,23 @@ mod tests;
 use std::path::PathBuf;
 
 pub use describe::describe;
-pub use read::{Problems, parse_size};
+pub use read::{Check, Problems, Syntax, parse_size};
 pub use secrets::Secrets;
 pub use settings::*;
 
 pub use crate::model::parse_duration;
 
 /// Reads `files`, each overriding those before it, and reports everything that is wrong with them at once.
-pub fn load(files: &[PathBuf]) -> Result<Settings, Problems> {
-    load_in(files, &|name| std::env::var_os(name))
+pub fn load(files: &[PathBuf], check: Check) -> Result<Settings, Problems> {
+    load_in(files, &|name| std::env::var_os(name), check)
 }
 
 /// Only `service.listen`, for a client in whose shell the service's secrets may not be set.
 pub fn load_listen(files: &[PathBuf]) -> Result<std::net::SocketAddr, Problems> {
-    Ok(read::Reader::open(files, &|name| std::env::var_os(name))?.read(sections::listen)?.0)
+    Ok(read::Reader::open(files, &|name| std::env::var_os(name), |_, _| Ok(()))?.read(sections::listen)?.0)
 }
 
-fn load_in(files: &[PathBuf], environment: read::Environment) -> Result<Settings, Problems> {
-    let (settings, secrets) = read::Reader::open(files, environment)?.read(sections::settings)?;
+fn load_in(files: &[PathBuf], environment: read::Environment, check: Check) -> Result<Settings, Problems> {
+    let (settings, secrets) = read::Reader::open(files, environment, check)?.read(sections::settings)?;
     Ok(Settings { secrets, ..settings })
 }

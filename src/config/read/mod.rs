@@ -25,7 +25,7 @@ use self::{
     problems::Problem,
 };
 pub use self::{
-    file::read_bytes,
+    file::{read_bytes, read_text},
     hints::{did_you_mean, looks_secret},
     problems::Problems,
     table::Table,
@@ -36,7 +36,22 @@ use super::Secrets;
 
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
+/// A language that a value may be written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Syntax {
+    Template,
+    Expression,
+    ReplyExpression,
+    JsonPath,
+    XmlPath,
+    Schema,
+}
+
+/// Says what is wrong with a source. It is passed in because the languages belong to a higher layer.
+pub type Check = fn(Syntax, &str) -> Result<(), String>;
+
 pub struct Reader<'a> {
+    check: Check,
     document: Document,
     environment: Environment<'a>,
     problems: RefCell<Vec<Problem>>,
@@ -49,8 +64,9 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn open(files: &[PathBuf], environment: Environment<'a>) -> Result<Self, Problems> {
+    pub fn open(files: &[PathBuf], environment: Environment<'a>, check: Check) -> Result<Self, Problems> {
         Ok(Self {
+            check,
             document: Document::open(files)?,
             environment,
             problems: RefCell::default(),

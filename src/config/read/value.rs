@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    Reader,
+    Reader, Syntax,
     document::{Content, Node, Place},
     expand::Expansion,
     hints,
@@ -132,6 +132,18 @@ impl<'a> Value<'a> {
             _ if text.contains(char::is_control) => Err("it must be one line, without control characters".into()),
             _ => Ok(text.into()),
         })
+    }
+
+    /// Text that compiles as `syntax`.
+    pub fn source(&self, syntax: Syntax) -> Option<String> {
+        let text = self.text()?;
+        let checked = if text.is_empty() { Err("give it a value".into()) } else { self.check(syntax, &text) };
+        checked.map(|()| text).map_err(|hint| self.reject("is not valid", hint)).ok()
+    }
+
+    /// For a source that is read in some other way than by [`Self::source`].
+    pub fn check(&self, syntax: Syntax, source: &str) -> Result<(), String> {
+        (self.reader.check)(syntax, source)
     }
 
     pub fn secret(&self) -> Option<String> {

@@ -49,7 +49,11 @@ impl Folder {
     }
 
     fn load(&self, files: &[PathBuf]) -> Result<Settings, Problems> {
-        load_in(files, &|name| self.variables.iter().find(|(known, _)| known == name).map(|(_, value)| value.into()))
+        load_in(
+            files,
+            &|name| self.variables.iter().find(|(known, _)| known == name).map(|(_, value)| value.into()),
+            crate::expr::check,
+        )
     }
 
     /// The smallest configuration, with `changes` as a second file.

@@ -1,0 +1,94 @@
+//! An XML document as a flat list of its elements, in document order. No entity is ever fetched or expanded.
+
+use std::{collections::HashMap, ops::Range, sync::Arc};
+
+use roxmltree::{Document, Node, ParsingOptions};
+
+use super::DEEPEST;
+
+const MOST_NODES: u32 = 2_000_000;
+
+#[derive(Debug)]
+pub struct Xml {
+    /// The first stands for the document itself.
+    pub elements: Vec<Element>,
+    /// All text, so that an element's is one range of it.
+    text: String,
+}
+
+#[derive(Debug)]
+pub struct Element {
+    pub name: Name,
+    pub attributes: Vec<(Name, String)>,
+    /// The index after its last descendant.
+    pub end: usize,
+    text: Range<usize>,
+}
+
+#[derive(Debug)]
+pub struct Name {
+    /// Empty for none.
+    pub namespace: Arc<str>,
+    pub local: Arc<str>,
+}
+
+/// A document repeats a few names many times.
+#[derive(Default)]
+struct Names<'a>(HashMap<&'a str, Arc<str>>);
+
+impl<'a> Names<'a> {
+    fn get(&mut self, namespace: Option<&'a str>, local: &'a str) -> Name {
+        let mut shared = |text: &'a str| self.0.entry(text).or_insert_with(|| text.into()).clone();
+        Name { namespace: shared(namespace.unwrap_or_default()), local: shared(local) }
+    }
+}
+
+impl Xml {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let allow_dtd = !text.contains("<!ENTITY");
+        let options = ParsingOptions { allow_dtd, nodes_limit: MOST_NODES, entity_resolver: None };
+        let document = Document::parse_with_options(text.trim_start(), options).map_err(|error| match error {
+            roxmltree::Error::DtdDetected => "it declares entities, which are never expanded; remove them".into(),
+            roxmltree::Error::NodesLimitReached => format!("it has more than {MOST_NODES} nodes"),
+            error => error.to_string(),
+        })?;
+        let mut xml = Self { elements: Vec::new(), text: String::new() };
+        xml.add(document.root(), 0, &mut Names::default())?;
+        Ok(xml)
+    }
+
+    fn add<'a>(&mut self, node: Node<'a, '_>, depth: usize, names: &mut Names<'a>) -> Result<(), String> {
+        if depth > DEEPEST {
+            return Err(format!("it nests more than {DEEPEST} deep"));
+        }
+        let (index, start) = (self.elements.len(), self.text.len());
+        let name = names.get(node.tag_name().namespace(), node.tag_name().name());
+        let attributes = node.attributes().map(|it| (names.get(it.namespace(), it.name()), it.value().into()));
+        self.elements.push(Element { name, attributes: attributes.collect(), end: 0, text: 0..0 });
+        for child in node.children() {
+            if child.is_element() {
+                self.add(child, depth + 1, names)?;
+            } else if child.is_text() {
+                self.text += child.text().unwrap_or_default();
+            }
+        }
+        self.elements[index].end = self.elements.len();
+        self.elements[index].text = start..self.text.len();
+        Ok(())
+    }
+
+    /// With that of its descendants, and without the space that a pretty-printer puts around it.
+    pub fn text(&self, element: usize) -> &str {
+        self.text[self.elements[element].text.clone()].trim_ascii()
+    }
+
+    pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> {
+        let within = move |index: usize| (index < self.elements[parent].end).then_some(index);
+        std::iter::successors(within(parent + 1), move |child| within(self.elements[*child].end))
+    }
+
+    pub fn soap_body(&self) -> Option<usize> {
+        let child = |parent, name| self.children(parent).find(|child| &*self.elements[*child].name.local == name);
+        child(child(0, "Envelope")?, "Body")
+    }
+}
