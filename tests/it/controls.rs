@@ -102,7 +102,7 @@ fn topics_are_created_to_fit_their_queues_and_check_says_what_is_missing() {
     let scenario = Scenario::new();
     let cqin = scenario.queue_without_topic("cqin", "mode = 'continuous'");
     let sqin = scenario.queue_without_topic("sqin", "mode = 'sequential'");
-    scenario.queue("wide", 2, "mode = 'sequential'");
+    scenario.queue_without_topic("wide", "mode = 'sequential'").topic.create(2, &[("max.message.bytes", "1000000")]);
     let command = |line: &str| run(&mut scenario.command(&line.split(' ').collect::<Vec<_>>()), b"");
     assert!(command("check --connect").exits(1).stdout.contains("siding topics create"));
     command("topics create cqn").exits(2);
@@ -116,6 +116,7 @@ fn topics_are_created_to_fit_their_queues_and_check_says_what_is_missing() {
 
     let siding = scenario.start();
     let largest = "x".repeat(10 << 20);
+    sqin.expect(Key { partition: 0, offset: 0 }, Some(0));
     run(&mut siding.client(&["send", "sqin", "--key", "k"]), largest.as_bytes()).succeeds();
     let refused = run(&mut siding.client(&["send", "wide"]), largest.as_bytes()).exits(1).stderr;
     assert!(refused.contains("max.message.bytes"), "{refused}");
