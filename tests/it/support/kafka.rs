@@ -3,15 +3,16 @@
 use std::{sync::Arc, thread::sleep};
 
 use rdkafka::{
-    ClientConfig,
+    ClientConfig, Message, Offset, TopicPartitionList,
     admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
     client::DefaultClientContext,
+    consumer::{BaseConsumer, Consumer},
     error::RDKafkaErrorCode,
     message::OwnedHeaders,
     producer::{FutureProducer, FutureRecord, Producer},
 };
 
-use super::{Key, PATIENCE, Services, block_on, eventually, millis, seconds};
+use super::{Key, PATIENCE, Services, block_on, eventually, millis, seconds, unique};
 
 #[derive(Clone, Debug, Default)]
 pub struct Record {
@@ -76,7 +77,7 @@ pub struct Topic {
     pub admin: AdminClient<DefaultClientContext>,
     producer: FutureProducer,
     client: ClientConfig,
-    _services: Arc<Services>,
+    services: Arc<Services>,
 }
 
 impl Topic {
@@ -87,7 +88,7 @@ impl Topic {
         client.set("bootstrap.servers", services.kafka()).set("message.max.bytes", "16777216");
         let admin = client.create().unwrap();
         client.set("partitioner", "murmur2_random").set("max.in.flight", "1").set("linger.ms", "2");
-        Self { name: name.to_owned(), admin, producer: client.create().unwrap(), client, _services: services.clone() }
+        Self { name: name.to_owned(), admin, producer: client.create().unwrap(), client, services: services.clone() }
     }
 
     /// `settings` are Kafka's own, such as `retention.ms`.
@@ -109,6 +110,16 @@ impl Topic {
     /// The first offset that Kafka still holds, and the next that it will give.
     pub fn watermarks(&self, partition: i32) -> (i64, i64) {
         self.admin.inner().fetch_watermarks(&self.name, partition, PATIENCE).unwrap()
+    }
+
+    /// The offsets at which an ordinary consumer finds records.
+    pub fn offsets(&self, partition: i32) -> Vec<i64> {
+        let (mut client, mut start) = (ClientConfig::new(), TopicPartitionList::new());
+        client.set("bootstrap.servers", self.services.kafka()).set("group.id", unique("reader"));
+        let consumer: BaseConsumer = client.set("enable.partition.eof", "true").create().unwrap();
+        start.add_partition_offset(&self.name, partition, Offset::Beginning).unwrap();
+        consumer.assign(&start).unwrap();
+        std::iter::from_fn(|| Some(consumer.poll(PATIENCE)?.ok()?.offset())).collect()
     }
 
     /// A producer with librdkafka properties of its own, such as `compression.type` or `transactional.id`.

@@ -13,6 +13,7 @@
 //! When a scenario is dropped it waits until each message has arrived or is parked, and then runs the promise checkers.
 
 mod command;
+mod json;
 mod kafka;
 mod listener;
 mod maximo;
@@ -25,5 +26,15 @@ mod target;
 mod wait;
 
 pub use self::{
-    command::*, kafka::*, maximo::*, promises::Key, proxy::*, scenario::*, services::*, siding::*, target::*, wait::*,
+    command::*,
+    json::*,
+    kafka::*,
+    maximo::*,
+    promises::{Key, Summary},
+    proxy::*,
+    scenario::*,
+    services::*,
+    siding::*,
+    target::*,
+    wait::*,
 };

@@ -45,11 +45,6 @@ impl Response {
     }
 }
 
-/// A parked message's id, as a path or a command takes it.
-pub fn id(parked: &Value) -> String {
-    parked["id"].to_string().trim_matches('"').to_owned()
-}
-
 /// Killed on drop, when the end of its log is printed if the test has failed.
 pub struct Siding {
     command: Box<dyn Fn() -> Command + Send + Sync>,
@@ -83,7 +78,10 @@ impl Siding {
         *self.url.lock() = within(PATIENCE, "siding to listen", || {
             assert!(self.is_running(), "siding ended as it started");
             let log = self.log();
-            let (_, rest) = log[earlier..].split_once("listening on ").ok_or_else(String::new)?;
+            let (_, rest) = log[earlier..]
+                .split_once("listening on ")
+                .or_else(|| log[earlier..].split_once("running at "))
+                .ok_or_else(String::new)?;
             rest.split_once([' ', '"', '\n']).map(|(url, _)| url.to_owned()).ok_or_else(String::new)
         });
     }
@@ -222,6 +220,11 @@ impl Siding {
             let response = self.call("GET", path, None, "");
             (response.status == 200).then(|| response.json()).filter(&test).ok_or_else(|| response.text())
         })
+    }
+
+    #[track_caller]
+    pub fn await_no_lag(&self, queue: &str) {
+        self.await_api(&format!("/queues/{queue}"), |queue| queue["lag"] == 0);
     }
 
     /// A partition's status, once it has this `state`.

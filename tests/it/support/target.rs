@@ -30,6 +30,8 @@ pub struct Request {
     pub headers: HeaderMap,
     pub body: Bytes,
     pub began: Instant,
+    /// When it began, to compare with the times that Siding reports.
+    pub epoch_millis: i64,
     /// `None` while the answer is awaited.
     pub ended: Option<Instant>,
     /// `None` if no answer was sent.
@@ -155,6 +157,14 @@ impl Target {
         self.state.lock().script = Box::new(script);
     }
 
+    /// Answers 400 to a body that holds `word`, and accepts the rest.
+    pub fn reject(&self, word: &'static str) {
+        self.answer(move |request| match request.text().contains(word) {
+            true => Reply::status(400).body(format!("it is {word}")),
+            false => Reply::ok(),
+        });
+    }
+
     /// For loads too large to keep. The checkers and [`Target::accepted_count`] still see everything.
     pub fn stop_recording(&self) {
         self.state.lock().recording = false;
@@ -223,8 +233,18 @@ async fn serve(state: Arc<Mutex<State>>, request: hyper::Request<Incoming>) -> i
     let (head, body) = request.into_parts();
     let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
     let (method, path, began) = (head.method.to_string(), head.uri.to_string(), Instant::now());
-    let request =
-        Request { method, path, headers: head.headers, body, began, ended: None, status: None, accepted: false };
+    let epoch_millis = chrono::Utc::now().timestamp_millis();
+    let request = Request {
+        method,
+        path,
+        headers: head.headers,
+        body,
+        began,
+        epoch_millis,
+        ended: None,
+        status: None,
+        accepted: false,
+    };
     let message = request.header("siding-queue").map(str::to_owned).zip(request.position());
     let (reply, index) = {
         let mut state = state.lock();
