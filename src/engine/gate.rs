@@ -219,8 +219,8 @@ pub struct Ended<'a> {
     pub outcome: Outcome,
     pub reason: &'a str,
     pub probe: bool,
-    /// The message had neither failed nor probed before.
-    pub first: bool,
+    /// How many of its messages had neither failed nor probed before.
+    pub firsts: u32,
 }
 
 impl Pass {
@@ -273,7 +273,7 @@ impl Pass {
             Outcome::Invalid => {}
             Outcome::Unavailable { retry_after, .. } => gate.go_down(ended.reason, ended.probe, retry_after, now),
             Outcome::Failed { suspect: true } => {
-                gate.streak = gate.streak.saturating_add(ended.first.into());
+                gate.streak = gate.streak.saturating_add(ended.firsts);
                 if gate.streak >= down_after {
                     let reason = format!("it refused {down_after} messages in a row, the latest with {}", ended.reason);
                     gate.go_down(&reason, ended.probe, None, now);

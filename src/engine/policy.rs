@@ -34,4 +34,15 @@ pub struct Route {
     pub gate: SharedGate,
     pub timeout: Duration,
     pub hold_on_timeout: bool,
+    pub batch: Option<Batching>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Batching {
+    pub max_messages: usize,
+    pub max_bytes: u64,
+    /// How long a message waits for others to fill its batch.
+    pub linger: Duration,
+    /// The target applies all of a batch, in order, or none of it.
+    pub atomic: bool,
 }

@@ -40,6 +40,11 @@ pub enum OutcomeKind {
 }
 
 impl Outcome {
+    /// A timeout or a lost reply.
+    pub fn broke(self) -> bool {
+        matches!(self, Self::Unavailable { broke: true, .. })
+    }
+
     pub fn kind(self) -> OutcomeKind {
         match self {
             Self::Delivered => OutcomeKind::Delivered,

@@ -42,6 +42,7 @@ impl Cargo {
             route: routed.route.as_ref().ok().copied(),
             size,
             memory,
+            batch_key: 0,
             timestamp,
         }) {
             let load = Load { record, routed, generation: generation.clone(), revision: 0, tries: Vec::new() };

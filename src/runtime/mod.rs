@@ -59,7 +59,7 @@ impl Node {
         for (name, endpoint) in &settings.endpoints {
             let config::Endpoint { timeout, hold_on_timeout, max_in_flight, spacing, down_after, .. } = *endpoint;
             let gate = Gate::shared(Limits { max_in_flight, spacing, down_after }, fastrand::u64(..));
-            let route = Route { endpoint: name.clone(), gate, timeout, hold_on_timeout };
+            let route = Route { endpoint: name.clone(), gate, timeout, hold_on_timeout, batch: None };
             let endpoint = Endpoint::new(endpoint, &settings.secrets).with_context(|| format!("end point {name}"))?;
             targets.insert(name.clone(), Arc::new(Target { endpoint, route }));
         }

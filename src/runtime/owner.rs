@@ -173,6 +173,7 @@ impl<'a> Owner<'a> {
         for action in self.engine.poll(now) {
             let work = match action {
                 Action::Send { slot, number } => self.send(slot, number, now),
+                Action::SendBatch(_) => unreachable!("no route has a batch"),
                 Action::Save(checkpoint, losses) => self.save(*checkpoint, losses),
                 Action::FindEnd => {
                     let (queue, partition) = (self.queue.clone(), self.instance.partition);

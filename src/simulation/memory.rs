@@ -34,7 +34,7 @@ pub struct Row {
     lane: Option<Lane>,
     urgent: bool,
     kept: bool,
-    claim: Option<(i64, Timestamp)>,
+    pub claim: Option<(i64, Timestamp)>,
 }
 
 impl Row {
@@ -244,6 +244,7 @@ impl Memory {
                     offset: row.offset,
                     lane: row.lane,
                     size: SIZE,
+                    batch_key: 0,
                     revision: row.revision,
                     standing: row.standing.clone(),
                 });

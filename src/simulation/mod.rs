@@ -11,6 +11,7 @@ mod node;
 mod operator;
 #[path = "../../tests/it/support/promises.rs"]
 mod promises;
+mod requests;
 mod scenario;
 mod target;
 mod world;
@@ -62,6 +63,7 @@ fn every_promise_holds_through_faults_and_everything_drains() {
         "full",
         "hold-next",
         "run",
+        "split",
     ] {
         assert!(seeds < 500 || seen.contains(case), "no seed reached: {case}");
     }

@@ -14,12 +14,12 @@ use super::{
     calls::{Answer, Call, Process, SIZE, endpoints},
     promises::Key,
     scenario::{EPOCH, Message, Millis, TIMEOUT},
-    target::{self, Nature},
+    target::Nature,
     world::{Event, Owner, Reply, Save, World},
 };
 use crate::{
     engine::{Action, Arrival, Engine, Gate, Route, Slot},
-    model::{Now, Offset, Outcome, OutcomeKind, ParkedId, Partition, Status, Timestamp},
+    model::{Now, Offset, OutcomeKind, ParkedId, Partition, Status, Timestamp},
 };
 
 const TICK: Millis = 400;
@@ -47,10 +47,10 @@ pub struct Owned {
     timer: Option<Millis>,
     fenced: bool,
     /// The offset and revision of each claimed row.
-    rows: BTreeMap<ParkedId, (Offset, u32)>,
+    pub rows: BTreeMap<ParkedId, (Offset, u32)>,
     tried: Vec<ParkedId>,
-    /// The route of each try under way.
-    in_flight: BTreeMap<Slot, Option<usize>>,
+    /// The route of each request under way, by its first message.
+    pub in_flight: BTreeMap<Slot, Option<usize>>,
 }
 
 struct Flag(AtomicBool);
@@ -61,7 +61,11 @@ impl Wake for Flag {
     }
 }
 
-fn route(message: Message, revision: u32) -> Option<usize> {
+pub fn batch_key(offset: Offset) -> u64 {
+    (offset % 7 == 6).into()
+}
+
+pub fn route(message: Message, revision: u32) -> Option<usize> {
     (message.nature != Nature::Invalid || revision > 0).then_some(message.route)
 }
 
@@ -76,13 +80,14 @@ impl World {
     pub fn start(&mut self, node: usize) {
         self.processes += 1;
         let (scenario, rng) = (&self.scenario, &mut self.rng);
-        let route = |endpoint| Route {
+        let route = |(endpoint, index)| Route {
+            batch: scenario.batch.filter(|_| index == 0),
             endpoint,
             gate: Gate::shared(scenario.limits, rng.u64(..)),
             timeout: TIMEOUT,
             hold_on_timeout: scenario.hold_on_timeout,
         };
-        let routes = endpoints().into_iter().take(scenario.routes).map(route).collect();
+        let routes = endpoints().into_iter().zip(0..scenario.routes).map(route).collect();
         self.nodes[node] =
             Node { process: Some(self.processes), routes, skew: self.nodes[node].skew, ..Node::default() };
     }
@@ -163,6 +168,7 @@ impl World {
         if let Reply::Saved(Some(saved)) = &mut reply {
             for row in &mut saved.claimed {
                 let message = self.message(Key { partition: owner.partition, offset: row.offset });
+                row.batch_key = batch_key(row.offset);
                 row.standing.endpoint = route(message, row.revision).map(|route| endpoints().swap_remove(route));
             }
         }
@@ -179,13 +185,22 @@ impl World {
                 }
                 owned.engine.handle_saved(saved);
             }
-            Reply::Outcome(slot, outcome) => {
-                owned.in_flight.remove(&slot);
-                let counted = owned.engine.handle_outcome(slot, outcome, "", clock);
-                if let Slot::Row(id) = slot {
-                    owned.tried.extend((counted != OutcomeKind::Unavailable).then_some(id));
+            Reply::Outcome(request) => {
+                owned.in_flight.remove(&request.items[0].0);
+                let outcomes: Vec<_> = request.items.iter().map(|(slot, _, outcome)| (*slot, *outcome)).collect();
+                let counted = owned.engine.handle_batch(&outcomes, request.whole, "", clock);
+                for ((slot, _), _) in
+                    outcomes.iter().zip(&counted).filter(|(_, kind)| **kind != OutcomeKind::Unavailable)
+                {
+                    if let Slot::Row(id) = slot {
+                        owned.tried.push(*id);
+                    }
                 }
-                self.note("excused", counted == OutcomeKind::Unavailable && outcome.kind() == OutcomeKind::Failed);
+                self.note("split", counted.is_empty());
+                self.note(
+                    "excused",
+                    counted.first() == Some(&OutcomeKind::Unavailable) && outcomes[0].1.kind() == OutcomeKind::Failed,
+                );
             }
         }
     }
@@ -228,6 +243,7 @@ impl World {
                         route: route(*message, 0),
                         size: SIZE,
                         memory: SIZE,
+                        batch_key: batch_key(message.offset),
                         timestamp,
                     };
                     engine.handle_record(arrival, clock);
@@ -244,7 +260,10 @@ impl World {
         for action in owned.engine.poll(clock) {
             let delay = self.rng.u64(..8);
             match action {
-                Action::Send { slot, .. } => self.send(owned, slot)?,
+                Action::Send { slot, .. } => self.send(owned, &[slot])?,
+                Action::SendBatch(batch) => {
+                    self.send(owned, &batch.iter().map(|(slot, _)| *slot).collect::<Vec<_>>())?
+                }
                 Action::FindEnd => self.after(delay, Event::Reply(owner, Reply::End)),
                 Action::Save(checkpoint, losses) => {
                     let waits = checkpoint.parks.iter().any(|park| park.standing.status == Status::Waiting);
@@ -265,47 +284,6 @@ impl World {
             owned.timer = Some(at);
             self.after(at - self.now, Event::Reply(owner, Reply::Timer(at)));
         }
-        Ok(())
-    }
-
-    fn send(&mut self, owned: &mut Owned, slot: Slot) -> Result<(), String> {
-        let Owner { node, partition, epoch, .. } = owned.owner;
-        let (offset, revision) = match slot {
-            Slot::Record(offset) => (offset, 0),
-            Slot::Row(id) => owned.rows[&id],
-        };
-        let key = Key { partition, offset };
-        let sender = &mut self.senders[partition as usize];
-        if std::mem::replace(sender, epoch) > epoch {
-            return Err(format!("{key:?} was sent by a former owner after its successor had begun"));
-        }
-        let message = self.message(key);
-        let route = route(message, revision);
-        owned.in_flight.insert(slot, route);
-        let everyone = self.nodes[node].owned.values().chain([&*owned]);
-        let at_gate = everyone
-            .flat_map(|owned| owned.in_flight.values())
-            .filter(|other| route.is_some() && **other == route)
-            .count();
-        let probes = if self.scenario.routes > 1 { self.scenario.routes } else { 0 };
-        if self.scenario.limits.max_in_flight.is_some_and(|most| at_gate > most)
-            || owned.in_flight.len() > self.scenario.policy.concurrency + probes
-        {
-            return Err(format!("{key:?} was sent beyond max_in_flight or concurrency"));
-        }
-        let gate = self.nodes[node].routes[message.route].gate.clone();
-        if route.is_some() && gate.lock().is_paused() {
-            return Err(format!("{key:?} was sent to a paused end point"));
-        }
-        self.note("probe", gate.lock().down().is_some());
-
-        let nature = if revision > 0 { Nature::Good } else { message.nature };
-        let (outcome, takes) = target::answer(self.health[message.route], nature, &mut self.rng);
-        let blameless = matches!(outcome, Outcome::Delivered | Outcome::Unavailable { broke: false, .. });
-        *self.blame.entry(key).or_default() += u32::from(!blameless);
-        self.trace(format_args!("{:?} sends {key:?} as {slot:?}", owned.owner));
-        self.ledger.began(key, &format!("{partition}-{offset}-r{revision}"));
-        self.after(takes, Event::Answered(owned.owner, slot, key, outcome));
         Ok(())
     }
 }

@@ -73,7 +73,13 @@ impl World {
     }
 
     fn act(&mut self, action: Action, ids: Vec<ParkedId>) {
+        let claimed: Vec<_> =
+            ids.iter().filter(|id| self.store.rows.get(id).is_some_and(|row| row.claim.is_some())).copied().collect();
         let Answer::Acted(acted) = self.call(Call::Act(action, ids)) else { unreachable!() };
+        // Acting on a claim that ran out abandons its try, which may have landed.
+        for id in acted.done.iter().filter(|id| claimed.contains(id)) {
+            self.ledger.crashed(self.store.rows[id].partition);
+        }
         for row in acted.done.iter().map(|id| &self.store.rows[id]) {
             let key = Key { partition: row.partition, offset: row.offset };
             match action {

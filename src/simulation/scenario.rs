@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::{calls::LEASE, faults::Fault, target::Nature};
 use crate::{
-    engine::{Limits, Policy, Schedule},
+    engine::{Batching, Limits, Policy, Schedule},
     model::{Lane, Mode, Offset, Timestamp},
 };
 
@@ -34,6 +34,8 @@ pub struct Scenario {
     pub routes: usize,
     pub limits: Limits,
     pub hold_on_timeout: bool,
+    /// For the first route.
+    pub batch: Option<Batching>,
     pub max_memory: u64,
     pub retention: Option<Duration>,
     pub logs: Vec<Vec<Message>>,
@@ -46,6 +48,14 @@ pub fn pick<T: Clone>(rng: &mut Rng, choices: &[T]) -> T {
 }
 
 impl Scenario {
+    pub fn largest_batch(&self) -> usize {
+        self.batch.map_or(1, |batch| batch.max_messages)
+    }
+
+    pub fn repeats_per_crash(&self) -> usize {
+        if self.policy.mode == Mode::Sequential { self.largest_batch() } else { self.policy.max_unsaved }
+    }
+
     pub fn new(rng: &mut Rng) -> Self {
         let ms = Duration::from_millis;
         let (partitions, routes) = (rng.usize(1..=2), pick(rng, &[1, 1, 2]));
@@ -95,6 +105,12 @@ impl Scenario {
                 down_after: pick(rng, &[None, Some(3)]),
             },
             hold_on_timeout: rng.u8(..8) == 0,
+            batch: rng.bool().then(|| Batching {
+                max_messages: pick(rng, &[2, 5]),
+                max_bytes: pick(rng, &[30, 1000]),
+                linger: ms(pick(rng, &[0, 50])),
+                atomic: rng.bool(),
+            }),
             max_memory: pick(rng, &[60, 10_000]),
             retention: pick(rng, &[None, None, Some(ms(6000))]),
             logs: (0..partitions).map(|_| log(rng)).collect(),

@@ -8,14 +8,12 @@ use super::{
     calls::{Answer, Call, Process},
     memory::Memory,
     node::{Node, Owned},
-    promises::{self, Key, Ledger},
+    promises::{Key, Ledger},
+    requests::Request,
     scenario::{CALM, EPOCH, Message, Millis, Scenario},
     target::Health,
 };
-use crate::{
-    engine::Slot,
-    model::{Checkpoint, Epoch, Loss, Offset, Outcome, ParkedId, Partition, Saved, Timestamp},
-};
+use crate::model::{Checkpoint, Epoch, Loss, Offset, ParkedId, Partition, Saved, Timestamp};
 
 /// Everything must have drained by then.
 const LIMIT: Millis = CALM + 600_000;
@@ -48,7 +46,7 @@ pub enum Event {
     Tick(usize),
     /// A node's process starts.
     Start(usize),
-    Answered(Owner, Slot, Key, Outcome),
+    Answered(Owner, Request),
     Commit(Owner, Save),
     Reply(Owner, Reply),
 }
@@ -57,7 +55,7 @@ pub enum Event {
 #[derive(Debug)]
 pub enum Reply {
     Timer(Millis),
-    Outcome(Slot, Outcome),
+    Outcome(Request),
     Saved(Option<Saved>),
     SaveFailed(Save),
     End,
@@ -150,13 +148,13 @@ impl World {
                 Event::Operator => self.operate(),
                 Event::Tick(node) => self.tick(node),
                 Event::Start(node) => self.start(node),
-                Event::Answered(owner, slot, key, outcome) => self.answered(owner, slot, key, outcome),
+                Event::Answered(owner, request) => self.answered(owner, request),
                 Event::Commit(owner, save) => self.commit(owner, save)?,
                 Event::Reply(owner, reply) => self.reply(owner, reply),
             }
             self.poll_woken()?;
         }
-        let summary = self.ledger.check(self.scenario.policy.max_unsaved)?;
+        let summary = self.ledger.check(self.scenario.repeats_per_crash())?;
         self.note("repeat", summary.repeats > 0);
         Ok(())
     }
@@ -205,17 +203,6 @@ impl World {
             self.ledger.excuse(key);
             self.accounted.insert(key);
         }
-    }
-
-    fn answered(&mut self, owner: Owner, slot: Slot, key: Key, outcome: Outcome) {
-        let answer = match outcome {
-            Outcome::Delivered => promises::Answer::Accepted,
-            Outcome::Unavailable { .. } => promises::Answer::Unavailable,
-            _ => promises::Answer::Refused,
-        };
-        self.ledger.ended(key, answer);
-        self.accounted.extend((outcome == Outcome::Delivered).then_some(key));
-        self.reply(owner, Reply::Outcome(slot, outcome));
     }
 
     /// A checkpoint reaches the database, which may fail before or after it commits.
@@ -279,8 +266,10 @@ impl World {
             .calls
             .iter()
             .filter(|(_, call)| matches!(call, Call::HoldNext(..) | Call::Act(crate::model::Action::Reopen, _)));
-        let (open, slack) =
-            (self.store.open().count() as u64, (policy.partitions - 1) * (1 + policy.concurrency as u64));
+        let (open, slack) = (
+            self.store.open().count() as u64,
+            (policy.partitions - 1) * (1 + (policy.concurrency * self.scenario.largest_batch()) as u64),
+        );
         if open > policy.max_parked + slack && open > policy.max_parked + slack + added.count() as u64 {
             return Err(format!("{open} rows are open, over max_parked"));
         }

@@ -59,6 +59,7 @@ pub(super) async fn take(
             offset: row.get("record_offset")?,
             lane: row.get("lane")?,
             size,
+            batch_key: 0,
             revision: row.get("revision")?,
             standing: Standing {
                 status: row.get("status")?,

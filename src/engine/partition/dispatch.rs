@@ -37,7 +37,7 @@ impl Engine {
             _ => self.in_flight - self.probes < self.policy.concurrency || self.is_down(route),
         };
         has_place
-            && self.in_flight + self.journal.unsaved().sent < self.policy.max_unsaved
+            && self.messages_in_flight + self.journal.unsaved().sent < self.policy.max_unsaved
             && self.is_working(now)
             && self.journal.holds_lease(self.policy.lease, now)
     }
@@ -64,25 +64,56 @@ impl Engine {
     }
 
     fn start(&mut self, route: usize, now: Now) -> Option<Action> {
-        let candidate = if self.may_start(route, now) { self.candidate(route, now) } else { None };
-        let pass = self.routes.get(route).map(|(_, pass)| pass);
-        let granted = match (candidate, pass) {
-            (None, _) => return pass.map(|pass| pass.withdraw()).and(None),
-            (Some((_, slot)), None) => Ok((slot?, false)),
-            (Some((tried, Some(slot))), Some(pass)) => pass.take(tried, now.uptime).map(|probe| (slot, probe)),
-            (Some((tried, None)), Some(pass)) => Err(pass.ask(tried, now.uptime).until()),
+        let Some((tried, slot)) = self.may_start(route, now).then(|| self.candidate(route, now)).flatten() else {
+            self.withdraw(route);
+            return None;
+        };
+        let batch = match (slot, self.batching(route)) {
+            // A probe travels alone, so that whatever it finds is about the target or about that one message.
+            (Some(slot), Some(_)) if self.is_down(route) => Some(vec![slot]),
+            (Some(slot), Some(batching)) => match self.gather(slot, route, batching, now) {
+                Ok(batch) => Some(batch),
+                Err(until) => {
+                    self.wake_by(until);
+                    self.withdraw(route);
+                    return None;
+                }
+            },
+            _ => None,
+        };
+        let granted = match (slot, self.routes.get(route)) {
+            (slot, None) => Ok((slot?, false)),
+            (Some(slot), Some((_, pass))) => pass.take(tried, now.uptime).map(|probe| (slot, probe)),
+            (None, Some((_, pass))) => Err(pass.ask(tried, now.uptime).until()),
         };
         let (slot, probe) = granted.map_err(|until| self.wake_by(until)).ok()?;
-
         self.in_flight += 1;
         self.probes += usize::from(probe);
         self.rows_first = matches!(slot, Slot::Record(_));
+        Some(match batch {
+            Some(slots) => {
+                Action::SendBatch(slots.into_iter().map(|slot| (slot, self.take_off(slot, probe))).collect())
+            }
+            None => Action::Send { slot, number: self.take_off(slot, probe) },
+        })
+    }
+
+    fn withdraw(&self, route: usize) {
+        if let Some((_, pass)) = self.routes.get(route) {
+            pass.withdraw();
+        }
+    }
+
+    /// Marks a message as under way, and returns the number of this try.
+    fn take_off(&mut self, slot: Slot, probe: bool) -> u32 {
+        self.messages_in_flight += 1;
         if let Slot::Record(offset) = slot {
             self.window.pick(offset);
             self.records_in_flight += 1;
         }
-        let message = self.message_mut(slot)?;
-        message.flight = Some(probe);
-        Some(Action::Send { slot, number: message.standing.tries.saturating_add(1) })
+        self.message_mut(slot).map_or(1, |message| {
+            message.flight = Some(probe);
+            message.standing.tries.saturating_add(1)
+        })
     }
 }

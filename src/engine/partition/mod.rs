@@ -2,6 +2,7 @@
 //!
 //! It drives the partition's records and its parked rows alike, so every lane has one driver.
 
+mod batching;
 mod dispatch;
 mod journal;
 mod outcomes;
@@ -40,6 +41,8 @@ pub struct Arrival {
     pub size: u64,
     /// What it takes up while it waits.
     pub memory: u64,
+    /// Equal for messages that can share a request.
+    pub batch_key: u64,
     pub timestamp: Option<Timestamp>,
 }
 
@@ -47,6 +50,8 @@ pub struct Arrival {
 pub enum Action {
     /// Try the message, and answer with [`Engine::handle_outcome`]. `number` counts from 1.
     Send { slot: Slot, number: u32 },
+    /// Try these in one request, each with its number, and answer with [`Engine::handle_batch`].
+    SendBatch(Vec<(Slot, u32)>),
     /// Save it, again and again if need be, and answer with [`Engine::handle_saved`].
     Save(Box<Checkpoint>, Vec<Loss>),
     /// Ask Kafka where the partition ends now, and answer with [`Engine::handle_run_end`].
@@ -61,6 +66,7 @@ struct Message {
     route: usize,
     size: u64,
     memory: u64,
+    batch_key: u64,
     timestamp: Option<Timestamp>,
     revision: u32,
     standing: Standing,
@@ -120,8 +126,12 @@ pub struct Engine {
     hold_instead: Option<Offset>,
     /// A retry run takes rows due by its start, and by this, which an outage moves on.
     retry_cutoff: Timestamp,
+    /// The messages of rejected batches, each with the largest batch it may be in next.
+    split: BTreeMap<Slot, usize>,
+    /// Requests under way, and the probes among them.
     in_flight: usize,
     probes: usize,
+    messages_in_flight: usize,
     records_in_flight: u64,
     /// Parked rows and live records take turns, and so do the routes.
     rows_first: bool,
@@ -174,7 +184,9 @@ impl Engine {
             rescue_until: 0,
             hold_instead: None,
             retry_cutoff: Timestamp::ZERO,
+            split: BTreeMap::new(),
             in_flight: 0,
+            messages_in_flight: 0,
             probes: 0,
             records_in_flight: 0,
             rows_first: true,
@@ -232,6 +244,13 @@ impl Engine {
             && !self.controls.paused
             && self.journal.confirmed_at.is_some()
             && now.uptime >= self.taking_over_until
+    }
+
+    fn message(&self, slot: Slot) -> Option<&Message> {
+        match slot {
+            Slot::Record(offset) => self.window.get(offset),
+            Slot::Row(id) => self.rows.get(&id),
+        }
     }
 
     fn message_mut(&mut self, slot: Slot) -> Option<&mut Message> {

@@ -1,4 +1,4 @@
-//! Takes the outcome of a try to the gate, the run's counts and the message.
+//! Takes the outcome of a try to the gate, the run's counts and its messages.
 
 use super::{Engine, Slot};
 use crate::{
@@ -12,31 +12,98 @@ use crate::{
 impl Engine {
     /// Returns the outcome as it is counted, which differs where the blame lies elsewhere than it seems to.
     pub fn handle_outcome(&mut self, slot: Slot, outcome: Outcome, reason: &str, now: Now) -> OutcomeKind {
+        let Some(message) = self.message(slot) else { return outcome.kind() };
+        let (route, firsts) = (self.routes.get(message.route).map(|(route, _)| route), u32::from(!message.known_bad));
+        let hold_on_timeout = route.is_some_and(|route| route.hold_on_timeout);
+        let to_blame = route
+            .filter(|_| outcome.broke() && !hold_on_timeout)
+            .is_some_and(|route| verdict::breaks_its_target(&message.standing, route.gate.lock().last_delivery()));
+        let judged = if to_blame { Outcome::Failed { suspect: false } } else { outcome };
+        let excused = self.end_request(slot, judged, firsts, reason, now);
+        self.settle(slot, outcome, verdict::judge(judged, excused, hold_on_timeout), now)
+    }
+
+    /// The outcomes of a batch, in the order it was sent; `whole` if the target gave one answer for all. Returns how
+    /// each is counted, or nothing if the batch is split and so does not count at all.
+    pub fn handle_batch(
+        &mut self,
+        outcomes: &[(Slot, Outcome)],
+        whole: bool,
+        reason: &str,
+        now: Now,
+    ) -> Vec<OutcomeKind> {
+        let (first, first_outcome) = match *outcomes {
+            [] => return Vec::new(),
+            [(slot, outcome)] => return vec![self.handle_outcome(slot, outcome, reason, now)],
+            [first, ..] => first,
+        };
+        let Some((route, _)) = self.message(first).and_then(|message| self.routes.get(message.route)) else {
+            return Vec::new();
+        };
+        let (atomic, hold_on_timeout) = (route.batch.is_some_and(|batching| batching.atomic), route.hold_on_timeout);
+        let rejected = whole && atomic && matches!(first_outcome, Outcome::Failed { .. } | Outcome::Invalid);
+        // A message that breaks its target can be blamed only once it travels alone.
+        if rejected || (whole && first_outcome.broke()) {
+            self.split.extend(outcomes.iter().map(|(slot, _)| (*slot, outcomes.len().div_ceil(2))));
+        }
+        if rejected {
+            self.end_request(first, Outcome::Invalid, 0, reason, now);
+            for (slot, _) in outcomes {
+                self.land(*slot);
+                if let Slot::Record(offset) = slot {
+                    self.window.offer(*offset);
+                }
+            }
+            return Vec::new();
+        }
+
+        let any_delivered = outcomes.iter().any(|(_, outcome)| *outcome == Outcome::Delivered);
+        let unavailable =
+            outcomes.iter().map(|(_, outcome)| *outcome).find(|outcome| outcome.kind() == OutcomeKind::Unavailable);
+        let overall = unavailable.unwrap_or(if any_delivered { Outcome::Delivered } else { first_outcome });
+        let firsts =
+            outcomes.iter().filter(|(slot, _)| self.message(*slot).is_some_and(|message| !message.known_bad)).count();
+        let excused = self.end_request(first, overall, firsts as u32, reason, now);
+        let settle = |&(slot, outcome): &(Slot, Outcome)| {
+            // Behind a message that goes again, parking would put the later one first.
+            let behind =
+                matches!(slot, Slot::Record(offset) if outcome != Outcome::Delivered && !self.window.is_head(offset));
+            self.settle(
+                slot,
+                outcome,
+                if behind { Verdict::Again } else { verdict::judge(outcome, excused, hold_on_timeout) },
+                now,
+            )
+        };
+        outcomes.iter().map(settle).collect()
+    }
+
+    /// Ends the request that `slot` was in. True if a refusal is put down to the target.
+    fn end_request(&mut self, slot: Slot, outcome: Outcome, firsts: u32, reason: &str, now: Now) -> bool {
+        let Some((route, Some(probe))) = self.message(slot).map(|message| (message.route, message.flight)) else {
+            return false;
+        };
+        self.in_flight -= 1;
+        self.probes -= usize::from(probe);
+        self.routes.get(route).is_some_and(|(_, pass)| pass.finish(&Ended { outcome, reason, probe, firsts }, now))
+    }
+
+    fn land(&mut self, slot: Slot) {
+        if self.message_mut(slot).and_then(|message| message.flight.take()).is_some() {
+            self.messages_in_flight -= 1;
+            self.records_in_flight -= u64::from(matches!(slot, Slot::Record(_)));
+        }
+    }
+
+    fn settle(&mut self, slot: Slot, outcome: Outcome, verdict: Verdict, now: Now) -> OutcomeKind {
+        self.land(slot);
         let message = match slot {
             Slot::Record(offset) => self.window.get_mut(offset),
             Slot::Row(id) => self.rows.get_mut(&id),
         };
-        let Some((probe, message)) = message.and_then(|message| Some((message.flight.take()?, message))) else {
-            return outcome.kind();
-        };
-        self.in_flight -= 1;
-        self.probes -= usize::from(probe);
-        self.records_in_flight -= u64::from(matches!(slot, Slot::Record(_)));
-
-        let broke = matches!(outcome, Outcome::Unavailable { broke: true, .. });
-        let verdict = match self.routes.get(message.route) {
-            None => verdict::judge(outcome, false, false),
-            Some((route, pass)) => {
-                let to_blame =
-                    broke && verdict::breaks_its_target(&message.standing, route.gate.lock().last_delivery());
-                let outcome =
-                    if to_blame && !route.hold_on_timeout { Outcome::Failed { suspect: false } } else { outcome };
-                let excused = pass.finish(&Ended { outcome, reason, probe, first: !message.known_bad }, now);
-                verdict::judge(outcome, excused, route.hold_on_timeout)
-            }
-        };
+        let Some(message) = message else { return outcome.kind() };
         let was = message.standing.status;
-        message.standing.breaks = if broke { message.standing.breaks.saturating_add(1) } else { 0 };
+        message.standing.breaks = if outcome.broke() { message.standing.breaks.saturating_add(1) } else { 0 };
         message.known_bad |= verdict != Verdict::Again;
         verdict::apply(verdict, &mut message.standing, &self.policy, now.wall, &mut self.rng);
 
@@ -51,8 +118,12 @@ impl Engine {
             if was == Status::Retry {
                 self.retry_cutoff = now.wall;
             }
-        } else if let Some(run) = if was == Status::Retry { self.retry.run_mut() } else { self.instance.run_mut() } {
-            *if verdict == Verdict::Delivered { &mut run.delivered } else { &mut run.failed } += 1;
+        } else {
+            self.split.remove(&slot);
+            self.journal.pending.sent += 1;
+            if let Some(run) = if was == Status::Retry { self.retry.run_mut() } else { self.instance.run_mut() } {
+                *if verdict == Verdict::Delivered { &mut run.delivered } else { &mut run.failed } += 1;
+            }
         }
 
         match (slot, verdict) {
@@ -66,7 +137,6 @@ impl Engine {
             }
             _ => self.put_away(slot),
         }
-        self.journal.pending.sent += usize::from(!unavailable);
         match verdict {
             Verdict::Delivered => outcome.kind(),
             Verdict::Hold if outcome == Outcome::Invalid => OutcomeKind::Invalid,

@@ -26,16 +26,20 @@ impl Engine {
             || unsaved.park_bytes >= (self.policy.max_parked_bytes / shares).max(1)
     }
 
-    /// Whether one more record can be parked, even if every try under way fails.
+    /// How many more records can be parked, even if every try under way fails.
+    pub(super) fn room(&self) -> u64 {
+        self.policy.max_parked.saturating_sub(self.queue_rows + self.journal.unsaved().parks + self.records_in_flight)
+    }
+
     pub(super) fn has_room(&self) -> bool {
-        let promised = self.queue_rows + self.journal.unsaved().parks + self.records_in_flight;
-        promised < self.policy.max_parked && !self.is_full() && !self.must_save_parks()
+        self.room() > 0 && !self.is_full() && !self.must_save_parks()
     }
 
     /// Parks a picked record as it stands.
     pub(super) fn park(&mut self, offset: Offset) {
         let Some(message) = self.window.remove(offset, Some(self.journal.sequence + 1)) else { return };
         self.offsets.finish(offset);
+        self.split.remove(&Slot::Record(offset));
         let pending = &mut self.journal.pending;
         pending.parks += 1;
         pending.park_bytes += message.size;

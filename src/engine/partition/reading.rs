@@ -35,8 +35,8 @@ impl Engine {
 
     pub(super) fn window_is_full(&self) -> bool {
         let most = match self.policy.mode {
-            Mode::Continuous => CONTINUOUS_WINDOW.max(4 * self.policy.concurrency),
-            Mode::Sequential => SEQUENTIAL_WINDOW,
+            Mode::Continuous => CONTINUOUS_WINDOW.max(4 * self.policy.concurrency).max(4 * self.largest_batch()),
+            Mode::Sequential => SEQUENTIAL_WINDOW.max(2 * self.largest_batch()),
         };
         let memory = self.window.bytes() + self.journal.unsaved().memory;
         self.window.len() >= most || (memory > 0 && memory >= self.max_memory - self.row_memory())
@@ -58,7 +58,7 @@ impl Engine {
 
     /// False if it is finished or here already, and so need not be kept.
     pub fn handle_record(&mut self, arrival: Arrival, now: Now) -> bool {
-        let Arrival { offset, lane, route, size, memory, timestamp } = arrival;
+        let Arrival { offset, lane, route, size, memory, batch_key, timestamp } = arrival;
         let unread = self.position()..offset;
         if !self.offsets.admit(offset) {
             return false;
@@ -74,6 +74,7 @@ impl Engine {
             route: route.unwrap_or(self.routes.len()),
             size,
             memory,
+            batch_key,
             timestamp,
             revision: 0,
             standing: Standing { status: Status::Waiting, tries: 0, due_at: Timestamp::ZERO, endpoint, breaks: 0 },

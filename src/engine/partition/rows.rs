@@ -78,7 +78,8 @@ impl Engine {
 
     fn rows_wanted(&self, route: usize, turn: Turn, now: Now) -> usize {
         let held = self.rows.values().filter(|row| row.route == route).count();
-        let most = self.policy.concurrency.min(self.policy.max_unsaved);
+        let per_request = self.batching(route).map_or(1, |batching| batching.max_messages);
+        let most = (self.policy.concurrency * per_request).min(self.policy.max_unsaved);
         let Some((_, pass)) = self.routes.get(route) else { return most.saturating_sub(held) };
         let (paused, down, headroom) = {
             let gate = pass.gate.lock();
@@ -94,7 +95,7 @@ impl Engine {
                 next.filter(|due| self.record_candidate(route, true, now).is_none_or(|(tried, _)| due.at < tried));
             next.is_some_and(|due| pass.ask(due.at, now.uptime) == Answer::Go).into()
         } else {
-            most.min(headroom).saturating_sub(held)
+            most.min(headroom.saturating_mul(per_request)).saturating_sub(held)
         }
     }
 
@@ -103,13 +104,14 @@ impl Engine {
         if self.rows.contains_key(&row.id) || self.journal.settles(row.id) {
             return;
         }
-        let Claimed { id, offset, lane, size, revision, standing } = row;
+        let Claimed { id, offset, lane, size, batch_key, revision, standing } = row;
         let message = Message {
             offset,
             lane,
             route: self.route_of(standing.endpoint.as_ref()),
             size,
             memory: size,
+            batch_key,
             timestamp: None,
             revision,
             known_bad: standing.due_at != Timestamp::ZERO,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Action, Engine, Phase, journal::UnderWay};
+use super::{Action, Engine, Phase, Slot, journal::UnderWay};
 use crate::model::{Checkpoint, Condition, Memo, Now, Outage, Report, Saved};
 
 /// How often a full queue asks whether other partitions have made room.
@@ -24,6 +24,8 @@ impl Engine {
             || self.journal.held.is_some()
             || !self.losses.is_empty()
             || pending.sent >= self.policy.max_unsaved.div_ceil(2)
+            || (pending.sent > 0
+                && self.messages_in_flight + pending.sent + self.largest_batch() > self.policy.max_unsaved)
             || (pending.parks > 0 && (!self.has_room() || self.window_is_full()))
             || !self.journal.holds_lease(self.policy.lease, now);
         let last = self.journal.left_at.map_or(now.uptime, |left| left.uptime);
@@ -83,6 +85,7 @@ impl Engine {
         }
         if open == 0 {
             self.window.free_all(self.journal.sequence);
+            self.split.retain(|slot, _| matches!(slot, Slot::Record(_)));
         }
         for lane in freed {
             self.window.free(lane, self.journal.sequence);

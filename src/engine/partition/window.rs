@@ -51,6 +51,29 @@ impl Window {
         self.records.values().next()
     }
 
+    pub fn get(&self, offset: Offset) -> Option<&Message> {
+        self.records.get(&offset)
+    }
+
+    pub fn is_head(&self, offset: Offset) -> bool {
+        let lane = self.records.get(&offset).and_then(|message| self.lanes.get(&message.lane?));
+        lane.is_none_or(|lane| lane.front() == Some(&offset))
+    }
+
+    /// The heads that wait for a route, in the order they should go.
+    pub fn heads(&self, route: usize) -> impl Iterator<Item = Offset> {
+        let ready = &self.ready[route];
+        ready.again.iter().map(|(_, offset)| offset).chain(&ready.fresh).copied()
+    }
+
+    /// A head, and then what follows it in its lane.
+    pub fn lane_from(&self, head: Offset) -> impl Iterator<Item = &Message> {
+        let head = self.records.get(&head);
+        let followers =
+            head.into_iter().flat_map(|head| self.lanes.get(&head.lane?)).flat_map(|lane| lane.iter().skip(1));
+        head.into_iter().chain(followers.filter_map(|offset| self.records.get(offset)))
+    }
+
     pub fn get_mut(&mut self, offset: Offset) -> Option<&mut Message> {
         self.records.get_mut(&offset)
     }
@@ -69,13 +92,20 @@ impl Window {
             queue.len() == 1
         });
         if is_head {
-            self.offer(offset);
+            self.offer_head(offset);
         }
     }
 
-    /// Puts a lane head among those that wait.
+    /// Puts a record among those that wait, if it is the head of its lane.
     pub fn offer(&mut self, offset: Offset) {
-        let Some(message) = self.records.get(&offset) else { return };
+        if self.is_head(offset) {
+            self.offer_head(offset);
+        }
+    }
+
+    /// One that went in the same batch as the former head is still under way.
+    fn offer_head(&mut self, offset: Offset) {
+        let Some(message) = self.records.get(&offset).filter(|message| message.flight.is_none()) else { return };
         let ready = &mut self.ready[message.route];
         if message.lane.is_some_and(|lane| self.parked.contains_key(&lane)) {
             self.behind.insert(offset);
@@ -107,16 +137,18 @@ impl Window {
         self.behind.first().copied().filter(|offset| *offset < limit)
     }
 
-    /// Removes a picked head. `parked_in` is the checkpoint that parks it, if one does.
+    /// Removes a record that was sent or picked. `parked_in` is the checkpoint that parks it, if one does.
     pub fn remove(&mut self, offset: Offset, parked_in: Option<i64>) -> Option<Message> {
         let message = self.records.remove(&offset)?;
         self.bytes -= message.memory;
         let Some(lane) = message.lane else { return Some(message) };
         self.parked.extend(parked_in.map(|sequence| (lane, sequence)));
         if let Entry::Occupied(mut queue) = self.lanes.entry(lane) {
-            queue.get_mut().pop_front();
+            let place = queue.get().iter().position(|member| *member == offset)?;
+            queue.get_mut().remove(place);
             match queue.get().front().copied() {
-                Some(next) => self.offer(next),
+                Some(_) if place > 0 => {}
+                Some(next) => self.offer_head(next),
                 None => drop(queue.remove()),
             }
         }
