@@ -1,0 +1,46 @@
+//! The benchmark: every contender reads the same pre-filled topic on real Kafka and posts to the same target.
+//! `scripts/bench` runs it, and docs/performance.md gives the method.
+
+mod contender;
+mod loops;
+mod parked;
+mod race;
+mod report;
+mod target;
+mod topic;
+mod workloads;
+
+use anyhow::Context as _;
+
+use report::Report;
+
+const WORKLOADS: [&str; 9] =
+    ["instant", "slow", "sequential", "failing", "batches", "latency", "scale", "parked", "idle"];
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    if let Some(("loop", rest)) = arguments.split_first().map(|(first, rest)| (first.as_str(), rest)) {
+        return loops::run(rest).await;
+    }
+    let chosen = if arguments.is_empty() { WORKLOADS.map(String::from).to_vec() } else { arguments };
+    let mut bench = workloads::Bench::new(std::env::var("SIDING_TEST_KAFKA").context("run this with scripts/bench")?);
+    for workload in &chosen {
+        match workload.as_str() {
+            "instant" => bench.instant().await?,
+            "slow" => bench.slow().await?,
+            "sequential" => bench.sequential().await?,
+            "failing" => bench.failing().await?,
+            "batches" => bench.batches().await?,
+            "latency" => bench.latency().await?,
+            "scale" => bench.scale().await?,
+            "parked" => bench.parked().await?,
+            "idle" => bench.idle().await?,
+            other => anyhow::bail!("there is no workload {other:?}; choose from {}", WORKLOADS.join(", ")),
+        }
+    }
+    let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("benchmark.json");
+    std::fs::write(&path, serde_json::to_string_pretty::<Report>(&bench.report)?)?;
+    println!("{}\nAs JSON: {}", bench.report, path.display());
+    Ok(())
+}
