@@ -7,6 +7,7 @@ mod controls;
 mod delivery;
 mod first_use;
 mod installation;
+mod layers;
 mod outages;
 mod queries;
 mod records;
