@@ -5,15 +5,19 @@ mod read;
 mod secrets;
 mod sections;
 mod settings;
+mod statement;
+mod targets;
 #[cfg(test)]
 mod tests;
 
 use std::path::PathBuf;
 
 pub use describe::describe;
-pub use read::{Check, Problems, Syntax, parse_size};
+pub use read::{Check, Problems, Syntax, looks_secret, parse_size};
 pub use secrets::Secrets;
 pub use settings::*;
+pub use statement::Statement;
+pub use targets::*;
 
 pub use crate::model::parse_duration;
 

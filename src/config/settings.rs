@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, sync::Arc, time
 use chrono_tz::Tz;
 use secrecy::SecretString;
 
+use super::Endpoint;
 use crate::{
     engine::Schedule,
     model::{Direction, EndpointName, Mode, Offset, Partition, ProviderName, QueueName, Timestamp},
@@ -145,38 +146,6 @@ pub enum Start {
 pub enum OrderBy {
     Key,
     None,
-}
-
-#[derive(Debug)]
-pub struct Endpoint {
-    pub timeout: Duration,
-    pub hold_on_timeout: bool,
-    pub max_in_flight: Option<usize>,
-    /// The least time between two tries, from `rate_limit`.
-    pub spacing: Option<Duration>,
-    /// `None` turns it off.
-    pub down_after: Option<u32>,
-    pub target: Target,
-}
-
-#[derive(Debug)]
-pub enum Target {
-    Http(Http),
-}
-
-#[derive(Debug)]
-pub struct Http {
-    /// May hold a password or a token: never show it.
-    pub url: SecretString,
-    /// In upper case.
-    pub method: String,
-    pub headers: Vec<(String, SecretString)>,
-    pub forward_headers: Vec<String>,
-    pub tls: Tls,
-    /// No status is in two of these lists.
-    pub delivered_on: Vec<u16>,
-    pub failed_on: Vec<u16>,
-    pub unavailable_on: Vec<u16>,
 }
 
 #[derive(Debug)]

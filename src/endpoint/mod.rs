@@ -1,25 +1,75 @@
 //! Delivers a message to its target and classifies the try. When to try is the engine's business.
+//!
+//! Whatever depends on a message's content is worked out once, by [`Endpoint::prepare`]. A try only sends.
 
+mod file;
 mod http;
+mod kafka;
+mod maximo;
+mod sql;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use tokio::time::Instant;
 
 use crate::{
     config::{self, Secrets, Target},
+    expr::Message,
     model::{MessageId, Outcome, REPLY_LIMIT, Record, storable_text},
 };
 
 /// How much of an error is kept. The reply beside it keeps more.
 const ERROR_LIMIT: usize = 500;
 
+/// A message as the end point that prepared it will send it. A clone shares it.
+#[derive(Clone)]
+pub struct Prepared(Arc<Parcel>);
+
+struct Parcel {
+    id: MessageId,
+    revision: u32,
+    /// `None` is a tombstone.
+    body: Option<Bytes>,
+    size: usize,
+    form: Form,
+}
+
+enum Form {
+    Http(http::Form),
+    Sql(sql::Row),
+    File { name: String },
+    Kafka(Record),
+}
+
+impl Prepared {
+    /// The bytes that it holds beyond the record's own.
+    pub fn size(&self) -> u64 {
+        self.0.size as u64
+    }
+
+    /// Equal for the messages of one end point that can share a request.
+    pub fn batch_key(&self) -> u64 {
+        if let Form::Http(form) = &self.0.form { form.batch_key() } else { 0 }
+    }
+}
+
+impl Parcel {
+    fn idempotency_key(&self) -> String {
+        self.id.idempotency_key(self.revision)
+    }
+
+    fn bytes(&self) -> Bytes {
+        self.body.clone().unwrap_or_default()
+    }
+}
+
 /// One try of one message.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Delivery {
-    pub id: MessageId,
-    pub revision: u32,
+    pub prepared: Prepared,
     /// Counts from 1. A try that found the end point unavailable is not counted.
     pub number: u32,
-    pub record: Record,
 }
 
 /// What an end point made of a try.
@@ -30,14 +80,36 @@ pub struct Finding {
     pub reply: Option<String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum BatchFinding {
+    Whole(Finding),
+    /// One for each message, in their order.
+    Each(Vec<Finding>),
+}
+
 impl Finding {
+    const DELIVERED: Self = Self { outcome: Outcome::Delivered, error: None, reply: None };
+
     pub fn invalid(reason: String) -> Self {
         Self { outcome: Outcome::Invalid, error: Some(reason), reply: None }
+    }
+
+    /// The message's own fault, which never counts against the target.
+    fn failed(reason: String) -> Self {
+        Self { outcome: Outcome::Failed { suspect: false }, error: Some(reason), reply: None }
     }
 
     /// `broke` if the target may have received it.
     fn unavailable(broke: bool, reason: String) -> Self {
         Self { outcome: Outcome::Unavailable { broke, retry_after: None }, error: Some(reason), reply: None }
+    }
+
+    fn timed_out(timeout: Duration) -> Self {
+        Self::unavailable(true, format!("no reply within {timeout:?}"))
+    }
+
+    fn misrouted() -> Self {
+        Self::invalid("it was prepared for an end point of another type".into())
     }
 }
 
@@ -49,33 +121,149 @@ pub struct Endpoint {
 
 enum Client {
     Http(http::Client),
+    Maximo(maximo::Client),
+    Sql(Arc<sql::Client>),
+    File(file::Client),
+    Kafka(kafka::Client),
 }
 
 impl Endpoint {
+    /// Connects to nothing.
     pub fn new(settings: &config::Endpoint, secrets: &Secrets) -> anyhow::Result<Self> {
+        let config::Endpoint { timeout, batch, max_in_flight, .. } = *settings;
         let client = match &settings.target {
-            Target::Http(target) => Client::Http(http::Client::new(target, settings.timeout)?),
+            Target::Http(target) => Client::Http(http::Client::new(target, timeout, batch.is_some())?),
+            Target::Maximo(target) => Client::Maximo(maximo::Client::new(target, timeout, batch.is_some())?),
+            Target::Sql(target) => Client::Sql(sql::Client::new(target, timeout, max_in_flight, secrets)?.into()),
+            Target::File(target) => Client::File(file::Client::new(target, timeout)?),
+            Target::Kafka(target) => Client::Kafka(kafka::Client::new(target, timeout, secrets)),
         };
-        Ok(Self { client, timeout: settings.timeout, secrets: secrets.clone() })
+        Ok(Self { client, timeout, secrets: secrets.clone() })
     }
 
     /// Its `type` in the configuration.
     pub fn kind(&self) -> &'static str {
         match self.client {
             Client::Http(_) => "http",
+            Client::Maximo(_) => "maximo",
+            Client::Sql(_) => "sql",
+            Client::File(_) => "file",
+            Client::Kafka(_) => "kafka",
         }
+    }
+
+    /// Does no I/O. An error makes the message invalid.
+    pub fn prepare(&self, message: &Message) -> Result<Prepared, String> {
+        let form = match &self.client {
+            Client::Http(client) => client.prepare(message).map(Form::Http),
+            Client::Maximo(client) => client.prepare(message).map(Form::Http),
+            Client::Sql(client) => client.prepare(message).map(Form::Sql),
+            Client::File(client) => client.prepare(message).map(|name| Form::File { name }),
+            Client::Kafka(_) => kafka::prepare(message).map(Form::Kafka),
+        };
+        let form = form.map_err(|reason| self.error(reason))?;
+        let (body, form_size) = match &form {
+            Form::Http(form) => (message.body(), form.size()),
+            Form::Sql(row) => (None, row.size()),
+            Form::File { name } => (message.body(), name.len()),
+            Form::Kafka(record) => (message.body(), size_of_val(record.headers.as_slice())),
+        };
+        let is_the_records = body.map(|body| body.as_ptr()) == message.record.value.as_ref().map(|own| own.as_ptr());
+        let size = size_of::<Parcel>() + form_size + body.filter(|_| !is_the_records).map_or(0, Bytes::len);
+        let Message { id, revision, .. } = *message;
+        Ok(Prepared(Arc::new(Parcel { id: id.clone(), revision, body: body.cloned(), size, form })))
+    }
+
+    /// What a first try would send, with secrets hidden.
+    pub fn describe(&self, prepared: &Prepared) -> String {
+        let (parcel, first) = (&*prepared.0, Delivery { prepared: prepared.clone(), number: 1 });
+        let text = match (&self.client, &parcel.form) {
+            (Client::Http(client), _) => client.describe(&first),
+            (Client::Maximo(client), _) => client.describe(&first),
+            (Client::Sql(client), Form::Sql(row)) => Ok(client.describe(parcel, row)),
+            (Client::File(client), Form::File { name }) => Ok(client.describe(name, parcel)),
+            (Client::Kafka(client), Form::Kafka(record)) => Ok(client.describe(record)),
+            _ => Err(Finding::misrouted()),
+        };
+        self.secrets.redact(text.unwrap_or_else(|finding| finding.error.unwrap_or_default()))
     }
 
     /// Ends within the end point's timeout.
     pub async fn deliver(&self, delivery: &Delivery) -> Finding {
-        let deadline = tokio::time::Instant::now() + self.timeout;
-        let Finding { outcome, error, reply } = match &self.client {
-            Client::Http(client) => client.deliver(delivery, deadline).await,
+        let (parcel, deadline) = (&*delivery.prepared.0, Instant::now() + self.timeout);
+        // The others are boxed so that their size is not copied about with every http try.
+        self.clean(match (&self.client, &parcel.form) {
+            (Client::Http(client), _) => client.deliver(delivery, deadline).await,
+            (Client::Maximo(client), _) => Box::pin(client.deliver(delivery, deadline)).await,
+            (Client::Sql(client), _) => Box::pin(client.deliver(std::slice::from_ref(delivery), deadline)).await,
+            (Client::File(client), Form::File { name }) => Box::pin(client.deliver(name, parcel, deadline)).await,
+            (Client::Kafka(client), Form::Kafka(record)) => Box::pin(client.deliver(record, deadline)).await,
+            _ => Finding::misrouted(),
+        })
+    }
+
+    /// For an end point with `batch`, and messages with one [`Prepared::batch_key`]. Ends within the timeout.
+    pub async fn deliver_batch(&self, batch: &[Delivery]) -> BatchFinding {
+        let deadline = Instant::now() + self.timeout;
+        let found = match &self.client {
+            Client::Http(client) => BatchFinding::Whole(client.deliver_batch(batch, deadline).await),
+            Client::Maximo(client) => client.deliver_batch(batch, deadline).await,
+            Client::Sql(client) => BatchFinding::Whole(client.deliver(batch, deadline).await),
+            Client::File(_) | Client::Kafka(_) => BatchFinding::Whole(Finding::misrouted()),
         };
+        match found {
+            BatchFinding::Whole(finding) => BatchFinding::Whole(self.clean(finding)),
+            BatchFinding::Each(each) => BatchFinding::Each(each.into_iter().map(|one| self.clean(one)).collect()),
+        }
+    }
+
+    fn clean(&self, Finding { outcome, error, reply }: Finding) -> Finding {
         // Secrets go before the cut, which could otherwise leave the start of one.
-        let clean = |text: String, limit| storable_text(self.secrets.redact(text).as_bytes(), limit);
-        let one_line = |text: String| text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let error = error.map(|error| clean(one_line(self.secrets.redact(error)), ERROR_LIMIT));
-        Finding { outcome, error, reply: reply.map(|reply| clean(reply, REPLY_LIMIT)) }
+        let reply = reply.map(|reply| storable_text(self.secrets.redact(reply).as_bytes(), REPLY_LIMIT));
+        Finding { outcome, error: error.map(|error| self.error(error)), reply }
+    }
+
+    fn error(&self, text: String) -> String {
+        let one_line = self.secrets.redact(text).split_whitespace().take(ERROR_LIMIT).collect::<Vec<_>>().join(" ");
+        storable_text(self.secrets.redact(one_line).as_bytes(), ERROR_LIMIT)
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
+    bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
+}
+
+/// 32 characters that stand for `text`.
+fn digest(text: &str) -> String {
+    hex(&openssl::sha::sha256(text.as_bytes())[..16])
+}
+
+/// A body as [`Endpoint::describe`] shows it.
+fn shown(body: &[u8]) -> String {
+    str::from_utf8(body).map_or_else(|_| format!("({} bytes that are not UTF-8)", body.len()), String::from)
+}
+
+/// The content type that the first bytes suggest.
+fn sniff(body: &[u8]) -> &'static str {
+    let text = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body).trim_ascii_start();
+    match text {
+        [b'{' | b'[', ..] => "application/json",
+        [b'<', ..] | [0xff, 0xfe, b'<', 0, ..] | [0xfe, 0xff, 0, b'<', ..] => "application/xml",
+        [_, ..] if str::from_utf8(text).is_ok_and(|text| !text.contains('\0')) => "text/plain; charset=utf-8",
+        _ => "application/octet-stream",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_content_type_is_told_from_the_first_bytes() {
+        assert_eq!(sniff(b"\xef\xbb\xbf\r\n {\"a\": 1}"), "application/json");
+        assert_eq!(sniff(b"<?xml version=\"1.0\"?><a/>"), "application/xml");
+        assert_eq!(sniff("caf\u{e9}".as_bytes()), "text/plain; charset=utf-8");
+        assert_eq!([sniff(b"\x00\x01"), sniff(b"\xff"), sniff(b"")], ["application/octet-stream"; 3]);
     }
 }

@@ -28,6 +28,8 @@ pub enum Error {
     Unreachable(String),
     #[error("the message is larger than topic {0} accepts; raise its max.message.bytes")]
     TooLarge(String),
+    #[error("topic {0} refuses the record; a compacted topic, for one, needs a key")]
+    Refused(String),
     #[error("Kafka: {0}")]
     Other(String),
 }

@@ -110,6 +110,7 @@ impl Producer {
     fn explain(&self, error: &KafkaError, topic: &str) -> Error {
         match error.rdkafka_error_code() {
             Some(Code::MessageSizeTooLarge | Code::MessageBatchTooLarge) => Error::TooLarge(topic.into()),
+            Some(Code::InvalidRecord) => Error::Refused(topic.into()),
             _ => self.diagnosis.explain(error, topic),
         }
     }

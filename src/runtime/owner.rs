@@ -17,6 +17,7 @@ use super::{
 use crate::{
     endpoint::{Delivery, Finding},
     engine::{Action, Engine, Policy, Slot},
+    expr::Message,
     model::{Checkpoint, Instance, Loss, MessageId, Now, Offset, OutcomeKind, Timestamp, Try, Uptime, millis},
     store::{Acquired, Reply, Submission},
 };
@@ -198,8 +199,13 @@ impl<'a> Owner<'a> {
                 generation: load.generation.clone(),
                 offset: load.record.offset,
             };
-            let delivery = Delivery { id, revision: load.revision, number, record: load.record.clone() };
-            Ok((self.queue.targets[load.routed.route.clone()?].clone(), delivery))
+            let content_type = load.record.header("content-type").map(|value| String::from_utf8_lossy(value).into());
+            let mut message = Message::new(&id, &load.record, load.record.value.clone(), content_type);
+            (message.system, message.interface) = (load.routed.system.clone(), load.routed.interface.clone());
+            message.revision = load.revision;
+            let target = self.queue.targets[load.routed.route.clone()?].clone();
+            let delivery = Delivery { prepared: target.endpoint.prepare(&message)?, number };
+            Ok((target, delivery))
         });
         Box::pin(async move {
             let finding = match prepared {

@@ -23,7 +23,7 @@ pub fn url(value: &Value, text: &str) -> Result<Url, String> {
     if let Some(secret) = password.or(Some(user).filter(|user| !user.is_empty() && url.scheme().starts_with("http"))) {
         value.note_secret(secret);
         value.note_secret(&decode(secret));
-        value.note_secret(&BASE64_STANDARD.encode(format!("{}:{}", decode(user), decode(password.unwrap_or("")))));
+        login(value, &decode(user), &decode(password.unwrap_or("")));
     }
     for pair in url.query().unwrap_or("").split('&') {
         for (_, secret) in form_urlencoded::parse(pair.as_bytes()).filter(|(name, _)| looks_secret(name)) {
@@ -32,6 +32,13 @@ pub fn url(value: &Value, text: &str) -> Result<Url, String> {
         }
     }
     Ok(url)
+}
+
+/// The two as Basic authentication and `maxauth` carry them.
+pub fn login(value: &Value, user: &str, password: &str) -> String {
+    let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
+    value.note_secret(&encoded);
+    encoded
 }
 
 pub fn header(value: &Value, name: &str, text: &str) {

@@ -4,10 +4,13 @@ mod auth;
 mod credentials;
 mod endpoints;
 mod http;
+mod http_auth;
+mod maximo;
 mod properties;
 mod providers;
 mod queues;
 mod service;
+mod sql;
 mod tls;
 
 use std::sync::Arc;
@@ -27,7 +30,7 @@ pub fn listen(root: &Table) -> Option<std::net::SocketAddr> {
 
 pub fn settings(root: &Table) -> Option<Settings> {
     let providers = root.get("providers").named(|_, table| providers::read(table));
-    let endpoints = root.get("endpoints").named(|_, table| endpoints::read(table));
+    let endpoints = root.get("endpoints").named(|_, table| endpoints::read(table, &providers));
 
     let longest_timeout = endpoints.iter().filter_map(|(_, endpoint)| Some(endpoint.as_ref()?.timeout)).max();
     let has_auth = root.get("auth").is_set();

@@ -86,7 +86,7 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
     })
 }
 
-fn topic(text: &str) -> Result<String, String> {
+pub fn topic(text: &str) -> Result<String, String> {
     if (1..=249).contains(&text.len()) && text.chars().all(is_name_character) && !matches!(text, "." | "..") {
         Ok(text.into())
     } else {
@@ -94,7 +94,7 @@ fn topic(text: &str) -> Result<String, String> {
     }
 }
 
-fn provider<'a>(table: &Table, providers: &[&'a str]) -> Option<&'a str> {
+pub fn provider<'a>(table: &Table, providers: &[&'a str]) -> Option<&'a str> {
     let value = table.get("provider");
     match providers {
         _ if value.is_set() => return value.reference("providers", providers),

@@ -16,10 +16,11 @@ use crate::config::{
 pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool) -> Service {
     let drain = longest_timeout.unwrap_or_default() + 5 * SECOND;
     let log_formats = [("text", LogFormat::Text), ("json", LogFormat::Json)];
+    let stored_in = table.get("database").hidden();
     Service {
         name: table.get("name").name().unwrap_or_else(|| "siding".into()),
         listen: listen(&table.get("listen"), has_auth),
-        database: database(&table.get("database").hidden()),
+        database: database(&stored_in).unwrap_or_else(|| Database::Sqlite(stored_in.folder().join("siding.db"))),
         node: table.get("node").name().unwrap_or_else(host_name),
         time_zone: table.get("time_zone").parse(time_zone).unwrap_or(Tz::UTC),
         shutdown_timeout: table.get("shutdown_timeout").duration(Duration::ZERO..=2 * HOUR).unwrap_or(drain),
@@ -44,8 +45,8 @@ pub fn listen(value: &Value, has_auth: bool) -> SocketAddr {
     address
 }
 
-fn database(value: &Value) -> Database {
-    let database = value.parse(|text| {
+pub fn database(value: &Value) -> Option<Database> {
+    value.parse(|text| {
         let (scheme, rest) = text.split_once(':').unwrap_or_default();
         let path = rest.strip_prefix("//").unwrap_or(rest);
         match scheme.to_ascii_lowercase().as_str() {
@@ -59,8 +60,7 @@ fn database(value: &Value) -> Database {
             "sqlite" => Ok(Database::Sqlite(value.folder().join(path))),
             _ => Err("write sqlite://FILE or postgres://USER:PASSWORD@HOST/DATABASE".into()),
         }
-    });
-    database.unwrap_or_else(|| Database::Sqlite(value.folder().join("siding.db")))
+    })
 }
 
 fn host_name() -> String {

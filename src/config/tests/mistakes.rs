@@ -70,7 +70,7 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("queues.orders.instances.01", "", "is not a partition"),
     ("queues.orders.instances.1", "concurrency = 2", "the keys here are active, keep_runs, max_run, schedule"),
     ("endpoints.erp", "url = 'localhost:9000'", "must start with http://"),
-    ("endpoints.erp", "url = 'http://a/{{ key }}'", "templates are not supported"),
+    ("endpoints.erp", "url = 'http://a{{ key }}/'", "must not choose its host"),
     ("endpoints.erp", "tls = {}", "not encrypted"),
     ("endpoints.erp", "timeout = '0s'", "from 1ms to 1h"),
     ("endpoints.erp", "rate_limit = '0/s'", "from 1/d"),

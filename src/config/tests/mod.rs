@@ -77,6 +77,6 @@ fn changed(changes: &str) -> Settings {
 }
 
 fn erp(settings: &Settings) -> &Http {
-    let Target::Http(http) = &settings.endpoints["erp"].target;
+    let Target::Http(http) = &settings.endpoints["erp"].target else { panic!("erp is an http end point") };
     http
 }

@@ -1,10 +1,102 @@
-//! Which outcome an HTTP status stands for.
+//! Which outcome a reply stands for, and what its error says.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    sync::LazyLock,
+    time::{Duration, SystemTime},
+};
 
-use reqwest::header::{HeaderMap, RETRY_AFTER};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 
-use crate::{config::Http, model::Outcome};
+use super::{Read, Reply};
+use crate::{
+    config::Http,
+    endpoint::{Finding, sniff},
+    expr::{self, Expression},
+    model::Outcome,
+};
+
+/// The longest reply that `failed_when` can judge.
+const JUDGED_LIMIT: usize = 4 << 20;
+
+pub struct Judge {
+    pub statuses: Statuses,
+    failed_when: Option<Expression>,
+    error_text: Option<Expression>,
+}
+
+impl Judge {
+    pub fn new(settings: &Http) -> anyhow::Result<Self> {
+        let compile = |source: &Option<String>| {
+            source.as_deref().map(Expression::compile_for_reply).transpose().map_err(anyhow::Error::msg)
+        };
+        let (failed_when, error_text) = (compile(&settings.failed_when)?, compile(&settings.error_text)?);
+        Ok(Self { statuses: Statuses::of(settings), failed_when, error_text })
+    }
+
+    pub fn reads(&self) -> Read {
+        if self.failed_when.is_some() { Read::Whole { limit: JUDGED_LIMIT } } else { Read::Start }
+    }
+
+    pub fn finding(&self, reply: &Reply) -> Finding {
+        let status = reply.status.as_u16();
+        let (mut outcome, mut text) = (self.statuses.classify(status, &reply.headers), None);
+        if let Some(fault) = soap_fault(reply).filter(|_| !self.statuses.delivered.contains(&status)) {
+            outcome = match outcome {
+                Outcome::Delivered => Outcome::Failed { suspect: false },
+                Outcome::Failed { suspect } => Outcome::Failed { suspect: suspect && !fault.blames_sender },
+                other => other,
+            };
+            text = Some(fault.text);
+        }
+        if let Some(condition) = self.failed_when.as_ref().filter(|_| outcome == Outcome::Delivered) {
+            let whole = if reply.whole { Ok(()) } else { Err("the reply is too long, or broke off".to_owned()) };
+            match whole.and_then(|()| condition.holds_for_reply(&readable(reply))) {
+                Ok(false) => {}
+                Ok(true) => outcome = Outcome::Failed { suspect: false },
+                // If that is so for every reply, the fault is not in the messages.
+                Err(why) => {
+                    let error = Some(reply.error(Some(format!("failed_when cannot be judged: {why}"))));
+                    return Finding { outcome: Outcome::Failed { suspect: true }, error, reply: reply.text() };
+                }
+            }
+        }
+        let chosen = || self.error_text.as_ref()?.text_for_reply(&readable(reply)).ok()?;
+        let error = (outcome != Outcome::Delivered).then(|| reply.error(chosen().or(text)));
+        Finding { outcome, error, reply: reply.text() }
+    }
+}
+
+fn readable(reply: &Reply) -> expr::Reply {
+    let content_type = reply.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    expr::Reply::new(reply.status.as_u16(), reply.body.clone().into(), content_type)
+}
+
+pub struct SoapFault {
+    pub text: String,
+    blames_sender: bool,
+}
+
+/// SOAP 1.1 and 1.2 name the same two parts differently.
+pub fn soap_fault(reply: &Reply) -> Option<SoapFault> {
+    static PARTS: LazyLock<[Option<Expression>; 2]> = LazyLock::new(|| {
+        [("faultcode", "Code/Value"), ("faultstring", "Reason/Text")].map(|(old, new)| {
+            let source = format!("xml('/Envelope/Body/Fault/{old}') or xml('/Envelope/Body/Fault/{new}')");
+            Expression::compile_for_reply(&source).ok()
+        })
+    });
+    let mentions = |word: &[u8]| reply.body.windows(word.len()).any(|window| window == word);
+    if sniff(&reply.body) != "application/xml" || !(mentions(b"Fault") || mentions(b"F\0a\0u\0l\0t")) {
+        return None;
+    }
+    let readable = readable(reply);
+    let [code, reason] = PARTS.each_ref().map(|part| part.as_ref()?.text_for_reply(&readable).ok()?);
+    let code = code?;
+    let code = code.rsplit(':').next().unwrap_or_default();
+    Some(SoapFault {
+        text: format!("SOAP fault {code}: {}", reason.as_deref().unwrap_or("no text")),
+        blames_sender: matches!(code.split('.').next(), Some("Client" | "Sender")),
+    })
+}
 
 /// An end point's exceptions to the defaults.
 #[derive(Default)]
@@ -15,7 +107,7 @@ pub struct Statuses {
 }
 
 impl Statuses {
-    pub fn of(settings: &Http) -> Self {
+    fn of(settings: &Http) -> Self {
         let Http { delivered_on, failed_on, unavailable_on, .. } = settings;
         Self { delivered: delivered_on.clone(), failed: failed_on.clone(), unavailable: unavailable_on.clone() }
     }
@@ -29,13 +121,13 @@ impl Statuses {
             _ if self.failed.contains(&status) => Outcome::Failed { suspect: false },
             _ if self.unavailable.contains(&status) => unavailable(),
             200..300 => Outcome::Delivered,
-            401 | 408 | 429 | 502..=504 => unavailable(),
+            401 | 407 | 408 | 429 | 502..=504 => unavailable(),
             _ => Outcome::Failed { suspect: matches!(status, 300..400 | 403..=405 | 500..) },
         }
     }
 }
 
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
     if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit()) {
         return Some(Duration::from_secs(text.parse().unwrap_or(u64::MAX)));
@@ -54,7 +146,7 @@ mod tests {
         assert_eq!([200, 204, 299].map(of), [Outcome::Delivered; 3]);
         assert_eq!([400, 409, 413, 422].map(of), [Outcome::Failed { suspect: false }; 4]);
         assert_eq!([301, 307, 403, 404, 405, 500, 501, 999].map(of), [Outcome::Failed { suspect: true }; 8]);
-        assert_eq!([401, 408, 429, 503].map(of), [Outcome::Unavailable { broke: false, retry_after: None }; 4]);
+        assert_eq!([401, 407, 408, 429, 503].map(of), [Outcome::Unavailable { broke: false, retry_after: None }; 5]);
         assert_eq!([502, 504].map(of), [Outcome::Unavailable { broke: true, retry_after: None }; 2]);
     }
 

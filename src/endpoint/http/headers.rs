@@ -1,62 +1,141 @@
 //! The headers that go with a delivery. No byte of a record can end one header or start another.
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::percent_encode_byte;
-use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, InvalidHeaderValue};
+use secrecy::ExposeSecret;
 
-use crate::endpoint::Delivery;
+use crate::{
+    config::{Http, template_start},
+    endpoint::{Delivery, Parcel, digest, sniff},
+    expr::{Escape, Message, Template},
+    model::Record,
+};
+
+pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+const QUEUE: HeaderName = HeaderName::from_static("siding-queue");
+const PARTITION: HeaderName = HeaderName::from_static("siding-partition");
+const OFFSET: HeaderName = HeaderName::from_static("siding-offset");
+const TRY: HeaderName = HeaderName::from_static("siding-try");
+const KEY: HeaderName = HeaderName::from_static("siding-key");
 
 /// Servers commonly refuse a header line of 8 KiB, and a message should not fail over a courtesy.
 const KEY_LIMIT: usize = 2048;
+const RENDERED_LIMIT: usize = 8 << 10;
 const FORWARDED_COUNT_LIMIT: usize = 100;
 const FORWARDED_BYTES_LIMIT: usize = 64 << 10;
+/// Room for those that Siding and reqwest add, so that the map is allocated once.
+const ADDED: usize = 11;
 
-/// Adds the message's headers to the end point's own, which win.
-pub fn for_delivery(
-    mut headers: HeaderMap,
-    forwarded: &[HeaderName],
-    delivery: &Delivery,
-) -> Result<HeaderMap, String> {
-    let Delivery { id, revision, number, record } = delivery;
-    let (mut count, mut bytes) = (0, 0);
-    for name in forwarded {
-        if headers.contains_key(name) || name == CONTENT_TYPE {
-            continue;
-        }
-        for header in record.headers.iter().filter(|header| header.name.eq_ignore_ascii_case(name.as_ref())) {
-            let value = header.value.as_deref().unwrap_or_default();
-            (count, bytes) = (count + 1, bytes + value.len());
-            if count > FORWARDED_COUNT_LIMIT || bytes > FORWARDED_BYTES_LIMIT {
-                return Err(format!("its forward_headers exceed {FORWARDED_COUNT_LIMIT} headers or 64KiB"));
+/// The headers that an end point's settings ask for.
+#[derive(Default)]
+pub struct Headers {
+    fixed: Vec<(HeaderName, HeaderValue)>,
+    templates: Vec<(HeaderName, Template)>,
+    forwarded: Vec<HeaderName>,
+}
+
+impl Headers {
+    pub fn new(settings: &Http, authorization: Option<HeaderValue>) -> anyhow::Result<Self> {
+        let mut headers = Self::default();
+        headers.fixed.extend(authorization.map(|value| (AUTHORIZATION, value)));
+        for (name, value) in &settings.headers {
+            let (name, value) = (HeaderName::try_from(name)?, value.expose_secret());
+            if template_start(value).is_some() {
+                headers.templates.push((name, Template::compile(value, Escape::Header).map_err(anyhow::Error::msg)?));
+            } else {
+                headers.fixed.push((name, secret(value)?));
             }
-            headers.append(name, encoded(value, b""));
         }
+        headers.forwarded = settings.forward_headers.iter().map(HeaderName::try_from).collect::<Result<_, _>>()?;
+        headers.forwarded.retain(|name| name != CONTENT_TYPE);
+        Ok(headers)
     }
 
-    let body = record.value.as_deref().unwrap_or_default();
-    if !headers.contains_key(CONTENT_TYPE) {
-        let declared = record.header("content-type").filter(|value| (1..=KEY_LIMIT).contains(&value.len()));
-        headers.insert(
-            CONTENT_TYPE,
-            declared.map_or_else(|| HeaderValue::from_static(sniff(body)), |value| encoded(value, b"")),
-        );
+    pub fn fixed(&self) -> HeaderMap {
+        let mut headers = HeaderMap::with_capacity(self.fixed.len() + self.templates.len() + ADDED);
+        for (name, value) in &self.fixed {
+            headers.insert(name, value.clone());
+        }
+        headers
     }
-    if body.is_empty() {
-        // Some servers answer 411 to a POST that has no length.
-        headers.insert(CONTENT_LENGTH, HeaderValue::from(0));
+
+    /// A header that comes out empty is left out.
+    pub fn render(&self, message: &Message) -> Result<Vec<(HeaderName, HeaderValue)>, String> {
+        let mut rendered = Vec::new();
+        for (name, template) in &self.templates {
+            let text = template.render(message).map_err(|why| format!("the header {name} cannot be made: {why}"))?;
+            if text.len() > RENDERED_LIMIT {
+                return Err(format!(
+                    "the header {name} would have {} bytes, and may have {RENDERED_LIMIT}",
+                    text.len()
+                ));
+            }
+            rendered.extend((!text.is_empty()).then(|| (name.clone(), encoded(text.as_bytes(), b""))));
+        }
+        Ok(rendered)
     }
-    let mut set = |name, value| headers.insert(HeaderName::from_static(name), value);
-    set("idempotency-key", encoded(id.idempotency_key(*revision).as_bytes(), b""));
-    set("siding-queue", encoded(id.instance.queue.as_bytes(), b""));
-    set("siding-partition", id.instance.partition.into());
-    set("siding-offset", id.offset.into());
-    set("siding-try", (*number).into());
-    // With `%` encoded too, decoding gives back exactly the key.
-    let key = record.key.as_deref().filter(|key| key.len() <= KEY_LIMIT).map(|key| encoded(key, b"%"));
-    key.map(|key| set("siding-key", key));
-    if record.value.is_none() {
-        set("siding-tombstone", HeaderValue::from_static("true"));
+
+    pub fn forward(&self, record: &Record) -> Result<Vec<(HeaderName, HeaderValue)>, String> {
+        let (mut forwarded, mut bytes) = (Vec::new(), 0);
+        for name in &self.forwarded {
+            for header in record.headers.iter().filter(|header| header.name.eq_ignore_ascii_case(name.as_ref())) {
+                let value = header.value.as_deref().unwrap_or_default();
+                bytes += value.len();
+                if forwarded.len() == FORWARDED_COUNT_LIMIT || bytes > FORWARDED_BYTES_LIMIT {
+                    return Err(format!("its forward_headers exceed {FORWARDED_COUNT_LIMIT} headers or 64KiB"));
+                }
+                forwarded.push((name.clone(), encoded(value, b"")));
+            }
+        }
+        Ok(forwarded)
     }
-    Ok(headers)
+}
+
+pub fn content_type(message: &Message) -> HeaderValue {
+    match message.content_type().filter(|declared| (1..=KEY_LIMIT).contains(&declared.len())) {
+        Some(declared) => encoded(declared.as_bytes(), b""),
+        None => HeaderValue::from_static(sniff(message.body().map_or(&[], |body| body))),
+    }
+}
+
+pub fn name_message(headers: &mut HeaderMap, parcel: &Parcel, key: Option<&[u8]>, number: u32) {
+    name_request(headers, parcel, &parcel.idempotency_key());
+    headers.insert(OFFSET, parcel.id.offset.into());
+    headers.insert(TRY, number.into());
+    if let Some(key) = key.filter(|key| key.len() <= KEY_LIMIT) {
+        // With `%` encoded too, decoding gives back exactly the key.
+        headers.insert(KEY, encoded(key, b"%"));
+    }
+    if parcel.body.is_none() {
+        headers.insert("siding-tombstone", HeaderValue::from_static("true"));
+    }
+}
+
+/// The key is the same only for the same messages, or a target that remembers keys would drop the others.
+pub fn name_batch(headers: &mut HeaderMap, batch: &[Delivery]) {
+    let keys: Vec<_> = batch.iter().map(|delivery| delivery.prepared.0.idempotency_key()).collect();
+    if let Some(first) = batch.first() {
+        name_request(headers, &first.prepared.0, &format!("batch-{}", digest(&keys.join(" "))));
+    }
+    headers.insert("siding-batch-size", batch.len().into());
+}
+
+fn name_request(headers: &mut HeaderMap, parcel: &Parcel, idempotency_key: &str) {
+    headers.insert(IDEMPOTENCY_KEY, encoded(idempotency_key.as_bytes(), b""));
+    headers.insert(QUEUE, encoded(parcel.id.instance.queue.as_bytes(), b""));
+    headers.insert(PARTITION, parcel.id.instance.partition.into());
+}
+
+pub fn basic(user: &str, password: &str) -> Result<HeaderValue, InvalidHeaderValue> {
+    secret(&format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
+}
+
+/// A value that the HTTP libraries keep out of their own logs.
+pub fn secret(text: &str) -> Result<HeaderValue, InvalidHeaderValue> {
+    let mut value = HeaderValue::from_str(text)?;
+    value.set_sensitive(true);
+    Ok(value)
 }
 
 /// Percent-encodes `also`, whatever is not printable ASCII, and a space at either end, which a receiver would trim.
@@ -70,17 +149,7 @@ fn encoded(bytes: &[u8], also: &[u8]) -> HeaderValue {
             text.extend(percent_encode_byte(*byte).bytes());
         }
     }
-    HeaderValue::try_from(text).unwrap_or_else(|_| HeaderValue::from_static(""))
-}
-
-fn sniff(body: &[u8]) -> &'static str {
-    let text = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body).trim_ascii_start();
-    match text {
-        [b'{' | b'[', ..] => "application/json",
-        [b'<', ..] | [0xff, 0xfe, b'<', 0, ..] | [0xfe, 0xff, 0, b'<', ..] => "application/xml",
-        [_, ..] if str::from_utf8(text).is_ok_and(|text| !text.contains('\0')) => "text/plain; charset=utf-8",
-        _ => "application/octet-stream",
-    }
+    HeaderValue::from_maybe_shared(bytes::Bytes::from(text)).unwrap_or_else(|_| HeaderValue::from_static(""))
 }
 
 #[cfg(test)]
@@ -97,13 +166,5 @@ mod tests {
             let value = encoded(&key, b"%");
             assert_eq!(percent_encoding::percent_decode(value.as_bytes().trim_ascii()).collect::<Vec<_>>(), key);
         }
-    }
-
-    #[test]
-    fn the_content_type_is_told_from_the_first_bytes() {
-        assert_eq!(sniff(b"\xef\xbb\xbf\r\n {\"a\": 1}"), "application/json");
-        assert_eq!(sniff(b"<?xml version=\"1.0\"?><a/>"), "application/xml");
-        assert_eq!(sniff("caf\u{e9}".as_bytes()), "text/plain; charset=utf-8");
-        assert_eq!([sniff(b"\x00\x01"), sniff(b"\xff"), sniff(b"")], ["application/octet-stream"; 3]);
     }
 }

@@ -1,123 +1,247 @@
-//! The `http` end point.
+//! The `http` end point, on which `maximo` is built too.
 
+mod address;
+pub mod batch;
 mod classify;
 mod headers;
+mod oauth;
+mod signature;
+mod transport;
 
-use std::{error::Error as _, time::Duration};
+use std::{
+    hash::{BuildHasher, RandomState},
+    time::Duration,
+};
 
-use anyhow::Context as _;
+use bytes::Bytes;
 use reqwest::{
-    Method, Response, Url,
-    header::{HeaderMap, HeaderName, HeaderValue},
+    Method, Request, Url,
+    header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
 use secrecy::ExposeSecret;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
-use super::{Delivery, Finding};
+use self::{
+    address::Address,
+    headers::Headers,
+    oauth::{Token, Tokens},
+    signature::Signer,
+    transport::{Roots, Transport},
+};
+pub use self::{
+    classify::{Judge, soap_fault},
+    transport::{Read, Reply},
+};
+use super::{Delivery, Finding, Parcel, shown};
 use crate::{
-    config::{Http, Tls},
-    model::Outcome,
+    config::{BatchFormat, Http, HttpAuth, looks_secret},
+    expr::Message,
+    model::Timestamp,
 };
 
-/// Reading a reply to its end lets the connection be used again. A longer or slower one is cut off.
-const BODY_LIMIT: usize = 64 << 10;
-const BODY_WAIT: Duration = Duration::from_secs(2);
-/// Shorter than the five seconds after which the least patient servers close an idle connection.
-const IDLE_LIMIT: Duration = Duration::from_secs(4);
-
 pub struct Client {
-    http: reqwest::Client,
-    url: Url,
+    transport: Transport,
     method: Method,
-    headers: HeaderMap,
-    forwarded: Vec<HeaderName>,
-    statuses: classify::Statuses,
-    timeout: Duration,
+    address: Address,
+    headers: Headers,
+    tokens: Option<Tokens>,
+    signer: Option<Signer>,
+    pub judge: Judge,
+    batch: Option<BatchFormat>,
+    /// Keyed afresh in each process, so that no producer can make two requests collide.
+    hasher: RandomState,
+}
+
+/// What a message adds to the end point's own request.
+pub struct Form {
+    key: Option<Bytes>,
+    content_type: HeaderValue,
+    /// Set if the payload goes in a batch and is JSON.
+    pub is_json: bool,
+    /// `None` without templates and forwarded headers.
+    rendered: Option<Box<Rendered>>,
+}
+
+struct Rendered {
+    url: Option<Url>,
+    headers: Vec<(HeaderName, HeaderValue)>,
+    forwarded: Vec<(HeaderName, HeaderValue)>,
+    /// Of `url` and `headers`.
+    hash: u64,
+}
+
+impl Form {
+    pub fn batch_key(&self) -> u64 {
+        self.rendered.as_ref().map_or(0, |rendered| rendered.hash)
+    }
+
+    pub fn size(&self) -> usize {
+        let Some(Rendered { url, headers, forwarded, .. }) = self.rendered.as_deref() else { return 0 };
+        let headers: usize = headers.iter().chain(forwarded).map(|header| size_of_val(header) + header.1.len()).sum();
+        size_of::<Rendered>() + url.as_ref().map_or(0, |url| url.as_str().len()) + headers
+    }
+
+    fn forwarded(&self) -> &[(HeaderName, HeaderValue)] {
+        self.rendered.as_ref().map_or(&[], |rendered| &rendered.forwarded)
+    }
+}
+
+/// A request that lacks only its token and its signature.
+#[derive(Clone)]
+pub struct Draft {
+    url: Url,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+pub fn unpack(delivery: &Delivery) -> Result<(&Parcel, &Form), Finding> {
+    let parcel = &*delivery.prepared.0;
+    if let super::Form::Http(form) = &parcel.form { Ok((parcel, form)) } else { Err(Finding::misrouted()) }
 }
 
 impl Client {
-    pub fn new(settings: &Http, timeout: Duration) -> anyhow::Result<Self> {
-        let mut headers = HeaderMap::new();
-        for (name, value) in &settings.headers {
-            let mut value = HeaderValue::from_str(value.expose_secret())?;
-            value.set_sensitive(true);
-            headers.append(HeaderName::try_from(name)?, value);
-        }
-        let builder = reqwest::Client::builder()
-            .user_agent(concat!("siding/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .no_proxy()
-            // Within the whole timeout, so that a target that was never reached is not taken to have the message.
-            .connect_timeout((timeout * 3 / 4).min(Duration::from_secs(10)))
-            .pool_idle_timeout(IDLE_LIMIT);
+    pub fn new(settings: &Http, timeout: Duration, batched: bool) -> anyhow::Result<Self> {
+        let (address, login) = Address::new(settings.url.expose_secret())?;
+        let (authorization, tokens) = match &settings.auth {
+            None => (login.map(|(user, password)| headers::basic(&user, &password)), None),
+            Some(HttpAuth::Basic { username, password }) => {
+                (Some(headers::basic(username, password.expose_secret())), None)
+            }
+            Some(HttpAuth::Bearer(token)) => {
+                (Some(headers::secret(&format!("Bearer {}", token.expose_secret()))), None)
+            }
+            Some(HttpAuth::OAuth2(oauth)) => (None, Some(Tokens::new(settings, oauth, timeout)?)),
+        };
+        let keys = &settings.signing_keys;
         Ok(Self {
-            http: with_tls(builder, &settings.tls)?.build()?,
-            url: settings.url.expose_secret().parse()?,
+            transport: Transport::new(settings, address.base(), Roots::Own, timeout)?,
             method: settings.method.parse()?,
-            headers,
-            forwarded: settings.forward_headers.iter().map(HeaderName::try_from).collect::<Result<_, _>>()?,
-            statuses: classify::Statuses::of(settings),
-            timeout,
+            address,
+            headers: Headers::new(settings, authorization.transpose()?)?,
+            tokens,
+            signer: (!keys.is_empty()).then(|| Signer::new(keys)).transpose()?,
+            judge: Judge::new(settings)?,
+            batch: batched.then_some(settings.batch_format),
+            hasher: RandomState::new(),
         })
     }
 
-    pub async fn deliver(&self, delivery: &Delivery, deadline: Instant) -> Finding {
-        let headers = match headers::for_delivery(self.headers.clone(), &self.forwarded, delivery) {
-            Ok(headers) => headers,
-            Err(reason) => return Finding::invalid(reason),
-        };
-        let body = delivery.record.value.clone().unwrap_or_default();
-        let request = self.http.request(self.method.clone(), self.url.clone()).headers(headers).body(body);
-        let response = match timeout_at(deadline, request.send()).await {
-            Ok(Ok(response)) => response,
-            Ok(Err(error)) => return self.unreachable(error),
-            Err(_) => return Finding::unavailable(true, format!("no reply within {:?}", self.timeout)),
-        };
-        let status = response.status();
-        let outcome = self.statuses.classify(status.as_u16(), response.headers());
-        let body = start_of_body(response, deadline.min(Instant::now() + BODY_WAIT)).await;
-        let reply = (!body.is_empty()).then(|| String::from_utf8_lossy(&body).into_owned());
-        let error = (outcome != Outcome::Delivered).then(|| {
-            let text = reply.as_deref().or(status.canonical_reason()).unwrap_or("no text");
-            format!("HTTP {}: {text}", status.as_u16())
+    pub fn prepare(&self, message: &Message) -> Result<Form, String> {
+        let url = self.address.render(message)?;
+        let (headers, forwarded) = (self.headers.render(message)?, self.headers.forward(message.record)?);
+        let rendered = (url.is_some() || !headers.is_empty() || !forwarded.is_empty()).then(|| {
+            let is_common = url.is_none() && headers.is_empty();
+            let hash = if is_common { 0 } else { self.hasher.hash_one((&url, &headers)) };
+            Box::new(Rendered { url, headers, forwarded, hash })
         });
-        Finding { outcome, error, reply }
+        Ok(Form {
+            key: message.record.key.clone(),
+            content_type: headers::content_type(message),
+            is_json: self.batch.is_some() && message.body().is_some_and(|body| batch::is_json(body)),
+            rendered,
+        })
     }
 
-    /// reqwest's own text holds the whole URL and hides the cause.
-    fn unreachable(&self, error: reqwest::Error) -> Finding {
-        let error = error.without_url();
-        let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
-        let cause = cause.map_or_else(|| error.to_string(), ToString::to_string);
-        let host =
-            format!("{}:{}", self.url.host_str().unwrap_or_default(), self.url.port_or_known_default().unwrap_or(0));
-        if error.is_connect() {
-            Finding::unavailable(false, format!("cannot connect to {host}: {cause}"))
-        } else {
-            Finding::unavailable(true, format!("the reply from {host} was lost: {cause}"))
+    /// The URL and the end point's headers, which the messages of a batch have in common.
+    fn start(&self, form: &Form, content_type: &HeaderValue, body: Bytes) -> Draft {
+        let (rendered, mut headers) = (form.rendered.as_deref(), self.headers.fixed());
+        headers.extend(rendered.iter().flat_map(|rendered| rendered.headers.iter().cloned()));
+        headers.entry(CONTENT_TYPE).or_insert_with(|| content_type.clone());
+        if body.is_empty() {
+            // Some servers answer 411 to a POST that has no length.
+            headers.insert(CONTENT_LENGTH, HeaderValue::from(0));
+        }
+        let url = rendered.and_then(|rendered| rendered.url.as_ref()).unwrap_or(self.address.base());
+        Draft { url: url.clone(), headers, body }
+    }
+
+    pub fn draft(&self, delivery: &Delivery) -> Result<Draft, Finding> {
+        let (parcel, form) = unpack(delivery)?;
+        let mut draft = self.start(form, &form.content_type, parcel.bytes());
+        for (name, value) in form.forwarded() {
+            draft.headers.append(name, value.clone());
+        }
+        headers::name_message(&mut draft.headers, parcel, form.key.as_deref(), delivery.number);
+        Ok(draft)
+    }
+
+    /// `write` adds one message to the body.
+    pub fn draft_batch(&self, batch: &[Delivery], write: batch::WriteItem) -> Result<Draft, Finding> {
+        let (format, first) = self.batch.zip(batch.first()).ok_or_else(Finding::misrouted)?;
+        let content_type = HeaderValue::from_static(batch::content_type(format));
+        let mut draft = self.start(unpack(first)?.1, &content_type, batch::body(batch, format, write)?);
+        headers::name_batch(&mut draft.headers, batch);
+        Ok(draft)
+    }
+
+    pub async fn deliver(&self, delivery: &Delivery, deadline: Instant) -> Finding {
+        self.settle(self.draft(delivery), deadline).await
+    }
+
+    pub async fn deliver_batch(&self, batch: &[Delivery], deadline: Instant) -> Finding {
+        self.settle(self.draft_batch(batch, batch::item), deadline).await
+    }
+
+    async fn settle(&self, draft: Result<Draft, Finding>, deadline: Instant) -> Finding {
+        let replied = async { self.send(draft?, self.judge.reads(), deadline).await }.await;
+        let mut finding = replied.map_or_else(|finding| finding, |reply| self.judge.finding(&reply));
+        if let Some(tokens) = &self.tokens {
+            finding.error = finding.error.map(|error| tokens.redact(error));
+            finding.reply = finding.reply.map(|reply| tokens.redact(reply));
+        }
+        finding
+    }
+
+    pub async fn send(&self, draft: Draft, read: Read, deadline: Instant) -> Result<Reply, Finding> {
+        match &self.tokens {
+            None => self.transport.exchange(self.finish(draft, None)?, read, deadline).await,
+            Some(tokens) => Box::pin(self.send_with(tokens, draft, read, deadline)).await,
         }
     }
-}
 
-/// The status has decided the outcome, so a body that breaks off is only shorter.
-async fn start_of_body(mut response: Response, deadline: Instant) -> Vec<u8> {
-    let mut body = Vec::new();
-    while body.len() < BODY_LIMIT {
-        let Ok(Ok(Some(chunk))) = timeout_at(deadline, response.chunk()).await else { break };
-        body.extend_from_slice(&chunk[..chunk.len().min(BODY_LIMIT - body.len())]);
+    /// A server may revoke a token early, so a 401 earns one more request with a newer one.
+    async fn send_with(&self, tokens: &Tokens, draft: Draft, read: Read, deadline: Instant) -> Result<Reply, Finding> {
+        let token = tokens.get(None, deadline).await?;
+        let reply = self.transport.exchange(self.finish(draft.clone(), Some(&token))?, read, deadline).await?;
+        if reply.status != 401 {
+            return Ok(reply);
+        }
+        let token = tokens.get(Some(&token), deadline).await?;
+        self.transport.exchange(self.finish(draft, Some(&token))?, read, deadline).await
     }
-    body
-}
 
-fn with_tls(mut builder: reqwest::ClientBuilder, tls: &Tls) -> anyhow::Result<reqwest::ClientBuilder> {
-    let read = |path: &std::path::Path| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
-    if let Some(ca) = &tls.ca {
-        builder = builder.tls_certs_only(reqwest::Certificate::from_pem_bundle(&read(ca)?)?);
+    fn finish(&self, Draft { url, mut headers, body }: Draft, token: Option<&Token>) -> Result<Request, Finding> {
+        if let Some(token) = token {
+            headers.insert(AUTHORIZATION, token.header.clone());
+        }
+        if let Some(signer) = &self.signer {
+            let id = String::from_utf8_lossy(headers[headers::IDEMPOTENCY_KEY].as_bytes()).into_owned();
+            let signed = signer.sign(&mut headers, &id, Timestamp::now().0 / 1000, &body);
+            signed.map_err(|error| Finding::unavailable(false, format!("cannot sign the request: {error}")))?;
+        }
+        let mut request = Request::new(self.method.clone(), url);
+        (*request.headers_mut(), *request.body_mut()) = (headers, Some(body.into()));
+        Ok(request)
     }
-    if let Some(identity) = &tls.identity {
-        // reqwest takes only PKCS#8, and keys often come in the older RSA or EC form.
-        let key = openssl::pkey::PKey::private_key_from_pem(&read(&identity.key)?)?.private_key_to_pem_pkcs8()?;
-        builder = builder.identity(reqwest::Identity::from_pkcs8_pem(&read(&identity.cert)?, &key)?);
+
+    pub fn describe(&self, delivery: &Delivery) -> Result<String, Finding> {
+        let batch = std::slice::from_ref(delivery);
+        self.show(if self.batch.is_some() { self.draft_batch(batch, batch::item) } else { self.draft(delivery) }?)
     }
-    Ok(builder)
+
+    /// Hides by name too, since a secret can be too short to be recognised by its value.
+    pub fn show(&self, draft: Draft) -> Result<String, Finding> {
+        let body = shown(&draft.body);
+        let request = self.finish(draft, None)?;
+        let mut text = format!("{} {}\n", self.method, address::without_secrets(request.url()));
+        if self.tokens.is_some() {
+            text += "authorization: [secret]\n";
+        }
+        for (name, value) in request.headers() {
+            let is_own = name == headers::IDEMPOTENCY_KEY || name.as_str().starts_with("siding-");
+            let value = if !is_own && looks_secret(name.as_str()) { b"[secret]" } else { value.as_bytes() };
+            text += &format!("{name}: {}\n", String::from_utf8_lossy(value));
+        }
+        Ok(format!("{text}\n{body}"))
+    }
 }

@@ -1,0 +1,142 @@
+//! One exchange with a server, ended by a deadline, and what a failure to have it means.
+
+use std::{error::Error as _, time::Duration};
+
+use anyhow::Context as _;
+use reqwest::{Certificate, Identity, Proxy, Request, Response, StatusCode, Url, header::HeaderMap};
+use secrecy::ExposeSecret;
+use tokio::time::{Instant, timeout_at};
+
+use crate::{config::Http, endpoint::Finding};
+
+/// Reading a reply to its end lets the connection be used again. A longer or slower one is cut off.
+const GLANCE_LIMIT: usize = 64 << 10;
+const GLANCE_WAIT: Duration = Duration::from_secs(2);
+/// Shorter than the five seconds after which the least patient servers close an idle connection.
+const IDLE_LIMIT: Duration = Duration::from_secs(4);
+
+pub struct Transport {
+    http: reqwest::Client,
+    /// The server, as an error names it.
+    peer: String,
+    timeout: Duration,
+}
+
+/// Whom to trust when `tls.ca` is set.
+#[derive(Clone, Copy)]
+pub enum Roots {
+    Own,
+    OwnAndSystem,
+}
+
+/// How much of a reply's body is wanted.
+#[derive(Clone, Copy)]
+pub enum Read {
+    /// The status decides, so a body that breaks off is only shorter.
+    Start,
+    /// The body of a success decides, so one that breaks off is a lost reply.
+    Whole { limit: usize },
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+    /// False if the body went on.
+    pub whole: bool,
+}
+
+impl Transport {
+    pub fn new(settings: &Http, server: &Url, roots: Roots, timeout: Duration) -> anyhow::Result<Self> {
+        let mut peer = host_and_port(server);
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("siding/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .no_proxy()
+            // Within the whole timeout, so that a target that was never reached is not taken to have the message.
+            .connect_timeout((timeout * 3 / 4).min(Duration::from_secs(10)))
+            .pool_idle_timeout(IDLE_LIMIT);
+        if let Some(proxy) = &settings.proxy {
+            let proxy: Url = proxy.expose_secret().parse()?;
+            peer += &format!(" through the proxy {}", host_and_port(&proxy));
+            builder = builder.proxy(Proxy::all(proxy).map_err(reqwest::Error::without_url)?);
+        }
+        let read =
+            |path: &std::path::Path| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+        if let Some(ca) = &settings.tls.ca {
+            let own = Certificate::from_pem_bundle(&read(ca)?)?;
+            builder = match roots {
+                Roots::Own => builder.tls_certs_only(own),
+                Roots::OwnAndSystem => builder.tls_certs_merge(own),
+            };
+        }
+        if let Some(identity) = &settings.tls.identity {
+            // reqwest takes only PKCS#8, and keys often come in the older RSA or EC form.
+            let key = openssl::pkey::PKey::private_key_from_pem(&read(&identity.key)?)?.private_key_to_pem_pkcs8()?;
+            builder = builder.identity(Identity::from_pkcs8_pem(&read(&identity.cert)?, &key)?);
+        }
+        Ok(Self { http: builder.build()?, peer, timeout })
+    }
+
+    pub async fn exchange(&self, request: Request, read: Read, deadline: Instant) -> Result<Reply, Finding> {
+        let mut response = match timeout_at(deadline, self.http.execute(request)).await {
+            Ok(response) => response.map_err(|error| self.lost(error))?,
+            Err(_) => return Err(Finding::timed_out(self.timeout)),
+        };
+        let (status, mut body) = (response.status(), Vec::new());
+        let whole = match read {
+            _ if response.content_length() == Some(0) => true,
+            Read::Whole { limit } if status.is_success() => {
+                let filled = timeout_at(deadline, fill(&mut body, &mut response, limit)).await;
+                filled.map_err(|_| Finding::timed_out(self.timeout))?.map_err(|error| self.lost(error))?
+            }
+            _ => {
+                let deadline = deadline.min(Instant::now() + GLANCE_WAIT);
+                matches!(timeout_at(deadline, fill(&mut body, &mut response, GLANCE_LIMIT)).await, Ok(Ok(true)))
+            }
+        };
+        Ok(Reply { status, headers: std::mem::take(response.headers_mut()), body, whole })
+    }
+
+    /// reqwest's own text holds the whole URL and hides the cause.
+    fn lost(&self, error: reqwest::Error) -> Finding {
+        let error = error.without_url();
+        let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+        let cause = cause.map_or_else(|| error.to_string(), ToString::to_string);
+        // Under TLS 1.3 a server refuses a client's certificate only after the connection seems to be made.
+        if error.is_connect() || cause.contains("SSL alert number") {
+            Finding::unavailable(false, format!("cannot connect to {}: {cause}", self.peer))
+        } else {
+            Finding::unavailable(true, format!("the reply from {} was lost: {cause}", self.peer))
+        }
+    }
+}
+
+impl Reply {
+    pub fn text(&self) -> Option<String> {
+        (!self.body.is_empty()).then(|| String::from_utf8_lossy(&self.body).into_owned())
+    }
+
+    /// The status, and `text` or else the start of the reply.
+    pub fn error(&self, text: Option<String>) -> String {
+        let text = text.or_else(|| self.text());
+        let text = text.as_deref().or(self.status.canonical_reason()).unwrap_or("no text");
+        format!("HTTP {}: {text}", self.status.as_u16())
+    }
+}
+
+fn host_and_port(url: &Url) -> String {
+    format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0))
+}
+
+/// True if the body ended within the limit.
+async fn fill(body: &mut Vec<u8>, response: &mut Response, limit: usize) -> reqwest::Result<bool> {
+    while let Some(chunk) = response.chunk().await? {
+        let room = limit - body.len();
+        body.extend_from_slice(&chunk[..chunk.len().min(room)]);
+        if chunk.len() > room {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

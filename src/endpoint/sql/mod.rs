@@ -1,0 +1,283 @@
+//! The `sql` end point. A message's statement and its marker commit together, so a repeat finds the marker and does
+//! nothing. That makes it safe to try again after any doubt.
+
+mod postgres;
+mod sqlite;
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use secrecy::ExposeSecret;
+use sqlx::{
+    ConnectOptions as _, PgConnection, SqliteConnection, postgres::PgConnectOptions, sqlite::SqliteConnectOptions,
+};
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, sleep, timeout, timeout_at},
+};
+
+use super::{Delivery, Finding, Form, Parcel, hex};
+use crate::{
+    config::{Database, Secrets, Sql, Statement},
+    expr::{Expression, Message, Scalar},
+    model::Instance,
+};
+
+/// For PostgreSQL, unless `max_in_flight` says otherwise. SQLite has one writer.
+const CONNECTIONS: usize = 16;
+/// A firewall may have dropped an older idle connection without a word.
+const IDLE_LIMIT: Duration = Duration::from_mins(1);
+/// How often one try starts again after a deadlock.
+const CONTENDED_TRIES: u32 = 3;
+const PRUNE_INTERVAL: Duration = Duration::from_mins(1);
+const PRUNED_AT_ONCE: u64 = 5000;
+
+pub struct Client {
+    server: Server,
+    plan: Plan,
+    parameters: Vec<Expression>,
+    /// sqlx's own pool would hide why it cannot connect, and keep trying until its timeout.
+    idle: Mutex<Vec<(Link, Instant)>>,
+    turns: Semaphore,
+    /// When each instance's markers are next pruned. `None` while they are.
+    pruning: Mutex<HashMap<Instance, Option<Instant>>>,
+    secrets: Secrets,
+}
+
+enum Server {
+    Postgres(Box<PgConnectOptions>),
+    Sqlite(Box<SqliteConnectOptions>),
+}
+
+enum Link {
+    Postgres(PgConnection),
+    Sqlite(SqliteConnection),
+}
+
+struct Plan {
+    /// The statement, then that for tombstones if there is one.
+    statements: Vec<Statement>,
+    /// The marker table, whose name needs no quoting.
+    markers: String,
+    keep: Duration,
+    timeout: Duration,
+}
+
+impl Plan {
+    fn marker_index(&self) -> String {
+        format!("{}_age", self.markers.rsplit('.').next().unwrap_or_default())
+    }
+
+    /// A crash repeats what was applied just before it, however long the stop that follows. So the markers this close
+    /// to an instance's newest expired one stay, until later ones have expired too.
+    fn last_stretch(&self) -> Duration {
+        self.keep.min(Duration::from_hours(1))
+    }
+}
+
+/// A message's values for one of the statements, in the order of [`Statement::uses`].
+pub struct Row {
+    statement: usize,
+    values: Vec<Scalar>,
+}
+
+impl Row {
+    pub fn size(&self) -> usize {
+        let own = |value: &Scalar| match value {
+            Scalar::Text(text) | Scalar::Decimal(text) => text.len(),
+            Scalar::Bytes(bytes) => bytes.len(),
+            _ => 0,
+        };
+        size_of_val(self.values.as_slice()) + self.values.iter().map(own).sum::<usize>()
+    }
+}
+
+struct Item<'a> {
+    id: String,
+    instance: String,
+    row: &'a Row,
+}
+
+enum Fault {
+    /// The message's own.
+    Refused {
+        text: String,
+        detail: Option<String>,
+    },
+    /// Rolled back in favour of another transaction.
+    Contended(String),
+    /// Ended for taking too long.
+    Slow(String),
+    /// It may have committed.
+    Lost(String),
+    Outage(String),
+}
+
+impl Fault {
+    fn setup(doing: &str) -> impl FnOnce(sqlx::Error) -> Self {
+        move |error| {
+            let cause = error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().into());
+            Self::Outage(format!("{doing}: {cause}"))
+        }
+    }
+}
+
+impl Client {
+    pub fn new(settings: &Sql, timeout: Duration, most: Option<usize>, secrets: &Secrets) -> anyhow::Result<Self> {
+        let (server, connections) = match &settings.database {
+            Database::Postgres(url) => {
+                let options = url.expose_secret().parse::<PgConnectOptions>()?.application_name("siding");
+                (Server::Postgres(options.disable_statement_logging().into()), most.unwrap_or(CONNECTIONS))
+            }
+            Database::Sqlite(path) => {
+                let options = SqliteConnectOptions::new().filename(path).busy_timeout(timeout / 2);
+                (Server::Sqlite(options.pragma("synchronous", "EXTRA").disable_statement_logging().into()), 1)
+            }
+        };
+        let statements = [&settings.statement].into_iter().chain(&settings.tombstone_statement).cloned().collect();
+        let parameters = settings.parameters.iter().map(|source| Expression::compile(source));
+        Ok(Self {
+            server,
+            plan: Plan { statements, markers: settings.marker_table.clone(), keep: settings.keep_markers, timeout },
+            parameters: parameters.collect::<Result<_, _>>().map_err(anyhow::Error::msg)?,
+            idle: Mutex::default(),
+            turns: Semaphore::new(connections),
+            pruning: Mutex::default(),
+            secrets: secrets.clone(),
+        })
+    }
+
+    /// Only the parameters that its statement uses are evaluated, since a tombstone has no fields.
+    pub fn prepare(&self, message: &Message) -> Result<Row, String> {
+        let statement = if message.body().is_none() { self.plan.statements.len() - 1 } else { 0 };
+        let value = |number: &usize| {
+            let value = self.parameters[number - 1].value(message).and_then(|value| match (value, &self.server) {
+                (Scalar::Text(text), Server::Postgres(_)) if text.contains('\0') => {
+                    Err("it holds a NUL, which PostgreSQL's text cannot".into())
+                }
+                (value, _) => Ok(value),
+            });
+            value.map_err(|why| format!("the parameter ${number} has no value: {why}"))
+        };
+        Ok(Row {
+            statement,
+            values: self.plan.statements[statement].uses().iter().map(value).collect::<Result<_, _>>()?,
+        })
+    }
+
+    pub fn describe(&self, parcel: &Parcel, row: &Row) -> String {
+        let statement = &self.plan.statements[row.statement];
+        let mut text = statement.with(|place| format!("${}", statement.uses()[place])) + "\n";
+        for (number, value) in statement.uses().iter().zip(&row.values) {
+            let value = match value {
+                Scalar::Null => "NULL".into(),
+                Scalar::Bool(truth) => truth.to_string(),
+                Scalar::Integer(number) => number.to_string(),
+                Scalar::Decimal(digits) => digits.clone(),
+                Scalar::Text(text) => format!("'{}'", text.replace('\'', "''")),
+                Scalar::Bytes(bytes) => format!("x'{}'", hex(bytes)),
+            };
+            text += &format!("\n${number} = {value}");
+        }
+        format!("{text}\nmarker in {}: {}", self.plan.markers, parcel.idempotency_key())
+    }
+
+    /// Applies all of them or none.
+    pub async fn deliver(self: &Arc<Self>, batch: &[Delivery], deadline: Instant) -> Finding {
+        let mut items = Vec::with_capacity(batch.len());
+        for parcel in batch.iter().map(|delivery| &*delivery.prepared.0) {
+            let Form::Sql(row) = &parcel.form else { return Finding::misrouted() };
+            items.push(Item { id: parcel.idempotency_key(), instance: parcel.id.instance.to_string(), row });
+        }
+        let mut sent = false;
+        match timeout_at(deadline, self.apply(&items, &mut sent)).await {
+            Ok(Ok(())) => {
+                batch.iter().take(1).for_each(|first| self.prune_if_due(&first.prepared.0.id.instance));
+                Finding::DELIVERED
+            }
+            Ok(Err(Fault::Refused { text, detail })) => Finding { reply: detail, ..Finding::failed(text) },
+            Ok(Err(Fault::Slow(text) | Fault::Lost(text))) => Finding::unavailable(true, text),
+            Ok(Err(Fault::Contended(text) | Fault::Outage(text))) => Finding::unavailable(false, text),
+            Err(_) if sent => Finding::timed_out(self.plan.timeout),
+            Err(_) => {
+                Finding::unavailable(false, format!("no connection to the database within {:?}", self.plan.timeout))
+            }
+        }
+    }
+
+    /// A connection is kept only when its state is known, so dropping this future closes it.
+    async fn apply(&self, items: &[Item<'_>], sent: &mut bool) -> Result<(), Fault> {
+        let (_turn, mut contended) = (self.turns.acquire().await, 0);
+        loop {
+            let (mut link, reused) = self.link().await?;
+            *sent = true;
+            let applied = match &mut link {
+                Link::Postgres(link) => postgres::apply(link, &self.plan, items).await,
+                Link::Sqlite(link) => sqlite::apply(link, &self.plan, items).await,
+            };
+            if matches!(applied, Ok(()) | Err(Fault::Refused { .. } | Fault::Contended(_))) {
+                self.idle.lock().push((link, Instant::now()));
+            }
+            match applied {
+                // The server may have closed it while it was idle, and the others with it.
+                Err(Fault::Lost(_)) if reused && contended == 0 => self.idle.lock().clear(),
+                Err(Fault::Contended(_)) if contended < CONTENDED_TRIES => {
+                    sleep(Duration::from_millis(fastrand::u64(..20))).await;
+                }
+                other => return other,
+            }
+            contended += 1;
+        }
+    }
+
+    /// Also says whether it has been used before.
+    async fn link(&self) -> Result<(Link, bool), Fault> {
+        let kept = {
+            let mut idle = self.idle.lock();
+            idle.retain(|(_, since)| since.elapsed() < IDLE_LIMIT);
+            idle.pop()
+        };
+        Ok(match (kept, &self.server) {
+            (Some((link, _)), _) => (link, true),
+            (None, Server::Postgres(options)) => (Link::Postgres(postgres::connect(options, &self.plan).await?), false),
+            (None, Server::Sqlite(options)) => (Link::Sqlite(sqlite::connect(options, &self.plan).await?), false),
+        })
+    }
+
+    fn prune_if_due(self: &Arc<Self>, instance: &Instance) {
+        let mut pruning = self.pruning.lock();
+        if pruning.get(instance).is_some_and(|next| next.is_none_or(|next| Instant::now() < next)) {
+            return;
+        }
+        pruning.insert(instance.clone(), None);
+        let (client, instance) = (self.clone(), instance.clone());
+        tokio::spawn(async move {
+            if let Err(cause) = client.prune(&instance.to_string()).await {
+                let (table, cause) = (&client.plan.markers, client.secrets.redact(cause));
+                tracing::warn!(%instance, "cannot prune {table}, which will keep growing: {cause}");
+            }
+            let next = Instant::now() + PRUNE_INTERVAL.min(client.plan.keep);
+            client.pruning.lock().insert(instance, Some(next));
+        });
+    }
+
+    /// A little at a time, taking turns with the deliveries.
+    async fn prune(&self, instance: &str) -> Result<(), String> {
+        loop {
+            let _turn = self.turns.acquire().await;
+            let some = async {
+                let (mut link, _) = self.link().await.map_err(|_| "there is no connection")?;
+                let deleted = match &mut link {
+                    Link::Postgres(link) => postgres::prune(link, &self.plan, instance).await,
+                    Link::Sqlite(link) => sqlite::prune(link, &self.plan, instance).await,
+                };
+                let deleted = deleted.map_err(|error| error.to_string())?;
+                self.idle.lock().push((link, Instant::now()));
+                Ok::<_, String>(deleted)
+            };
+            if timeout(self.plan.timeout, some).await.map_err(|_| "it took too long")?? < PRUNED_AT_ONCE {
+                return Ok(());
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Applies messages to a SQLite file, with their markers, in one transaction.
+
+use std::time::Instant;
+
+use sqlx::{AssertSqlSafe, Connection as _, SqliteConnection, sqlite::SqliteConnectOptions};
+
+use super::{Fault, Item, PRUNED_AT_ONCE, Plan};
+use crate::expr::Scalar;
+
+// SQLite's primary result codes.
+const ERROR: i32 = 1;
+const INTERRUPT: i32 = 9;
+const TOO_BIG: i32 = 18;
+const CONSTRAINT: i32 = 19;
+const MISMATCH: i32 = 20;
+
+/// How many of its instructions SQLite runs between two looks at the clock.
+const INSTRUCTIONS_PER_LOOK: i32 = 100_000;
+
+pub async fn connect(options: &SqliteConnectOptions, plan: &Plan) -> Result<SqliteConnection, Fault> {
+    let doing = format!("cannot open {}, which must exist", options.get_filename().display());
+    let mut link = SqliteConnection::connect_with(options).await.map_err(Fault::setup(&doing))?;
+    let (table, index) = (&plan.markers, plan.marker_index());
+    let create = format!(
+        "CREATE TABLE IF NOT EXISTS {table} \
+         (id TEXT PRIMARY KEY, instance TEXT NOT NULL, applied_at INTEGER NOT NULL DEFAULT (unixepoch())) WITHOUT ROWID; \
+         CREATE INDEX IF NOT EXISTS {index} ON {table} (instance, applied_at)"
+    );
+    let created = sqlx::raw_sql(AssertSqlSafe(create)).execute(&mut link).await;
+    created.map_err(Fault::setup(&format!("cannot create the marker table {table}")))?;
+    Ok(link)
+}
+
+pub async fn apply(link: &mut SqliteConnection, plan: &Plan, items: &[Item<'_>]) -> Result<(), Fault> {
+    limit_time(link, plan).await.map_err(own)?;
+    run(link, "BEGIN IMMEDIATE").await.map_err(own)?;
+    let mut applied = Ok(());
+    for item in items {
+        applied = apply_one(link, plan, item).await;
+        if applied.is_err() {
+            break;
+        }
+    }
+    if applied.is_ok() {
+        // A deferred foreign key is checked only now.
+        applied = run(link, "COMMIT").await.map_err(|error| classify(&error, &[CONSTRAINT]));
+    }
+    if matches!(applied, Err(Fault::Refused { .. })) {
+        // Some errors have rolled back already. Were the transaction still open, the next BEGIN would fail and
+        // the connection be closed, as it is after any other fault.
+        let _ = run(link, "ROLLBACK").await;
+    }
+    applied
+}
+
+async fn apply_one(link: &mut SqliteConnection, plan: &Plan, item: &Item<'_>) -> Result<(), Fault> {
+    let mark = format!("INSERT INTO {} (id, instance) VALUES (?, ?) ON CONFLICT (id) DO NOTHING", plan.markers);
+    let marked = sqlx::query(AssertSqlSafe(mark)).bind(&item.id).bind(&item.instance).execute(&mut *link).await;
+    if marked.map_err(own)?.rows_affected() == 0 {
+        return Ok(());
+    }
+    let text = plan.statements[item.row.statement].with(|place| format!("?{}", place + 1));
+    let query = item.row.values.iter().fold(sqlx::query(AssertSqlSafe(text.as_str())), |query, value| match value {
+        Scalar::Null => query.bind(None::<i64>),
+        Scalar::Bool(truth) => query.bind(truth),
+        Scalar::Integer(number) => query.bind(number),
+        Scalar::Decimal(digits) => match digits.parse::<f64>() {
+            Ok(float) if float.to_string() == digits.strip_suffix(".0").unwrap_or(digits) => query.bind(float),
+            _ => query.bind(digits),
+        },
+        Scalar::Text(text) => query.bind(text),
+        Scalar::Bytes(bytes) => query.bind(&bytes[..]),
+    });
+    let Err(error) = query.execute(&mut *link).await else { return Ok(()) };
+    // One code stands for a missing table and for malformed JSON. Only the first stops a statement from compiling.
+    let explained = sqlx::query(AssertSqlSafe(format!("EXPLAIN {text}"))).persistent(false).execute(link).await;
+    Err(classify(&error, if explained.is_ok() { &[ERROR, TOO_BIG, CONSTRAINT, MISMATCH] } else { &[] }))
+}
+
+/// Gives the number of markers deleted.
+pub async fn prune(link: &mut SqliteConnection, plan: &Plan, instance: &str) -> sqlx::Result<u64> {
+    limit_time(link, plan).await?;
+    let table = &plan.markers;
+    let delete = format!(
+        "DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE instance = ?1 AND applied_at < \
+         (SELECT max(applied_at) FROM {table} WHERE instance = ?1 AND applied_at < unixepoch() - ?2) - ?3 \
+         LIMIT {PRUNED_AT_ONCE})"
+    );
+    let [keep, last_stretch] = [plan.keep, plan.last_stretch()].map(|span| span.as_secs_f64());
+    Ok(sqlx::query(AssertSqlSafe(delete))
+        .bind(instance)
+        .bind(keep)
+        .bind(last_stretch)
+        .execute(link)
+        .await?
+        .rows_affected())
+}
+
+/// A statement runs on a thread of its own, where it would outlive an abandoned try and keep the file locked.
+async fn limit_time(link: &mut SqliteConnection, plan: &Plan) -> sqlx::Result<()> {
+    let deadline = Instant::now() + plan.timeout;
+    link.lock_handle().await?.set_progress_handler(INSTRUCTIONS_PER_LOOK, move || Instant::now() < deadline);
+    Ok(())
+}
+
+async fn run(link: &mut SqliteConnection, statement: &'static str) -> sqlx::Result<()> {
+    sqlx::query(statement).execute(link).await.map(drop)
+}
+
+fn own(error: sqlx::Error) -> Fault {
+    classify(&error, &[])
+}
+
+fn classify(error: &sqlx::Error, of_the_data: &[i32]) -> Fault {
+    let Some(error) = error.as_database_error() else { return Fault::Outage(format!("SQLite: {error}")) };
+    let text = format!("SQLite: {}", error.message());
+    match error.code().and_then(|code| code.parse::<i32>().ok()).map(|extended| extended & 0xff) {
+        Some(code) if of_the_data.contains(&code) => Fault::Refused { text, detail: None },
+        Some(INTERRUPT) => Fault::Slow(text),
+        _ => Fault::Outage(text),
+    }
+}
