@@ -5,6 +5,16 @@ use std::{collections::BTreeMap, fs, path::Path};
 use super::{Folder, SMALLEST, changed};
 use crate::config::{describe, read::Reader, sections};
 
+const ENDPOINTS: &str = "[endpoints]
+basic = { type = 'http', url = 'http://a', auth = { type = 'basic', username = 'u', password = 'p' } }
+bearer = { type = 'http', url = 'http://a', auth = { type = 'bearer', token = 't' } }
+oauth2 = { type = 'http', url = 'http://a', auth = { type = 'oauth2', token_url = 'http://a', client_id = 'i', client_secret = 's' } }
+maximo = { type = 'maximo', url = 'http://a', api_key = 'k' }
+sql = { type = 'sql', url = 'sqlite://a', statement = 'DELETE FROM a' }
+file = { type = 'file', directory = 'a' }
+kafka = { type = 'kafka', topic = 'a' }
+";
+
 fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
@@ -13,7 +23,8 @@ fn repository() -> &'static Path {
 fn accepted_keys() -> BTreeMap<String, String> {
     let tables = "[queues.orders.instances.0]\n[auth.tokens.ops]\ntoken = 'x'\nrole = 'viewer'";
     let folder = Folder::new();
-    let reader = Reader::open(&[folder.write("queues.toml", format!("{SMALLEST}{tables}"))], &|_| None).unwrap();
+    let reader =
+        Reader::open(&[folder.write("queues.toml", format!("{SMALLEST}{ENDPOINTS}{tables}"))], &|_| None).unwrap();
     reader.read(sections::settings).unwrap();
     reader.accepted.take()
 }

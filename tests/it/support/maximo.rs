@@ -153,8 +153,7 @@ impl State {
     }
 
     fn item(&mut self, structure: &str, item: &Value) -> Value {
-        let merged = item["_meta"]["method"] == "SYNC" && item["_meta"]["patchtype"] == "MERGE";
-        match self.apply(structure, item["_data"].to_string(), merged) {
+        match self.apply(structure, item.to_string(), item["_action"] == "AddChange") {
             Ok(()) => json!({ "_responsemeta": { "status": "204" } }),
             Err(no) => json!({ "_responsemeta": { "status": no.status.to_string() }, "_responsedata": no.json() }),
         }
