@@ -10,7 +10,12 @@ use std::{
 };
 
 use bytes::Bytes;
-use rdkafka::{bindings as rd, consumer::Consumer as _, error::RDKafkaErrorCode as Code};
+use rdkafka::{
+    bindings as rd,
+    consumer::Consumer as _,
+    error::RDKafkaErrorCode as Code,
+    producer::{BaseProducer, Producer as _},
+};
 use tokio::sync::Notify;
 
 use super::client::Consumer;
@@ -240,5 +245,16 @@ pub(super) fn commit_metadata(list: &rdkafka::TopicPartitionList, partition: Par
             (0..list.cnt as usize).map(|index| &*list.elems.add(index)).find(|entry| entry.partition == partition);
         let metadata = entry.and_then(|entry| copy(entry.metadata, entry.metadata_size)).unwrap_or_default();
         String::from_utf8_lossy(&metadata).into_owned()
+    }
+}
+
+/// Describing a topic waits for the cluster's controller, and an in-memory cluster starts with none.
+pub(super) fn set_mock_controller(owner: &BaseProducer, broker: i32) {
+    // SAFETY: the cluster, if there is one, belongs to `owner`, which is borrowed.
+    unsafe {
+        let cluster = rd::rd_kafka_handle_mock_cluster(owner.client().native_ptr());
+        if !cluster.is_null() {
+            rd::rd_kafka_mock_set_controller_id(cluster, broker);
+        }
     }
 }

@@ -1,31 +1,33 @@
 //! librdkafka's in-process broker, for the demo. It keeps only the latest few megabytes, in memory.
 
-use std::sync::mpsc;
+use rdkafka::{
+    ClientConfig,
+    error::KafkaError,
+    producer::{BaseProducer, Producer as _},
+};
 
-use rdkafka::mocking::MockCluster;
+use super::{Error, Result, ffi};
 
-use super::{Error, Result};
+const BROKER_ID: i32 = 1;
 
 /// The broker lives until this is dropped.
 pub struct MockBroker {
     pub address: String,
-    _alive: mpsc::Sender<()>,
+    /// Only a cluster that belongs to a client can be given a controller.
+    _owner: BaseProducer,
 }
 
 impl MockBroker {
     /// Each topic is a name and a number of partitions.
-    pub fn start(topics: &'static [(&str, i32)]) -> Result<Self> {
-        let ((started, address), (alive, dropped)) = (mpsc::channel(), mpsc::channel::<()>());
-        // The cluster cannot move between threads.
-        std::thread::spawn(move || {
-            let cluster = MockCluster::new(1).and_then(|cluster| {
-                topics.iter().try_for_each(|(name, partitions)| cluster.create_topic(name, *partitions, 1))?;
-                Ok(cluster)
-            });
-            let _ = started.send(cluster.as_ref().map(MockCluster::bootstrap_servers).map_err(ToString::to_string));
-            let _ = dropped.recv();
-        });
-        let address = address.recv().map_err(|error| error.to_string()).flatten().map_err(Error::Other)?;
-        Ok(Self { address, _alive: alive })
+    pub fn start(topics: &[(&str, i32)]) -> Result<Self> {
+        let failed = |error: KafkaError| Error::Other(error.to_string());
+        let owner: BaseProducer = ClientConfig::new().set("test.mock.num.brokers", "1").create().map_err(failed)?;
+        ffi::set_mock_controller(&owner, BROKER_ID);
+        let cluster =
+            owner.client().mock_cluster().ok_or_else(|| Error::Other("no in-memory broker started".into()))?;
+        topics.iter().try_for_each(|(name, partitions)| cluster.create_topic(name, *partitions, 1)).map_err(failed)?;
+        let address = cluster.bootstrap_servers();
+        drop(cluster);
+        Ok(Self { address, _owner: owner })
     }
 }
