@@ -1,19 +1,28 @@
 //! Black-box tests: the built `siding` binary against the real services that `scripts/services` starts.
 //! `scripts/test` runs them; `support/mod.rs` shows how to write one.
 
+mod alerts;
 mod api;
 mod auth;
+mod chaos;
 mod controls;
 mod delivery;
 mod first_use;
 mod installation;
 mod layers;
+mod limits;
 mod outages;
+mod ownership;
 mod queries;
 mod records;
+mod recovery;
 mod reprocessing;
 mod restarts;
+mod retention;
 mod schedules;
 mod secrecy;
+mod stores;
 mod support;
+mod topics;
 mod triage;
+mod upgrade;

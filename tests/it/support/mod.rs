@@ -12,6 +12,7 @@
 //!
 //! When a scenario is dropped it waits until each message has arrived or is parked, and then runs the promise checkers.
 
+mod cluster;
 mod command;
 mod json;
 mod kafka;
@@ -22,10 +23,12 @@ mod proxy;
 mod scenario;
 mod services;
 mod siding;
+mod sql;
 mod target;
 mod wait;
 
 pub use self::{
+    cluster::*,
     command::*,
     json::*,
     kafka::*,
@@ -35,6 +38,7 @@ pub use self::{
     scenario::*,
     services::*,
     siding::*,
+    sql::*,
     target::*,
     wait::*,
 };

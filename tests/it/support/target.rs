@@ -119,9 +119,11 @@ pub struct Books {
 }
 
 type Script = Box<dyn FnMut(&Request) -> Reply + Send>;
+type Filter = Box<dyn FnMut(&Request) -> bool + Send>;
 
 struct State {
     script: Script,
+    turn_away: Option<Filter>,
     requests: Vec<Request>,
     recording: bool,
     accepted: usize,
@@ -137,7 +139,14 @@ impl Target {
     /// It accepts everything until [`Target::answer`] says otherwise.
     pub fn start() -> Self {
         let script = Box::new(|_: &Request| Reply::ok());
-        let state = State { script, requests: Vec::new(), recording: true, accepted: 0, books: BTreeMap::new() };
+        let state = State {
+            script,
+            turn_away: None,
+            requests: Vec::new(),
+            recording: true,
+            accepted: 0,
+            books: BTreeMap::new(),
+        };
         let state = Arc::new(Mutex::new(state));
         let shared = state.clone();
         let listener = Listener::start(0, move |stream| {
@@ -163,6 +172,11 @@ impl Target {
             true => Reply::status(400).body(format!("it is {word}")),
             false => Reply::ok(),
         });
+    }
+
+    /// Answers these with 503 and keeps them from the checkers: tries that Siding has abandoned are outside the order.
+    pub fn turn_away(&self, filter: impl FnMut(&Request) -> bool + Send + 'static) {
+        self.state.lock().turn_away = Some(Box::new(filter));
     }
 
     /// For loads too large to keep. The checkers and [`Target::accepted_count`] still see everything.
@@ -248,6 +262,9 @@ async fn serve(state: Arc<Mutex<State>>, request: hyper::Request<Incoming>) -> i
     let message = request.header("siding-queue").map(str::to_owned).zip(request.position());
     let (reply, index) = {
         let mut state = state.lock();
+        if state.turn_away.as_mut().is_some_and(|filter| filter(&request)) {
+            return Response::builder().status(503).body(Body::empty()).map_err(io::Error::other);
+        }
         if let Some((queue, key)) = message.clone() {
             let id = request.header("idempotency-key").unwrap_or_default();
             state.books.entry(queue).or_default().ledger.began(key, id);
