@@ -16,6 +16,7 @@ use crate::{
 
 /// The exit status of `serve --once` when messages are left parked or undelivered.
 const LEFTOVERS: u8 = 3;
+const SIGXFSZ: i32 = 25;
 const API_DRAIN: Duration = Duration::from_secs(3);
 
 pub async fn serve(settings: Settings, once: bool) -> anyhow::Result<ExitCode> {
@@ -77,6 +78,8 @@ async fn work(node: &Arc<Node>, stop: CancellationToken) -> anyhow::Result<()> {
 pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
     use tokio::signal::unix::{SignalKind, signal};
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // Once it has a handler, a write past a file size limit fails as on a full disk and does not end the process.
+    drop(signal(SignalKind::from_raw(SIGXFSZ))?);
     let stop = CancellationToken::new();
     let asked = stop.clone();
     tokio::spawn(async move {
