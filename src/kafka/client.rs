@@ -133,6 +133,7 @@ impl Diagnosis {
             | Code::MessageTimedOut
             | Code::BrokerTransportFailure
             | Code::AllBrokersDown
+            | Code::DestroyBroker
             | Code::Resolve
             | Code::Authentication
             | Code::SSL
