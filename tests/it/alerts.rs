@@ -24,11 +24,11 @@ fn a_cluster_opens_and_clears_each_alert_once() {
     let kinds =
         ["messages_held", "limit_reached", "partition_blocked", "message_unavailable", "queue_error", "endpoint_down"];
     for kind in kinds {
-        let message = nodes[0].await_alert(kind);
+        nodes[0].await_alert(kind);
         assert_eq!(nodes[1].metric(&format!("siding_open_alerts{{kind=\"{kind}\"")), Some(1.0));
-        let status = nodes[1].cli(&["status"]).stdout;
-        assert!(status.contains(message.split(' ').next().unwrap()) && status.contains(kind), "{status}");
     }
+    let status = nodes[1].cli(&["status"]).stdout;
+    assert!(kinds.iter().all(|kind| status.contains(&kind.replace('_', " "))), "{status}");
 
     away.answer(|_| Reply::ok());
     scenario.target.answer(|_| Reply::ok());

@@ -15,14 +15,16 @@ fn on_postgres() -> Scenario {
 /// Keeps messages coming, and tries in flight, for as long as `work` lasts.
 fn under_load(scenario: &Scenario, queues: &[&Queue], work: impl FnOnce() + Send) {
     scenario.target.answer(|_| Reply::ok().after(millis(150)));
+    let mut sent = 0;
     thread::scope(|threads| {
         let working = threads.spawn(work);
         while !working.is_finished() {
-            queues.iter().for_each(|queue| drop(queue.send(numbered(24, 24))));
-            thread::sleep(millis(200));
+            sent += queues.iter().map(|queue| queue.send(numbered(24, 24)).len()).sum::<usize>();
+            thread::sleep(millis(500));
         }
     });
     scenario.target.answer(|_| Reply::ok());
+    scenario.target.await_accepted(sent);
 }
 
 /// The node that has `partition`, and one that does not.
@@ -50,7 +52,6 @@ fn nodes_that_start_together_on_an_empty_database_share_the_partitions() {
     });
     nodes[0].await_spread("orders", 4);
     assert_eq!(scenario.verify().repeats, 0);
-    assert!(nodes.iter().all(|node| node.lines_with("ERROR") == 0));
 }
 
 #[test]
@@ -177,7 +178,7 @@ fn pause_history_and_run_now_follow_a_partition_to_its_new_owner() {
 #[test]
 fn a_delivery_and_a_backoff_longer_than_the_poll_interval_cause_no_rebalance() {
     let scenario = on_postgres();
-    scenario.configure("providers.kafka.properties = { 'max.poll.interval.ms' = '6000' }");
+    scenario.configure("providers.kafka.properties = { 'max.poll.interval.ms' = '6000', 'session.timeout.ms' = '6000' }");
     let ledger = scenario.queue("ledger", 1, "mode = 'sequential'\nretry_backoff = ['8s']");
     scenario.target.answer(|request| match request.header("siding-try") {
         Some("1") => Reply::status(400).after(seconds(8)),

@@ -73,6 +73,7 @@ fn status_and_metrics_show_the_time_left_and_an_alert_opens_when_a_rescue_has_no
     orders.send(numbered(20, 20).map(|record| Record { timestamp: Some(written), ..record }));
 
     siding.await_alert("retention_closing");
+    siding.await_alert("limit_reached");
     let status = siding.get("/queues/orders");
     assert_eq!(status["parked"]["waiting"], 5);
     let in_metrics = siding.metric("siding_retention_left_seconds{");

@@ -115,7 +115,10 @@ fn a_topic_recreated_and_refilled_past_the_cursor_waits_for_a_seek(scenario: Sce
     // While it runs, a few records may be read before the next survey notices.
     recreate();
     let third = fill("third", 20);
-    assert_eq!(seek_and_drain(), third);
+    let after = seek_and_drain();
+    let seen = scenario.target.requests();
+    let seen: Vec<_> = seen.iter().map(|request| (request.text(), request.header("idempotency-key"))).collect();
+    assert_eq!(after, third, "{seen:?}");
 }
 
 fn a_store_that_replaces_a_lost_one_waits_for_a_seek(scenario: Scenario) {
