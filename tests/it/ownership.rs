@@ -178,7 +178,8 @@ fn pause_history_and_run_now_follow_a_partition_to_its_new_owner() {
 #[test]
 fn a_delivery_and_a_backoff_longer_than_the_poll_interval_cause_no_rebalance() {
     let scenario = on_postgres();
-    scenario.configure("providers.kafka.properties = { 'max.poll.interval.ms' = '6000', 'session.timeout.ms' = '6000' }");
+    scenario
+        .configure("providers.kafka.properties = { 'max.poll.interval.ms' = '6000', 'session.timeout.ms' = '6000' }");
     let ledger = scenario.queue("ledger", 1, "mode = 'sequential'\nretry_backoff = ['8s']");
     scenario.target.answer(|request| match request.header("siding-try") {
         Some("1") => Reply::status(400).after(seconds(8)),
