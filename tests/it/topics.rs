@@ -83,11 +83,15 @@ fn a_topic_recreated_and_refilled_past_the_cursor_waits_for_a_seek(scenario: Sce
     let fill = |label: &str, count: usize| {
         let bodies: Vec<_> = (0..count).map(|n| format!("{label}-{n}")).collect();
         topic.produce(Some(&topic.producer(&[])), bodies.iter().map(|body| Record::new(&**body)));
+        assert_eq!(topic.watermarks(0), (0, count as i64));
         bodies
     };
     let recreate = || {
         block_on(topic.admin.delete_topics(&[&topic.name], &admin_options())).unwrap().remove(0).unwrap();
         topic.create(1, &[]);
+        // A broker that lags behind its controller would still write to the old one.
+        let watermarks = || topic.admin.inner().fetch_watermarks(&topic.name, 0, seconds(2));
+        eventually("the topic is empty", || watermarks() == Ok((0, 0)));
     };
     let mut expected = fill("first", 5);
     let siding = scenario.start();
