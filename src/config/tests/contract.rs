@@ -23,8 +23,12 @@ fn repository() -> &'static Path {
 fn accepted_keys() -> BTreeMap<String, String> {
     let tables = "[queues.orders.instances.0]\n[auth.tokens.ops]\ntoken = 'x'\nrole = 'viewer'";
     let folder = Folder::new();
-    let reader =
-        Reader::open(&[folder.write("queues.toml", format!("{SMALLEST}{ENDPOINTS}{tables}"))], &|_| None).unwrap();
+    let reader = Reader::open(
+        &[folder.write("queues.toml", format!("{SMALLEST}{ENDPOINTS}{tables}"))],
+        &|_| None,
+        |_, _| Ok(()),
+    )
+    .unwrap();
     reader.read(sections::settings).unwrap();
     reader.accepted.take()
 }
