@@ -49,7 +49,13 @@ pub async fn inspect_all(settings: &Settings) -> Vec<Inspection> {
 
 async fn inspect(settings: &Settings, queue: &Queue) -> Inspection {
     let topic = Topic::new(&provider(settings, queue), &queue.topic, &queue.group_id);
-    let described = topic.describe().await;
+    let mut described = topic.describe().await;
+    // One call's time limit suits a service that will ask again. A first connection may need longer.
+    for _ in 0..2 {
+        if matches!(described, Err(kafka::Error::Unreachable(_))) {
+            described = topic.describe().await;
+        }
+    }
     let mut found = Inspection {
         queue: queue.name.clone(),
         topic: queue.topic.clone(),
