@@ -148,6 +148,16 @@ impl Diagnosis {
                     None => "no broker answered in time; check the provider's bootstrap_servers".into(),
                 })
             }
+            Code::UnknownPartition
+            | Code::UnknownLeaderEpoch
+            | Code::FencedLeaderEpoch
+            | Code::LeaderNotAvailable
+            | Code::NotLeaderForPartition
+            | Code::NotCoordinator
+            | Code::CoordinatorNotAvailable
+            | Code::CoordinatorLoadInProgress => Error::Other(format!(
+                "the brokers are still choosing who serves {subject}, which passes by itself ({code:?})"
+            )),
             other => Error::Other(other.to_string()),
         }
     }

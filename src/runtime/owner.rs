@@ -22,6 +22,7 @@ use crate::{
     store::{Acquired, Reply, Submission},
 };
 
+const ASK_AGAIN: Duration = Duration::from_secs(1);
 const SAVE_AGAIN: Duration = Duration::from_millis(250);
 /// How long a node keeps a partition that is not assigned to it, before it gives a rightful owner the chance.
 const ORPHAN_STINT: Duration = Duration::from_secs(5);
@@ -178,9 +179,14 @@ impl<'a> Owner<'a> {
                 Action::Save(checkpoint, losses) => self.save(*checkpoint, losses),
                 Action::FindEnd => {
                     let (queue, partition) = (self.queue.clone(), self.instance.partition);
-                    Box::pin(
-                        async move { Event::RunEnd(queue.surveyor.fresh().await.of(partition).map(|marks| marks.end)) },
-                    )
+                    Box::pin(async move {
+                        let survey = queue.surveyor.fresh().await;
+                        let end = survey.of(partition).filter(|_| survey.is_sound()).map(|marks| marks.end);
+                        if end.is_none() {
+                            sleep(ASK_AGAIN).await;
+                        }
+                        Event::RunEnd(end)
+                    })
                 }
             };
             self.work.push(work);

@@ -176,7 +176,7 @@ impl World {
         owned.woken.0.store(true, Relaxed);
         match reply {
             Reply::Timer(at) => drop(owned.timer.take_if(|armed| *armed == at)),
-            Reply::End => owned.engine.handle_run_end(Some(end)),
+            Reply::End(answered) => owned.engine.handle_run_end(answered.then_some(end)),
             Reply::SaveFailed(save) => self.after(1, Event::Commit(owner, save)),
             Reply::Saved(None) => owned.fenced = true,
             Reply::Saved(Some(saved)) => {
@@ -264,7 +264,7 @@ impl World {
                 Action::SendBatch(batch) => {
                     self.send(owned, &batch.iter().map(|(slot, _)| *slot).collect::<Vec<_>>())?
                 }
-                Action::FindEnd => self.after(delay, Event::Reply(owner, Reply::End)),
+                Action::FindEnd => self.after(delay, Event::Reply(owner, Reply::End(delay > 1))),
                 Action::Save(checkpoint, losses) => {
                     let waits = checkpoint.parks.iter().any(|park| park.standing.status == Status::Waiting);
                     self.note("rescue", waits && self.scenario.policy.mode == crate::model::Mode::Sequential);

@@ -58,7 +58,8 @@ pub enum Reply {
     Outcome(Request),
     Saved(Option<Saved>),
     SaveFailed(Save),
-    End,
+    /// Whether Kafka said where the partition ends.
+    End(bool),
 }
 
 pub struct World {

@@ -29,11 +29,12 @@ impl Engine {
         self.instance.run().map_or(Offset::MAX, |run| run.end.unwrap_or(0))
     }
 
-    /// The answer to [`Action::FindEnd`]. `None` if Kafka did not say, and the run makes do with what is known.
+    /// The answer to [`Action::FindEnd`]. `None` if Kafka did not say: a single run makes do with what is known, and any
+    /// other asks again.
     pub fn handle_run_end(&mut self, end: Option<Offset>) {
         self.finding_end = false;
         self.handle_end(end.unwrap_or(0));
-        if let Some(run) = self.instance.run_mut() {
+        if let Some(run) = self.instance.run_mut().filter(|_| end.is_some() || self.policy.once) {
             run.end.get_or_insert(self.end);
         }
     }
@@ -83,8 +84,9 @@ impl Engine {
         let retry_over = settled && !retrying;
 
         let read = self.instance.run().and_then(|run| run.end).is_some_and(|end| self.offsets.lowest() >= end);
-        let cannot_read =
-            self.memo.halt.is_some() || self.is_full() || (self.unreadable.is_some() && self.window.len() == 0);
+        // A scheduled run outwaits Kafka, because its next firing may be days away.
+        let unreadable = self.policy.once && self.unreadable.is_some() && self.window.len() == 0;
+        let cannot_read = self.memo.halt.is_some() || self.is_full() || unreadable;
         let out_of_time = !self.is_running(&self.instance, now);
         // A blocked run waits for a retry that is under way, since that may free it.
         let stopped = (self.is_blocked() && !retrying) || cannot_read || out_of_time;
