@@ -9,6 +9,7 @@ mod demo;
 mod endpoint;
 mod engine;
 mod expr;
+mod format;
 mod kafka;
 mod model;
 mod ops;
@@ -16,6 +17,7 @@ mod processor;
 mod runtime;
 #[cfg(test)]
 mod simulation;
+mod source;
 mod store;
 
 use std::process::ExitCode;

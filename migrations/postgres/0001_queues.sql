@@ -118,6 +118,8 @@ CREATE TABLE revisions (
     edited_by TEXT,
     note TEXT,
     value BYTEA,
+    -- The payload inside the value, where that is an envelope. Operators read and search it.
+    unwrapped BYTEA,
     PRIMARY KEY (parked_id, revision)
 );
 

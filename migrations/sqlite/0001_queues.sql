@@ -118,6 +118,8 @@ CREATE TABLE revisions (
     edited_by TEXT,
     note TEXT,
     value BLOB,
+    -- The payload inside the value, where that is an envelope. Operators read and search it.
+    unwrapped BLOB,
     PRIMARY KEY (parked_id, revision)
 ) STRICT;
 

@@ -11,7 +11,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 
-use super::Problem;
+use super::{Problem, esqueue};
 use crate::{
     auth::{Caller, Permission},
     config::Auth,
@@ -25,14 +25,21 @@ pub const USER_HEADER: &str = "siding-user";
 pub(super) fn needed(method: &Method, route: &str) -> Option<Permission> {
     match (method.as_str(), route) {
         ("GET" | "HEAD", "/healthz" | "/readyz") => None,
-        ("POST", "/api/v1/queues/{queue}/messages" | "/api/v1/queues/{queue}/messages/lines") => Some(Permission::Send),
+        ("POST", "/api/v1/queues/{queue}/messages" | "/api/v1/queues/{queue}/messages/lines" | esqueue::ROUTE) => {
+            Some(Permission::Send)
+        }
         ("GET" | "HEAD", _) | ("POST", "/api/v1/parked/outcomes") => Some(Permission::View),
         _ => Some(Permission::Operate),
     }
 }
 
 pub(super) async fn admit(Extension(ops): Extension<Arc<Ops>>, request: Request, next: Next) -> Response {
+    let takes_basic = request.extensions().get::<MatchedPath>().is_some_and(|route| route.as_str() == esqueue::ROUTE);
     let mut response = pass(&ops, request, next).await.into_response();
+    if takes_basic && response.status() == StatusCode::UNAUTHORIZED {
+        // Java and .NET clients send a password only once they have been asked for one.
+        response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"siding\""));
+    }
     // Answers hold users' text, which a browser must never run, frame or keep.
     for (name, value) in [
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
@@ -48,6 +55,7 @@ async fn pass(ops: &Arc<Ops>, mut request: Request, next: Next) -> Result<Respon
     let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
     if let Some(permission) = needed(request.method(), route) {
         let caller = match &ops.settings().auth {
+            Some(auth) if route == esqueue::ROUTE => esqueue::caller(auth, &request)?,
             Some(auth) => bearer(auth, request.headers())?,
             None => local(request.headers())?,
         };

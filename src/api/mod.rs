@@ -1,5 +1,6 @@
 //! The HTTP API: a thin face on `ops`, whose OpenAPI document is generated from the handlers.
 
+mod esqueue;
 mod extract;
 mod gate;
 mod openapi;
@@ -29,7 +30,11 @@ pub async fn serve(listener: TcpListener, node: Arc<Node>, shutdown: Cancellatio
 }
 
 fn routes() -> OpenApiRouter {
-    OpenApiRouter::new().merge(service::routes()).merge(queues::routes()).merge(parked::routes())
+    OpenApiRouter::new()
+        .merge(service::routes())
+        .merge(queues::routes())
+        .merge(parked::routes())
+        .merge(esqueue::routes())
 }
 
 fn router(ops: Arc<Ops>) -> Router {

@@ -114,10 +114,10 @@ struct SendQuery {
     /// The Kafka key. Percent-encode any bytes.
     #[param(value_type = Option<String>)]
     key: Option<Bytes>,
-    /// Becomes the record header `system`.
+    /// Becomes the record header `system`, or the envelope's sender or destination.
     #[param(value_type = Option<String>)]
     system: Option<Bytes>,
-    /// Becomes the record header `interface`.
+    /// Becomes the record header `interface`, or the envelope's.
     #[param(value_type = Option<String>)]
     interface: Option<Bytes>,
     /// A record header, as `NAME=VALUE`, or `NAME` for a null value. It may be repeated.
@@ -155,6 +155,12 @@ fn envelope(query: Option<&str>) -> Result<Envelope, Problem> {
     Ok(Envelope { key: given.key, headers: given.header.into_iter().map(split).chain(named).collect() })
 }
 
+pub(super) fn content_type(headers: &HeaderMap) -> Option<Header> {
+    let vague = ["application/octet-stream", "application/x-www-form-urlencoded"];
+    let media_type = headers.get(CONTENT_TYPE).filter(|given| !vague.iter().any(|vague| *given == vague))?;
+    Some(Header { name: "content-type".into(), value: Some(Bytes::copy_from_slice(media_type.as_bytes())) })
+}
+
 /// Write one message to a queue
 ///
 /// A Content-Type becomes the record header `content-type`, unless it is one that clients send when they know no better.
@@ -169,12 +175,8 @@ async fn send_message(
     upload: Upload,
 ) -> Result<(StatusCode, Json<Sent>), Problem> {
     let (limit, mut envelope) = (session.send_limit(&queue)?, envelope(query.as_deref())?);
-    let vague = ["application/octet-stream", "application/x-www-form-urlencoded"];
-    if let Some(media_type) = headers.get(CONTENT_TYPE).filter(|given| !vague.iter().any(|vague| *given == vague))
-        && !envelope.headers.iter().any(|header| header.name.eq_ignore_ascii_case(b"content-type"))
-    {
-        let value = Some(Bytes::copy_from_slice(media_type.as_bytes()));
-        envelope.headers.push(Header { name: "content-type".into(), value });
+    if !envelope.headers.iter().any(|header| header.name.eq_ignore_ascii_case(b"content-type")) {
+        envelope.headers.extend(content_type(&headers));
     }
     let (value, _room) = upload.read(limit, "the queue's max_message_size").await?;
     Ok((StatusCode::CREATED, Json(session.send(&queue, envelope, value).await?)))

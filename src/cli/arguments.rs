@@ -50,6 +50,8 @@ pub enum Command {
         #[arg(long)]
         connect: bool,
     },
+    /// Show which route a sample takes and the request it would make; this sends nothing and needs no broker
+    Route(Route),
     /// Show queues, partitions, lag, and why anything is not moving
     Status,
     /// Write messages to a queue
@@ -83,15 +85,46 @@ pub struct Send {
     /// Each file is one message; none, or -, is standard input
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub labels: Labels,
+    /// Each line that is not empty is one message
+    #[arg(long)]
+    pub lines: bool,
+}
+
+#[derive(Args)]
+pub struct Route {
+    /// The queue's name
+    pub queue: String,
+    /// A payload, or a whole Maximo envelope; - is standard input
+    #[arg(default_value = "-")]
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub labels: Labels,
+}
+
+#[derive(Args)]
+pub struct Labels {
     /// The Kafka key; messages with the same key keep their order
     #[arg(long)]
     pub key: Option<OsString>,
     /// A record header; repeat it for more
     #[arg(long, value_name = "NAME=VALUE", value_parser = header)]
-    pub header: Vec<String>,
-    /// Each line that is not empty is one message
-    #[arg(long)]
-    pub lines: bool,
+    header: Vec<String>,
+    /// The external system that it comes from or goes to
+    #[arg(long, value_name = "NAME")]
+    system: Option<String>,
+    /// Its enterprise service or publish channel
+    #[arg(long, value_name = "NAME")]
+    interface: Option<String>,
+}
+
+impl Labels {
+    /// Each as `NAME=VALUE`.
+    pub fn headers(&self) -> impl Iterator<Item = String> {
+        let named = [("system", &self.system), ("interface", &self.interface)].into_iter();
+        self.header.iter().cloned().chain(named.filter_map(|(name, value)| Some(format!("{name}={}", value.as_ref()?))))
+    }
 }
 
 #[derive(Subcommand)]

@@ -10,7 +10,7 @@ use super::{
     topics::{Inspection, inspect_all},
 };
 use crate::{
-    config::{self, Queue, Settings},
+    config::{self, OrderBy, Queue, Settings},
     model::{Mode, Timestamp},
     store::Store,
 };
@@ -42,6 +42,12 @@ fn warnings(queue: &Queue, found: &Inspection) -> Vec<String> {
         warnings.push(format!(
             "it is sequential, but its topic has {partitions} partitions and order holds only within each; use a topic \
              with one, or give related messages the same key"
+        ));
+    }
+    if matches!(queue.order_by, OrderBy::Value(_)) && partitions > 1 {
+        warnings.push(format!(
+            "it has an order_by selector, but its topic has {partitions} partitions and order holds only within each; \
+             use a topic with one, unless related records have the same key, as those that Siding writes do"
         ));
     }
     for partition in queue.instances.keys().filter(|partition| **partition >= partitions) {

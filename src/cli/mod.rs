@@ -9,6 +9,7 @@ mod export;
 mod output;
 mod parked;
 mod queue;
+mod route;
 mod send;
 mod show;
 mod status;
@@ -63,6 +64,7 @@ async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
         Command::Demo { listen } => demo::run(listen).await,
         Command::Serve { once } => app::serve(settings(&config)?, once).await,
         Command::Check { connect } => check::run(&settings(&config)?, connect).await,
+        Command::Route(arguments) => route::run(&settings(&config)?, arguments, json),
         Command::Topics(command) => topics::run(&settings(&config)?, command, json).await,
         Command::Status => status::run(&client()?).await.map(|()| ExitCode::SUCCESS),
         Command::Send(arguments) => send::run(&client()?, arguments).await.map(|()| ExitCode::SUCCESS),

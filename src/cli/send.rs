@@ -37,7 +37,7 @@ pub fn open(file: &Path) -> Result<io::Take<Box<dyn Read>>> {
     Ok(input.take(INPUT_LIMIT))
 }
 
-pub async fn run(client: &Client, Send { queue, mut files, key, header, lines }: Send) -> Result<()> {
+pub async fn run(client: &Client, Send { queue, mut files, labels, lines }: Send) -> Result<()> {
     if files.is_empty() {
         files.push(PathBuf::from("-"));
     }
@@ -47,8 +47,9 @@ pub async fn run(client: &Client, Send { queue, mut files, key, header, lines }:
     }
     let path = ["queues", &queue, "messages", "lines"];
     let mut url = client.url(if lines { &path } else { &path[..3] });
-    let key = key.iter().map(|key| ("key", key.as_encoded_bytes()));
-    let pairs = key.chain(header.iter().map(|header| ("header", header.as_bytes())));
+    let headers: Vec<_> = labels.headers().collect();
+    let key = labels.key.iter().map(|key| ("key", key.as_encoded_bytes()));
+    let pairs = key.chain(headers.iter().map(|header| ("header", header.as_bytes())));
     let pairs: Vec<_> =
         pairs.map(|(name, value)| format!("{name}={}", percent_encode(value, NON_ALPHANUMERIC))).collect();
     url.set_query(Some(&pairs.join("&")));

@@ -17,9 +17,9 @@ pub fn describe(settings: &Settings, now: Timestamp) -> String {
     let clock = Clock { zone: settings.service.time_zone, now };
     let mut text = format!("Times are in {}. A backoff varies by up to 20%.\n", clock.zone);
     for queue in &settings.queues {
-        let Queue { name, mode, direction, topic, endpoint, .. } = &**queue;
+        let Queue { name, mode, direction, topic, processor, .. } = &**queue;
         let kind = format!("{mode:?}, {direction:?}").to_lowercase();
-        text += &format!("\n{name}: {kind}, from topic {topic} to end point {endpoint}\n");
+        text += &format!("\n{name}: {kind}, from topic {topic} to {processor}\n");
         let rows = clock.rows(queue);
         let width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
         text.extend(rows.iter().map(|(label, detail)| format!("  {label:width$}  {detail}\n")));

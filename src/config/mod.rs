@@ -2,6 +2,7 @@
 
 mod describe;
 mod read;
+mod routing;
 mod secrets;
 mod sections;
 mod settings;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 
 pub use describe::describe;
 pub use read::{Check, Problems, Syntax, looks_secret, parse_size};
+pub use routing::*;
 pub use secrets::Secrets;
 pub use settings::*;
 pub use statement::Statement;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, sync::Arc, time
 use chrono_tz::Tz;
 use secrecy::SecretString;
 
-use super::Endpoint;
+use super::{Endpoint, Format, OrderBy, Processor, Source};
 use crate::{
     engine::Schedule,
     model::{Direction, EndpointName, Mode, Offset, Partition, ProviderName, QueueName, Timestamp},
@@ -18,6 +18,7 @@ pub struct Settings {
     /// In the order of the file.
     pub queues: Vec<Arc<Queue>>,
     pub endpoints: BTreeMap<EndpointName, Endpoint>,
+    pub sources: BTreeMap<String, Source>,
     /// `None` without an `[auth]` table.
     pub auth: Option<Auth>,
     pub secrets: super::Secrets,
@@ -91,7 +92,8 @@ pub struct Queue {
     pub name: QueueName,
     pub topic: String,
     pub mode: Mode,
-    pub endpoint: EndpointName,
+    pub processor: Arc<Processor>,
+    pub format: Format,
     pub provider: ProviderName,
     pub direction: Direction,
     pub start: Start,
@@ -140,12 +142,6 @@ pub enum Start {
     Time(Timestamp),
     /// A partition that is not named starts at its earliest offset.
     Offsets(BTreeMap<Partition, Offset>),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum OrderBy {
-    Key,
-    None,
 }
 
 #[derive(Debug)]

@@ -14,10 +14,11 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{Finding, Parcel, shown, sniff};
+use super::{Finding, Parcel, shown};
 use crate::{
     config::Directory,
     expr::{Escape, Message, Template},
+    model::sniff_content_type,
 };
 
 const NAME_LIMIT: usize = 255;
@@ -60,7 +61,8 @@ impl Client {
     pub fn prepare(&self, message: &Message) -> Result<String, String> {
         let mut name = self.name.render(message).map_err(|why| format!("the file's name cannot be made: {why}"))?;
         if !self.is_named {
-            let kind = message.content_type().unwrap_or_else(|| sniff(message.body().map_or(&[], |body| body)));
+            let kind =
+                message.content_type().unwrap_or_else(|| sniff_content_type(message.body().map_or(&[], |body| body)));
             let known = [("xml", "xml"), ("json", "json"), ("csv", "csv"), ("text/", "txt")];
             let extension =
                 known.iter().find(|(sign, _)| kind.contains(sign)).map_or("bin", |(_, extension)| extension);

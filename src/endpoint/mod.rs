@@ -243,27 +243,3 @@ fn digest(text: &str) -> String {
 fn shown(body: &[u8]) -> String {
     str::from_utf8(body).map_or_else(|_| format!("({} bytes that are not UTF-8)", body.len()), String::from)
 }
-
-/// The content type that the first bytes suggest.
-fn sniff(body: &[u8]) -> &'static str {
-    let text = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body).trim_ascii_start();
-    match text {
-        [b'{' | b'[', ..] => "application/json",
-        [b'<', ..] | [0xff, 0xfe, b'<', 0, ..] | [0xfe, 0xff, 0, b'<', ..] => "application/xml",
-        [_, ..] if str::from_utf8(text).is_ok_and(|text| !text.contains('\0')) => "text/plain; charset=utf-8",
-        _ => "application/octet-stream",
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_content_type_is_told_from_the_first_bytes() {
-        assert_eq!(sniff(b"\xef\xbb\xbf\r\n {\"a\": 1}"), "application/json");
-        assert_eq!(sniff(b"<?xml version=\"1.0\"?><a/>"), "application/xml");
-        assert_eq!(sniff("caf\u{e9}".as_bytes()), "text/plain; charset=utf-8");
-        assert_eq!([sniff(b"\x00\x01"), sniff(b"\xff"), sniff(b"")], ["application/octet-stream"; 3]);
-    }
-}

@@ -270,7 +270,7 @@ impl Pass {
         let down_after = gate.limits.down_after.unwrap_or(u32::MAX);
         let excused = ended.outcome == Outcome::Failed { suspect: true } && gate.streak >= down_after;
         match ended.outcome {
-            Outcome::Invalid => {}
+            Outcome::Invalid | Outcome::Skipped => {}
             Outcome::Unavailable { retry_after, .. } => gate.go_down(ended.reason, ended.probe, retry_after, now),
             Outcome::Failed { suspect: true } => {
                 gate.streak = gate.streak.saturating_add(ended.firsts);

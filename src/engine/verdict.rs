@@ -29,7 +29,7 @@ pub fn breaks_its_target(standing: &Standing, last_delivery: Timestamp) -> bool 
 
 pub fn judge(outcome: Outcome, excused: bool, hold_on_timeout: bool) -> Verdict {
     match outcome {
-        Outcome::Delivered => Verdict::Delivered,
+        Outcome::Delivered | Outcome::Skipped => Verdict::Delivered,
         Outcome::Failed { .. } if excused => Verdict::Excused,
         Outcome::Failed { .. } => Verdict::Failed,
         Outcome::Invalid => Verdict::Hold,

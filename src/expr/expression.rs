@@ -53,7 +53,8 @@ impl Expression {
             environment.compile_expression_owned(source.to_owned()).map_err(|error| language::explain(&error, source))
         };
         let (lenient, strict) = (compile(&LENIENT)?, compile(&STRICT)?);
-        language::check(&STRICT, source, strict.undeclared_variables(false), names)?;
+        language::check_variables(&STRICT, strict.undeclared_variables(false), names)?;
+        language::check_calls(&STRICT, source, true)?;
         Ok(Self { source: source.into(), lenient, strict })
     }
 

@@ -2,7 +2,12 @@
 
 use std::collections::HashSet;
 
-use minijinja::{Environment, Error, ErrorKind, UndefinedBehavior};
+use minijinja::{
+    Environment, Error, ErrorKind, UndefinedBehavior,
+    machinery::{Token, tokenize},
+    syntax::SyntaxConfig,
+    tests::{is_filter, is_test},
+};
 
 use super::{json_path::JsonPath, scope::Scope, xml_path::XmlPath};
 
@@ -20,24 +25,36 @@ pub fn environment(undefined: UndefinedBehavior) -> Environment<'static> {
     environment
 }
 
-/// Finds what would otherwise fail on the first message: an unknown variable, or a path that does not parse.
-pub fn check(environment: &Environment, source: &str, used: HashSet<String>, known: &[&str]) -> Result<(), String> {
+pub fn check_variables(environment: &Environment, used: HashSet<String>, known: &[&str]) -> Result<(), String> {
     let is_known = |name: &String| known.contains(&name.as_str()) || environment.globals().any(|(it, _)| it == name);
-    if let Some(name) = used.into_iter().filter(|name| !is_known(name)).min() {
-        return Err(format!("`{name}` is not known here; there are {}", known.join(", ")));
+    match used.into_iter().filter(|name| !is_known(name)).min() {
+        Some(name) => Err(format!("`{name}` is not known here; there are {}", known.join(", "))),
+        None => Ok(()),
     }
-    literal_arguments(source, "raw(").try_for_each(|path| JsonPath::parse(path).map(drop))?;
-    let mut paths = literal_arguments(source, "xml(").chain(literal_arguments(source, "xml_each("));
-    paths.try_for_each(|path| XmlPath::parse(path).map(drop))
 }
 
-fn literal_arguments<'a>(source: &'a str, call: &'a str) -> impl Iterator<Item = &'a str> {
-    source.match_indices(call).filter_map(move |(at, _)| {
-        let rest = source[at + call.len()..].trim_start();
-        let quote = rest.chars().next().filter(|first| matches!(first, '\'' | '"'))?;
-        let (argument, after) = rest[1..].split_once(quote)?;
-        let is_whole_name = !source[..at].ends_with(|c: char| c.is_alphanumeric() || c == '_');
-        (is_whole_name && after.trim_start().starts_with(')') && !argument.contains('\\')).then_some(argument)
+/// Finds what would otherwise fail only on a message: an unknown filter or test, or a path that does not parse.
+pub fn check_calls(environment: &Environment, source: &str, is_expression: bool) -> Result<(), String> {
+    let tokens = tokenize(source, is_expression, SyntaxConfig::default()).map_while(Result::ok);
+    let tokens: Vec<Token> =
+        tokens.map(|(token, _)| token).filter(|token| !matches!(token, Token::Ident("not"))).collect();
+    let state = environment.empty_state();
+    (0..tokens.len()).try_for_each(|at| match &tokens[at..] {
+        [Token::Pipe, Token::Ident(name), ..] if !is_filter(&state, name) => Err(match *name {
+            "tojson" | "urlencode" => {
+                format!("there is no filter `{name}`, since values are escaped for where they land")
+            }
+            _ => format!("there is no filter `{name}`"),
+        }),
+        [Token::Ident("is"), Token::Ident(name), ..] if !is_test(&state, name) => {
+            Err(format!("there is no test `{name}`"))
+        }
+        [Token::Ident(function), Token::ParenOpen, Token::Str(path), Token::ParenClose, ..] => match *function {
+            "raw" => JsonPath::parse(path).map(drop),
+            "xml" | "xml_each" => XmlPath::parse(path).map(drop),
+            _ => Ok(()),
+        },
+        _ => Ok(()),
     })
 }
 

@@ -10,7 +10,10 @@ mod language;
 mod message;
 mod schema;
 mod scope;
+mod selector;
 mod template;
+#[cfg(test)]
+mod tests;
 mod text;
 mod xml;
 mod xml_path;
@@ -19,6 +22,7 @@ pub use escape::Escape;
 pub use expression::{Expression, Scalar};
 pub use message::{Message, Reply};
 pub use schema::Schema;
+pub use selector::Selectors;
 pub use template::Template;
 
 use crate::config::Syntax;

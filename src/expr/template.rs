@@ -29,7 +29,8 @@ impl Template {
         let explain = |error| language::explain(&error, source);
         environment.add_template_owned(NAME, source.to_owned()).map_err(explain)?;
         let used = environment.get_template(NAME).map_err(explain)?.undeclared_variables(false);
-        language::check(&environment, source, used, MESSAGE_NAMES)?;
+        language::check_variables(&environment, used, MESSAGE_NAMES)?;
+        language::check_calls(&environment, source, false)?;
         Ok(Self { source: source.into(), escape, environment: Some(environment.into()) })
     }
 

@@ -114,6 +114,8 @@ pub struct Claimed {
     pub offset: Offset,
     pub lane: Option<Lane>,
     pub size: u64,
+    /// What it takes up while it is claimed.
+    pub memory: u64,
     /// Equal for rows that can share a request. The store leaves it to whoever routes the row.
     pub batch_key: u64,
     pub revision: u32,

@@ -22,6 +22,8 @@ pub enum Outcome {
     },
     /// It cannot be sent as it is.
     Invalid,
+    /// Its route wants it dropped. No end point was asked.
+    Skipped,
     /// The target could not answer. `broke` marks a try that it may have received: a timeout, a lost reply.
     Unavailable {
         broke: bool,
@@ -37,6 +39,7 @@ pub enum OutcomeKind {
     Failed,
     Invalid,
     Unavailable,
+    Skipped,
 }
 
 impl Outcome {
@@ -50,13 +53,14 @@ impl Outcome {
             Self::Delivered => OutcomeKind::Delivered,
             Self::Failed { .. } => OutcomeKind::Failed,
             Self::Invalid => OutcomeKind::Invalid,
+            Self::Skipped => OutcomeKind::Skipped,
             Self::Unavailable { .. } => OutcomeKind::Unavailable,
         }
     }
 }
 
 impl OutcomeKind {
-    pub const ALL: [Self; 4] = [Self::Delivered, Self::Failed, Self::Invalid, Self::Unavailable];
+    pub const ALL: [Self; 5] = [Self::Delivered, Self::Failed, Self::Invalid, Self::Unavailable, Self::Skipped];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -64,6 +68,7 @@ impl OutcomeKind {
             Self::Failed => "failed",
             Self::Invalid => "invalid",
             Self::Unavailable => "unavailable",
+            Self::Skipped => "skipped",
         }
     }
 }

@@ -32,3 +32,30 @@ impl Record {
         self.headers.iter().rfind(|header| header.name.eq_ignore_ascii_case(name.as_bytes()))?.value.as_ref()
     }
 }
+
+/// What a payload seems to be, by its first bytes.
+pub fn sniff_content_type(body: &[u8]) -> &'static str {
+    let text = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body).trim_ascii_start();
+    match text {
+        [b'{' | b'[', ..] => "application/json",
+        [b'<', ..] | [0xff, 0xfe, b'<', 0, ..] | [0xfe, 0xff, 0, b'<', ..] => "application/xml",
+        [_, ..] if str::from_utf8(text).is_ok_and(|text| !text.contains('\0')) => "text/plain; charset=utf-8",
+        _ => "application/octet-stream",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_content_type_is_told_from_the_first_bytes() {
+        assert_eq!(sniff_content_type(b"\xef\xbb\xbf\r\n {\"a\": 1}"), "application/json");
+        assert_eq!(sniff_content_type(b"<?xml version=\"1.0\"?><a/>"), "application/xml");
+        assert_eq!(sniff_content_type("caf\u{e9}".as_bytes()), "text/plain; charset=utf-8");
+        assert_eq!(
+            [sniff_content_type(b"\x00\x01"), sniff_content_type(b"\xff"), sniff_content_type(b"")],
+            ["application/octet-stream"; 3]
+        );
+    }
+}

@@ -11,6 +11,8 @@ use utoipa::{IntoParams, ToSchema};
 use super::{Page, Paging, Position, Result, Session, partitions_among};
 use crate::{
     auth::Permission::View,
+    config::Queue,
+    format,
     model::{Content, Offset, Partition, Record, Timestamp, text_and_base64},
 };
 
@@ -40,10 +42,24 @@ pub struct BrowsedMessage {
     pub content: Content,
 }
 
-fn shown((partition, record): (Partition, Record)) -> BrowsedMessage {
-    let (key, key_base64) = text_and_base64(record.key.as_deref());
-    let (size, content) = (record.size(), Content::new(&record.headers, record.value.as_deref()));
-    BrowsedMessage { partition, offset: record.offset, timestamp: record.timestamp, key, key_base64, size, content }
+/// A page ends with the message whose inflated payload crosses this.
+const UNWRAPPED_BYTES: usize = 4 << 20;
+
+/// With the place of the first record that found no room.
+fn shown(queue: &Queue, records: Vec<(Partition, Record)>) -> (Vec<BrowsedMessage>, Option<(Partition, Offset)>) {
+    let (mut messages, mut bytes) = (Vec::new(), 0);
+    for (partition, record) in records {
+        let Record { offset, timestamp, .. } = record;
+        if bytes >= UNWRAPPED_BYTES {
+            return (messages, Some((partition, offset)));
+        }
+        let unwrapped = format::unwrapped(queue, record.value.as_ref());
+        bytes += unwrapped.as_ref().map_or(0, |payload| payload.len());
+        let (key, key_base64) = text_and_base64(record.key.as_deref());
+        let content = Content::new(&record.headers, unwrapped.as_deref().or(record.value.as_deref()));
+        messages.push(BrowsedMessage { partition, offset, timestamp, key, key_base64, size: record.size(), content });
+    }
+    (messages, None)
 }
 
 /// Where the next page starts, written `partition:offset`.
@@ -85,7 +101,9 @@ impl Session {
             };
             ranges.push_back((partition, start.max(marks.start)..marks.end));
         }
-        let items = topic.browse(&mut ranges, limit).await?.into_iter().map(shown).collect();
-        Ok(Page { items, next: ranges.front().map(|(partition, range)| format!("{partition}:{}", range.start)) })
+        let (records, queue) = (topic.browse(&mut ranges, limit).await?, queue.clone());
+        let (items, left) = super::compute(move || shown(&queue, records)).await?;
+        let next = left.or(ranges.front().map(|(partition, range)| (*partition, range.start)));
+        Ok(Page { items, next: next.map(|(partition, offset)| format!("{partition}:{offset}")) })
     }
 }

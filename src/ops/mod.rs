@@ -159,6 +159,12 @@ impl Session {
     }
 }
 
+/// Compressing or parsing a large payload must not hold up the deliveries that share this thread.
+async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let failed = |_| Error::Unavailable("the payload could not be converted; the service's log says why".into());
+    tokio::task::spawn_blocking(work).await.map_err(failed)
+}
+
 /// The one partition, checked against the topic's `count`, or all of them.
 fn partitions_among(queue: &Queue, count: Partition, wanted: Option<Partition>) -> Result<Vec<Partition>> {
     match wanted {

@@ -39,7 +39,12 @@ impl Session {
 
     /// The queues that deliver to an end point.
     pub(super) fn queues_of(&self, endpoint: &str) -> impl Iterator<Item = &str> {
-        self.node.settings.queues.iter().filter(move |queue| &*queue.endpoint == endpoint).map(|queue| &*queue.name)
+        self.node
+            .settings
+            .queues
+            .iter()
+            .filter(move |queue| queue.processor.endpoints().iter().any(|name| &**name == endpoint))
+            .map(|queue| &*queue.name)
     }
 
     pub async fn alerts(&self, with_cleared: bool, paging: &Paging) -> Result<Page<Alert>> {

@@ -8,6 +8,7 @@ use super::{Error, Page, Paging, Result, Session};
 use crate::{
     auth::Permission::{self, Operate, View},
     config::Queue,
+    format,
     model::{
         Action, ErrorGroup, ExportedMessage, Filter, Outcomes, ParkedDetail, ParkedId, ParkedMessage, QueueName, Status,
     },
@@ -90,10 +91,12 @@ impl Session {
 
     pub async fn export(&self, filter: Filter, paging: &Paging) -> Result<Page<ExportedMessage>> {
         let listed = self.parked(filter, paging).await?;
-        let mut bytes = 0;
+        let all: Vec<_> = listed.items.iter().map(|message| message.id).collect();
+        let (unwrapped, mut bytes) = (self.node.store.unwrapped_sizes(&all).await?, 0);
         let has_room = |message: &&ParkedMessage| {
-            bytes += message.size;
-            bytes - message.size < EXPORT_BYTES
+            let size = message.size.max(unwrapped.get(&message.id).copied().unwrap_or(0));
+            bytes += size;
+            bytes - size < EXPORT_BYTES
         };
         let ids: Vec<_> = listed.items.iter().take_while(has_room).map(|message| message.id).collect();
         let next = if ids.len() < listed.items.len() { ids.last().map(ParkedId::to_string) } else { listed.next };
@@ -127,12 +130,18 @@ impl Session {
         self.node.store.parked_detail(id).await?.ok_or_else(|| not_found(id))
     }
 
-    /// The present revision unless one is named.
+    /// Out of any envelope. The present revision unless one is named.
     pub async fn payload(&self, id: ParkedId, revision: Option<u32>) -> Result<Payload> {
-        let latest = self.message(View, id).await?.revision;
+        let ParkedMessage { revision: latest, queue, .. } = self.message(View, id).await?;
         let revision = revision.unwrap_or(latest);
         let missing = || Error::NotFound(format!("message {id} has no revision {revision}; its latest is {latest}"));
-        Ok(Payload { revision, value: self.node.store.payload(id, revision).await?.ok_or_else(missing)? })
+        let (value, unwrapped) = self.node.store.revision(id, revision).await?.ok_or_else(missing)?;
+        // The format may have been corrected since it was parked, and an edit goes by the present one.
+        let value = match self.node.settings.queue(&queue).cloned() {
+            Some(queue) => super::compute(move || format::unwrapped(&queue, value.as_ref()).or(value)).await?,
+            None => unwrapped.or(value),
+        };
+        Ok(Payload { revision, value })
     }
 
     /// The most bytes that an edit of this message may have, so that a face can refuse more before reading them.
@@ -153,7 +162,15 @@ impl Session {
         if based_on.is_some_and(|revisions| !revisions.contains(&message.revision)) {
             return Err(stale(id, message.revision));
         }
-        match self.node.store.edit(id, value, based_on.map(|_| message.revision), &self.actor(note)?).await? {
+        let (current, _) = self.node.store.revision(id, message.revision).await?.ok_or_else(|| not_found(id))?;
+        let queue = queue.clone();
+        let wrap = move || {
+            let value = format::revise(&queue, current.as_ref(), value);
+            (format::unwrapped(&queue, Some(&value)), value)
+        };
+        let (unwrapped, value) = super::compute(wrap).await?;
+        match self.node.store.edit(id, value, unwrapped, based_on.map(|_| message.revision), &self.actor(note)?).await?
+        {
             Ok(revision) => Ok(ParkedMessage { revision, ..self.message(Operate, id).await? }),
             Err(EditRefusal::NotFound) => Err(not_found(id)),
             Err(EditRefusal::Stale(revision)) => Err(stale(id, revision)),

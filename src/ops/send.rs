@@ -10,8 +10,10 @@ use super::{Error, Result, Session};
 use crate::{
     auth::Permission::Send,
     config::Queue,
+    format,
     kafka::{Producer, RECORD_OVERHEAD},
-    model::{Header, Record},
+    model::{Header, QueueName, Record},
+    source::esqueue,
 };
 
 /// The most lines in one request.
@@ -65,7 +67,7 @@ impl Session {
         if let Some(producer) = producers.get(&queue.name) {
             return Ok(producer.clone());
         }
-        let producer = Arc::new(Producer::new(self.node.provider(queue), queue.max_message_size)?);
+        let producer = Arc::new(Producer::new(self.node.provider(queue), format::largest_value(queue))?);
         Ok(producers.entry(queue.name.clone()).or_insert(producer).clone())
     }
 
@@ -74,11 +76,23 @@ impl Session {
         Ok(self.queue(Send, queue)?.max_message_size)
     }
 
+    /// The queue that the `esqueue` source picks.
+    pub fn esqueue(&self, system: &str, service: &str) -> Result<&QueueName> {
+        self.caller.may(Send)?;
+        esqueue::queue_for(&self.node.settings, system, service).map_err(Error::NotFound)
+    }
+
+    async fn outgoing(&self, queue: &Arc<Queue>, records: Vec<Record>) -> Result<Vec<Record>> {
+        let (node, queue) = (self.node.clone(), queue.clone());
+        super::compute(move || records.into_iter().map(|record| node.processor(&queue).outgoing(record)).collect())
+            .await
+    }
+
     pub async fn send(&self, queue: &str, envelope: Envelope, value: Bytes) -> Result<Sent> {
         let queue = self.queue(Send, queue)?;
         check_size(queue, "the message", value.len())?;
-        let record = Record { value: Some(value), ..envelope.record()? };
-        let (partition, offset) = self.producer(queue)?.send(&queue.topic, &record).await?;
+        let records = self.outgoing(queue, vec![Record { value: Some(value), ..envelope.record()? }]).await?;
+        let (partition, offset) = self.producer(queue)?.send(&queue.topic, &records[0]).await?;
         Ok(Sent { partition, offset })
     }
 
@@ -99,6 +113,7 @@ impl Session {
                 )));
             }
         }
+        let records = self.outgoing(queue, records).await?;
         match self.producer(queue)?.send_all(&queue.topic, &records).await {
             Ok(()) => Ok(SentLines { count: records.len() }),
             Err((0, error)) => Err(error.into()),

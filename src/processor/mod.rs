@@ -1,34 +1,65 @@
-//! Decides, for each record, its lane and its end point, or why it cannot be sent.
+//! Decides, for each record, its lane and what is sent where, or why it cannot be sent.
 //!
-//! A parked message passes through here again before every try, so a corrected configuration repairs it.
+//! A parked message passes through here again whenever it is claimed, so a corrected configuration repairs it.
+
+mod route;
 
 use std::sync::Arc;
 
-use crate::{
-    config::{OrderBy, Queue},
-    model::{EndpointName, Lane, Mode, Record, storable_text},
-};
+use bytes::Bytes;
 
-/// How much of a system's or an interface's name is kept for filtering.
-const NAME_LIMIT: usize = 200;
+use self::route::Route;
+use crate::{
+    config::{Format, OrderBy, Queue},
+    expr::{Message, Selectors},
+    format::{self, Decoded},
+    model::{EndpointName, Lane, MessageId, Mode, Record},
+};
 
 pub struct Processor {
     queue: Arc<Queue>,
+    routes: Vec<Route>,
     endpoints: Arc<[EndpointName]>,
+    selectors: Option<Selectors>,
 }
 
-#[derive(Debug)]
-pub struct Routed {
+/// All that is kept of a message's processing. Its parsed body is gone.
+pub struct Routed<T> {
     pub lane: Option<Lane>,
-    /// An index into [`Processor::endpoints`], or why there is none.
-    pub route: Result<usize, String>,
+    /// The index of the route that took it, or that failed on it.
+    pub route: Option<usize>,
+    pub fate: Fate<T>,
     pub system: Option<String>,
     pub interface: Option<String>,
+    /// The payload, if it had to be taken out of an envelope.
+    pub unwrapped: Option<Bytes>,
+}
+
+pub enum Fate<T> {
+    /// To this one of [`Processor::endpoints`].
+    Send(usize, T),
+    Skip,
+    Invalid(String),
+}
+
+impl<T> Fate<T> {
+    pub fn endpoint(&self) -> Option<usize> {
+        if let Self::Send(endpoint, _) = self { Some(*endpoint) } else { None }
+    }
 }
 
 impl Processor {
-    pub fn new(queue: &Arc<Queue>) -> Self {
-        Self { queue: queue.clone(), endpoints: [queue.endpoint.clone()].into() }
+    pub fn new(queue: &Arc<Queue>) -> anyhow::Result<Self> {
+        let endpoints = queue.processor.endpoints();
+        let routes = queue.processor.routes.iter().map(|route| {
+            Route::compile(route, endpoints.iter().position(|name| Some(name) == route.endpoint.as_ref()))
+        });
+        let routes = routes.collect::<Result<_, _>>().map_err(anyhow::Error::msg)?;
+        let selectors = match &queue.order_by {
+            OrderBy::Value(selectors) => Some(Selectors::compile(selectors).map_err(anyhow::Error::msg)?),
+            OrderBy::Key | OrderBy::None => None,
+        };
+        Ok(Self { queue: queue.clone(), routes, endpoints: endpoints.into(), selectors })
     }
 
     /// Every end point that it can route to.
@@ -37,29 +68,102 @@ impl Processor {
     }
 
     /// How lanes are chosen, as the configuration spells it. It is stored, to notice a change.
+    ///
+    /// The format is part of it only where it decides lanes, so that a wrong one can otherwise be corrected.
     pub fn ordering(&self) -> String {
         match (self.queue.mode, &self.queue.order_by) {
             (Mode::Sequential, _) => r#"mode = "sequential""#.into(),
-            (Mode::Continuous, OrderBy::Key) => r#"mode = "continuous", order_by = "key""#.into(),
-            (Mode::Continuous, OrderBy::None) => r#"mode = "continuous", order_by = "none""#.into(),
+            (Mode::Continuous, order_by @ OrderBy::Value(_)) => {
+                format!(r#"mode = "continuous", order_by = {order_by}, format = "{}""#, self.queue.format.name())
+            }
+            (Mode::Continuous, order_by) => format!(r#"mode = "continuous", order_by = {order_by}"#),
         }
     }
 
-    pub fn route(&self, record: &Record) -> Routed {
+    /// Decodes, routes, validates and renders, then lets `prepare` ready the message for the end point of that index.
+    pub fn process<T>(
+        &self,
+        id: &MessageId,
+        revision: u32,
+        record: &Record,
+        prepare: impl FnOnce(usize, &Message) -> Result<T, String>,
+    ) -> Routed<T> {
+        let (mut message, decoded) = self.decode(id, record);
+        message.revision = revision;
+        let unwrapped = message.body().filter(|_| self.queue.format != Format::Raw).cloned();
         let lane = match (self.queue.mode, &self.queue.order_by) {
             (Mode::Sequential, _) => Some(Lane::WHOLE),
             (Mode::Continuous, OrderBy::Key) => record.key.as_deref().map(Lane::of),
-            (Mode::Continuous, OrderBy::None) => None,
+            (Mode::Continuous, _) => self.selectors.as_ref().and_then(|it| Some(Lane::of(&it.value(&message).ok()?))),
         };
-        let (size, limit) = (record.value.as_ref().map_or(0, |value| value.len() as u64), self.queue.max_message_size);
-        let route = if size <= limit {
-            Ok(0)
-        } else {
-            Err(format!(
-                "the payload has {size} bytes, over the queue's max_message_size of {limit}; shorten it or raise the limit"
+        let mut route = None;
+        let fate = decoded.and_then(|()| {
+            check_size("the payload", message.body().map_or(0, Bytes::len), self.queue.max_message_size)?;
+            let (index, taken) = self.choose(&mut message).ok_or_else(|| self.no_route(&message))?;
+            route = Some(index);
+            taken.map_err(|reason| format!("route {} of {}: {reason}", index + 1, self.queue.processor))?;
+            let Some(endpoint) = self.routes[index].endpoint else { return Ok(Fate::Skip) };
+            let prepared = prepare(endpoint, &message);
+            Ok(Fate::Send(
+                endpoint,
+                prepared.map_err(|reason| format!("end point {}: {reason}", self.endpoints[endpoint]))?,
             ))
-        };
-        let name = |header| record.header(header).map(|value| storable_text(value, NAME_LIMIT));
-        Routed { lane, route, system: name("system"), interface: name("interface") }
+        });
+        let Message { system, interface, .. } = message;
+        Routed { lane, route, fate: fate.unwrap_or_else(Fate::Invalid), system, interface, unwrapped }
     }
+
+    /// A message that cannot be decoded still has its key and headers, and perhaps a lane by them.
+    fn decode<'a>(&self, id: &'a MessageId, record: &'a Record) -> (Message<'a>, Result<(), String>) {
+        let Decoded { payload, system, interface, content_type } = format::decode(&self.queue, record);
+        let mut message = Message::new(id, record, payload.as_ref().ok().cloned().flatten(), content_type);
+        (message.system, message.interface) = (system, interface);
+        (message, payload.map(drop))
+    }
+
+    /// A route that cannot tell ends the search, or the message would go where it was not meant to.
+    fn choose(&self, message: &mut Message) -> Option<(usize, Result<(), String>)> {
+        self.routes.iter().enumerate().find_map(|(index, route)| match route.takes(message) {
+            Ok(false) => None,
+            taken => Some((index, taken.and_then(|_| route.reshape(message, self.queue.max_message_size)))),
+        })
+    }
+
+    fn no_route(&self, message: &Message) -> String {
+        let [system, interface] = [&message.system, &message.interface].map(|name| name.as_deref().unwrap_or("(none)"));
+        format!(
+            "no route of {} takes system {system} and interface {interface}; add one, with `skip = true` if such \
+             messages are not wanted",
+            self.queue.processor
+        )
+    }
+
+    /// What the queue's `order_by` selectors give for a record, or why they give nothing. `None` if it has none.
+    pub fn selected(&self, id: &MessageId, record: &Record) -> Option<Result<Vec<u8>, String>> {
+        let selectors = self.selectors.as_ref()?;
+        let (message, decoded) = self.decode(id, record);
+        Some(selectors.value(&message).map_err(|reason| decoded.err().unwrap_or(reason)))
+    }
+
+    /// Makes a raw record one for the queue's topic. Without a key it takes its lane's, so that the lane has one
+    /// partition.
+    pub fn outgoing(&self, record: Record) -> Record {
+        let mut record = format::encode(&self.queue, record);
+        if record.key.is_none() {
+            record.key = self.selected(&self.sample_id(), &record).and_then(Result::ok).map(Bytes::from);
+        }
+        record
+    }
+
+    /// For a message that is not in the topic.
+    pub fn sample_id(&self) -> MessageId {
+        MessageId { instance: self.queue.name.instance(0), generation: "sample".into(), offset: 0 }
+    }
+}
+
+fn check_size(what: &str, size: usize, limit: u64) -> Result<(), String> {
+    if size as u64 <= limit {
+        return Ok(());
+    }
+    Err(format!("{what} has {size} bytes, over the queue's max_message_size of {limit}; shorten it or raise the limit"))
 }

@@ -28,6 +28,7 @@ use crate::{
     engine::{Gate, Limits, Route},
     kafka::{Provider, Topic},
     model::{EndpointName, QueueName, Timestamp},
+    processor::Processor,
     store::{Shape, Store},
 };
 use queue::Queue;
@@ -116,6 +117,10 @@ impl Node {
 
     pub fn topic(&self, queue: &config::Queue) -> &Topic {
         &self.configured(queue).topic
+    }
+
+    pub fn processor(&self, queue: &config::Queue) -> &Processor {
+        &self.configured(queue).processor
     }
 
     pub fn provider(&self, queue: &config::Queue) -> &Provider {

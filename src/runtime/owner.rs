@@ -17,8 +17,8 @@ use super::{
 use crate::{
     endpoint::{Delivery, Finding},
     engine::{Action, Engine, Policy, Slot},
-    expr::Message,
-    model::{Checkpoint, Instance, Loss, MessageId, Now, Offset, OutcomeKind, Timestamp, Try, Uptime, millis},
+    model::{Checkpoint, Instance, Loss, Now, Offset, Outcome, OutcomeKind, Timestamp, Try, Uptime, millis},
+    processor::Fate,
     store::{Acquired, Reply, Submission},
 };
 
@@ -163,9 +163,9 @@ impl<'a> Owner<'a> {
 
     /// Lets the engine read and decide. True if it wants more records.
     fn step(&mut self, now: Now) -> bool {
-        let Self { feed, engine, cargo, queue, generation, .. } = self;
+        let Self { feed, engine, cargo, queue, instance, generation, .. } = self;
         feed.read(engine, now, |engine, record| {
-            cargo.arrive(&queue.processor, record, generation, |arrival| engine.handle_record(arrival, now));
+            cargo.arrive(queue, instance, generation, record, |arrival| engine.handle_record(arrival, now));
         });
         if engine.has_run_once() {
             engine.stop();
@@ -198,25 +198,18 @@ impl<'a> Owner<'a> {
     }
 
     fn send(&self, slot: Slot, number: u32, started: Now) -> BoxFuture<'static, Event> {
-        let load = self.cargo.get(slot).ok_or_else(|| "its payload is missing from the database".to_owned());
-        let prepared = load.and_then(|load| {
-            let id = MessageId {
-                instance: self.instance.clone(),
-                generation: load.generation.clone(),
-                offset: load.record.offset,
-            };
-            let content_type = load.record.header("content-type").map(|value| String::from_utf8_lossy(value).into());
-            let mut message = Message::new(&id, &load.record, load.record.value.clone(), content_type);
-            (message.system, message.interface) = (load.routed.system.clone(), load.routed.interface.clone());
-            message.revision = load.revision;
-            let target = self.queue.targets[load.routed.route.clone()?].clone();
-            let delivery = Delivery { prepared: target.endpoint.prepare(&message)?, number };
-            Ok((target, delivery))
-        });
+        let sending = match self.cargo.get(slot).map(|load| &load.routed.fate) {
+            Some(Fate::Send(endpoint, prepared)) => {
+                Ok((self.queue.targets[*endpoint].clone(), Delivery { prepared: prepared.clone(), number }))
+            }
+            Some(Fate::Skip) => Err(Finding { outcome: Outcome::Skipped, error: None, reply: None }),
+            Some(Fate::Invalid(reason)) => Err(Finding::invalid(reason.clone())),
+            None => Err(Finding::invalid("its payload is missing from the database".into())),
+        };
         Box::pin(async move {
-            let finding = match prepared {
+            let finding = match sending {
                 Ok((target, delivery)) => target.endpoint.deliver(&delivery).await,
-                Err(reason) => Finding::invalid(reason),
+                Err(finding) => finding,
             };
             Event::Tried { slot, started, finding }
         })
@@ -258,7 +251,7 @@ impl<'a> Owner<'a> {
                 let Reply { mut saved, mut stored } = *reply;
                 for row in &mut saved.claimed {
                     match stored.remove(&row.id) {
-                        Some(stored) => self.cargo.claim(&self.queue.processor, row, stored),
+                        Some(stored) => self.cargo.claim(self.queue, self.instance, row, stored),
                         None => row.standing.endpoint = None,
                     }
                 }
@@ -286,9 +279,9 @@ impl<'a> Owner<'a> {
         let counted = self.engine.handle_outcome(slot, outcome, error.as_deref().unwrap_or_default(), now);
         let Some(load) = self.cargo.get(slot) else { return };
         let (duration, revision) = (now.uptime - started.uptime, load.revision);
-        let route = load.routed.route.as_ref().map_or(self.queue.targets.len(), |route| *route);
+        let route = load.routed.fate.endpoint().unwrap_or(self.queue.targets.len());
         self.queue.meters[route].count(counted, duration);
-        if counted == OutcomeKind::Delivered && matches!(slot, Slot::Record(_)) {
+        if matches!(counted, OutcomeKind::Delivered | OutcomeKind::Skipped) && matches!(slot, Slot::Record(_)) {
             return self.cargo.forget(slot);
         }
         tracing::debug!(instance = %self.instance, offset = load.record.offset, outcome = counted.as_str(), error, "tried");

@@ -13,7 +13,7 @@ use super::{
     survey::{Survey, Surveyor},
 };
 use crate::{
-    config::{self, Settings},
+    config::{self, Secrets, Settings},
     kafka::{Assignment, Mirror, Provider, Topic},
     model::{EndpointName, Partition, QueueName},
     processor::Processor,
@@ -24,6 +24,7 @@ pub struct Queue {
     pub provider: Provider,
     pub topic: Topic,
     pub processor: Processor,
+    pub secrets: Secrets,
     /// In the order of the processor's end points, and then a meter for messages that have none.
     pub targets: Vec<Arc<Target>>,
     pub meters: Vec<Meter>,
@@ -43,7 +44,7 @@ impl Queue {
     ) -> anyhow::Result<Self> {
         let provider = Provider::new(all.providers.get(&settings.provider).context("no such provider")?, &all.secrets);
         let topic = Topic::new(&provider, &settings.topic, &settings.group_id);
-        let processor = Processor::new(settings);
+        let processor = Processor::new(settings)?;
         let endpoints = processor.endpoints();
         Ok(Self {
             targets: endpoints
@@ -61,6 +62,7 @@ impl Queue {
             provider,
             topic,
             processor,
+            secrets: all.secrets.clone(),
             assignment: watch::Sender::default(),
             mirror: Mirror::default(),
             links: Mutex::default(),

@@ -105,7 +105,7 @@ impl Real {
                 let mut audit = Audit::new(&actor, action.as_str(), None, String::new());
                 Answer::Acted(store.act(action, &ids, &Status::ALL, &mut audit).await.unwrap())
             }
-            Call::Edit(id) => Answer::Edited(store.edit(id, payload, None, &actor).await.unwrap().ok()),
+            Call::Edit(id) => Answer::Edited(store.edit(id, payload, None, None, &actor).await.unwrap().ok()),
             Call::Pause(partition, paused) => {
                 store.set_paused(&queue, Some(partition), paused, &actor).await.map(|()| Answer::Done).unwrap()
             }

@@ -244,6 +244,7 @@ impl Memory {
                     offset: row.offset,
                     lane: row.lane,
                     size: SIZE,
+                    memory: SIZE,
                     batch_key: 0,
                     revision: row.revision,
                     standing: row.standing.clone(),

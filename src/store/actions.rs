@@ -57,6 +57,7 @@ impl Store {
         &self,
         id: ParkedId,
         value: Bytes,
+        unwrapped: Option<Bytes>,
         expected: Option<u32>,
         actor: &Actor,
     ) -> Result<std::result::Result<u32, EditRefusal>> {
@@ -76,16 +77,18 @@ impl Store {
             return Ok(Err(EditRefusal::TooManyRevisions(REVISION_LIMIT)));
         }
 
-        let (now, added) = (tx.now().await?, value.len() as i64);
+        let (now, length) = (tx.now().await?, value.len() as i64);
+        let added = length + unwrapped.as_ref().map_or(0, |payload| payload.len() as i64);
         let insert = Sql::new(
-            "INSERT INTO revisions (parked_id, revision, edited_at, edited_by, note, value) VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT INTO revisions (parked_id, revision, edited_at, edited_by, note, value, unwrapped)
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
         );
         let insert = insert.bind(id).bind(revision + 1).bind(now).bind(&*actor.name).bind(actor.note.as_deref());
-        tx.run(insert.bind(value)).await?;
+        tx.run(insert.bind(value).bind(unwrapped)).await?;
         let update = Sql::new(
             "UPDATE parked SET revision = ?, size = ?, stored_bytes = stored_bytes + ?, updated_at = ? WHERE id = ?",
         );
-        tx.run(update.bind(revision + 1).bind(row.get::<i64>("framing")? + added).bind(added).bind(now).bind(id))
+        tx.run(update.bind(revision + 1).bind(row.get::<i64>("framing")? + length).bind(added).bind(now).bind(id))
             .await?;
         Tally { bytes: added, ..Tally::default() }.save(&mut tx, &instance).await?;
         Audit::of_message(actor, "edit", &instance.queue, id).write(&mut tx, 1).await?;

@@ -32,6 +32,8 @@ pub struct Submission {
 #[derive(Debug, Default)]
 pub struct Detail {
     pub record: Record,
+    /// The payload, if the value is an envelope.
+    pub unwrapped: Option<bytes::Bytes>,
     pub system: Option<String>,
     pub interface: Option<String>,
     pub tries: Vec<Try>,

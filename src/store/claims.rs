@@ -44,13 +44,14 @@ pub(super) async fn take(
     claim: &Claim,
     stored: &mut HashMap<ParkedId, Stored>,
 ) -> Result<Vec<Claimed>> {
-    let select = Sql::new("SELECT id, record_offset, lane, size, revision, status, tries, due_at, endpoint, breaks");
+    let select = Sql::new("SELECT id, record_offset, lane, size, revision, status, tries, due_at, endpoint, breaks, size + COALESCE((SELECT
+         length(unwrapped) FROM revisions r WHERE r.parked_id = parked.id AND r.revision = parked.revision), 0) AS memory");
     let select = heads(select, instance, claim.due.endpoint.as_ref(), claim.due.turn);
     let select = select.push("AND due_at <= ? ORDER BY due_at, id LIMIT ?").bind(claim.due.at).bind(claim.rows);
     let (mut claimed, mut bytes) = (Vec::new(), 0);
     for row in tx.rows(select).await? {
-        let size = row.get("size")?;
-        bytes += size;
+        let (size, memory) = (row.get("size")?, row.get("memory")?);
+        bytes += memory;
         if bytes > claim.bytes && !claimed.is_empty() {
             break;
         }
@@ -59,6 +60,7 @@ pub(super) async fn take(
             offset: row.get("record_offset")?,
             lane: row.get("lane")?,
             size,
+            memory,
             batch_key: 0,
             revision: row.get("revision")?,
             standing: Standing {

@@ -1,5 +1,7 @@
 //! Reads parked messages by their ids.
 
+use std::collections::HashMap;
+
 use bytes::Bytes;
 
 use super::{Result, Store, connection::Row, history::audit_entry, sql::Sql};
@@ -81,8 +83,8 @@ impl Store {
         };
         let tries = Sql::new("SELECT * FROM tries WHERE parked_id = ? ORDER BY id");
         let revisions = Sql::new(
-            "SELECT revision, CAST(length(value) AS BIGINT) AS size, edited_at, edited_by, note FROM revisions
-             WHERE parked_id = ? ORDER BY revision",
+            "SELECT revision, CAST(length(COALESCE(unwrapped, value)) AS BIGINT) AS size, edited_at, edited_by, note
+             FROM revisions WHERE parked_id = ? ORDER BY revision",
         );
         let audit = Sql::new("SELECT * FROM audit WHERE parked_id = ? ORDER BY id DESC LIMIT 100");
         Ok(Some(ParkedDetail {
@@ -96,16 +98,27 @@ impl Store {
         }))
     }
 
-    /// `None` if there is no such revision; `Some(None)` for a null value.
-    pub async fn payload(&self, id: ParkedId, revision: u32) -> Result<Option<Option<Bytes>>> {
-        let sql = Sql::new("SELECT value FROM revisions WHERE parked_id = ? AND revision = ?");
-        Ok(self.db.read().await?.column(sql.bind(id).bind(revision)).await?.pop())
+    /// A revision's value, and the payload that was found inside it. `None` if there is no such revision.
+    pub async fn revision(&self, id: ParkedId, revision: u32) -> Result<Option<(Option<Bytes>, Option<Bytes>)>> {
+        let sql = Sql::new("SELECT value, unwrapped FROM revisions WHERE parked_id = ? AND revision = ?");
+        let row = self.db.read().await?.row(sql.bind(id).bind(revision)).await?;
+        row.map(|row| Ok((row.get("value")?, row.get("unwrapped")?))).transpose()
+    }
+
+    /// The bytes of the payloads that were found inside the envelopes of `ids`.
+    pub async fn unwrapped_sizes(&self, ids: &[ParkedId]) -> Result<HashMap<ParkedId, u64>> {
+        let sql = Sql::new(
+            "SELECT p.id, CAST(length(r.unwrapped) AS BIGINT) AS size FROM parked p JOIN revisions r ON r.parked_id = p.id
+             AND r.revision = p.revision WHERE p.id IN (?) AND r.unwrapped IS NOT NULL",
+        );
+        let rows = self.db.read().await?.rows(sql.bind(ids)).await?;
+        rows.iter().map(|row| Ok((row.get("id")?, row.get("size")?))).collect()
     }
 
     /// Those of `ids` that exist, whole and in order. Mind their sizes.
     pub async fn exported(&self, ids: &[ParkedId]) -> Result<Vec<ExportedMessage>> {
         let sql = Sql::new(SUMMARY).push(
-            ", p.record_key, p.headers, r.value FROM parked p
+            ", p.record_key, p.headers, COALESCE(r.unwrapped, r.value) AS value FROM parked p
              JOIN revisions r ON r.parked_id = p.id AND r.revision = p.revision WHERE p.id IN (?) ORDER BY p.id",
         );
         let read = |row: &Row| {

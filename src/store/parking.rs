@@ -38,7 +38,8 @@ pub(super) async fn park(tx: &mut Connection, submission: &Submission, cursor: &
                 || Error::Refused(format!("offset {} of {instance} was parked without its record", park.offset));
             let detail = details.get(&park.offset).ok_or_else(missing)?;
             let (standing, error) = (&park.standing, last_error(&detail.tries));
-            tally.moved(None, standing.status, park.size.cast_signed());
+            let stored_bytes = park.size + detail.unwrapped.as_ref().map_or(0, |payload| payload.len() as u64);
+            tally.moved(None, standing.status, stored_bytes.cast_signed());
             rows.push([
                 (&instance.queue).into(),
                 instance.partition.into(),
@@ -54,7 +55,7 @@ pub(super) async fn park(tx: &mut Connection, submission: &Submission, cursor: &
                 standing.breaks.into(),
                 standing.endpoint.as_deref().unwrap_or_default().into(),
                 park.size.into(),
-                park.size.into(),
+                stored_bytes.into(),
                 has_failed(standing).into(),
                 now.into(),
                 now.into(),
@@ -77,8 +78,10 @@ pub(super) async fn park(tx: &mut Connection, submission: &Submission, cursor: &
             let (id, offset): (ParkedId, Offset) = (row.get("id")?, row.get("record_offset")?);
             inserted.extend(details.get(&offset).map(|detail| (id, detail)));
         }
-        let values = inserted.iter().map(|(id, detail)| [(*id).into(), 0.into(), detail.record.value.clone().into()]);
-        tx.run(Sql::new("INSERT INTO revisions (parked_id, revision, value)").values(values)).await?;
+        let values = inserted.iter().map(|(id, detail)| {
+            [(*id).into(), 0.into(), detail.record.value.clone().into(), detail.unwrapped.clone().into()]
+        });
+        tx.run(Sql::new("INSERT INTO revisions (parked_id, revision, value, unwrapped)").values(values)).await?;
         write_tries(tx, inserted.iter().map(|(id, detail)| (*id, &detail.tries[..])).collect()).await?;
     }
     Ok(())

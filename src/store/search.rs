@@ -75,7 +75,10 @@ impl Search {
         });
         let folded = text.to_ascii_lowercase();
         let sql = sql.bind(&*folded).bind(Bytes::from(text)).bind(Bytes::from(folded));
-        sql.push("FROM revisions r WHERE r.parked_id = m.id AND r.revision = m.revision) > 0)")
+        sql.push(
+            "FROM (SELECT parked_id, revision, COALESCE(unwrapped, value) AS value FROM revisions) r
+             WHERE r.parked_id = m.id AND r.revision = m.revision) > 0)",
+        )
     }
 
     /// Appends `FROM` and `WHERE` for every match, as `m`.

@@ -2,7 +2,10 @@
 
 /// The names that Maximo and Kafka's Java client use, without case or separators, and the key for the same thing.
 const OTHER_NAMES: &[(&str, &[&str])] = &[
-    ("endpoint", &["messageprocessor", "processor", "handler", "endpointname"]),
+    ("processor", &["messageprocessor"]),
+    ("endpoint", &["handler", "endpointname"]),
+    ("system", &["externalsystem", "extsysname", "sender", "destination"]),
+    ("interface", &["publishchannel", "enterpriseservice", "service", "ifacename"]),
     ("topic", &["queuename", "topicname", "jndiname", "queuejndiname", "destjndiname"]),
     ("mode", &["sequential", "issequential", "continuous"]),
     ("direction", &["inbound", "isinbound", "outbound"]),
@@ -50,12 +53,12 @@ pub fn intended_key<'a>(written: &str, known: &[&'a str]) -> Option<&'a str> {
 /// What to write in place of one of Maximo's Java classes.
 pub fn for_maximo_class(written: &str) -> Option<&'static str> {
     match plain(written) {
-        name if name.ends_with("queuetomaximoprocessor") => {
-            Some("in place of Maximo's QueueToMaximoProcessor, name an [endpoints.NAME] whose `url` is Maximo's")
-        }
-        name if name.ends_with("queuetodestmanagerprocessor") => {
-            Some("in place of Maximo's QueueToDestManagerProcessor, name an [endpoints.NAME] for the external system")
-        }
+        name if name.ends_with("queuetomaximoprocessor") => Some(
+            "in place of Maximo's QueueToMaximoProcessor, set `endpoint` to an [endpoints.NAME] with type = \"maximo\"",
+        ),
+        name if name.ends_with("queuetodestmanagerprocessor") => Some(
+            "in place of Maximo's QueueToDestManagerProcessor, name a [processors.NAME] with a route for each system",
+        ),
         _ => None,
     }
 }

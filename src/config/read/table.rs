@@ -56,7 +56,7 @@ impl<'a> Table<'a> {
         for child in self.value.children().iter().filter(unknown) {
             let intended = hints::intended_key(&child.name, &known);
             // A misspelt key is one mistake, not two.
-            missing.retain(|(key, _)| Some(*key) != intended);
+            missing.retain(|(key, _)| Some(*key) != intended && (*key, intended) != ("endpoint", Some("processor")));
             let class = if let Content::Text(text) = &child.content { hints::for_maximo_class(text) } else { None };
             let hint = match (intended, class) {
                 (Some(key), Some(advice)) => format!("did you mean `{key}`? And {advice}"),
@@ -76,6 +76,10 @@ impl<'a> Table<'a> {
 impl<'a> Value<'a> {
     pub fn is_table(&self) -> bool {
         matches!(self.node, Some(Node { content: Content::Table(_), .. }))
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.node, Some(Node { content: Content::List(_), .. }))
     }
 
     fn children(&self) -> &'a [Node] {

@@ -6,10 +6,13 @@ mod endpoints;
 mod http;
 mod http_auth;
 mod maximo;
+mod processors;
 mod properties;
 mod providers;
 mod queues;
+mod selectors;
 mod service;
+mod sources;
 mod sql;
 mod tls;
 
@@ -36,7 +39,10 @@ pub fn settings(root: &Table) -> Option<Settings> {
     let has_auth = root.get("auth").is_set();
     let service = root.get("service").table(|table| service::read(table, longest_timeout, has_auth));
 
-    let queues = queues::read_all(root, &service, &names(&providers), &names(&endpoints));
+    let processors =
+        root.get("processors").named(|name, table| processors::read(name, table, &names(&endpoints)).map(Arc::new));
+    let queues = queues::read_all(root, &service, &names(&providers), &names(&endpoints), &processors);
+    let sources = sources::read_all(&root.get("sources"), &names(&queues));
     let auth = auth::read(&root.get("auth"), &names(&queues));
 
     Some(Settings {
@@ -44,6 +50,7 @@ pub fn settings(root: &Table) -> Option<Settings> {
         providers: complete(providers)?,
         queues: queues.into_iter().map(|(_, queue)| queue.map(Arc::new)).collect::<Option<_>>()?,
         endpoints: complete(endpoints)?,
+        sources: complete(sources)?,
         auth,
         secrets: Secrets::default(),
     })

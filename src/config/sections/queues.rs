@@ -1,13 +1,13 @@
 //! `[queues.NAME]` and its `[queues.NAME.instances.N]`
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use chrono_tz::Tz;
 
-use super::Named;
+use super::{Named, selectors};
 use crate::{
     config::{
-        InstanceSettings, OrderBy, Queue, Service, Start,
+        Compression, Format, InstanceSettings, OrderBy, Processor, Queue, Route, Service, Start,
         read::{DAY, GIB, MIB, MILLISECOND, MINUTE, SECOND, TIB, Table, Value, is_name_character},
     },
     engine::Schedule,
@@ -18,16 +18,23 @@ struct Context<'a> {
     service: &'a Service,
     providers: &'a [&'a str],
     endpoints: &'a [&'a str],
+    processors: &'a Named<'a, Arc<Processor>>,
     /// Each group id so far, and its queue.
     groups: BTreeMap<String, String>,
 }
 
-pub fn read_all<'a>(root: &Table<'a>, service: &Service, providers: &[&str], endpoints: &[&str]) -> Named<'a, Queue> {
+pub fn read_all<'a>(
+    root: &Table<'a>,
+    service: &Service,
+    providers: &[&str],
+    endpoints: &[&str],
+    processors: &Named<Arc<Processor>>,
+) -> Named<'a, Queue> {
     let section = root.get("queues");
     if section.entries().is_empty() {
         root.reject("has no queue", "add a table [queues.NAME] with a `topic`, a `mode` and an `endpoint`");
     }
-    let mut context = Context { service, providers, endpoints, groups: BTreeMap::new() };
+    let mut context = Context { service, providers, endpoints, processors, groups: BTreeMap::new() };
     section.named(|name, table| read(name, table, &mut context))
 }
 
@@ -36,9 +43,9 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
     let topic = table.require("topic", "\"orders\"").parse(topic);
     let modes = [("continuous", Mode::Continuous), ("sequential", Mode::Sequential)];
     let mode = table.require("mode", "\"continuous\" (or \"sequential\")").choice(&modes);
-    let endpoint = table.require("endpoint", "\"NAME\"").reference("endpoints", context.endpoints);
+    let processor = processor(table, context);
     let provider = provider(table, context.providers);
-    table.get("format").word(&["raw"]);
+    let format = format(table);
 
     let sequential = mode == Some(Mode::Sequential);
     let continuous_only = |key| {
@@ -49,15 +56,18 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
         }
         value
     };
-    let (concurrency, max_unsaved) = if sequential { (1, 1) } else { (16, 2000) };
+    let order_by = continuous_only("order_by");
+    // Maximo is not known to key its records, and takes a partition's one at a time.
+    let one_at_a_time = sequential || format != Format::Raw && !order_by.is_set();
+    let (concurrency, max_unsaved) = (if one_at_a_time { 1 } else { 16 }, if sequential { 1 } else { 2000 });
     let defaults = InstanceSettings { active: true, schedule: Schedule::Always, max_run: None, keep_runs: 20 };
     let instance = instance(table, &defaults, zone);
     let directions = [("inbound", Direction::Inbound), ("outbound", Direction::Outbound)];
-    let orders = [("key", OrderBy::Key), ("none", OrderBy::None)];
     let backoff = table.get("retry_backoff").non_empty_list(|item| item.duration(Duration::ZERO..=30 * DAY));
 
     Some(Queue {
         name: name.into(),
+        format,
         direction: table.get("direction").choice(&directions).unwrap_or(Direction::Outbound),
         start: start(&table.get("start")).unwrap_or(Start::Earliest),
         instances: by_partition(&table.get("instances"), |value| {
@@ -67,7 +77,7 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
         instance,
         max_try_count: Some(table.get("max_try_count").number(0..=1_000_000).unwrap_or(5)).filter(|count| *count > 0),
         retry_backoff: backoff.unwrap_or_else(|| vec![SECOND, 10 * SECOND, MINUTE, 5 * MINUTE]),
-        order_by: continuous_only("order_by").choice(&orders).unwrap_or(OrderBy::Key),
+        order_by: selectors::order_by(&order_by).unwrap_or(OrderBy::Key),
         concurrency: continuous_only("concurrency").number(1..=10_000).unwrap_or(concurrency),
         checkpoint_interval: continuous_only("checkpoint_interval")
             .duration(MILLISECOND..=10 * MINUTE)
@@ -81,9 +91,55 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
         // These come last because they may give up.
         topic: topic?,
         mode: mode?,
-        endpoint: endpoint?.into(),
+        processor: processor?,
         provider: provider?.into(),
     })
+}
+
+fn processor(table: &Table, context: &Context) -> Option<Arc<Processor>> {
+    let named = table.get("processor");
+    if !named.is_set() {
+        return direct(&table.require("endpoint", "\"NAME\""), context);
+    }
+    // A later file cannot remove a key, so it may replace either of the two with the other.
+    let endpoint = table.get("endpoint");
+    if endpoint.overrides(&named) {
+        return direct(&endpoint, context);
+    } else if endpoint.is_set() && !named.overrides(&endpoint) {
+        endpoint.reject_key("is set as well as `processor`", "keep one; a processor's routes name their end points");
+    }
+    let name = named.reference("processors", &super::names(context.processors))?;
+    context.processors.iter().find(|(known, _)| *known == name)?.1.clone()
+}
+
+fn direct(endpoint: &Value, context: &Context) -> Option<Arc<Processor>> {
+    let endpoint = Some(endpoint.reference("endpoints", context.endpoints)?.into());
+    Some(Arc::new(Processor { name: None, routes: vec![Route { endpoint, ..Route::default() }] }))
+}
+
+fn format(table: &Table) -> Format {
+    let (format, value) = (table.get("format"), table.get("compression"));
+    let compression =
+        value.choice(&[("zlib", Compression::Zlib), ("gzip", Compression::Gzip), ("none", Compression::None)]);
+    let maximo = Format::Maximo(compression.unwrap_or(Compression::Zlib));
+    let chosen =
+        format.choice(&[("raw", Format::Raw), ("maximo", maximo)]).or((!format.is_set()).then_some(Format::Raw));
+    if chosen == Some(maximo) {
+        table.require(
+            "direction",
+            "\"inbound\" (or \"outbound\"), which says whether the sender or the destination routes",
+        );
+        table.require(
+            "start",
+            "\"latest\" (or each partition's next offset); \"earliest\" repeats all that Maximo has processed",
+        );
+    } else if chosen.is_some() && value.is_set() {
+        value.reject_key(
+            "is for format = \"maximo\" only",
+            "remove it; Kafka's own is the provider's `compression.type`",
+        );
+    }
+    chosen.unwrap_or(Format::Raw)
 }
 
 pub fn topic(text: &str) -> Result<String, String> {

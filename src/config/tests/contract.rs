@@ -13,6 +13,16 @@ maximo = { type = 'maximo', url = 'http://a', api_key = 'k' }
 sql = { type = 'sql', url = 'sqlite://a', statement = 'DELETE FROM a' }
 file = { type = 'file', directory = 'a' }
 kafka = { type = 'kafka', topic = 'a' }
+[queues.selected]
+topic = 'a'
+mode = 'continuous'
+processor = 'p'
+order_by.json = '$.a'
+[processors.p]
+routes = [{ skip = true }]
+[sources.meaweb]
+type = 'esqueue'
+routes = [{ queue = 'orders' }]
 ";
 
 fn repository() -> &'static Path {
@@ -87,6 +97,14 @@ fn the_standard_installation_needs_only_a_login() {
     let provider = &settings.providers["kafka"];
     assert_eq!((provider.sasl.as_ref().unwrap().mechanism, provider.tls.is_some()), ("SCRAM-SHA-512", false));
     insta::assert_snapshot!("standard", describe(&settings, "2030-01-01T08:00:20Z".parse().unwrap()));
+}
+
+#[test]
+fn the_maximo_example_needs_only_its_secrets() {
+    let secrets = ["KAFKA_USERNAME", "KAFKA_PASSWORD", "MAXIMO_API_KEY", "SAP_PASSWORD", "EXTSYS_TOKEN", "OPS_TOKEN"];
+    let folder = secrets.into_iter().fold(Folder::new(), |folder, name| folder.with(name, name));
+    let settings = folder.load(&[repository().join("maximo.toml")]).unwrap();
+    assert_eq!(settings.queues.iter().map(|queue| queue.concurrency).collect::<Vec<_>>(), [4, 1, 1, 1]);
 }
 
 #[test]

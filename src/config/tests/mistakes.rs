@@ -57,7 +57,7 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("queues.b", "topic = 't'\nmode = 'continuous'\nendpoint = 'erp'\ngroup_id = 'siding.orders'", "shares its"),
     ("queues.orders", "topic = 'a b'", "a Kafka topic is"),
     ("queues.orders", "endpoint = 'epr'", "did you mean `erp`?"),
-    ("queues.orders", "endpoint = 'psdi.iface.jms.QueueToDestManagerProcessor'", "for the external system"),
+    ("queues.orders", "endpoint = 'psdi.iface.jms.QueueToDestManagerProcessor'", "a route for each system"),
     ("queues.orders", "'Maximum Try Count' = 2", "did you mean `max_try_count`?"),
     ("queues.orders", "mode = 'sequential'\nconcurrency = 4", "for continuous queues only"),
     ("queues.orders", "concurrency = 0", "from 1 to 10000"),

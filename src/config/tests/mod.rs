@@ -3,6 +3,7 @@
 mod contract;
 mod files;
 mod mistakes;
+mod routing;
 mod secrecy;
 mod values;
 

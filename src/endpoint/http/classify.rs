@@ -10,9 +10,9 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use super::{Read, Reply};
 use crate::{
     config::Http,
-    endpoint::{Finding, sniff},
+    endpoint::Finding,
     expr::{self, Expression},
-    model::Outcome,
+    model::{Outcome, sniff_content_type},
 };
 
 /// The longest reply that `failed_when` can judge.
@@ -85,7 +85,7 @@ pub fn soap_fault(reply: &Reply) -> Option<SoapFault> {
         })
     });
     let mentions = |word: &[u8]| reply.body.windows(word.len()).any(|window| window == word);
-    if sniff(&reply.body) != "application/xml" || !(mentions(b"Fault") || mentions(b"F\0a\0u\0l\0t")) {
+    if sniff_content_type(&reply.body) != "application/xml" || !(mentions(b"Fault") || mentions(b"F\0a\0u\0l\0t")) {
         return None;
     }
     let readable = readable(reply);

@@ -7,9 +7,9 @@ use secrecy::ExposeSecret;
 
 use crate::{
     config::{Http, template_start},
-    endpoint::{Delivery, Parcel, digest, sniff},
+    endpoint::{Delivery, Parcel, digest},
     expr::{Escape, Message, Template},
-    model::Record,
+    model::{Record, sniff_content_type},
 };
 
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -95,7 +95,7 @@ impl Headers {
 pub fn content_type(message: &Message) -> HeaderValue {
     match message.content_type().filter(|declared| (1..=KEY_LIMIT).contains(&declared.len())) {
         Some(declared) => encoded(declared.as_bytes(), b""),
-        None => HeaderValue::from_static(sniff(message.body().map_or(&[], |body| body))),
+        None => HeaderValue::from_static(sniff_content_type(message.body().map_or(&[], |body| body))),
     }
 }
 

@@ -104,13 +104,13 @@ impl Engine {
         if self.rows.contains_key(&row.id) || self.journal.settles(row.id) {
             return;
         }
-        let Claimed { id, offset, lane, size, batch_key, revision, standing } = row;
+        let Claimed { id, offset, lane, size, memory, batch_key, revision, standing } = row;
         let message = Message {
             offset,
             lane,
             route: self.route_of(standing.endpoint.as_ref()),
             size,
-            memory: size,
+            memory,
             batch_key,
             timestamp: None,
             revision,

@@ -1,0 +1,114 @@
+//! `siding route`: what a queue would do with a sample, worked out with no broker, database or target.
+
+use std::{
+    io::{IsTerminal as _, Read as _},
+    process::ExitCode,
+};
+
+use anyhow::{Context as _, Result};
+use bytes::Bytes;
+use serde::Serialize;
+
+use super::{
+    Usage,
+    arguments::Route,
+    exit_status,
+    output::{self, printable_block, say},
+    send,
+};
+use crate::{
+    config::Settings,
+    endpoint::Endpoint,
+    format,
+    model::{EndpointName, Header, Record},
+    processor::{Fate, Processor},
+};
+
+#[derive(Default, Serialize)]
+struct Report {
+    system: Option<String>,
+    interface: Option<String>,
+    /// What `order_by`'s selectors give.
+    lane: Option<String>,
+    /// Why they give nothing.
+    lane_error: Option<String>,
+    /// Counts from 1.
+    route: Option<usize>,
+    /// `send`, `skip` or `invalid`.
+    outcome: &'static str,
+    endpoint: Option<EndpointName>,
+    request: Option<String>,
+    error: Option<String>,
+}
+
+pub fn run(settings: &Settings, arguments: Route, json: bool) -> Result<ExitCode> {
+    let queue = settings.queue(&arguments.queue).ok_or_else(|| {
+        let known: Vec<_> = settings.queues.iter().map(|queue| &*queue.name).collect();
+        Usage(format!("there is no queue {:?}; the queues are {}", arguments.queue, known.join(", ")))
+    })?;
+    let processor = Processor::new(queue)?;
+    let record = sample(arguments)?;
+    let is_whole = record.value.as_ref().is_some_and(|value| format::is_wrapped(queue, value));
+    let (id, record) = (processor.sample_id(), if is_whole { record } else { processor.outgoing(record) });
+
+    let routed = processor.process(&id, 0, &record, |index, message| {
+        let endpoint = Endpoint::new(&settings.endpoints[&processor.endpoints()[index]], &settings.secrets);
+        let endpoint = endpoint.map_err(|error| format!("{error:#}"))?;
+        Ok(endpoint.describe(&endpoint.prepare(message)?))
+    });
+    let selected = processor.selected(&id, &record);
+    let report = Report {
+        system: routed.system,
+        interface: routed.interface,
+        lane: selected.clone().and_then(Result::ok).map(|value| String::from_utf8_lossy(&value).into()),
+        lane_error: selected.and_then(Result::err),
+        route: routed.route.map(|index| index + 1),
+        endpoint: routed.fate.endpoint().map(|index| processor.endpoints()[index].clone()),
+        ..Report::default()
+    };
+    let report = match routed.fate {
+        Fate::Send(_, request) => Report { outcome: "send", request: Some(request), ..report },
+        Fate::Skip => Report { outcome: "skip", ..report },
+        Fate::Invalid(reason) => Report { outcome: "invalid", error: Some(settings.secrets.redact(reason)), ..report },
+    };
+    if json { output::json(&report) } else { print(&report, queue.processor.name.as_deref()) }?;
+    Ok(exit_status(report.error.is_none()))
+}
+
+fn sample(Route { file, labels, .. }: Route) -> Result<Record> {
+    let mut value = Vec::new();
+    send::open(&file)?.read_to_end(&mut value).with_context(|| format!("cannot read {}", send::name(&file)))?;
+    let bytes = |text: &str| Bytes::copy_from_slice(text.as_bytes());
+    let header = |pair: String| match pair.split_once('=') {
+        Some((name, value)) => Header { name: bytes(name), value: Some(bytes(value)) },
+        None => Header { name: pair.into(), value: None },
+    };
+    let headers = labels.headers().map(header).collect();
+    let key = labels.key.map(|key| key.into_encoded_bytes().into());
+    Ok(Record { key, headers, value: Some(value.into()), ..Record::default() })
+}
+
+fn print(report: &Report, processor: Option<&str>) -> Result<()> {
+    let outcome = match (&report.endpoint, &report.error) {
+        (Some(endpoint), _) => format!("sent to end point {endpoint}"),
+        (None, Some(error)) => format!("held as invalid: {error}"),
+        (None, None) => "skipped".into(),
+    };
+    let lane = report.lane_error.as_ref().map(|reason| format!("none, so it keeps no order: {reason}"));
+    for (label, value) in [
+        ("System", report.system.clone()),
+        ("Interface", report.interface.clone()),
+        ("Lane", report.lane.clone().or(lane)),
+        ("Route", report.route.zip(processor).map(|(route, name)| format!("{route} of processor {name}"))),
+        ("Outcome", Some(outcome)),
+    ] {
+        value.map_or(Ok(()), |value| say(format!("{label:10} {}", output::printable(&value))))?;
+    }
+    match &report.request {
+        Some(request) if std::io::stdout().is_terminal() => {
+            output::write(format!("\n{}", printable_block(request)).as_bytes())
+        }
+        Some(request) => output::write(format!("\n{request}\n").as_bytes()),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,33 @@
+//! `order_by`, and the selectors that it may hold.
+
+use crate::config::{OrderBy, Selector, Syntax, read::Value};
+
+pub fn order_by(value: &Value) -> Option<OrderBy> {
+    if value.is_table() {
+        selector(value).map(|selector| OrderBy::Value(vec![selector]))
+    } else if value.is_list() {
+        value.non_empty_list(selector).map(OrderBy::Value)
+    } else if value.is_set() && value.text()?.starts_with(['$', '/']) {
+        value.reject("must name the path's language", EXAMPLES);
+        None
+    } else {
+        value.choice(&[("key", OrderBy::Key), ("none", OrderBy::None)])
+    }
+}
+
+const EXAMPLES: &str = r#"write { json = "$.wonum" }, { xml = "//WORKORDER/WONUM" } or { header = "wonum" }"#;
+
+fn selector(value: &Value) -> Option<Selector> {
+    if !value.is_table() {
+        value.reject("must hold selectors", EXAMPLES);
+        return None;
+    }
+    value.table(|table| {
+        let [header, json, xml] = ["header", "json", "xml"].map(|key| table.get(key));
+        if [&header, &json, &xml].iter().filter(|value| value.is_set()).count() != 1 {
+            value.reject("needs exactly one of `header`, `json` and `xml`", format!("{EXAMPLES}, or a list of them"));
+        }
+        let json = json.source(Syntax::JsonPath).map(Selector::Json);
+        header.line().map(Selector::Header).or(json).or(xml.source(Syntax::XmlPath).map(Selector::Xml))
+    })
+}

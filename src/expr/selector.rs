@@ -1,0 +1,52 @@
+//! Picks the value that names a message's lane.
+
+use super::{Message, json_path::JsonPath, xml_path::XmlPath};
+use crate::config;
+
+/// A longer value is cut, which can only put two lanes in one.
+const VALUE_LIMIT: usize = 1024;
+
+pub struct Selectors(Vec<Selector>);
+
+enum Selector {
+    Header(String),
+    Json(JsonPath),
+    Xml(XmlPath),
+}
+
+impl Selectors {
+    pub fn compile(selectors: &[config::Selector]) -> Result<Self, String> {
+        let compile = |selector: &config::Selector| match selector {
+            config::Selector::Header(name) => Ok(Selector::Header(name.clone())),
+            config::Selector::Json(path) => JsonPath::parse(path).map(Selector::Json),
+            config::Selector::Xml(path) => XmlPath::parse(path).map(Selector::Xml),
+        };
+        selectors.iter().map(compile).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Their values joined by `/`, or why one of them has none. Lanes are stored, so this must never change.
+    ///
+    /// Where there are paths for both JSON and XML, only those for the payload's own format count.
+    pub fn value(&self, message: &Message) -> Result<Vec<u8>, String> {
+        let has = |kind: fn(&Selector) -> bool| self.0.iter().any(kind);
+        let mixed = has(|it| matches!(it, Selector::Json(_))) && has(|it| matches!(it, Selector::Xml(_)));
+        let is_json = mixed && message.document().json().is_ok();
+        let mut parts = Vec::new();
+        for selector in &self.0 {
+            let part = match selector {
+                Selector::Json(_) if mixed && !is_json => continue,
+                Selector::Xml(_) if is_json => continue,
+                Selector::Header(name) => message.record.header(name).map(|value| value.to_vec()),
+                Selector::Json(path) => {
+                    let found = path.first(message.document().json()?)?.filter(|found| found.text() != "null");
+                    found.map(|found| found.unquoted()).transpose()?.map(String::into_bytes)
+                }
+                Selector::Xml(path) => path.first(message.document().xml()?, 0).map(Vec::from),
+            };
+            parts.push(part.filter(|part| !part.is_empty()).ok_or("a value that order_by names is missing or empty")?);
+        }
+        let mut value = parts.join(&b'/');
+        value.truncate(VALUE_LIMIT);
+        Ok(value)
+    }
+}

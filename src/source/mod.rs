@@ -1,0 +1,3 @@
+//! What writes into queues from outside.
+
+pub mod esqueue;
