@@ -93,6 +93,9 @@ impl Topic {
 
     /// `settings` are Kafka's own, such as `retention.ms`.
     pub fn create(&self, partitions: i32, settings: &[(&str, &str)]) {
+        // A broker that has just started answers before it names a controller, and an admin call asks only once.
+        let metadata = || self.admin.inner().fetch_metadata(Some(&self.name), seconds(2));
+        eventually("the broker is ready", || metadata().is_ok_and(|metadata| !metadata.brokers().is_empty()));
         let mut topic = NewTopic::new(&self.name, partitions, TopicReplication::Fixed(1));
         topic.config = settings.to_vec();
         block_on(self.admin.create_topics([&topic], &admin_options())).unwrap().remove(0).unwrap();
