@@ -139,3 +139,24 @@ fn hold_next_sets_aside_a_message_that_cannot_be_told_from_an_outage() {
     scenario.target.await_accepted(2);
     assert_eq!(scenario.target.accepted(), ["before", "after"]);
 }
+
+#[test]
+fn a_reopened_message_is_outside_the_order_and_holds_up_nothing() {
+    let scenario = Scenario::new();
+    let orders = scenario.queue("orders", 1, "mode = 'continuous'\nmax_try_count = 1");
+    scenario.target.reject("bad");
+    let bad = orders.send(["bad", "second"].map(|body| Record::keyed("a", body)))[0];
+    let siding = scenario.start();
+    let held = id(&siding.await_parked("status=hold", 1)[0]);
+    siding.cli(&["parked", "delete", &held]).succeeds();
+    scenario.target.await_accepted(1);
+
+    siding.cli(&["parked", "reopen", &held]).succeeds();
+    scenario.target.books("orders", |books| books.ledger.unordered(bad));
+    orders.send([Record::keyed("a", "third")]);
+    scenario.target.await_accepted(2);
+    scenario.target.answer(|_| Reply::ok());
+    siding.cli(&["parked", "retry", &held]).succeeds();
+    scenario.target.await_accepted(3);
+    assert_eq!(scenario.target.accepted(), ["second", "third", "bad"]);
+}

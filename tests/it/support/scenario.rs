@@ -290,3 +290,14 @@ impl Queue {
         rows.iter().flatten().map(position).collect()
     }
 }
+
+#[test]
+#[should_panic(expected = "orders broke a promise")]
+fn a_scenario_in_which_a_message_is_taken_twice_fails_without_being_asked_to_check() {
+    let scenario = Scenario::new();
+    scenario.queue("orders", 1, "mode = 'continuous'").send([Record::new("twice")]);
+    let mut statuses = [503].into_iter();
+    scenario.target.answer(move |_| super::Reply::status(statuses.next().unwrap_or(200)).accepting(true));
+    scenario.start();
+    scenario.target.await_accepted(2);
+}
