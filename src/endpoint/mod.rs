@@ -13,6 +13,7 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use tokio::time::Instant;
 
+pub use self::http::{Roots, client_builder};
 use crate::{
     config::{self, Secrets, Target},
     expr::Message,

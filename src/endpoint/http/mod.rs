@@ -26,11 +26,11 @@ use self::{
     headers::Headers,
     oauth::{Token, Tokens},
     signature::Signer,
-    transport::{Roots, Transport},
+    transport::Transport,
 };
 pub use self::{
     classify::{Judge, soap_fault},
-    transport::{Read, Reply},
+    transport::{Read, Reply, Roots, client_builder},
 };
 use super::{Delivery, Finding, Parcel, shown};
 use crate::{

@@ -4,10 +4,13 @@ use std::{error::Error as _, time::Duration};
 
 use anyhow::Context as _;
 use reqwest::{Certificate, Identity, Proxy, Request, Response, StatusCode, Url, header::HeaderMap};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::time::{Instant, timeout_at};
 
-use crate::{config::Http, endpoint::Finding};
+use crate::{
+    config::{Http, Tls},
+    endpoint::Finding,
+};
 
 /// Reading a reply to its end lets the connection be used again. A longer or slower one is cut off.
 const GLANCE_LIMIT: usize = 64 << 10;
@@ -46,35 +49,41 @@ pub struct Reply {
     pub whole: bool,
 }
 
+/// For a client that follows no redirect, and uses no proxy but this one.
+pub fn client_builder(tls: &Tls, proxy: Option<&SecretString>, roots: Roots) -> anyhow::Result<reqwest::ClientBuilder> {
+    let mut builder = reqwest::Client::builder()
+        .user_agent(concat!("siding/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .no_proxy()
+        .pool_idle_timeout(IDLE_LIMIT);
+    if let Some(proxy) = proxy {
+        builder = builder.proxy(Proxy::all(proxy.expose_secret()).map_err(reqwest::Error::without_url)?);
+    }
+    let read = |path: &std::path::Path| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
+    if let Some(ca) = &tls.ca {
+        let own = Certificate::from_pem_bundle(&read(ca)?)?;
+        builder = match roots {
+            Roots::Own => builder.tls_certs_only(own),
+            Roots::OwnAndSystem => builder.tls_certs_merge(own),
+        };
+    }
+    if let Some(identity) = &tls.identity {
+        // reqwest takes only PKCS#8, and keys often come in the older RSA or EC form.
+        let key = openssl::pkey::PKey::private_key_from_pem(&read(&identity.key)?)?.private_key_to_pem_pkcs8()?;
+        builder = builder.identity(Identity::from_pkcs8_pem(&read(&identity.cert)?, &key)?);
+    }
+    Ok(builder)
+}
+
 impl Transport {
     pub fn new(settings: &Http, server: &Url, roots: Roots, timeout: Duration) -> anyhow::Result<Self> {
         let mut peer = host_and_port(server);
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("siding/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .no_proxy()
-            // Within the whole timeout, so that a target that was never reached is not taken to have the message.
-            .connect_timeout((timeout * 3 / 4).min(Duration::from_secs(10)))
-            .pool_idle_timeout(IDLE_LIMIT);
         if let Some(proxy) = &settings.proxy {
-            let proxy: Url = proxy.expose_secret().parse()?;
-            peer += &format!(" through the proxy {}", host_and_port(&proxy));
-            builder = builder.proxy(Proxy::all(proxy).map_err(reqwest::Error::without_url)?);
+            peer += &format!(" through the proxy {}", host_and_port(&proxy.expose_secret().parse()?));
         }
-        let read =
-            |path: &std::path::Path| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
-        if let Some(ca) = &settings.tls.ca {
-            let own = Certificate::from_pem_bundle(&read(ca)?)?;
-            builder = match roots {
-                Roots::Own => builder.tls_certs_only(own),
-                Roots::OwnAndSystem => builder.tls_certs_merge(own),
-            };
-        }
-        if let Some(identity) = &settings.tls.identity {
-            // reqwest takes only PKCS#8, and keys often come in the older RSA or EC form.
-            let key = openssl::pkey::PKey::private_key_from_pem(&read(&identity.key)?)?.private_key_to_pem_pkcs8()?;
-            builder = builder.identity(Identity::from_pkcs8_pem(&read(&identity.cert)?, &key)?);
-        }
+        let builder = client_builder(&settings.tls, settings.proxy.as_ref(), roots)?
+            // Within the whole timeout, so that a target that was never reached is not taken to have the message.
+            .connect_timeout((timeout * 3 / 4).min(Duration::from_secs(10)));
         Ok(Self { http: builder.build()?, peer, timeout })
     }
 
