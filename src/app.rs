@@ -9,8 +9,11 @@ use tracing_subscriber::EnvFilter;
 
 use crate::{
     api,
+    auth::SignIn,
     config::{LogFormat, Settings},
+    console,
     model::roughly,
+    ops::Ops,
     runtime::Node,
 };
 
@@ -44,14 +47,18 @@ pub async fn listen(node: &Node) -> anyhow::Result<TcpListener> {
 
 pub async fn run(node: &Arc<Node>, listener: TcpListener, stop: CancellationToken) -> anyhow::Result<()> {
     let service = &node.settings.service;
+    let tls = service.tls.as_ref().map(api::acceptor).transpose()?;
+    let sign_in = SignIn::new(node.settings.clone(), node.store.clone())?;
+    let router = api::router(Ops::new(node.clone()), sign_in.clone()).merge(console::router(sign_in));
     tracing::info!(
         node = service.node,
         version = env!("CARGO_PKG_VERSION"),
-        "listening on http://{}",
+        "listening on {}://{}",
+        if tls.is_some() { "https" } else { "http" },
         listener.local_addr()?
     );
     let close_api = CancellationToken::new();
-    let api = tokio::spawn(api::serve(listener, node.clone(), close_api.clone()));
+    let api = tokio::spawn(api::serve(listener, tls, router, close_api.clone()));
     let worked = work(node, stop).await;
     close_api.cancel();
     let _ = tokio::time::timeout(API_DRAIN, api).await;

@@ -5,6 +5,7 @@ mod app;
 mod auth;
 mod cli;
 mod config;
+mod console;
 mod demo;
 mod endpoint;
 mod engine;

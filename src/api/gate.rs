@@ -13,7 +13,7 @@ use axum::{
 
 use super::{Problem, esqueue};
 use crate::{
-    auth::{Caller, Permission},
+    auth::{Caller, Jar, Permission, SignIn},
     config::Auth,
     ops::Ops,
 };
@@ -33,9 +33,14 @@ pub(super) fn needed(method: &Method, route: &str) -> Option<Permission> {
     }
 }
 
-pub(super) async fn admit(Extension(ops): Extension<Arc<Ops>>, request: Request, next: Next) -> Response {
+pub(super) async fn admit(
+    Extension(ops): Extension<Arc<Ops>>,
+    Extension(sign_in): Extension<Arc<SignIn>>,
+    request: Request,
+    next: Next,
+) -> Response {
     let takes_basic = request.extensions().get::<MatchedPath>().is_some_and(|route| route.as_str() == esqueue::ROUTE);
-    let mut response = pass(&ops, request, next).await.into_response();
+    let mut response = pass(&ops, &sign_in, request, next).await.into_response();
     if takes_basic && response.status() == StatusCode::UNAUTHORIZED {
         // Java and .NET clients send a password only once they have been asked for one.
         response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"siding\""));
@@ -51,13 +56,17 @@ pub(super) async fn admit(Extension(ops): Extension<Arc<Ops>>, request: Request,
     response
 }
 
-async fn pass(ops: &Arc<Ops>, mut request: Request, next: Next) -> Result<Response, Problem> {
+async fn pass(ops: &Arc<Ops>, sign_in: &SignIn, mut request: Request, next: Next) -> Result<Response, Problem> {
     let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
     if let Some(permission) = needed(request.method(), route) {
+        let headers = request.headers();
+        let by_cookie =
+            !headers.contains_key(header::AUTHORIZATION) && sign_in.browser.cookie(headers, Jar::Session).is_some();
         let caller = match &ops.settings().auth {
             Some(auth) if route == esqueue::ROUTE => esqueue::caller(auth, &request)?,
-            Some(auth) => bearer(auth, request.headers())?,
-            None => local(request.headers())?,
+            Some(_) if by_cookie => signed_in(sign_in, request.method(), headers).await?,
+            Some(auth) => bearer(auth, headers)?,
+            None => local(headers)?,
         };
         caller.may(permission)?;
         request.extensions_mut().insert(ops.session(caller));
@@ -65,6 +74,16 @@ async fn pass(ops: &Arc<Ops>, mut request: Request, next: Next) -> Result<Respon
     // On a task of its own, an action is not cut short, nor a turn given back early, by a client that hangs up.
     let failed = |_| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, "the request failed; the service's log says why");
     tokio::spawn(next.run(request)).await.map_err(failed)
+}
+
+/// A browser sends its cookie with a request that any site makes, so a change must also come from our own page.
+async fn signed_in(sign_in: &SignIn, method: &Method, headers: &HeaderMap) -> Result<Caller, Problem> {
+    if !method.is_safe() && !sign_in.browser.is_same_origin(headers) {
+        return Err(Problem::new(StatusCode::FORBIDDEN, "a sign-in serves only the console's own pages; use a token"));
+    }
+    let caller = sign_in.caller(headers).await;
+    let caller = caller.map_err(|error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
+    caller.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "your sign-in has ended; sign in again"))
 }
 
 fn bearer(auth: &Auth, headers: &HeaderMap) -> Result<Caller, Problem> {
@@ -85,7 +104,10 @@ fn local(headers: &HeaderMap) -> Result<Caller, Problem> {
         Problem::new(StatusCode::FORBIDDEN, format!("the request's {what} is foreign, and {remedy}"))
     };
     let host = text("host").filter(|host| is_loopback(host)).ok_or_else(|| refused("Host"))?;
-    if text("origin").is_some_and(|origin| !origin.eq_ignore_ascii_case(&format!("http://{host}"))) {
+    let is_own = |origin: &str| {
+        ["http", "https"].iter().any(|scheme| origin.eq_ignore_ascii_case(&format!("{scheme}://{host}")))
+    };
+    if text("origin").is_some_and(|origin| !is_own(origin)) {
         return Err(refused("Origin"));
     }
     let is_name = |user: &&str| (1..=64).contains(&user.len()) && user.bytes().all(|byte| byte.is_ascii_graphic());

@@ -1,5 +1,6 @@
 //! The HTTP API: a thin face on `ops`, whose OpenAPI document is generated from the handlers.
 
+mod download;
 mod esqueue;
 mod extract;
 mod gate;
@@ -9,25 +10,21 @@ mod problem;
 mod queues;
 mod server;
 mod service;
+mod tls;
 
 use std::sync::Arc;
 
 use axum::{Extension, Router, http::StatusCode, middleware};
-use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
 
 pub use self::{
     gate::USER_HEADER,
     parked::{NDJSON, TOMBSTONE_HEADER},
     problem::Problem,
+    server::serve,
+    tls::acceptor,
 };
-use crate::{ops::Ops, runtime::Node};
-
-/// Returns once `shutdown` is cancelled and the requests under way have had a few seconds to end.
-pub async fn serve(listener: TcpListener, node: Arc<Node>, shutdown: CancellationToken) {
-    server::run(listener, router(Ops::new(node)), shutdown).await;
-}
+use crate::{auth::SignIn, ops::Ops};
 
 fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
@@ -35,9 +32,10 @@ fn routes() -> OpenApiRouter {
         .merge(queues::routes())
         .merge(parked::routes())
         .merge(esqueue::routes())
+        .merge(download::routes())
 }
 
-fn router(ops: Arc<Ops>) -> Router {
+pub fn router(ops: Arc<Ops>, sign_in: Arc<SignIn>) -> Router {
     let unknown = async || Problem::new(StatusCode::NOT_FOUND, "there is no such route; /api/openapi.json lists them");
     let wrong_method =
         async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes only the methods in the Allow header");
@@ -47,5 +45,6 @@ fn router(ops: Arc<Ops>) -> Router {
         .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn(gate::admit))
         .layer(Extension(ops))
+        .layer(Extension(sign_in))
         .layer(Extension(extract::UploadBudget::default()))
 }

@@ -21,7 +21,7 @@ use super::{
     service::Note,
 };
 use crate::{
-    model::{Action, ErrorGroup, ExportedMessage, Filter, Outcomes, ParkedDetail, ParkedId, ParkedMessage},
+    model::{Action, ErrorGroup, ExportedMessage, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage},
     ops::{BulkChunk, BulkRequest, BulkResult, Page, Paging, Payload, Session},
 };
 
@@ -34,6 +34,7 @@ pub(super) fn routes() -> OpenApiRouter {
         .routes(routes!(export_parked))
         .routes(routes!(list_error_groups))
         .routes(routes!(get_parked))
+        .routes(routes!(get_followers))
         .routes(routes!(get_payload, edit_payload))
         .routes(routes!(retry_parked))
         .routes(routes!(hold_parked))
@@ -85,6 +86,13 @@ async fn list_error_groups(session: Session, Listing(filter, paging): Listing<Fi
     responses((status = 200, description = "The message", body = ParkedDetail)))]
 async fn get_parked(session: Session, Path(id): Id) -> Answer<ParkedDetail> {
     Ok(Json(session.detail(id).await?))
+}
+
+/// What waits behind a parked message
+#[utoipa::path(get, path = "/api/v1/parked/{id}/followers", tag = "parked", params(("id" = i64, Path)),
+    responses((status = 200, description = "The later open messages of its lane", body = Followers)))]
+async fn get_followers(session: Session, Path(id): Id) -> Answer<Followers> {
+    Ok(Json(session.followers(id).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -165,7 +173,7 @@ async fn reopen_parked(session: Session, Path(id): Id, Object(body): Object<Note
     Ok(Json(session.act(Action::Reopen, id, body.note).await?))
 }
 
-fn json_line(value: &impl Serialize) -> serde_json::Result<String> {
+pub(super) fn json_line(value: &impl Serialize) -> serde_json::Result<String> {
     serde_json::to_string(value).map(|json| json + "\n")
 }
 

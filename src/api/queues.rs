@@ -16,7 +16,7 @@ use super::{
     problem::Answer,
 };
 use crate::{
-    model::{Header, QueueStatus, RunSummary},
+    model::{Header, QueueRates, QueueStatus, RunSummary},
     ops::{
         BrowseQuery, BrowsedMessage, ControlRequest, Envelope, HeldNext, LINES_BYTES, Page, Paging, SeekRequest,
         SeekResult, Sent, SentLines, Session,
@@ -27,6 +27,7 @@ pub(super) fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .routes(routes!(list_queues))
         .routes(routes!(get_queue))
+        .routes(routes!(list_rates))
         .routes(routes!(pause_queue))
         .routes(routes!(resume_queue))
         .routes(routes!(run_queue))
@@ -45,6 +46,13 @@ type Control = Object<ControlRequest>;
     responses((status = 200, description = "In the order of the configuration", body = Page<QueueStatus>)))]
 async fn list_queues(session: Session, Query(paging): Query<Paging>) -> Answer<Page<QueueStatus>> {
     Ok(Json(session.queues(&paging).await?))
+}
+
+/// Each queue's rate, and its tries in each minute of the last hour
+#[utoipa::path(get, path = "/api/v1/rates", tag = "queues", params(Paging),
+    responses((status = 200, description = "Summed over all nodes", body = Page<QueueRates>)))]
+async fn list_rates(session: Session, Query(paging): Query<Paging>) -> Answer<Page<QueueRates>> {
+    Ok(Json(session.rates(&paging).await?))
 }
 
 /// One queue

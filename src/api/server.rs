@@ -20,6 +20,7 @@ use tokio::{
     sync::Semaphore,
     time::{Sleep, sleep, timeout},
 };
+use tokio_native_tls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Problem, problem::MEDIA_TYPE};
@@ -33,7 +34,8 @@ pub(super) const STALL_LIMIT: Duration = Duration::from_secs(10);
 const LINGER_LIMIT: Duration = Duration::from_secs(2);
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(5);
 
-pub(super) async fn run(listener: TcpListener, router: Router, shutdown: CancellationToken) {
+/// Returns once `shutdown` is cancelled and the requests under way have had a few seconds to end.
+pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router, shutdown: CancellationToken) {
     let (places, refusals) = (Arc::new(Semaphore::new(CONNECTION_LIMIT)), Arc::new(Semaphore::new(REFUSAL_LIMIT)));
     let connections = TaskTracker::new();
     while let Some(accepted) = shutdown.run_until_cancelled(listener.accept()).await {
@@ -44,13 +46,26 @@ pub(super) async fn run(listener: TcpListener, router: Router, shutdown: Cancell
             continue;
         };
         if let Ok(place) = places.clone().try_acquire_owned() {
-            let (router, shutdown) = (router.clone(), shutdown.clone());
+            let (router, tls, shutdown) = (router.clone(), tls.clone(), shutdown.clone());
             connections.spawn(async move {
-                converse(&mut stream, router, &shutdown).await;
+                let _ = stream.set_nodelay(true);
+                let link = Impatient { stream: &mut stream, stalled: None };
+                match tls {
+                    None => converse(link, router, &shutdown).await,
+                    Some(tls) => {
+                        if let Some(Ok(Ok(link))) =
+                            shutdown.run_until_cancelled(timeout(STALL_LIMIT, tls.accept(link))).await
+                        {
+                            converse(link, router, &shutdown).await;
+                        }
+                    }
+                }
                 shutdown.run_until_cancelled(linger(&mut stream)).await;
                 drop(place);
             });
-        } else if let Ok(place) = refusals.clone().try_acquire_owned() {
+        } else if tls.is_none()
+            && let Ok(place) = refusals.clone().try_acquire_owned()
+        {
             tokio::spawn(async move {
                 let _ = timeout(LINGER_LIMIT, stream.write_all(refusal().as_bytes())).await;
                 linger(&mut stream).await;
@@ -63,12 +78,10 @@ pub(super) async fn run(listener: TcpListener, router: Router, shutdown: Cancell
     let _ = timeout(SHUTDOWN_LIMIT, connections.wait()).await;
 }
 
-async fn converse(stream: &mut TcpStream, router: Router, shutdown: &CancellationToken) {
-    let _ = stream.set_nodelay(true);
+async fn converse(link: impl AsyncRead + AsyncWrite + Unpin, router: Router, shutdown: &CancellationToken) {
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(STALL_LIMIT).max_buf_size(HEAD_LIMIT);
-    let link = TokioIo::new(Impatient { stream, stalled: None });
-    let mut connection = pin!(http.serve_connection(link, TowerToHyperService::new(router)));
+    let mut connection = pin!(http.serve_connection(TokioIo::new(link), TowerToHyperService::new(router)));
     // A connection's errors are its client's doing, and hyper has answered those that can be answered.
     if shutdown.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();

@@ -1,12 +1,29 @@
 //! Who is calling, and what they may do.
 
+mod browser;
+mod jwt;
+mod oidc;
+mod password;
+mod sign_in;
+
+use base64::{Engine as _, prelude::BASE64_URL_SAFE_NO_PAD};
 use openssl::{memcmp, sha::sha256};
 use secrecy::ExposeSecret;
 
+pub use self::{
+    browser::{Browser, Jar},
+    password::{PASSWORD_LIMIT, hash_password},
+    sign_in::{OIDC_CALLBACK, SESSION_LIFE, SignIn, SignInError},
+};
 use crate::{
     config::{Auth, Role},
     model::QueueName,
 };
+
+/// SHA-256, in base64 for URLs.
+pub fn digest(text: &str) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(sha256(text.as_bytes()))
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Permission {
@@ -22,6 +39,8 @@ pub struct Denied(String);
 
 #[derive(Clone, Debug)]
 pub struct Caller {
+    /// What a refusal calls them.
+    kind: &'static str,
     name: String,
     role: Role,
     queues: Option<Vec<QueueName>>,
@@ -31,7 +50,7 @@ impl Caller {
     /// Anyone on this machine, when there is no `[auth]`. `user` is their own word for who they are.
     pub fn local(user: Option<&str>) -> Self {
         let name = user.map_or_else(|| "local".into(), |user| format!("local:{user}"));
-        Self { name, role: Role::Operator, queues: None }
+        Self { kind: "user", name, role: Role::Operator, queues: None }
     }
 
     /// Digests are compared, all of them, so that the time taken tells nothing of a token's length, bytes or place.
@@ -41,7 +60,7 @@ impl Caller {
             let matches = memcmp::eq(&sha256(token.token.expose_secret().as_bytes()), &presented);
             found.or(matches.then_some(token))
         })?;
-        Some(Self { name: token.name.clone(), role: token.role, queues: token.queues.clone() })
+        Some(Self { kind: "token", name: token.name.clone(), role: token.role, queues: token.queues.clone() })
     }
 
     pub fn name(&self) -> &str {
@@ -68,7 +87,7 @@ impl Caller {
             Permission::Operate => "operator",
             Permission::Send => "sender or operator",
         };
-        Err(Denied(format!("token {} has the role {role}; this needs the role {needed}", self.name)))
+        Err(Denied(format!("{} {} has the role {role}; this needs the role {needed}", self.kind, self.name)))
     }
 
     pub fn may_on(&self, permission: Permission, queue: &str) -> Result<(), Denied> {
@@ -82,7 +101,7 @@ impl Caller {
     }
 
     fn limited(&self, cause: &str) -> Denied {
-        let queues = self.queues().unwrap_or_default().join(", ");
-        Denied(format!("token {} is limited to {queues}, and {cause}; use a token that covers it", self.name))
+        let (Self { kind, name, .. }, queues) = (self, self.queues().unwrap_or_default().join(", "));
+        Denied(format!("{kind} {name} is limited to {queues}, and {cause}; it needs a {kind} that covers it"))
     }
 }

@@ -34,7 +34,7 @@ pub struct Cli {
 pub enum Command {
     /// Try Siding with sample traffic; it needs no configuration and no Kafka
     Demo {
-        /// Where the demo's API listens
+        /// Where the demo's console and API listen
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8480")]
         listen: SocketAddr,
     },
@@ -68,6 +68,8 @@ pub enum Command {
     /// List or create the queues' topics; this needs no running service
     #[command(subcommand)]
     Topics(Topics),
+    /// Print the password_hash for a console user; the password is asked for, or read from standard input
+    HashPassword,
     /// Show who did what, newest first
     Audit {
         /// Only the entries about this queue

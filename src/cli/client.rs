@@ -44,12 +44,13 @@ pub struct Client {
 
 /// The address, and why that one.
 fn address(url: Option<&str>, files: &[PathBuf]) -> Result<(String, String)> {
-    let configured = |mut listen: SocketAddr, files: &[PathBuf]| {
+    let configured = |(mut listen, has_tls): (SocketAddr, bool), files: &[PathBuf]| {
         if listen.ip().is_unspecified() {
             listen.set_ip(if listen.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
         }
         let names: Vec<_> = files.iter().map(|file| file.display().to_string()).collect();
-        (format!("http://{listen}"), format!("service.listen according to {}", names.join(" and ")))
+        let scheme = if has_tls { "https" } else { "http" };
+        (format!("{scheme}://{listen}"), format!("service.listen according to {}", names.join(" and ")))
     };
     let default = [PathBuf::from(DEFAULT_CONFIG)];
     Ok(match url.filter(|url| !url.is_empty()) {

@@ -8,6 +8,7 @@ mod edit;
 mod export;
 mod output;
 mod parked;
+mod password;
 mod queue;
 mod route;
 mod send;
@@ -66,6 +67,7 @@ async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
         Command::Check { connect } => check::run(&settings(&config)?, connect).await,
         Command::Route(arguments) => route::run(&settings(&config)?, arguments, json),
         Command::Topics(command) => topics::run(&settings(&config)?, command, json).await,
+        Command::HashPassword => password::run(),
         Command::Status => status::run(&client()?).await.map(|()| ExitCode::SUCCESS),
         Command::Send(arguments) => send::run(&client()?, arguments).await.map(|()| ExitCode::SUCCESS),
         Command::Parked(command) => parked::run(&client()?, *command).await,

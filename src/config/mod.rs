@@ -28,8 +28,8 @@ pub fn load(files: &[PathBuf], check: Check) -> Result<Settings, Problems> {
     load_in(files, &|name| std::env::var_os(name), check)
 }
 
-/// Only `service.listen`, for a client in whose shell the service's secrets may not be set.
-pub fn load_listen(files: &[PathBuf]) -> Result<std::net::SocketAddr, Problems> {
+/// Only `service.listen` and whether it has TLS, for a client in whose shell the service's secrets may not be set.
+pub fn load_listen(files: &[PathBuf]) -> Result<(std::net::SocketAddr, bool), Problems> {
     Ok(read::Reader::open(files, &|name| std::env::var_os(name), |_, _| Ok(()))?.read(sections::listen)?.0)
 }
 

@@ -34,6 +34,9 @@ impl Settings {
 pub struct Service {
     pub name: String,
     pub listen: SocketAddr,
+    pub tls: Option<TlsIdentity>,
+    /// Where people reach the console. Its path is `/`.
+    pub public_url: Option<url::Url>,
     pub database: Database,
     pub node: String,
     pub time_zone: Tz,
@@ -147,6 +150,31 @@ pub enum Start {
 #[derive(Debug)]
 pub struct Auth {
     pub tokens: Vec<Token>,
+    pub users: Vec<User>,
+    pub oidc: Option<Oidc>,
+}
+
+#[derive(Debug)]
+pub struct User {
+    pub name: String,
+    /// Argon2, in the PHC format.
+    pub password_hash: SecretString,
+    pub role: Role,
+    /// `None` is every queue.
+    pub queues: Option<Vec<QueueName>>,
+}
+
+#[derive(Debug)]
+pub struct Oidc {
+    pub issuer: String,
+    pub client_id: String,
+    pub client_secret: Option<SecretString>,
+    pub role_claim: String,
+    /// The role that each value of that claim gives.
+    pub roles: BTreeMap<String, Role>,
+    /// `openid` is the first.
+    pub scopes: Vec<String>,
+    pub tls: Tls,
 }
 
 #[derive(Debug)]

@@ -43,11 +43,13 @@ fn welcome(address: SocketAddr) -> String {
     format!(
         "The Siding demo is running at http://{address}
 
+Open that address in a browser: the console shows what is stuck and lets you repair it.
+
 Work orders flow through four queues: cqin, sqin, cqout and sqout. The built-in target rejects
 some of them, and the first is on hold within ten seconds. The broker is in memory and the
 database is a temporary file, so nothing here outlives the demo.
 
-Try this in another terminal:
+Or do the same in another terminal:
 
   export SIDING_URL=http://{address}
   {siding} status                    # what is stuck, and why

@@ -1,29 +1,42 @@
 //! The demo's target: a work-order service that says what is wrong with what it rejects.
 
-use std::{net::SocketAddr, time::Duration};
+use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
 
-use axum::{Router, body::Bytes, http::StatusCode, routing::post};
+use axum::{Router, body::Bytes, extract::State, http::StatusCode, routing::post};
+use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
 pub const SITES: [&str; 3] = ["BEDFORD", "NASHUA", "LAREDO"];
+/// The queues' `max_try_count`.
+const AUTOMATIC_TRIES: u32 = 2;
 
 pub async fn start() -> std::io::Result<(SocketAddr, AbortOnDropHandle<std::io::Result<()>>)> {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
-    let router = Router::new().route("/{system}", post(receive));
+    let router = Router::new().route("/{system}", post(receive)).with_state(Seen::default());
     Ok((address, AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future()))))
 }
 
-async fn receive(body: Bytes) -> (StatusCode, String) {
+/// How often each message has come.
+type Seen = Arc<Mutex<HashMap<Bytes, u32>>>;
+
+/// A missing asset has arrived by the time an operator retries, so that there is a group which a retry alone repairs.
+fn knows_assets(seen: &Seen, body: &Bytes) -> bool {
+    let mut seen = seen.lock();
+    let tries = *seen.entry(body.clone()).and_modify(|tries| *tries += 1).or_insert(1);
+    tries > AUTOMATIC_TRIES && seen.remove(body).is_some()
+}
+
+async fn receive(State(seen): State<Seen>, body: Bytes) -> (StatusCode, String) {
     tokio::time::sleep(Duration::from_millis(fastrand::u64(5..40))).await;
-    match objection(&body) {
+    match objection(&body, || knows_assets(&seen, &body)) {
         Some(objection) => (StatusCode::UNPROCESSABLE_ENTITY, objection),
         None => (StatusCode::OK, "accepted".into()),
     }
 }
 
-fn objection(body: &[u8]) -> Option<String> {
+fn objection(body: &[u8], knows_assets: impl FnOnce() -> bool) -> Option<String> {
     let order: Value = match serde_json::from_slice(body) {
         Ok(order) => order,
         Err(error) => return Some(format!("The body is not JSON: {error}")),
@@ -35,6 +48,8 @@ fn objection(body: &[u8]) -> Option<String> {
         Some(format!("Work order {number}: priority must be a number from 1 to 5."))
     } else if order["glaccount"].as_str().is_none_or(str::is_empty) {
         Some(format!("Work order {number}: glaccount is required, such as 6000-200-000."))
+    } else if let Some(asset) = order["assetnum"].as_str().filter(|_| !knows_assets()) {
+        Some(format!("Work order {number}: asset {asset} has not been loaded yet. Retry it later."))
     } else {
         None
     }

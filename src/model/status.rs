@@ -34,6 +34,10 @@ pub struct QueueStatus {
     pub warning: Option<String>,
     /// When the retry instance last ran.
     pub last_retry_at: Option<Timestamp>,
+    /// The retry instance's: `always`, an interval or a calendar.
+    #[serde(default)]
+    pub retry_schedule: String,
+    pub next_retry_at: Option<Timestamp>,
     pub partitions: Vec<PartitionStatus>,
 }
 
@@ -56,6 +60,9 @@ pub struct PartitionStatus {
     pub oldest_unread_at: Option<Timestamp>,
     /// Seconds until Kafka's retention may discard that message.
     pub retention_left_seconds: Option<u64>,
+    /// `always`, an interval or a calendar.
+    #[serde(default)]
+    pub schedule: String,
     /// For an instance that streams, the present while it does.
     pub last_run_at: Option<Timestamp>,
     pub next_run_at: Option<Timestamp>,

@@ -59,6 +59,14 @@ pub struct ParkedDetail {
     pub audit: Vec<AuditEntry>,
 }
 
+/// The parked messages that wait for one in its lane. A sequential partition's unread messages are its `lag`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Followers {
+    pub count: u64,
+    /// Up to ten, in the order they will be sent.
+    pub first: Vec<ParkedMessage>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct HeaderText {
     pub name: String,

@@ -9,6 +9,7 @@ mod page;
 mod parked;
 mod seek;
 mod send;
+mod spreadsheet;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -22,6 +23,7 @@ pub use page::{PAGE_LIMIT, Page, Paging};
 pub use parked::{OUTCOMES_LIMIT, Payload};
 pub use seek::{PartitionSeek, Position, SeekRequest, SeekResult};
 pub use send::{Envelope, LINES_BYTES, LINES_LIMIT, Sent, SentLines};
+pub use spreadsheet::{CSV_COLUMNS, csv_rows};
 
 use crate::{
     auth::{Caller, Denied, Permission},

@@ -3,7 +3,7 @@
 use super::{Page, Paging, Result, Session};
 use crate::{
     auth::Permission::View,
-    model::{Alert, AuditEntry, EndpointStatus, QueueStatus, RunSummary},
+    model::{Alert, AuditEntry, EndpointStatus, QueueRates, QueueStatus, RunSummary},
 };
 
 impl Session {
@@ -15,6 +15,11 @@ impl Session {
     pub async fn queue_status(&self, name: &str) -> Result<QueueStatus> {
         self.queue(View, name)?;
         self.node.status().await?.into_iter().find(|queue| &*queue.name == name).ok_or_else(|| self.no_such_queue(name))
+    }
+
+    pub async fn rates(&self, paging: &Paging) -> Result<Page<QueueRates>> {
+        self.caller.may(View)?;
+        paging.slice(self.node.store.rates(self.configured_queues()).await?)
     }
 
     pub async fn runs(&self, queue: &str, paging: &Paging) -> Result<Page<RunSummary>> {

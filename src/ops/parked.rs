@@ -10,7 +10,8 @@ use crate::{
     config::Queue,
     format,
     model::{
-        Action, ErrorGroup, ExportedMessage, Filter, Outcomes, ParkedDetail, ParkedId, ParkedMessage, QueueName, Status,
+        Action, ErrorGroup, ExportedMessage, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage,
+        QueueName, Status,
     },
     store::{Audit, EditRefusal, Refusal, Search},
 };
@@ -18,6 +19,7 @@ use crate::{
 pub const OUTCOMES_LIMIT: usize = 5000;
 /// A page of an export ends with the message that crosses this.
 const EXPORT_BYTES: u64 = 4 << 20;
+const FOLLOWERS_SHOWN: usize = 10;
 const TEXT_LIMIT: usize = 1024;
 
 pub struct Payload {
@@ -128,6 +130,12 @@ impl Session {
     pub async fn detail(&self, id: ParkedId) -> Result<ParkedDetail> {
         self.message(View, id).await?;
         self.node.store.parked_detail(id).await?.ok_or_else(|| not_found(id))
+    }
+
+    pub async fn followers(&self, id: ParkedId) -> Result<Followers> {
+        self.message(View, id).await?;
+        let _turn = self.ops.searches.take().await?;
+        Ok(self.node.store.followers(id, FOLLOWERS_SHOWN).await?)
     }
 
     /// Out of any envelope. The present revision unless one is named.

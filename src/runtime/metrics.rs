@@ -1,7 +1,12 @@
 //! Prometheus metrics. Counters are this node's own; gauges are read from the store, so every node gives the same.
 
-use std::{sync::atomic::AtomicU64, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::atomic::AtomicU64,
+    time::Duration,
+};
 
+use parking_lot::Mutex;
 use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram, info::Info},
     registry::Registry,
@@ -9,7 +14,10 @@ use prometheus_client::{
 
 use super::{Node, status};
 use crate::{
-    model::{Alert, EndpointState, EndpointStatus, OutcomeKind, PartitionState, QueueStatus, Timestamp, variant_name},
+    model::{
+        Alert, EndpointState, EndpointStatus, OutcomeKind, PartitionState, QueueName, QueueStatus, Tally, Timestamp,
+        variant_name,
+    },
     store,
 };
 
@@ -23,6 +31,8 @@ type Labels = Vec<(&'static str, String)>;
 pub struct Meters {
     tries: Family<Labels, Counter>,
     durations: Family<Labels, Histogram>,
+    /// Each queue and end point that has a meter.
+    metered: Mutex<BTreeSet<(QueueName, String)>>,
 }
 
 /// The series of one queue and end point, looked up once.
@@ -35,19 +45,32 @@ impl Default for Meters {
     fn default() -> Self {
         let buckets =
             || Histogram::new([0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0]);
-        Self { tries: Family::default(), durations: Family::new_with_constructor(buckets) }
+        Self { tries: Family::default(), durations: Family::new_with_constructor(buckets), metered: Mutex::default() }
     }
 }
 
 impl Meters {
     /// `endpoint` is empty for messages that reach none.
     pub fn meter(&self, queue: &str, endpoint: &str) -> Meter {
+        self.metered.lock().insert((queue.into(), endpoint.into()));
         let labels = vec![("queue", queue.to_owned()), ("endpoint", endpoint.to_owned())];
         let with = |outcome: OutcomeKind| [labels.clone(), vec![("outcome", outcome.as_str().into())]].concat();
         Meter {
             tries: OutcomeKind::ALL.map(|outcome| self.tries.get_or_create_owned(&with(outcome))),
             duration: (!endpoint.is_empty()).then(|| self.durations.get_or_create_owned(&labels)),
         }
+    }
+
+    /// Each queue's tries on this node since it started.
+    pub fn totals(&self) -> BTreeMap<QueueName, Tally> {
+        let (metered, mut totals) = (self.metered.lock().clone(), BTreeMap::<_, Tally>::new());
+        for (queue, endpoint) in metered {
+            let counts = self.meter(&queue, &endpoint).tries.map(|counter| counter.get());
+            let (total, delivered) = (totals.entry(queue).or_default(), counts[OutcomeKind::Delivered as usize]);
+            total.delivered += delivered;
+            total.failed += counts.iter().sum::<u64>() - delivered;
+        }
+        totals
     }
 }
 

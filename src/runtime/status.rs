@@ -131,6 +131,8 @@ pub fn queue_status(facts: &[Facts]) -> Option<QueueStatus> {
             .filter_map(|facts| facts.row.memo.retry.last_started_at)
             .chain(streaming.then_some(*now))
             .max(),
+        retry_schedule: settings.retry_schedule.to_string(),
+        next_retry_at: settings.retry_schedule.next_after(*now).filter(|_| facts.iter().any(Facts::is_working)),
         partitions,
     })
 }
@@ -185,6 +187,7 @@ impl Facts {
             parked: row.parked,
             oldest_unread_at: self.oldest_unread_at(),
             retention_left_seconds: self.retention_left().map(|left| left.as_secs()),
+            schedule: self.queue.settings.instance(row.instance.partition).schedule.to_string(),
             last_run_at: if streams {
                 last_streamed.filter(|_| row.memo.has_run)
             } else {

@@ -1,7 +1,7 @@
 //! A node's background chores. Each tries again by itself; the store logs its own faults.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -10,13 +10,14 @@ use tokio::{task::JoinSet, time::sleep};
 
 use super::{Node, alerts};
 use crate::{
-    model::{Fault, Timestamp, roughly},
+    model::{Fault, QueueName, Tally, Timestamp, roughly},
     store,
 };
 
 /// How soon an action made through another node is noticed.
 const CONTROLS_EVERY: Duration = Duration::from_millis(250);
 const WATCH_EVERY: Duration = Duration::from_secs(1);
+const RATES_EVERY: Duration = Duration::from_secs(2);
 const PURGE_EVERY: Duration = Duration::from_secs(600);
 
 /// The chores stop when the set is dropped.
@@ -26,6 +27,7 @@ pub fn spawn(node: &Arc<Node>) -> JoinSet<()> {
     chores.spawn(log_outages(node.clone()));
     chores.spawn(raise_alerts(node.clone()));
     chores.spawn(purge(node.clone()));
+    chores.spawn(save_rates(node.clone()));
     chores
 }
 
@@ -76,6 +78,24 @@ async fn raise_alerts(node: Arc<Node>) {
         sleep(WATCH_EVERY).await;
         if let Err(error) = alerts::update(&node).await {
             tracing::debug!("could not update the alerts: {error}");
+        }
+    }
+}
+
+/// Samples the counters that metrics keep anyway, so a try costs nothing more. An idle node writes nothing.
+async fn save_rates(node: Arc<Node>) {
+    let mut saved = BTreeMap::<QueueName, Tally>::new();
+    loop {
+        sleep(RATES_EVERY).await;
+        let totals = node.meters.totals();
+        let since_saved = |(queue, total): (&QueueName, &Tally)| {
+            let before = saved.get(queue).copied().unwrap_or_default();
+            let new = Tally { delivered: total.delivered - before.delivered, failed: total.failed - before.failed };
+            (*total != before).then(|| (queue.clone(), new))
+        };
+        let new: BTreeMap<_, _> = totals.iter().filter_map(since_saved).collect();
+        if !new.is_empty() && node.store.add_tries(&new).await.is_ok() {
+            saved = totals;
         }
     }
 }

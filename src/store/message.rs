@@ -6,8 +6,8 @@ use bytes::Bytes;
 
 use super::{Result, Store, connection::Row, history::audit_entry, sql::Sql};
 use crate::model::{
-    Content, ExportedMessage, Header, HeaderText, Outcomes, ParkedDetail, ParkedId, ParkedMessage, QueueName, Revision,
-    Status, Try, Turn, text_and_base64,
+    Content, ExportedMessage, Followers, Header, HeaderText, Outcomes, ParkedDetail, ParkedId, ParkedMessage,
+    QueueName, Revision, Status, Try, Turn, text_and_base64,
 };
 
 /// With `record_key`, the columns of `p` that [`summary`] reads.
@@ -96,6 +96,20 @@ impl Store {
             revisions: db.rows(revisions.bind(id)).await?.iter().map(revision).collect::<Result<_>>()?,
             audit: db.rows(audit.bind(id)).await?.iter().rev().map(audit_entry).collect::<Result<_>>()?,
         }))
+    }
+
+    /// The open messages after `id` in its lane: how many, and the first `limit`.
+    pub async fn followers(&self, id: ParkedId, limit: usize) -> Result<Followers> {
+        let behind = |select: Sql| {
+            let from = "FROM parked p JOIN parked a ON a.id = ? AND a.resolved_at IS NULL WHERE p.queue = a.queue
+                AND p.part = a.part AND p.lane = a.lane AND p.lane IS NOT NULL AND p.resolved_at IS NULL AND p.id > a.id";
+            select.push(from).bind(id)
+        };
+        let mut db = self.db.read().await?;
+        let count = db.column(behind(Sql::new("SELECT count(*)"))).await?.pop().unwrap_or(0);
+        let first = behind(Sql::new(SUMMARY).push(", substr(p.record_key, 1, 1024) AS record_key"));
+        let rows = db.rows(first.push("ORDER BY p.id LIMIT ?").bind(limit)).await?;
+        Ok(Followers { count, first: rows.iter().map(summary).collect::<Result<_>>()? })
     }
 
     /// A revision's value, and the payload that was found inside it. `None` if there is no such revision.

@@ -20,8 +20,10 @@ mod ownership;
 mod parking;
 mod purge;
 mod queues;
+mod rates;
 mod search;
 mod seek;
+mod sessions;
 mod sql;
 #[cfg(test)]
 pub mod testing;

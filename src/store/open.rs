@@ -25,11 +25,18 @@ use super::{
 use crate::config::Database;
 
 /// Description, SQLite text and PostgreSQL text, in order. A released one is never edited.
-const MIGRATIONS: &[(&str, &str, &str)] = &[(
-    "queues",
-    include_str!("../../migrations/sqlite/0001_queues.sql"),
-    include_str!("../../migrations/postgres/0001_queues.sql"),
-)];
+const MIGRATIONS: &[(&str, &str, &str)] = &[
+    (
+        "queues",
+        include_str!("../../migrations/sqlite/0001_queues.sql"),
+        include_str!("../../migrations/postgres/0001_queues.sql"),
+    ),
+    (
+        "console",
+        include_str!("../../migrations/sqlite/0002_console.sql"),
+        include_str!("../../migrations/postgres/0002_console.sql"),
+    ),
+];
 
 const SHARED_LEASE: Duration = Duration::from_secs(3);
 /// The file lock already rules out a second owner, and a long lease spares an idle disk.

@@ -30,6 +30,8 @@ impl Store {
                 }
             }
         }
+        self.purge_sessions().await?;
+        self.purge_rates().await?;
         Ok(purged)
     }
 

@@ -24,6 +24,7 @@ mod restarts;
 mod retention;
 mod schedules;
 mod secrecy;
+mod sign_in;
 mod stores;
 mod support;
 mod topics;

@@ -6,6 +6,7 @@ mod endpoints;
 mod http;
 mod http_auth;
 mod maximo;
+mod oidc;
 mod processors;
 mod properties;
 mod providers;
@@ -23,11 +24,11 @@ use super::{Secrets, Settings, read::Table};
 /// The tables `[section.NAME]`, with `None` for those that have a mistake.
 type Named<'a, T> = Vec<(&'a str, Option<T>)>;
 
-pub fn listen(root: &Table) -> Option<std::net::SocketAddr> {
+pub fn listen(root: &Table) -> Option<(std::net::SocketAddr, bool)> {
     root.abandon();
     root.get("service").table(|table| {
         table.abandon();
-        Some(service::listen(&table.get("listen"), true))
+        Some((service::listen(&table.get("listen"), true), table.get("tls").is_set()))
     })
 }
 
@@ -43,7 +44,7 @@ pub fn settings(root: &Table) -> Option<Settings> {
         root.get("processors").named(|name, table| processors::read(name, table, &names(&endpoints)).map(Arc::new));
     let queues = queues::read_all(root, &service, &names(&providers), &names(&endpoints), &processors);
     let sources = sources::read_all(&root.get("sources"), &names(&queues));
-    let auth = auth::read(&root.get("auth"), &names(&queues));
+    let auth = auth::read(&root.get("auth"), &names(&queues), service.public_url.is_some());
 
     Some(Settings {
         service,

@@ -7,9 +7,9 @@ use std::{
 
 use chrono_tz::{TZ_VARIANTS, Tz};
 
-use super::credentials;
+use super::{credentials, tls};
 use crate::config::{
-    Database, LogFormat, Service,
+    Database, LogFormat, Service, TlsIdentity,
     read::{DAY, HOUR, MIB, SECOND, TIB, Table, Value, did_you_mean, is_name_character},
 };
 
@@ -20,6 +20,8 @@ pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool) ->
     Service {
         name: table.get("name").name().unwrap_or_else(|| "siding".into()),
         listen: listen(&table.get("listen"), has_auth),
+        tls: certificate(&table.get("tls")),
+        public_url: public_url(&table.get("public_url")),
         database: database(&stored_in).unwrap_or_else(|| Database::Sqlite(stored_in.folder().join("siding.db"))),
         node: table.get("node").name().unwrap_or_else(host_name),
         time_zone: table.get("time_zone").parse(time_zone).unwrap_or(Tz::UTC),
@@ -43,6 +45,28 @@ pub fn listen(value: &Value, has_auth: bool) -> SocketAddr {
         );
     }
     address
+}
+
+fn certificate(value: &Value) -> Option<TlsIdentity> {
+    let given: Vec<_> = if value.is_table() { value.entries() } else { Vec::new() };
+    if value.is_table() && (given.is_empty() || given.iter().any(|(key, _)| *key == "ca")) {
+        value.reject_key(
+            "takes just `cert` and `key`",
+            "the listener asks for no client certificate; put any chain in `cert`",
+        );
+    }
+    tls::read(value).identity
+}
+
+fn public_url(value: &Value) -> Option<url::Url> {
+    value.parse(|text| {
+        let url = credentials::url(value, text)?;
+        let is_origin = url.as_str() == format!("{}/", url.origin().ascii_serialization());
+        if is_origin && url.scheme().starts_with("http") {
+            return Ok(url);
+        }
+        Err("write the scheme, the host and any port, with no path: https://siding.example.com".into())
+    })
 }
 
 pub fn database(value: &Value) -> Option<Database> {

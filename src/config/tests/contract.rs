@@ -25,16 +25,28 @@ type = 'esqueue'
 routes = [{ queue = 'orders' }]
 ";
 
+const SIGN_IN: &str = "
+[auth.users.day]
+password_hash = '$argon2id$v=19$m=19456,t=2,p=1$c29tZXNhbHRzb21lc2FsdA$AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA'
+role = 'viewer'
+[auth.oidc]
+issuer = 'https://a'
+client_id = 'i'
+roles.staff = 'viewer'
+[service]
+public_url = 'https://a'
+";
+
 fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
 /// A section asks for all its keys wherever it appears, so this needs one table of each kind and type.
 fn accepted_keys() -> BTreeMap<String, String> {
-    let tables = "[queues.orders.instances.0]\n[auth.tokens.ops]\ntoken = 'x'\nrole = 'viewer'";
+    let tables = "[queues.orders.instances.0]\n[auth.tokens.ops]\ntoken = 'x'\nrole = 'viewer'\n";
     let folder = Folder::new();
     let reader = Reader::open(
-        &[folder.write("queues.toml", format!("{SMALLEST}{ENDPOINTS}{tables}"))],
+        &[folder.write("queues.toml", format!("{SMALLEST}{ENDPOINTS}{tables}{SIGN_IN}"))],
         &|_| None,
         |_, _| Ok(()),
     )
@@ -53,7 +65,7 @@ fn no_key_or_choice_is_ever_removed() {
 fn the_reference_names_every_key() {
     let reference = fs::read_to_string(repository().join("docs/configuration.md")).unwrap();
     for key in accepted_keys().keys() {
-        let name = key.rsplit('.').next().unwrap();
+        let name = key.trim_end_matches(".*").rsplit('.').next().unwrap();
         let spellings = [format!("`{name}`"), format!("`[{}", key.replace('*', "NAME"))];
         assert!(spellings.iter().any(|spelling| reference.contains(spelling)), "{key}");
     }

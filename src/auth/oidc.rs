@@ -1,0 +1,172 @@
+//! OpenID Connect's authorization code flow with PKCE.
+//!
+//! The state, the nonce and the verifier all derive from one secret that only the browser keeps, so any node can finish
+//! what another began. The provider is asked afresh at each sign-in, which follows a change of its keys at once.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use reqwest::RequestBuilder;
+use secrecy::ExposeSecret as _;
+use serde::Deserialize;
+use serde_json::Value;
+use url::{Url, form_urlencoded};
+
+use super::{digest, jwt};
+use crate::{
+    config::Oidc,
+    endpoint::{Roots, client_builder},
+    model::{Timestamp, storable_text},
+};
+
+const REQUEST_LIMIT: Duration = Duration::from_secs(10);
+const REPLY_LIMIT: usize = 1 << 20;
+
+pub(super) struct Provider<'a> {
+    pub settings: &'a Oidc,
+    pub http: &'a reqwest::Client,
+    /// Where the provider sends the browser back to.
+    pub callback: String,
+}
+
+pub(super) struct Identity {
+    pub name: String,
+    /// The values of `role_claim`.
+    pub claimed: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Discovery {
+    issuer: String,
+    authorization_endpoint: String,
+    token_endpoint: String,
+    jwks_uri: String,
+    userinfo_endpoint: Option<String>,
+    token_endpoint_auth_methods_supported: Option<Vec<String>>,
+}
+
+pub(super) fn client(settings: &Oidc) -> Result<reqwest::Client> {
+    Ok(client_builder(&settings.tls, None, Roots::Own)?.timeout(REQUEST_LIMIT).build()?)
+}
+
+fn derived(purpose: &str, secret: &str) -> String {
+    digest(&format!("{purpose} {secret}"))
+}
+
+async fn fetch(what: &str, request: RequestBuilder) -> Result<Value> {
+    let failed = |error: reqwest::Error| anyhow!(error.without_url()).context(format!("cannot get {what}"));
+    let (mut response, mut body) = (request.send().await.map_err(failed)?, Vec::new());
+    while let Some(chunk) = response.chunk().await.map_err(failed)? {
+        body.extend_from_slice(&chunk);
+        ensure!(body.len() <= REPLY_LIMIT, "{what} is over {REPLY_LIMIT} bytes");
+    }
+    let status = response.status();
+    ensure!(status.is_success(), "cannot get {what}: HTTP {}: {}", status.as_u16(), storable_text(&body, 300));
+    serde_json::from_slice(&body).with_context(|| format!("{what} is not JSON"))
+}
+
+/// A claim's own name, which may hold dots, or else a path through objects such as `realm_access.roles`.
+fn strings(claims: &Value, name: &str) -> Option<Vec<String>> {
+    let claim = claims.get(name).or_else(|| name.split('.').try_fold(claims, |within, name| within.get(name)))?;
+    let values = claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice);
+    Some(values.iter().filter_map(|value| Some(value.as_str()?.to_owned())).collect())
+}
+
+impl Provider<'_> {
+    async fn discover(&self) -> Result<Discovery> {
+        let issuer = self.settings.issuer.trim_end_matches('/');
+        let request = self.http.get(format!("{issuer}/.well-known/openid-configuration"));
+        let found: Discovery = serde_json::from_value(fetch("the provider's configuration", request).await?)
+            .context("the provider's configuration is incomplete")?;
+        ensure!(
+            found.issuer.trim_end_matches('/') == issuer,
+            "the provider calls itself {:?}; set that as auth.oidc.issuer",
+            found.issuer
+        );
+        let called = [Some(&found.token_endpoint), Some(&found.jwks_uri), found.userinfo_endpoint.as_ref()];
+        let is_safe = issuer.starts_with("http:") || called.iter().flatten().all(|url| url.starts_with("https:"));
+        ensure!(is_safe, "the provider's configuration names an address without https");
+        Ok(found)
+    }
+
+    /// Where to send the browser that keeps `secret`.
+    pub async fn begin(&self, secret: &str) -> Result<Url> {
+        let mut url: Url = self.discover().await?.authorization_endpoint.parse()?;
+        url.query_pairs_mut().extend_pairs([
+            ("response_type", "code"),
+            ("client_id", &self.settings.client_id),
+            ("redirect_uri", &self.callback),
+            ("scope", &self.settings.scopes.join(" ")),
+            ("state", &derived("state", secret)),
+            ("nonce", &derived("nonce", secret)),
+            ("code_challenge", &digest(&derived("verifier", secret))),
+            ("code_challenge_method", "S256"),
+        ]);
+        Ok(url)
+    }
+
+    pub fn began(secret: &str, state: &str) -> bool {
+        digest(state) == digest(&derived("state", secret))
+    }
+
+    async fn redeem(&self, found: &Discovery, secret: &str, code: &str) -> Result<Value> {
+        let (client_id, verifier) = (self.settings.client_id.as_str(), derived("verifier", secret));
+        let mut request = self.http.post(&found.token_endpoint);
+        let mut form = vec![
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("redirect_uri", &self.callback),
+            ("code_verifier", &verifier),
+        ];
+        let methods = found.token_endpoint_auth_methods_supported.as_ref();
+        let takes_basic = methods.is_none_or(|methods| methods.iter().any(|method| method == "client_secret_basic"));
+        match self.settings.client_secret.as_ref().map(|secret| secret.expose_secret()) {
+            Some(password) if takes_basic => {
+                let encoded = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+                request = request.basic_auth(encoded(client_id), Some(encoded(password)));
+            }
+            Some(password) => form.extend([("client_id", client_id), ("client_secret", password)]),
+            None => form.push(("client_id", client_id)),
+        }
+        let request = request.header("content-type", "application/x-www-form-urlencoded");
+        fetch("the ID token", request.body(serde_urlencoded::to_string(form)?)).await
+    }
+
+    pub async fn finish(&self, secret: &str, code: &str) -> Result<Identity> {
+        let found = self.discover().await?;
+        let tokens = self.redeem(&found, secret, code).await?;
+        let keys = fetch("the provider's keys", self.http.get(&found.jwks_uri)).await?;
+        let (client_id, nonce) = (&self.settings.client_id, &derived("nonce", secret));
+        let expected = jwt::Expected { issuer: &found.issuer, client_id, nonce, now: Timestamp::now() };
+        let mut claims = jwt::verify(tokens["id_token"].as_str().context("no ID token came")?, &keys, &expected)?;
+
+        // Some providers keep everything but the subject out of the ID token.
+        if strings(&claims, &self.settings.role_claim).is_none()
+            && let Some((url, token)) = found.userinfo_endpoint.zip(tokens["access_token"].as_str())
+        {
+            let more = fetch("the user's details", self.http.get(url).bearer_auth(token)).await?;
+            ensure!(more["sub"] == claims["sub"], "the user's details are about someone else");
+            for (name, value) in more.as_object().into_iter().flatten() {
+                claims[name] = value.clone();
+            }
+        }
+        let mut names = ["preferred_username", "email", "sub"].into_iter().filter_map(|name| claims[name].as_str());
+        let name = names.find(|name| !name.is_empty()).unwrap_or_default().chars().filter(|c| !c.is_control());
+        let claimed = strings(&claims, &self.settings.role_claim).unwrap_or_default();
+        Ok(Identity { name: name.take(200).collect(), claimed })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::strings;
+
+    #[test]
+    fn a_role_claim_is_one_value_or_a_list_by_its_name_or_its_path() {
+        let claims = serde_json::json!({"role": "a", "https://x.example/roles": ["b", 1], "realm": {"roles": ["c"]}});
+        for (name, value) in [("role", "a"), ("https://x.example/roles", "b"), ("realm.roles", "c")] {
+            assert_eq!(strings(&claims, name).unwrap(), [value]);
+        }
+        assert_eq!(strings(&claims, "realm.groups"), None);
+    }
+}

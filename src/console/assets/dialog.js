@@ -1,0 +1,43 @@
+// Asks before an action. A refusal shows in the dialog, which stays open with what was typed.
+
+import { field, fill, h, notify, problem, refresh } from './dom.js';
+
+export const noteField = () => field('Why? (optional)', h('input', { name: 'note', maxlength: 2000, autocomplete: 'off' }), 'Kept in the audit trail.');
+
+/**
+ * `perform(values, progress)` does the work. If it answers with `{ again: LABEL }` the dialog stays for another step.
+ */
+export function ask({ title, body, verb, danger, perform, oninput }) {
+  const [fault, progress] = [h('div'), h('div', { role: 'status' })];
+  const confirm = h(`button.${danger ? 'danger' : 'primary'}`, verb);
+  const cancel = h('button', { type: 'button', onclick: () => dialog.close() }, 'Cancel');
+  const form = h('form.stack', { onsubmit }, h('h2', { id: 'question' }, title), body, progress, fault, h('div.actions', cancel, confirm));
+  const dialog = h('dialog', { 'aria-labelledby': 'question', onclose: () => dialog.remove() }, form);
+  form.oninput = (event) => oninput?.(event, () => (fill(progress), fill(confirm, verb)));
+
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (confirm.ariaDisabled) return;
+    // Closing would not stop the action, so it must not look as if it did.
+    [confirm.ariaDisabled, cancel.disabled, dialog.oncancel] = ['true', true, (event) => event.preventDefault()];
+    fill(fault);
+    try {
+      const step = await perform(Object.fromEntries(new FormData(form)), (...content) => fill(progress, content));
+      if (step?.again) fill(confirm, step.again);
+      else dialog.close();
+    } catch (error) {
+      if (dialog.open) fill(fault, problem(error));
+      else notify(error.message, true);
+    }
+    [confirm.ariaDisabled, cancel.disabled, dialog.oncancel] = [null, false, null];
+    refresh();
+  }
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
+/** For an action that needs no question. */
+export async function attempt(action) {
+  await action().catch((error) => notify(error.message, true));
+  refresh();
+}

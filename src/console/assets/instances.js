@@ -1,0 +1,71 @@
+// Every queue's instances, or one queue's with their runs: when they fire, where they run, and their controls.
+
+import { isPausedItself, queueButtons } from './actions.js';
+import { get, list } from './api.js';
+import { card, empty, fill, h, heading, link, live, main, pager, query, table } from './dom.js';
+import { badge, capital, cut, messageLink, number, relative, sentence, span, stamp } from './words.js';
+
+const name = /^\/queues\/(.*)/.exec(location.pathname)?.[1];
+
+const schedule = (text) => (text === 'always' ? 'Always' : /^(\d+[a-z]+ ?)+$/.test(text) ? `Every ${text}` : h('code', text));
+
+function controls(queue, partitions, only) {
+  const { pause, resume, run, seek } = queueButtons(queue, only);
+  const working = partitions.filter((one) => one.state !== 'inactive' && !isPausedItself(one));
+  const isScheduled = queue.retry_schedule !== 'always' || working.some((one) => one.schedule !== 'always');
+  return [partitions.some(isPausedItself) && resume, working.length > 0 && [isScheduled && run, pause], seek];
+}
+
+function why({ state, reason, blocked_by: blocker, retention_left_seconds: left }) {
+  if (!reason) return null;
+  const text = state === 'blocked' && blocker ? ['By ', messageLink(blocker, `message ${blocker}`)] : cut(sentence(reason), name ? 600 : 90);
+  const isStopped = !['running', 'idle'].includes(state);
+  return (isStopped || name) && h('small', text, isStopped && left != null && ` · Kafka keeps what is unread for ${span(left * 1000)}`);
+}
+
+function instances(queue) {
+  const retry = { instance: `${queue.name}-retry`, schedule: queue.retry_schedule, last_run_at: queue.last_retry_at, next_run_at: queue.next_retry_at };
+  const own = (cell) => (row) => row !== retry && cell(row);
+  const columns = [
+    ['Instance', (row) => h('strong', row.instance), 'first'],
+    ['State', (row) => (row === retry ? h('span.muted', `${number(queue.parked.retry)} to retry`) : [badge(row.state), why(row)]), 'state'],
+    ['Schedule', (row) => schedule(row.schedule)],
+    ['Last run', (row) => relative(row.last_run_at)],
+    ['Next firing', (row) => relative(row.next_run_at)],
+    ['Node', own((row) => row.node ?? '–')],
+    ['Lag', own((row) => [number(row.lag), name && h('small', `at offset ${row.next_offset ?? '–'}`)]), 'number'],
+    name && queue.partitions.length > 1 && ['Actions', own((row) => h('div.actions', controls(queue, [row], row.partition))), 'act'],
+  ];
+  return table(columns.filter(Boolean), [...queue.partitions, retry], (row) => row.instance);
+}
+
+function runs(page) {
+  const took = (run) => Date.parse(run.finished_at) - Date.parse(run.started_at);
+  const columns = [
+    ['Instance', (run) => run.instance, 'first'],
+    ['Started', (run) => stamp(run.started_at)],
+    ['Took', (run) => (!run.finished_at ? badge('running') : took(run) < 1000 ? `${took(run)} ms` : span(took(run)))],
+    ['Delivered', (run) => number(run.delivered), 'number'],
+    ['Failed', (run) => number(run.failed), 'number'],
+  ];
+  const none = empty('No runs yet', 'An instance with a schedule records each of its runs. One that always streams has none.');
+  return card('Run history', null, page.items.length ? table(columns, page.items) : none, pager(page.next, 'Earlier runs'));
+}
+
+async function one() {
+  const [queue, page] = await Promise.all([get(`/queues/${name}`), get(`/queues/${name}/runs`, { limit: 20, after: query.after })]);
+  const to = (label, path) => h('a.button.quiet', { href: link(path, { queue: name }) }, label);
+  return [
+    heading(name, `${capital(queue.mode)}, ${queue.direction}, from topic ${queue.topic}`, to('Parked messages', '/parked'), to('Browse', '/browse'), to('Audit', '/audit')),
+    queue.warning && h('p.caution', sentence(queue.warning)),
+    card('Instances', controls(queue, queue.partitions), instances(queue)),
+    runs(page),
+  ];
+}
+
+async function all() {
+  const more = (queue) => h('a.button.quiet', { href: `/queues/${queue.name}` }, 'Partitions and runs');
+  return (await list('/queues')).map((queue) => card(queue.name, [more(queue), controls(queue, queue.partitions)], h('div.even', instances(queue))));
+}
+
+fill(main, !name && heading('Instances', 'Each partition has an instance that reads it, and each queue one that retries.'), live(name ? one : all));

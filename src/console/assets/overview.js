@@ -1,0 +1,39 @@
+// The first page: what needs a person, then how every queue stands.
+
+import { list } from './api.js';
+import { attention } from './attention.js';
+import { chart, legend } from './chart.js';
+import { card, fill, h, heading, link, live, main, table } from './dom.js';
+import { badge, capital, number, queueLink, stateOf } from './words.js';
+
+const nought = () => h('span.muted', '0');
+
+const parked = (status) => (queue) => {
+  const many = queue.parked[status];
+  return many ? h('a', { href: link('/parked', { queue: queue.name, status }) }, number(many)) : nought();
+};
+
+function rate({ delivered_per_second: rate }) {
+  if (!rate) return nought();
+  return rate < 1 ? `${Math.round(rate * 60)}/min` : `${number(Number(rate.toPrecision(rate < 10 ? 2 : 3)))}/s`;
+}
+
+function queueTable(queues, rates) {
+  const ratesOf = (queue) => rates.find((rates) => rates.queue === queue.name);
+  const columns = [
+    ['Queue', (queue) => [h('strong', queueLink(queue.name)), h('small', `${capital(queue.mode)}, ${queue.direction}`)], 'first'],
+    ['State', (queue) => badge(stateOf(queue))],
+    ['Lag', (queue) => (queue.lag === 0 ? nought() : number(queue.lag)), 'number'],
+    ['Rate', (queue) => rate(ratesOf(queue)), 'number'],
+    ['On hold', parked('hold'), 'number'],
+    ['Retrying', parked('retry'), 'number'],
+    ['Waiting', parked('waiting'), 'number'],
+    ['Last hour', (queue) => chart(ratesOf(queue)), 'hour'],
+  ];
+  return card('Queues', legend(), table(columns, queues, (queue) => queue.name));
+}
+
+fill(main, heading('Overview'), live(async () => {
+  const [queues, rates, endpoints, alerts] = await Promise.all(['/queues', '/rates', '/endpoints', '/alerts'].map((path) => list(path)));
+  return [await attention(queues, endpoints, alerts), queueTable(queues, rates)];
+}));

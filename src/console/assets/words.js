@@ -1,0 +1,78 @@
+// Numbers, times and states as people say them.
+
+import { h } from './dom.js';
+
+export const number = (value) => (value == null ? '–' : value.toLocaleString('en-US'));
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? '' : 's'}`;
+export const cut = (text, limit) => (text.length > limit ? `${text.slice(0, limit)}…` : text);
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** The service's text as a sentence, without the commands that the console has buttons for. */
+export function sentence(text) {
+  const plain = text.replace(/ \(siding [a-z][^)]*\)/g, '').replace(/(; to go on|\. To free it|\. To see why)?: siding (parked|queue|endpoint) [^:]*$/, '');
+  const opening = /^(the|a|an|there|this|that|your|no|in|end|message|queue|user|offset|going|paused|waiting|stopped|parked|cannot|could|topic|limit|text) /.test(plain) ? capital(plain) : plain;
+  return /[.!?]$/.test(opening) ? opening : `${opening}.`;
+}
+
+export function size(bytes) {
+  if (bytes < 1024) return count(bytes, 'byte');
+  return bytes < 1 << 20 ? `${(bytes / 1024).toFixed(1)} KiB` : `${(bytes / (1 << 20)).toFixed(1)} MiB`;
+}
+
+export function span(milliseconds) {
+  const seconds = Math.max(0, Math.round(milliseconds / 1000));
+  const [length, unit] = [[86_400, 'd', 2], [3600, 'h', 2], [60, 'min', 1], [1, 's', 0]].find(([length, , least]) => seconds >= length * least);
+  return `${Math.floor(seconds / length)}\u00a0${unit}`;
+}
+
+export const age = (time) => span(Date.now() - Date.parse(time));
+
+const STAMP = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
+
+/** In the reader's own time zone. */
+export const stamp = (time) => (time ? h('time', { datetime: time, title: time }, STAMP.format(new Date(time))) : '–');
+
+export function relative(time) {
+  if (!time) return '–';
+  const ahead = Date.parse(time) - Date.now();
+  const text = Math.abs(ahead) < 1500 ? 'now' : ahead > 0 ? `in ${span(ahead)}` : `${span(-ahead)} ago`;
+  return h('time', { datetime: time, title: STAMP.format(new Date(time)) }, text);
+}
+
+/** Between an RFC 3339 time and the value of a `datetime-local` input. */
+export function toLocal(time) {
+  const date = new Date(time);
+  return Number.isNaN(+date) ? '' : new Date(date - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+}
+export const fromLocal = (value) => value && new Date(value).toISOString();
+
+/** A partition's states come first, the most pressing first. */
+const STATES = {
+  error: ['Error', 'bad'],
+  blocked: ['Blocked', 'bad'],
+  endpoint_down: ['End point down', 'warn'],
+  unassigned: ['Unassigned', 'warn'],
+  paused: ['Paused', 'warn'],
+  running: ['Running', 'good'],
+  idle: ['Idle', 'good'],
+  inactive: ['Inactive', 'plain'],
+  up: ['Up', 'good'],
+  down: ['Down', 'bad'],
+  hold: ['On hold', 'bad'],
+  retry: ['Retrying', 'warn'],
+  waiting: ['Waiting', 'plain'],
+  delivered: ['Delivered', 'good'],
+  deleted: ['Deleted', 'plain'],
+  failed: ['Failed', 'bad'],
+  invalid: ['Invalid', 'bad'],
+  unavailable: ['Unavailable', 'warn'],
+};
+
+export function badge(state) {
+  const [label, tone] = STATES[state] ?? [capital(state), 'plain'];
+  return h(`span.badge.${tone}`, label);
+}
+
+export const stateOf = (queue) => Object.keys(STATES).find((state) => queue.partitions.some((one) => one.state === state));
+export const messageLink = (id, text = `Message ${id}`) => h('a', { href: `/parked/${id}` }, text);
+export const queueLink = (name) => h('a', { href: `/queues/${encodeURIComponent(name)}` }, name);
