@@ -8,14 +8,15 @@ mod race;
 mod report;
 mod target;
 mod topic;
+mod tracking;
 mod workloads;
 
 use anyhow::Context as _;
 
 use report::Report;
 
-const WORKLOADS: [&str; 9] =
-    ["instant", "slow", "sequential", "failing", "batches", "latency", "scale", "parked", "idle"];
+const WORKLOADS: [&str; 10] =
+    ["instant", "slow", "sequential", "failing", "batches", "latency", "scale", "parked", "tracking", "idle"];
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
@@ -35,6 +36,7 @@ async fn main() -> anyhow::Result<()> {
             "latency" => bench.latency().await?,
             "scale" => bench.scale().await?,
             "parked" => bench.parked().await?,
+            "tracking" => bench.tracking().await?,
             "idle" => bench.idle().await?,
             other => anyhow::bail!("there is no workload {other:?}; choose from {}", WORKLOADS.join(", ")),
         }

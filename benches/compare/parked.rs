@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use serde_json::{Value, json};
 
 use crate::{
-    contender::Contender,
+    contender::{Contender, Process},
     race::{median, reach, time},
     report::Goal::{self, AtLeast, AtMost},
     target::Target,
@@ -17,10 +17,14 @@ use crate::{
 const PARKED: u64 = 1_000_000;
 const BULK: u64 = 200_000;
 
-struct Api(reqwest::Client, String);
+pub struct Api(reqwest::Client, String);
 
 impl Api {
-    async fn get(&self, path: &str) -> Result<Value> {
+    pub fn of(process: &Process) -> Result<Self> {
+        Ok(Self(reqwest::Client::builder().no_proxy().build()?, process.api()?))
+    }
+
+    pub async fn get(&self, path: &str) -> Result<Value> {
         Ok(self.0.get(format!("{}{path}", self.1)).send().await?.error_for_status()?.json().await?)
     }
 
@@ -37,7 +41,7 @@ impl Bench {
         let keys = "mode = 'continuous'\nconcurrency = 64\nmax_try_count = 1\nmax_parked = 2000000";
         let process = Contender::Siding(keys, "").start(&topic, &target.url)?;
         self.report.race("every message fails", "Siding", time(&process, &target, 0..PARKED).await?);
-        let api = Api(reqwest::Client::builder().no_proxy().build()?, process.api()?);
+        let api = Api::of(&process)?;
         while api.get("/queues/q0").await?["parked"]["hold"] != PARKED {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }

@@ -11,6 +11,7 @@ mod queues;
 mod server;
 mod service;
 mod tls;
+mod watching;
 
 use std::sync::Arc;
 
@@ -31,6 +32,7 @@ fn routes() -> OpenApiRouter {
         .merge(service::routes())
         .merge(queues::routes())
         .merge(parked::routes())
+        .merge(watching::routes())
         .merge(esqueue::routes())
         .merge(download::routes())
 }

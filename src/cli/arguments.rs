@@ -68,6 +68,11 @@ pub enum Command {
     /// List or create the queues' topics; this needs no running service
     #[command(subcommand)]
     Topics(Topics),
+    /// List alerts, or test their notices
+    #[command(subcommand)]
+    Alerts(Alerts),
+    /// Show what happened to a business record, in queues with `tracking`
+    Track(Track),
     /// Print the password_hash for a console user; the password is asked for, or read from standard input
     HashPassword,
     /// Show who did what, newest first
@@ -78,6 +83,37 @@ pub enum Command {
         #[command(flatten)]
         paging: Paging,
     },
+}
+
+#[derive(Subcommand)]
+pub enum Alerts {
+    /// List the open alerts, newest first, with what to do about each
+    List {
+        /// Include those that have cleared
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        paging: Paging,
+    },
+    /// Have the service send a test notice now; it fails if a server does not accept it
+    Test {
+        /// The NAME of one [alerts.NAME] [default: all of them]
+        name: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Track {
+    /// The value of a queue's tracking.search, such as a work order's number, or a message id
+    pub search: String,
+    /// Only in this queue
+    #[arg(long)]
+    pub queue: Option<String>,
+    /// Print only the stored payload of the message with this id, byte for byte unless to a terminal
+    #[arg(long, conflicts_with = "queue")]
+    pub payload: bool,
+    #[command(flatten)]
+    pub paging: Paging,
 }
 
 #[derive(Args)]

@@ -1,6 +1,7 @@
 //! The command line: arguments and output. Client commands do their work through the HTTP API.
 
 mod act;
+mod alerts;
 mod arguments;
 mod check;
 mod client;
@@ -15,6 +16,7 @@ mod send;
 mod show;
 mod status;
 mod topics;
+mod track;
 mod wait;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -73,6 +75,8 @@ async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
         Command::Parked(command) => parked::run(&client()?, *command).await,
         Command::Queue(command) => queue::run(&client()?, command).await.map(|()| ExitCode::SUCCESS),
         Command::Endpoint(command) => queue::endpoint(&client()?, command).await.map(|()| ExitCode::SUCCESS),
+        Command::Alerts(command) => alerts::run(&client()?, command).await,
+        Command::Track(arguments) => track::run(&client()?, arguments).await.map(|()| ExitCode::SUCCESS),
         Command::Audit { queue, paging } => parked::audit(&client()?, queue, &paging).await.map(|()| ExitCode::SUCCESS),
     }
 }

@@ -10,7 +10,8 @@ use comfy_table::{CellAlignment, presets};
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::model::{Timestamp, roughly};
+pub use crate::model::printable;
+use crate::model::{Timestamp, is_unsafe, roughly};
 
 /// Whatever read the output has had enough, as `head` does.
 #[derive(Debug, thiserror::Error)]
@@ -33,18 +34,6 @@ pub fn say(text: impl Display) -> Result<()> {
 /// A remark, on standard error.
 pub fn tell(text: impl Display) {
     let _ = writeln!(io::stderr(), "{text}");
-}
-
-fn is_unsafe(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// One line, with control and direction characters spelt out.
-pub fn printable(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    text.chars().for_each(|c| if is_unsafe(c) { safe.extend(c.escape_default()) } else { safe.push(c) });
-    safe
 }
 
 /// Like [`printable`], but lines and tabs stay.

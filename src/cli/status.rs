@@ -174,14 +174,14 @@ fn warnings(queues: &[QueueStatus]) -> Option<String> {
 
 fn alerts(status: &Status) -> Option<String> {
     let told = |alert: &Alert| {
-        let is_repeat =
-            alert.kind == AlertKind::MessagesHeld || reasons(status).any(|told| alert.message.contains(told));
+        let is_repeat = matches!(alert.kind, AlertKind::MessagesHeld | AlertKind::MessagesFailing)
+            || reasons(status).any(|told| alert.message.contains(told));
         let kind = variant_name(&alert.kind).replace('_', " ");
         entry(&alert.subject, &kind, Some(alert.opened_at), Some(&*alert.message).filter(|_| !is_repeat))
     };
     let mut entries: Vec<_> = status.alerts.iter().take(ALERTS_SHOWN).map(told).collect();
     if status.alerts.len() > ALERTS_SHOWN {
-        entries.push(format!("  and {} more: siding status --json", status.alerts.len() - ALERTS_SHOWN));
+        entries.push(format!("  and {} more: siding alerts list", status.alerts.len() - ALERTS_SHOWN));
     }
     section("Alerts", &entries)
 }

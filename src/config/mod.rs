@@ -10,6 +10,7 @@ mod statement;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod watching;
 
 use std::path::PathBuf;
 
@@ -20,6 +21,7 @@ pub use secrets::Secrets;
 pub use settings::*;
 pub use statement::Statement;
 pub use targets::*;
+pub use watching::*;
 
 pub use crate::model::parse_duration;
 

@@ -21,6 +21,7 @@ pub struct Settings {
     pub sources: BTreeMap<String, Source>,
     /// `None` without an `[auth]` table.
     pub auth: Option<Auth>,
+    pub recipients: Vec<Arc<super::Recipient>>,
     pub secrets: super::Secrets,
 }
 
@@ -44,6 +45,18 @@ pub struct Service {
     pub max_buffered: u64,
     pub keep_resolved: Duration,
     pub log_format: LogFormat,
+    /// Where spans are posted, path included.
+    pub otlp_url: Option<SecretString>,
+}
+
+impl Service {
+    /// Where people reach a page of the console.
+    pub fn link(&self, path: &str) -> String {
+        match &self.public_url {
+            Some(url) => format!("{}{path}", url.origin().ascii_serialization()),
+            None => format!("{}://{}{path}", if self.tls.is_some() { "https" } else { "http" }, self.listen),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -118,6 +131,7 @@ pub struct Queue {
     pub max_parked_bytes: u64,
     pub retention: Option<Duration>,
     pub group_id: String,
+    pub tracking: Option<super::Tracking>,
 }
 
 impl Queue {

@@ -14,6 +14,7 @@ macro_rules! embedded {
 
 const ASSETS: &[(&str, &str)] = embedded![
     "actions.js",
+    "alerts.js",
     "api.js",
     "attention.js",
     "audit.js",
@@ -33,6 +34,7 @@ const ASSETS: &[(&str, &str)] = embedded![
     "payload.js",
     "reprocessing.js",
     "syntax.js",
+    "tracking.js",
     "words.js",
 ];
 

@@ -38,7 +38,9 @@ const PAGES: &[Page] = &[
     Page { route: "/instances", section: "Instances", script: "instances.js" },
     Page { route: "/queues/{queue}", section: "Instances", script: "instances.js" },
     Page { route: "/endpoints", section: "End points", script: "endpoints.js" },
+    Page { route: "/tracking", section: "Tracking", script: "tracking.js" },
     Page { route: "/browse", section: "Browse", script: "browse.js" },
+    Page { route: "/alerts", section: "Alerts", script: "alerts.js" },
     Page { route: "/audit", section: "Audit", script: "audit.js" },
 ];
 

@@ -17,7 +17,7 @@ pub use self::http::{Roots, client_builder};
 use crate::{
     config::{self, Secrets, Target},
     expr::Message,
-    model::{MessageId, Outcome, REPLY_LIMIT, Record, storable_text},
+    model::{MessageId, Outcome, REPLY_LIMIT, Record, TraceContext, storable_text},
 };
 
 /// How much of an error is kept. The reply beside it keeps more.
@@ -71,6 +71,7 @@ pub struct Delivery {
     pub prepared: Prepared,
     /// Counts from 1. A try that found the end point unavailable is not counted.
     pub number: u32,
+    pub trace: Option<TraceContext>,
 }
 
 /// What an end point made of a try.
@@ -177,7 +178,7 @@ impl Endpoint {
 
     /// What a first try would send, with secrets hidden.
     pub fn describe(&self, prepared: &Prepared) -> String {
-        let (parcel, first) = (&*prepared.0, Delivery { prepared: prepared.clone(), number: 1 });
+        let (parcel, first) = (&*prepared.0, Delivery { prepared: prepared.clone(), number: 1, trace: None });
         let text = match (&self.client, &parcel.form) {
             (Client::Http(client), _) => client.describe(&first),
             (Client::Maximo(client), _) => client.describe(&first),

@@ -20,6 +20,8 @@ pub struct Policy {
     pub concurrency: usize,
     pub checkpoint_interval: Duration,
     pub max_unsaved: usize,
+    /// A delivered record keeps its memory until it is saved, because its payload is saved too.
+    pub saves_delivered: bool,
     pub max_parked: u64,
     pub max_parked_bytes: u64,
     /// How many partitions share those two limits.

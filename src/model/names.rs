@@ -120,6 +120,18 @@ pub struct MessageId {
 }
 
 impl MessageId {
+    /// Reads an id, or the idempotency key of any of its revisions.
+    pub fn parse(text: &str) -> Option<Self> {
+        let revised = text.rsplit_once("-r").filter(|(_, revision)| revision.parse::<u32>().is_ok());
+        let mut parts = revised.map_or(text, |(id, _)| id).rsplitn(4, '-');
+        let (offset, partition, generation) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?, parts.next()?);
+        Some(Self {
+            instance: QueueName::from(parts.next()?).instance(partition),
+            generation: generation.into(),
+            offset,
+        })
+    }
+
     /// An edit makes a new key, or a target that remembers keys would drop the correction.
     pub fn idempotency_key(&self, revision: u32) -> String {
         if revision == 0 { self.to_string() } else { format!("{self}-r{revision}") }
@@ -135,6 +147,16 @@ impl fmt::Display for MessageId {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_message_id_is_read_back_from_any_of_its_idempotency_keys() {
+        let id = MessageId { instance: QueueName::from("a-r1-2").instance(3), generation: "0f".into(), offset: 45 };
+        assert_eq!(
+            [0, 7].map(|revision| MessageId::parse(&id.idempotency_key(revision))),
+            [Some(id.clone()), Some(id)]
+        );
+        assert_eq!(["WO-1003", "0f-3-45", "a-0f-3-x", ""].map(MessageId::parse), [None, None, None, None]);
+    }
 
     #[test]
     fn stored_lanes_are_the_published_fnv1a_values() {

@@ -107,18 +107,23 @@ pub struct Alert {
     pub id: i64,
     pub kind: AlertKind,
     pub queue: Option<QueueName>,
-    /// The instance, end point or error group it is about.
+    /// The queue, instance, end point or `QUEUE/ERROR_GROUP` that it is about.
     pub subject: String,
     /// What is wrong, and what to do.
     pub message: String,
     pub opened_at: Timestamp,
     pub cleared_at: Option<Timestamp>,
+    /// A recipient whose notice of it could not be sent yet, and why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice_error: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AlertKind {
     MessagesHeld,
+    MessagesFailing,
+    LaneStopped,
     PartitionBlocked,
     MessageUnavailable,
     EndpointDown,

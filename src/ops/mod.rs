@@ -10,6 +10,7 @@ mod parked;
 mod seek;
 mod send;
 mod spreadsheet;
+mod watching;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -84,6 +85,7 @@ pub struct Ops {
     searches: Turns,
     browsers: Turns,
     bulk_actions: Turns,
+    notice_tests: Turns,
 }
 
 impl Ops {
@@ -95,6 +97,7 @@ impl Ops {
             searches: Turns::new(2, "searches"),
             browsers: Turns::new(2, "browsers"),
             bulk_actions: Turns::new(2, "bulk actions"),
+            notice_tests: Turns::new(1, "test notices"),
         })
     }
 

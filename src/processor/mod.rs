@@ -13,7 +13,7 @@ use crate::{
     config::{Format, OrderBy, Queue},
     expr::{Message, Selectors},
     format::{self, Decoded},
-    model::{EndpointName, Lane, MessageId, Mode, Record},
+    model::{EndpointName, Lane, MessageId, Mode, Record, SEARCH_LIMIT, storable_text},
 };
 
 pub struct Processor {
@@ -21,6 +21,7 @@ pub struct Processor {
     routes: Vec<Route>,
     endpoints: Arc<[EndpointName]>,
     selectors: Option<Selectors>,
+    search: Option<Selectors>,
 }
 
 /// All that is kept of a message's processing. Its parsed body is gone.
@@ -33,6 +34,8 @@ pub struct Routed<T> {
     pub interface: Option<String>,
     /// The payload, if it had to be taken out of an envelope.
     pub unwrapped: Option<Bytes>,
+    /// What tracking finds it by.
+    pub search: Option<String>,
 }
 
 pub enum Fate<T> {
@@ -59,7 +62,9 @@ impl Processor {
             OrderBy::Value(selectors) => Some(Selectors::compile(selectors).map_err(anyhow::Error::msg)?),
             OrderBy::Key | OrderBy::None => None,
         };
-        Ok(Self { queue: queue.clone(), routes, endpoints: endpoints.into(), selectors })
+        let search = queue.tracking.as_ref().map(|tracking| &tracking.search[..]).filter(|search| !search.is_empty());
+        let search = search.map(Selectors::compile).transpose().map_err(anyhow::Error::msg)?;
+        Ok(Self { queue: queue.clone(), routes, endpoints: endpoints.into(), selectors, search })
     }
 
     /// Every end point that it can route to.
@@ -96,6 +101,7 @@ impl Processor {
             (Mode::Continuous, OrderBy::Key) => record.key.as_deref().map(Lane::of),
             (Mode::Continuous, _) => self.selectors.as_ref().and_then(|it| Some(Lane::of(&it.value(&message).ok()?))),
         };
+        let search = self.search_value(&message);
         let mut route = None;
         let fate = decoded.and_then(|()| {
             check_size("the payload", message.body().map_or(0, Bytes::len), self.queue.max_message_size)?;
@@ -110,7 +116,16 @@ impl Processor {
             ))
         });
         let Message { system, interface, .. } = message;
-        Routed { lane, route, fate: fate.unwrap_or_else(Fate::Invalid), system, interface, unwrapped }
+        Routed { lane, route, fate: fate.unwrap_or_else(Fate::Invalid), system, interface, unwrapped, search }
+    }
+
+    fn search_value(&self, message: &Message) -> Option<String> {
+        self.queue.tracking.as_ref()?;
+        let text = |value: &[u8]| storable_text(value.trim_ascii(), SEARCH_LIMIT);
+        match &self.search {
+            Some(selectors) => selectors.value(message).ok().as_deref().map(text),
+            None => message.record.key.as_deref().map(text),
+        }
     }
 
     /// A message that cannot be decoded still has its key and headers, and perhaps a lane by them.

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
-use super::{Node, reasons, status::Facts};
+use super::{Node, error_alerts, reasons, status::Facts};
 use crate::{
-    model::{AlertKind as Kind, Condition, Halt, Mode, PartitionState, Status, Timestamp, roughly, variant_name},
+    model::{
+        AlertKind as Kind, Condition, Halt, Mode, Outage, PartitionState, QueueName, Status, Timestamp, roughly,
+        variant_name,
+    },
     store::{self, AlertCondition},
 };
 
@@ -21,7 +24,11 @@ pub async fn update(node: &Node) -> store::Result<()> {
     let mut seen = Vec::new();
     for partitions in node.facts().await? {
         seen.extend(of_queue(&partitions));
+        seen.extend(error_alerts::of_queue(&node.store, &partitions).await?);
         seen.extend(partitions.iter().flat_map(|facts| of_partition(facts, node.started_at)));
+    }
+    for condition in &mut seen {
+        condition.recipients = recipients(node, condition);
     }
     for alert in node.store.reconcile_alerts(seen, LINGER).await? {
         let (kind, subject) = (variant_name(&alert.kind), alert.subject);
@@ -33,24 +40,28 @@ pub async fn update(node: &Node) -> store::Result<()> {
     Ok(())
 }
 
+/// An alert about an end point concerns every queue that delivers to it.
+fn recipients(node: &Node, AlertCondition { queue, subject, .. }: &AlertCondition) -> Vec<String> {
+    let concerns = |name: &QueueName| match queue {
+        Some(queue) => queue == name,
+        None => {
+            node.queue(name).is_some_and(|queue| queue.processor.endpoints().iter().any(|used| **used == **subject))
+        }
+    };
+    let all = node.settings.recipients.iter();
+    let concerned = all.filter(|recipient| recipient.queues.as_ref().is_none_or(|queues| queues.iter().any(concerns)));
+    concerned.map(|recipient| recipient.name.clone()).collect()
+}
+
 fn of_queue(partitions: &[Facts]) -> Vec<AlertCondition> {
     let Some(first) = partitions.first() else { return Vec::new() };
     let (queue, mut found) = (first.queue.name(), Vec::new());
-    let mut add = |kind, message| {
-        found.push(AlertCondition { kind, subject: queue.to_string(), queue: Some(queue.clone()), message })
-    };
-    let held: i64 = partitions.iter().map(|facts| facts.row.parked.hold).sum();
-    if held > 0 && first.queue.settings.mode == Mode::Continuous {
-        add(
-            Kind::MessagesHeld,
-            format!("{queue} has {held} on hold. To see why: siding parked groups --queue {queue}"),
-        );
-    }
-    let mut active = partitions.iter().filter(|facts| facts.is_active());
+    let active = partitions.iter().filter(|facts| facts.is_active());
     if active.clone().any(|facts| facts.row.report.as_ref().is_some_and(|report| report.condition == Condition::Full)) {
-        add(Kind::LimitReached, format!("{queue}: {}", reasons::full(first)));
+        let message = format!("{queue}: {}", reasons::full(first));
+        found.push(AlertCondition::new(Kind::LimitReached, queue, Some(queue), message));
     }
-    let error = active.find_map(|facts| {
+    let errors = active.filter_map(|facts| {
         let unreadable =
             facts.row.report.as_ref().filter(|_| facts.row.owner.is_some()).and_then(|report| {
                 match &report.condition {
@@ -58,10 +69,13 @@ fn of_queue(partitions: &[Facts]) -> Vec<AlertCondition> {
                     _ => None,
                 }
             });
-        facts.error.clone().or(unreadable).filter(|(_, since)| facts.now.since(*since) >= ERROR_PATIENCE)
+        facts.error.clone().or(unreadable)
     });
-    if let Some((error, _)) = error {
-        add(Kind::QueueError, format!("{queue} cannot be read: {error}"));
+    if let Some((error, since)) = errors.min_by_key(|(_, since)| *since) {
+        let message =
+            format!("{queue} cannot be read: {error}. Siding keeps trying; to look into it: siding check --connect");
+        let early = first.now.since(since) < ERROR_PATIENCE;
+        found.push(AlertCondition { early, ..AlertCondition::new(Kind::QueueError, queue, Some(queue), message) });
     }
     found
 }
@@ -73,39 +87,41 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
     }
     let lasted = |since: Timestamp, patience| facts.now.since(since) >= patience;
     for outage in row.report.iter().flat_map(|report| &report.outages).filter(|_| row.owner.is_some()) {
-        if lasted(outage.since, PATIENCE) {
-            let message =
-                format!("end point {} is down: {}. Its messages wait and use no tries", outage.endpoint, outage.reason);
-            found.push(AlertCondition {
-                kind: Kind::EndpointDown,
-                subject: outage.endpoint.to_string(),
-                queue: None,
-                message,
-            });
-        }
+        let Outage { endpoint, reason, since } = outage;
+        let message = format!(
+            "end point {endpoint} is down: {reason}. Its messages wait and use no tries. Mend the target, and they go \
+             on by themselves"
+        );
+        let early = !lasted(*since, PATIENCE);
+        found.push(AlertCondition { early, ..AlertCondition::new(Kind::EndpointDown, endpoint, None, message) });
     }
-    let mut add = |kind, message: String| {
-        let (subject, queue) = (instance.to_string(), Some(instance.queue.clone()));
-        found.push(AlertCondition { kind, message: format!("{subject}: {message}"), subject, queue });
+    let about = |kind, message: String| {
+        AlertCondition::new(kind, instance, Some(&instance.queue), format!("{instance}: {message}"))
     };
 
-    let blocker = facts.stopper.as_ref().filter(|_| facts.queue.settings.mode == Mode::Sequential);
-    if let Some(blocker) =
-        blocker.filter(|blocker| blocker.status == Status::Hold || lasted(blocker.parked_at, PATIENCE))
-    {
-        add(Kind::PartitionBlocked, reasons::stopped(blocker));
+    let settings = &facts.queue.settings;
+    if let Some(blocker) = facts.stopper.as_ref().filter(|_| settings.mode == Mode::Sequential) {
+        let early =
+            blocker.status != Status::Hold && settings.max_try_count.is_some() && !lasted(blocker.parked_at, PATIENCE);
+        let blocked = about(Kind::PartitionBlocked, reasons::stopped(blocker));
+        found.push(AlertCondition { early, cause: blocker.cause(), ..blocked });
     }
     if let Some(stuck) = row.memo.stuck.filter(|stuck| stuck.suspected || lasted(stuck.since, UNAVAILABLE_PATIENCE)) {
-        add(Kind::MessageUnavailable, reasons::stuck(facts, stuck));
+        found.push(about(Kind::MessageUnavailable, reasons::stuck(facts, stuck)));
     }
-    match (row.memo.halt, row.memo.loss) {
-        (Some(Halt::RecordsLost), _) => add(Kind::RecordsLost, reasons::halted(facts, Halt::RecordsLost)),
-        (Some(halt), _) => add(Kind::SeekNeeded, reasons::halted(facts, halt)),
+    let lost = |message| {
+        let cause = row.memo.loss.map(|loss| loss.first.to_string()).unwrap_or_default();
+        AlertCondition { cause, ..about(Kind::RecordsLost, message) }
+    };
+    found.extend(match (row.memo.halt, row.memo.loss) {
+        (Some(Halt::RecordsLost), _) => Some(lost(reasons::halted(facts, Halt::RecordsLost))),
+        (Some(halt), _) => Some(about(Kind::SeekNeeded, reasons::halted(facts, halt))),
         (None, Some(loss)) if !lasted(loss.noticed_at, LOSS_SHOWN) => {
-            add(Kind::RecordsLost, format!("{}. Ask their sender to send them again", reasons::lost(loss)));
+            Some(lost(format!("{}. Ask their sender to send them again", reasons::lost(loss))))
         }
-        (None, _) => {}
-    }
+        (None, _) => None,
+    });
+    let mut add = |kind, message| found.push(about(kind, message));
     // A rescue starts at half the retention, so by now it has failed or was never possible.
     if let Some((left, _)) =
         facts.retention_left().zip(facts.survey.retention).filter(|(left, all)| *left < all.mul_f64(0.4))

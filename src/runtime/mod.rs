@@ -4,13 +4,17 @@ mod alarm;
 mod alerts;
 mod cargo;
 mod clock;
+mod error_alerts;
 mod feed;
 mod instance;
 mod metrics;
+mod notices;
 mod owner;
 mod placement;
+mod post;
 mod queue;
 mod reasons;
+mod spans;
 mod status;
 mod supervisor;
 mod survey;
@@ -42,6 +46,8 @@ pub struct Node {
     targets: BTreeMap<EndpointName, Arc<Target>>,
     meters: metrics::Meters,
     alarms: alarm::Alarms,
+    couriers: Vec<notices::Courier>,
+    spans: Option<spans::Spans>,
     started_at: Timestamp,
     /// Each instance runs once, and then the node is done.
     once: bool,
@@ -67,6 +73,7 @@ impl Node {
         let meters = metrics::Meters::default();
         let queues = settings.queues.iter().map(|queue| Queue::new(&settings, queue, &targets, &meters).map(Arc::new));
         let queues = queues.collect::<anyhow::Result<Vec<_>>>()?;
+        let (couriers, spans) = (notices::couriers(&settings)?, spans::Spans::new(&settings.service)?);
 
         let store = Store::open(&settings.service.database, &settings.service.node).await?;
         let shape = |queue: &Arc<Queue>| Shape {
@@ -83,6 +90,8 @@ impl Node {
             targets,
             meters,
             alarms,
+            couriers,
+            spans,
             started_at: Timestamp::now(),
             once,
         };
@@ -95,6 +104,7 @@ impl Node {
     /// and fails if a queue could not run.
     pub async fn run(self: &Arc<Self>, stop: CancellationToken) -> anyhow::Result<()> {
         let _upkeep = upkeep::spawn(self);
+        let reporters = upkeep::Reporters::spawn(self);
         let mut supervisors = JoinSet::new();
         for queue in &self.queues {
             supervisors.spawn(supervisor::supervise(self.clone(), queue.clone(), stop.clone()));
@@ -103,6 +113,7 @@ impl Node {
         while let Some(ended) = supervisors.join_next().await {
             failures.extend(ended?.err());
         }
+        reporters.finish(self).await;
         anyhow::ensure!(failures.is_empty(), "{}", failures.join("\n"));
         Ok(())
     }

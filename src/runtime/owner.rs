@@ -82,6 +82,7 @@ impl<'a> Owner<'a> {
             concurrency: settings.concurrency,
             checkpoint_interval: settings.checkpoint_interval,
             max_unsaved: settings.max_unsaved,
+            saves_delivered: settings.tracking.as_ref().is_some_and(|tracking| tracking.store_payload),
             max_parked: settings.max_parked,
             max_parked_bytes: settings.max_parked_bytes,
             partitions: queue.survey().watermarks.len() as u64,
@@ -198,9 +199,11 @@ impl<'a> Owner<'a> {
     }
 
     fn send(&self, slot: Slot, number: u32, started: Now) -> BoxFuture<'static, Event> {
-        let sending = match self.cargo.get(slot).map(|load| &load.routed.fate) {
+        let load = self.cargo.get(slot);
+        let sending = match load.map(|load| &load.routed.fate) {
             Some(Fate::Send(endpoint, prepared)) => {
-                Ok((self.queue.targets[*endpoint].clone(), Delivery { prepared: prepared.clone(), number }))
+                let trace = load.and_then(|load| Some(load.trace.as_ref()?.context.clone()));
+                Ok((self.queue.targets[*endpoint].clone(), Delivery { prepared: prepared.clone(), number, trace }))
             }
             Some(Fate::Skip) => Err(Finding { outcome: Outcome::Skipped, error: None, reply: None }),
             Some(Fate::Invalid(reason)) => Err(Finding::invalid(reason.clone())),
@@ -220,12 +223,14 @@ impl<'a> Owner<'a> {
             tracing::error!(instance = %self.instance, "Kafka discarded offsets {first} to {last} before they were read");
         }
         let (settings, next) = (&self.queue.settings, checkpoint.cursor.next);
+        let passages = self.cargo.passages(self.queue, &checkpoint);
         let (details, tries) = self.cargo.unload(&checkpoint);
         let submission = Arc::new(Submission {
             instance: self.instance.clone(),
             checkpoint,
             details,
             tries,
+            passages,
             losses,
             endpoints: self.queue.processor.endpoints().clone(),
             keep_runs: (settings.instance(self.instance.partition).keep_runs, settings.instance.keep_runs),
@@ -275,18 +280,31 @@ impl<'a> Owner<'a> {
         }
     }
 
-    fn tried(&mut self, slot: Slot, started: Now, Finding { outcome, error, reply }: Finding, now: Now) {
-        let counted = self.engine.handle_outcome(slot, outcome, error.as_deref().unwrap_or_default(), now);
+    fn tried(&mut self, slot: Slot, started: Now, finding: Finding, now: Now) {
+        let counted =
+            self.engine.handle_outcome(slot, finding.outcome, finding.error.as_deref().unwrap_or_default(), now);
+        self.count(slot, counted, &finding, started, now);
+    }
+
+    /// Takes a try to the metrics, to its trace, and to the history of a message that may be parked.
+    fn count(&mut self, slot: Slot, counted: OutcomeKind, finding: &Finding, started: Now, now: Now) {
         let Some(load) = self.cargo.get(slot) else { return };
         let (duration, revision) = (now.uptime - started.uptime, load.revision);
         let route = load.routed.fate.endpoint().unwrap_or(self.queue.targets.len());
         self.queue.meters[route].count(counted, duration);
-        if matches!(counted, OutcomeKind::Delivered | OutcomeKind::Skipped) && matches!(slot, Slot::Record(_)) {
-            return self.cargo.forget(slot);
+        let (offset, attempt) = (load.record.offset, || {
+            let Finding { error, reply, .. } = finding.clone();
+            Try { started_at: started.wall, duration_ms: millis(duration), outcome: counted, revision, error, reply }
+        });
+        if let Some(spans) = &self.node.spans
+            && let Some(span) = self.cargo.span(self.queue, slot, &attempt())
+        {
+            spans.add(span);
         }
-        tracing::debug!(instance = %self.instance, offset = load.record.offset, outcome = counted.as_str(), error, "tried");
-        let attempt =
-            Try { started_at: started.wall, duration_ms: millis(duration), outcome: counted, revision, error, reply };
-        self.cargo.note(slot, attempt);
+        if matches!(counted, OutcomeKind::Delivered | OutcomeKind::Skipped) && matches!(slot, Slot::Record(_)) {
+            return self.cargo.finish(self.queue, slot, now.wall);
+        }
+        tracing::debug!(instance = %self.instance, offset, outcome = counted.as_str(), error = finding.error, "tried");
+        self.cargo.note(slot, attempt());
     }
 }

@@ -28,6 +28,7 @@ pub struct Queue {
     /// In the order of the processor's end points, and then a meter for messages that have none.
     pub targets: Vec<Arc<Target>>,
     pub meters: Vec<Meter>,
+    pub exports_spans: bool,
     pub surveyor: Surveyor,
     pub assignment: watch::Sender<Assignment>,
     pub mirror: Mirror,
@@ -57,6 +58,7 @@ impl Queue {
                 .chain([""])
                 .map(|name| meters.meter(&settings.name, name))
                 .collect(),
+            exports_spans: all.service.otlp_url.is_some(),
             surveyor: Surveyor::new(settings, &topic),
             settings: settings.clone(),
             provider,

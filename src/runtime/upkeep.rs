@@ -6,10 +6,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::{task::JoinSet, time::sleep};
+use tokio::{
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
 
-use super::{Node, alerts};
+use super::{Node, alerts, notices, spans};
 use crate::{
+    config::Tracking,
     model::{Fault, QueueName, Tally, Timestamp, roughly},
     store,
 };
@@ -19,6 +24,9 @@ const CONTROLS_EVERY: Duration = Duration::from_millis(250);
 const WATCH_EVERY: Duration = Duration::from_secs(1);
 const RATES_EVERY: Duration = Duration::from_secs(2);
 const PURGE_EVERY: Duration = Duration::from_secs(600);
+const PURGE_TRACKED_EVERY: Duration = Duration::from_secs(60);
+/// How long a stop waits for a notice that is under way, and for the last spans.
+const FLUSH_LIMIT: Duration = Duration::from_secs(2);
 
 /// The chores stop when the set is dropped.
 pub fn spawn(node: &Arc<Node>) -> JoinSet<()> {
@@ -28,7 +36,29 @@ pub fn spawn(node: &Arc<Node>) -> JoinSet<()> {
     chores.spawn(raise_alerts(node.clone()));
     chores.spawn(purge(node.clone()));
     chores.spawn(save_rates(node.clone()));
+    chores.spawn(purge_tracked(node.clone()));
     chores
+}
+
+/// The tasks that report to other systems, and get a moment to finish at the end.
+pub struct Reporters(JoinSet<()>, CancellationToken);
+
+impl Reporters {
+    pub fn spawn(node: &Arc<Node>) -> Self {
+        let (mut tasks, stop) = (JoinSet::new(), CancellationToken::new());
+        tasks.spawn(notices::send_all(node.clone(), stop.clone()));
+        tasks.spawn(spans::export(node.clone(), stop.clone()));
+        Self(tasks, stop)
+    }
+
+    pub async fn finish(self, node: &Node) {
+        // A single run may be over before the first look at its alerts, and no later one is near.
+        if node.once {
+            update_alerts(node).await;
+        }
+        self.1.cancel();
+        let _ = timeout(if node.once { notices::SEND_LIMIT } else { FLUSH_LIMIT }, self.0.join_all()).await;
+    }
 }
 
 /// Tells gates and instances what operators have changed.
@@ -76,9 +106,13 @@ async fn log_outages(node: Arc<Node>) {
 async fn raise_alerts(node: Arc<Node>) {
     loop {
         sleep(WATCH_EVERY).await;
-        if let Err(error) = alerts::update(&node).await {
-            tracing::debug!("could not update the alerts: {error}");
-        }
+        update_alerts(&node).await;
+    }
+}
+
+async fn update_alerts(node: &Node) {
+    if let Err(error) = alerts::update(node).await {
+        tracing::debug!("could not update the alerts: {error}");
     }
 }
 
@@ -108,5 +142,19 @@ async fn purge(node: Arc<Node>) {
             Err(error) => tracing::debug!("could not purge: {error}"),
         }
         sleep((keep / 2).clamp(WATCH_EVERY, PURGE_EVERY)).await;
+    }
+}
+
+async fn purge_tracked(node: Arc<Node>) {
+    let keep = |queue: &str| Some(node.settings.queue(queue)?.tracking.as_ref()?.keep);
+    let shortest = node.settings.queues.iter().filter_map(|queue| keep(&queue.name)).min();
+    loop {
+        for queue in node.store.known_queues().await.unwrap_or_default() {
+            let before = Timestamp::now() - keep(&queue).unwrap_or(Tracking::KEEP);
+            if let Err(error) = node.store.purge_tracked(&queue, before).await {
+                tracing::debug!(%queue, "could not purge tracked messages: {error}");
+            }
+        }
+        sleep(shortest.map_or(PURGE_EVERY, |keep| (keep / 2).clamp(WATCH_EVERY, PURGE_TRACKED_EVERY))).await;
     }
 }

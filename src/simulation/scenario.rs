@@ -63,6 +63,7 @@ impl Scenario {
         let sequential = mode == Mode::Sequential;
         let schedules = [Schedule::Always, Schedule::Always, Schedule::Every(ms(2000))];
         let policy = Policy {
+            saves_delivered: false,
             mode,
             active: true,
             schedule: pick(rng, &schedules),

@@ -46,6 +46,7 @@ impl Store {
         let versions = lock_partitions(&mut tx, ids).await?;
         let acted = act_locked(&mut tx, action, ids, only, &versions).await?;
         if !acted.done.is_empty() {
+            super::tracking::acted(&mut tx, action, &acted.done, &audit.actor.name).await?;
             audit.write(&mut tx, acted.done.len() as i64).await?;
             self.commit_action(tx).await?;
         }

@@ -1,20 +1,40 @@
 //! Alerts as stored conditions. Every node reports what it sees, and an alert clears once no node has seen it for a
 //! while, so a cluster needs no leader and opens each alert once.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use super::{Result, Store, connection::Row, sql::Sql};
-use crate::model::{Alert, AlertKind, QueueName, variant_name};
+use super::{
+    Result, Store,
+    connection::{Connection, Row},
+    notices,
+    sql::Sql,
+};
+use crate::model::{Alert, AlertKind, QueueName, Timestamp, variant_name};
+
+/// How long a cleared alert can come back as itself, if a recipient has yet to hear that it cleared.
+const REVIVAL_LIMIT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Condition {
     pub kind: AlertKind,
     pub subject: String,
+    /// It has not lasted long enough to open an alert, but it keeps one open.
+    pub early: bool,
     pub queue: Option<QueueName>,
     pub message: String,
+    /// When it changes, the recipients are told again.
+    pub cause: String,
+    pub recipients: Vec<String>,
 }
 
-fn alert(row: &Row) -> Result<Alert> {
+impl Condition {
+    pub fn new(kind: AlertKind, subject: impl ToString, queue: Option<&QueueName>, message: String) -> Self {
+        let (subject, queue) = (subject.to_string(), queue.cloned());
+        Self { kind, subject, early: false, queue, message, cause: String::new(), recipients: Vec::new() }
+    }
+}
+
+pub(super) fn alert(row: &Row) -> Result<Alert> {
     Ok(Alert {
         id: row.get("id")?,
         kind: row.get("kind")?,
@@ -23,13 +43,36 @@ fn alert(row: &Row) -> Result<Alert> {
         message: row.get("message")?,
         opened_at: row.get("opened_at")?,
         cleared_at: row.get("cleared_at")?,
+        notice_error: None,
     })
 }
 
+/// The alerts that are open or can come back, each with its cause.
+async fn standing(db: &mut Connection) -> Result<BTreeMap<(AlertKind, String), (Alert, String)>> {
+    let recent = db.now().await? - REVIVAL_LIMIT;
+    let sql = Sql::new(
+        "SELECT * FROM (SELECT *, 0 AS is_open FROM alerts WHERE id IN (SELECT alert_id FROM notices) AND cleared_at > ?
+         UNION ALL SELECT *, 1 FROM alerts WHERE cleared_at IS NULL) AS standing ORDER BY is_open, id",
+    );
+    let entry = |row: &Row| Ok(((row.get("kind")?, row.get("subject")?), (alert(row)?, row.get("cause")?)));
+    db.rows(sql.bind(recent)).await?.iter().map(entry).collect()
+}
+
+async fn open(tx: &mut Connection, condition: &Condition, now: Timestamp) -> Result<Option<Alert>> {
+    let Condition { kind, subject, queue, message, cause, .. } = condition;
+    let sql = Sql::new(
+        "INSERT INTO alerts (kind, subject, queue, message, cause, opened_at, seen_at) VALUES (?, ?, ?, ?, ?, ?, ?)
+         RETURNING *",
+    );
+    let sql = sql.bind(variant_name(kind)).bind(&**subject).bind(queue.as_ref()).bind(&**message).bind(&**cause);
+    tx.row(sql.bind(now).bind(now)).await?.as_ref().map(alert).transpose()
+}
+
 impl Store {
-    /// Opens or renews an alert for each condition and clears those unseen for `linger`. Returns what opened or cleared.
+    /// Opens or renews an alert for each condition, queues its notices, and clears those unseen for `linger`. Returns
+    /// what opened or cleared.
     pub async fn reconcile_alerts(&self, mut seen: Vec<Condition>, linger: Duration) -> Result<Vec<Alert>> {
-        if seen.is_empty() && self.alerts(false, None, 1).await?.is_empty() {
+        if seen.iter().all(|condition| condition.early) && standing(&mut self.db.read().await?).await?.is_empty() {
             return Ok(Vec::new());
         }
         seen.sort();
@@ -37,30 +80,56 @@ impl Store {
         let mut tx = self.db.begin().await?;
         // Nodes take turns, or two could renew and clear the same alerts in different orders.
         tx.run(Sql::new("UPDATE store SET id = id")).await?;
-        let now = tx.now().await?;
-        let mut changed = Vec::new();
-        for Condition { kind, subject, queue, message } in &seen {
-            let renew = Sql::new(
-                "UPDATE alerts SET seen_at = ?, message = ? WHERE kind = ? AND subject = ? AND cleared_at IS NULL RETURNING id",
-            );
-            if tx.row(renew.bind(now).bind(&**message).bind(variant_name(kind)).bind(&**subject)).await?.is_none() {
-                let open = Sql::new(
-                    "INSERT INTO alerts (kind, subject, queue, message, opened_at, seen_at) VALUES (?, ?, ?, ?, ?, ?) RETURNING *",
-                );
-                let open = open.bind(variant_name(kind)).bind(&**subject).bind(queue.as_ref()).bind(&**message);
-                changed.extend(tx.rows(open.bind(now).bind(now)).await?);
-            }
+        let (now, mut standing) = (tx.now().await?, standing(&mut tx).await?);
+        let (mut changed, mut renewed, mut owed) = (Vec::new(), Vec::new(), Vec::new());
+        for condition in &seen {
+            let id = match standing.remove(&(condition.kind, condition.subject.clone())) {
+                Some((alert, known_cause)) => {
+                    let cause = if condition.early { &known_cause } else { &condition.cause };
+                    if alert.message != condition.message || *cause != known_cause {
+                        let reword = Sql::new("UPDATE alerts SET message = ?, cause = ? WHERE id = ?");
+                        tx.run(reword.bind(&*condition.message).bind(&**cause).bind(alert.id)).await?;
+                    }
+                    renewed.push(alert.id);
+                    changed.extend(alert.cleared_at.map(|_| Alert { cleared_at: None, ..alert.clone() }));
+                    alert.id
+                }
+                None if condition.early => continue,
+                None => {
+                    let Some(alert) = open(&mut tx, condition, now).await? else { continue };
+                    let id = alert.id;
+                    changed.push(alert);
+                    id
+                }
+            };
+            owed.extend(condition.recipients.iter().map(|recipient| (id, &**recipient)));
         }
+        let renew = Sql::new("UPDATE alerts SET seen_at = ?, cleared_at = NULL WHERE id IN (?)");
+        tx.run(renew.bind(now).bind(renewed)).await?;
+        notices::queue(&mut tx, &owed).await?;
         let clear = Sql::new("UPDATE alerts SET cleared_at = ? WHERE cleared_at IS NULL AND seen_at < ? RETURNING *");
-        changed.extend(tx.rows(clear.bind(now).bind(now - linger)).await?);
+        for row in tx.rows(clear.bind(now).bind(now - linger)).await? {
+            changed.push(alert(&row)?);
+        }
         tx.commit().await?;
-        changed.iter().map(alert).collect()
+        Ok(changed)
+    }
+
+    /// The subjects of a queue's alerts that are open or can come back.
+    pub async fn alert_subjects(&self, queue: &QueueName) -> Result<Vec<String>> {
+        let all = standing(&mut self.db.read().await?).await?.into_values();
+        Ok(all.filter(|(alert, _)| alert.queue.as_ref() == Some(queue)).map(|(alert, _)| alert.subject).collect())
     }
 
     /// Newest first, starting below the id `before`.
     pub async fn alerts(&self, with_cleared: bool, before: Option<i64>, limit: usize) -> Result<Vec<Alert>> {
-        let sql = Sql::new("SELECT * FROM alerts WHERE id < ?").bind(before.unwrap_or(i64::MAX));
+        let sql = Sql::new(
+            "SELECT *, (SELECT MIN(recipient || ': ' || error) FROM notices WHERE alert_id = alerts.id) AS notice_error
+             FROM alerts WHERE id < ?",
+        );
+        let sql = sql.bind(before.unwrap_or(i64::MAX));
         let sql = if with_cleared { sql } else { sql.push("AND cleared_at IS NULL") };
-        self.db.read().await?.rows(sql.push("ORDER BY id DESC LIMIT ?").bind(limit)).await?.iter().map(alert).collect()
+        let rows = self.db.read().await?.rows(sql.push("ORDER BY id DESC LIMIT ?").bind(limit)).await?;
+        rows.iter().map(|row| Ok(Alert { notice_error: row.get("notice_error")?, ..alert(row)? })).collect()
     }
 }

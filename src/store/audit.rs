@@ -6,7 +6,7 @@ use crate::model::{Actor, ParkedId, QueueName};
 /// The audit entry of one action. A bulk action writes it with each chunk, and its count grows.
 #[derive(Debug)]
 pub struct Audit {
-    actor: Actor,
+    pub(super) actor: Actor,
     action: &'static str,
     queue: Option<QueueName>,
     parked: Option<ParkedId>,

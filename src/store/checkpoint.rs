@@ -9,6 +9,7 @@ use super::{
     lanes::{self, Tally},
     parking,
     sql::Sql,
+    tracking::{self, Passage},
 };
 use crate::model::{
     Actor, Checkpoint, EndpointName, Instance, Loss, Offset, ParkedId, Record, Run, Saved, Try, variant_name,
@@ -23,6 +24,8 @@ pub struct Submission {
     pub details: HashMap<Offset, Detail>,
     /// The tries behind its settlements.
     pub tries: HashMap<ParkedId, Vec<Try>>,
+    /// `None` unless the queue is tracked.
+    pub passages: Option<Vec<Passage>>,
     pub losses: Vec<Loss>,
     pub endpoints: Arc<[EndpointName]>,
     /// For the partition's instance, and for the retry instance.
@@ -56,7 +59,8 @@ pub(super) async fn apply(tx: &mut Connection, me: &Identity, submission: &Submi
     let mut tally = Tally::default();
     let row = if let Some(row) = write_cursor(tx, me, submission, "AND sequence < ?").await? {
         parking::settle(tx, submission, &mut tally).await?;
-        parking::park(tx, submission, &row, &mut tally).await?;
+        let parked = parking::park(tx, submission, &row, &mut tally).await?;
+        tracking::record(tx, submission, &row, &parked).await?;
         tally.save(tx, instance).await?;
         for run in &checkpoint.runs {
             write_run(tx, me, submission, run).await?;

@@ -10,8 +10,8 @@ use super::{
     connection::{Column, Index, Row},
 };
 use crate::model::{
-    AlertKind, Controls, Cursor, EndpointName, Header, Instance, Lane, Memo, Offset, OutcomeKind, ParkedCounts,
-    ParkedId, QueueName, Report, RunKind, Status, Timestamp, Turn,
+    AlertKind, Controls, Cursor, EndpointName, EventKind, Header, Instance, Lane, Memo, Offset, OutcomeKind,
+    ParkedCounts, ParkedId, QueueName, Report, RunKind, Status, Timestamp, Turn,
 };
 
 macro_rules! columns {
@@ -39,6 +39,7 @@ columns! {
     Status: String => variant;
     OutcomeKind: String => variant;
     AlertKind: String => variant;
+    EventKind: String => variant;
     RunKind: String => variant;
     Memo: String => |text| serde_json::from_str(&text).ok();
     // A report is only shown, so one from a newer node is better left out than an error.

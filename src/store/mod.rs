@@ -6,6 +6,7 @@
 mod actions;
 mod alerts;
 mod audit;
+mod causes;
 mod checkpoint;
 mod claims;
 mod connection;
@@ -14,6 +15,7 @@ mod encoding;
 mod history;
 mod lanes;
 mod message;
+mod notices;
 mod open;
 mod overview;
 mod ownership;
@@ -27,6 +29,7 @@ mod sessions;
 mod sql;
 #[cfg(test)]
 pub mod testing;
+mod tracking;
 mod writer;
 
 use std::{sync::Arc, time::Duration};
@@ -36,14 +39,17 @@ use tokio::sync::{Notify, mpsc};
 pub use actions::{Acted, EditRefusal, Refusal};
 pub use alerts::Condition as AlertCondition;
 pub use audit::Audit;
+pub use causes::Example;
 pub use checkpoint::{Detail, Reply, Submission};
 pub use claims::Stored;
 pub use controls::HoldNext;
+pub use notices::Notice;
 pub use overview::{PartitionRow, Stopper};
 pub use ownership::Acquired;
 pub use queues::Shape;
 pub use search::Search;
 pub use seek::{Seek, SeekRefusal, Sought};
+pub use tracking::Passage;
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {

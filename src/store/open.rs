@@ -36,6 +36,11 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
         include_str!("../../migrations/sqlite/0002_console.sql"),
         include_str!("../../migrations/postgres/0002_console.sql"),
     ),
+    (
+        "notices and tracking",
+        include_str!("../../migrations/sqlite/0003_notices_and_tracking.sql"),
+        include_str!("../../migrations/postgres/0003_notices_and_tracking.sql"),
+    ),
 ];
 
 const SHARED_LEASE: Duration = Duration::from_secs(3);

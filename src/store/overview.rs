@@ -31,6 +31,24 @@ pub struct Stopper {
     pub parked_at: Timestamp,
 }
 
+impl Stopper {
+    /// Its kind of error.
+    pub fn cause(&self) -> String {
+        self.error.as_deref().map(crate::model::error_group).unwrap_or_default()
+    }
+}
+
+pub(super) fn stopper(row: &super::connection::Row) -> Result<Stopper> {
+    Ok(Stopper {
+        id: row.get("id")?,
+        offset: row.get("record_offset")?,
+        status: row.get("status")?,
+        error: row.get("error")?,
+        due_at: row.get("due_at")?,
+        parked_at: row.get("parked_at")?,
+    })
+}
+
 impl Store {
     /// Every partition that has a row, in order.
     pub async fn partitions(&self) -> Result<Vec<PartitionRow>> {
@@ -70,14 +88,7 @@ impl Store {
             Mode::Continuous => "AND status = 'hold' AND head = 1 ORDER BY id LIMIT 1",
         });
         let Some(row) = self.db.read().await?.row(sql).await? else { return Ok(None) };
-        let stopper = Stopper {
-            id: row.get("id")?,
-            offset: row.get("record_offset")?,
-            status: row.get("status")?,
-            error: row.get("error")?,
-            due_at: row.get("due_at")?,
-            parked_at: row.get("parked_at")?,
-        };
+        let stopper = stopper(&row)?;
         Ok((stopper.status != Status::Waiting).then_some(stopper))
     }
 }

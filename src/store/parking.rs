@@ -21,10 +21,17 @@ fn last_error(tries: &[Try]) -> Option<&str> {
     tries.iter().rev().find_map(|attempt| attempt.error.as_deref())
 }
 
-pub(super) async fn park(tx: &mut Connection, submission: &Submission, cursor: &Row, tally: &mut Tally) -> Result<()> {
+/// Returns the ids of the new rows.
+pub(super) async fn park(
+    tx: &mut Connection,
+    submission: &Submission,
+    cursor: &Row,
+    tally: &mut Tally,
+) -> Result<HashMap<Offset, ParkedId>> {
     let Submission { instance, checkpoint, details, .. } = submission;
+    let mut parked = HashMap::new();
     if checkpoint.parks.is_empty() {
-        return Ok(());
+        return Ok(parked);
     }
     let now = tx.now().await?;
     let (generation, topic_id): (String, Option<String>) = (cursor.get("generation")?, cursor.get("topic_id")?);
@@ -76,6 +83,7 @@ pub(super) async fn park(tx: &mut Connection, submission: &Submission, cursor: &
         let mut inserted = Vec::new();
         for row in tx.rows(insert.values(rows).push("RETURNING id, record_offset")).await? {
             let (id, offset): (ParkedId, Offset) = (row.get("id")?, row.get("record_offset")?);
+            parked.insert(offset, id);
             inserted.extend(details.get(&offset).map(|detail| (id, detail)));
         }
         let values = inserted.iter().map(|(id, detail)| {
@@ -84,7 +92,7 @@ pub(super) async fn park(tx: &mut Connection, submission: &Submission, cursor: &
         tx.run(Sql::new("INSERT INTO revisions (parked_id, revision, value, unwrapped)").values(values)).await?;
         write_tries(tx, inserted.iter().map(|(id, detail)| (*id, &detail.tries[..])).collect()).await?;
     }
-    Ok(())
+    Ok(parked)
 }
 
 pub(super) async fn settle(tx: &mut Connection, submission: &Submission, tally: &mut Tally) -> Result<()> {

@@ -119,6 +119,12 @@ fn without_nul(text: &str) -> String {
     text.replace('\0', "\u{fffd}")
 }
 
+impl From<Vec<i64>> for Value {
+    fn from(numbers: Vec<i64>) -> Self {
+        Self::Ints(numbers)
+    }
+}
+
 impl From<&[ParkedId]> for Value {
     fn from(ids: &[ParkedId]) -> Self {
         Self::Ints(ids.iter().map(|id| id.0).collect())

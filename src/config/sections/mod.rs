@@ -1,5 +1,6 @@
 //! The keys of queues.toml, one file to a section. A reader that meets a mistake goes on with the default.
 
+mod alerts;
 mod auth;
 mod credentials;
 mod endpoints;
@@ -45,6 +46,7 @@ pub fn settings(root: &Table) -> Option<Settings> {
     let queues = queues::read_all(root, &service, &names(&providers), &names(&endpoints), &processors);
     let sources = sources::read_all(&root.get("sources"), &names(&queues));
     let auth = auth::read(&root.get("auth"), &names(&queues), service.public_url.is_some());
+    let recipients = root.get("alerts").named(|name, table| alerts::read(name, table, &names(&queues)));
 
     Some(Settings {
         service,
@@ -53,6 +55,7 @@ pub fn settings(root: &Table) -> Option<Settings> {
         endpoints: complete(endpoints)?,
         sources: complete(sources)?,
         auth,
+        recipients: recipients.into_iter().map(|(_, recipient)| recipient.map(Arc::new)).collect::<Option<_>>()?,
         secrets: Secrets::default(),
     })
 }

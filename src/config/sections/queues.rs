@@ -88,6 +88,7 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
         max_parked_bytes: table.get("max_parked_bytes").size(1..=100 * TIB).unwrap_or(10 * GIB),
         retention: table.get("retention").duration(SECOND..=3650 * DAY),
         group_id: group_id(name, table, context),
+        tracking: selectors::tracking(&table.get("tracking")),
         // These come last because they may give up.
         topic: topic?,
         mode: mode?,

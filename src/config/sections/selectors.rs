@@ -1,6 +1,9 @@
-//! `order_by`, and the selectors that it may hold.
+//! `order_by` and `tracking`, and the selectors that they may hold.
 
-use crate::config::{OrderBy, Selector, Syntax, read::Value};
+use crate::config::{
+    OrderBy, Selector, Syntax, Tracking,
+    read::{DAY, SECOND, Value},
+};
 
 pub fn order_by(value: &Value) -> Option<OrderBy> {
     if value.is_table() {
@@ -13,6 +16,22 @@ pub fn order_by(value: &Value) -> Option<OrderBy> {
     } else {
         value.choice(&[("key", OrderBy::Key), ("none", OrderBy::None)])
     }
+}
+
+pub fn tracking(value: &Value) -> Option<Tracking> {
+    let tracking = value.table(|table| {
+        let search = table.get("search");
+        let selectors = match search.is_list() {
+            true => search.non_empty_list(selector),
+            false => search.is_set().then(|| Vec::from_iter(selector(&search))),
+        };
+        Tracking {
+            search: selectors.unwrap_or_default(),
+            keep: table.get("keep").duration(SECOND..=3650 * DAY).unwrap_or(Tracking::KEEP),
+            store_payload: table.get("store_payload").boolean().unwrap_or(false),
+        }
+    });
+    value.is_set().then_some(tracking)
 }
 
 const EXAMPLES: &str = r#"write { json = "$.wonum" }, { xml = "//WORKORDER/WONUM" } or { header = "wonum" }"#;

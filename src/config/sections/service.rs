@@ -29,7 +29,16 @@ pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool) ->
         max_buffered: table.get("max_buffered").size(MIB..=TIB).unwrap_or(256 * MIB),
         keep_resolved: table.get("keep_resolved").duration(Duration::ZERO..=3650 * DAY).unwrap_or(30 * DAY),
         log_format: table.get("log_format").choice(&log_formats).unwrap_or(LogFormat::Text),
+        otlp_url: otlp_url(&table.get("otlp_url").hidden()),
     }
+}
+
+fn otlp_url(value: &Value) -> Option<secrecy::SecretString> {
+    let mut url = value.parse(|text| super::http::plain_url(value, text))?;
+    if url.path() == "/" {
+        url.set_path("/v1/traces");
+    }
+    Some(url.as_str().into())
 }
 
 pub fn listen(value: &Value, has_auth: bool) -> SocketAddr {

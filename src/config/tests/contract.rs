@@ -23,6 +23,9 @@ routes = [{ skip = true }]
 [sources.meaweb]
 type = 'esqueue'
 routes = [{ queue = 'orders' }]
+[alerts]
+email = { type = 'email', smtp_url = 'smtp://a', from = 'a@b', to = 'a@b' }
+webhook = { type = 'webhook', url = 'http://a' }
 ";
 
 const SIGN_IN: &str = "
@@ -97,6 +100,7 @@ fn with_required_variables(example: &str) -> Folder {
     let names = example.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
     names.fold(Folder::new(), |folder, name| match name {
         _ if name.contains("DATABASE") && name.ends_with("URL") => folder.with(name, "postgres://localhost/siding"),
+        "SMTP_URL" => folder.with(name, "smtp://localhost"),
         _ if name.ends_with("URL") => folder.with(name, "https://localhost/"),
         _ => folder.with(name, name),
     })

@@ -6,12 +6,13 @@ import { age, count, cut, number, sentence } from './words.js';
 
 /** Alerts of the other kinds repeat what the queues and end points say of themselves. */
 const ALERTS = {
+  lane_stopped: 'has a lane that has been stopped for over an hour',
   message_unavailable: 'has a message that keeps finding its end point unavailable',
   retention_closing: 'may lose unread messages to Kafka’s retention',
   records_lost: 'has lost messages to Kafka’s retention',
   instance_not_running: 'is not running',
 };
-const SHOWN_ELSEWHERE = ['messages_held', 'partition_blocked', 'endpoint_down', 'limit_reached', 'seek_needed', 'queue_error'];
+const SHOWN_ELSEWHERE = ['messages_held', 'messages_failing', 'partition_blocked', 'endpoint_down', 'limit_reached', 'seek_needed', 'queue_error'];
 const BLOCKERS_READ = 10;
 const AND = new Intl.ListFormat('en');
 

@@ -9,7 +9,7 @@ use crate::{
     config::{Http, template_start},
     endpoint::{Delivery, Parcel, digest},
     expr::{Escape, Message, Template},
-    model::{Record, sniff_content_type},
+    model::{Record, TraceContext, sniff_content_type},
 };
 
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -109,6 +109,13 @@ pub fn name_message(headers: &mut HeaderMap, parcel: &Parcel, key: Option<&[u8]>
     }
     if parcel.body.is_none() {
         headers.insert("siding-tombstone", HeaderValue::from_static("true"));
+    }
+}
+
+pub fn continue_trace(headers: &mut HeaderMap, trace: &TraceContext) {
+    headers.insert("traceparent", encoded(trace.traceparent().as_bytes(), b""));
+    if let Some(state) = &trace.state {
+        headers.insert("tracestate", encoded(state, b""));
     }
 }
 

@@ -162,6 +162,9 @@ impl Client {
             draft.headers.append(name, value.clone());
         }
         headers::name_message(&mut draft.headers, parcel, form.key.as_deref(), delivery.number);
+        if let Some(trace) = &delivery.trace {
+            headers::continue_trace(&mut draft.headers, trace);
+        }
         Ok(draft)
     }
 

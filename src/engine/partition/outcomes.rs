@@ -132,7 +132,8 @@ impl Engine {
                 self.window.offer(offset)
             }
             (Slot::Record(offset), Verdict::Delivered) => {
-                self.window.remove(offset, None);
+                let kept = self.window.remove(offset, None).filter(|_| self.policy.saves_delivered);
+                self.journal.pending.memory += kept.map_or(0, |message| message.memory);
                 self.offsets.finish(offset);
             }
             _ => self.put_away(slot),

@@ -27,6 +27,7 @@ impl Engine {
             || (pending.sent > 0
                 && self.messages_in_flight + pending.sent + self.largest_batch() > self.policy.max_unsaved)
             || (pending.parks > 0 && (!self.has_room() || self.window_is_full()))
+            || (self.policy.saves_delivered && pending.memory > self.max_memory / 4)
             || !self.journal.holds_lease(self.policy.lease, now);
         let last = self.journal.left_at.map_or(now.uptime, |left| left.uptime);
         let renew_at = last + if self.is_full() { FULL_POLL } else { self.policy.lease / 3 };

@@ -17,6 +17,7 @@ mod command;
 mod json;
 mod kafka;
 mod listener;
+mod mail;
 mod maximo;
 pub mod promises;
 mod proxy;
@@ -32,6 +33,7 @@ pub use self::{
     command::*,
     json::*,
     kafka::*,
+    mail::*,
     maximo::*,
     promises::{Key, Summary},
     proxy::*,

@@ -1,0 +1,37 @@
+//! Posts to a webhook or a collector. An error names the server and never the URL, whose path may be a password.
+
+use reqwest::{Url, header::CONTENT_TYPE};
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::{config::Webhook, endpoint};
+
+pub struct Post {
+    http: reqwest::Client,
+    url: Url,
+    token: Option<SecretString>,
+}
+
+impl Post {
+    pub fn new(Webhook { url, token, tls, proxy }: &Webhook) -> anyhow::Result<Self> {
+        let http = endpoint::client_builder(tls, proxy.as_ref(), endpoint::Roots::Own)?.build()?;
+        Ok(Self { http, url: url.expose_secret().parse()?, token: token.clone() })
+    }
+
+    /// The caller sets the time limit.
+    pub async fn send(&self, content_type: &str, idempotency_key: Option<&str>, body: Vec<u8>) -> Result<(), String> {
+        let mut request = self.http.post(self.url.clone()).header(CONTENT_TYPE, content_type).body(body);
+        if let Some(key) = idempotency_key {
+            request = request.header("idempotency-key", key);
+        }
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token.expose_secret());
+        }
+        let server = self.url.origin().ascii_serialization();
+        match request.send().await {
+            Ok(response) if response.status().is_success() => Ok(()),
+            // Its body is left out, since it may echo the path.
+            Ok(response) => Err(format!("{server} answered {}", response.status())),
+            Err(error) => Err(format!("{server}: {}", anyhow::Error::from(error.without_url()).root_cause())),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! What alerts need to know of parked rows. It is asked every second, so each query makes a bounded number of index
+//! probes, however many rows there are.
+
+use super::{Result, Stopper, Store, connection::Row, overview::stopper, sql::Sql};
+use crate::model::{ParkedId, QueueName, Status, Timestamp};
+
+/// How many of a queue's oldest waiting rows are looked at for a stopped lane.
+const WAITING_EXAMINED: usize = 200;
+
+/// The oldest row of an error group.
+#[derive(Debug)]
+pub struct Example {
+    pub group: String,
+    pub id: ParkedId,
+    pub error: String,
+}
+
+impl Store {
+    /// Up to `limit` of the error groups that have a row with this status.
+    pub async fn groups_with(&self, queue: &QueueName, status: Status, limit: usize) -> Result<Vec<String>> {
+        let sql = Sql::new(
+            "WITH RECURSIVE walk (name, step) AS (SELECT CAST('' AS TEXT), 0 UNION ALL
+             SELECT (SELECT error_group FROM parked WHERE queue = ? AND status = ? AND error_group IS NOT NULL
+                     AND error_group > walk.name ORDER BY error_group LIMIT 1), step + 1
+             FROM walk WHERE name IS NOT NULL AND step < ?)
+             SELECT name FROM walk WHERE name IS NOT NULL AND step > 0",
+        );
+        self.db.read().await?.column(sql.bind(queue).bind(status).bind(limit)).await
+    }
+
+    /// One for each of `groups` that has a row with this status.
+    pub async fn examples(&self, queue: &QueueName, status: Status, groups: &[String]) -> Result<Vec<Example>> {
+        if groups.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A range in place of equality keeps the planner from walking the ids in search of the group.
+        let sql = Sql::new("WITH wanted (name) AS (").values(groups.iter().map(|group| [group.as_str().into()])).push(
+            ") SELECT id, error_group, error FROM parked WHERE id IN (SELECT
+             (SELECT id FROM parked WHERE queue = ? AND status = ? AND error_group IS NOT NULL
+              AND error_group BETWEEN wanted.name AND wanted.name ORDER BY error_group, id LIMIT 1) FROM wanted)
+             ORDER BY id",
+        );
+        let read =
+            |row: &Row| Ok(Example { group: row.get("error_group")?, id: row.get("id")?, error: row.get("error")? });
+        self.db.read().await?.rows(sql.bind(queue).bind(status)).await?.iter().map(read).collect()
+    }
+
+    /// A failed or held message behind which another has been waiting since before `since`.
+    pub async fn lane_stopper(&self, queue: &QueueName, since: Timestamp) -> Result<Option<Stopper>> {
+        let sql = Sql::new(
+            "SELECT id, record_offset, status, error, due_at, parked_at FROM parked WHERE id IN (SELECT
+             (SELECT h.id FROM parked h WHERE h.queue = w.queue AND h.part = w.part AND h.lane BETWEEN w.lane AND w.lane
+              AND h.lane IS NOT NULL AND h.resolved_at IS NULL ORDER BY h.lane, h.id LIMIT 1)
+             FROM (SELECT queue, part, lane, parked_at FROM parked WHERE queue = ? AND status = 'waiting'
+                   ORDER BY id LIMIT ?) AS w WHERE w.parked_at <= ?)
+             AND status <> 'waiting' ORDER BY id + 0 LIMIT 1",
+        );
+        let row = self.db.read().await?.row(sql.bind(queue).bind(WAITING_EXAMINED).bind(since)).await?;
+        row.as_ref().map(stopper).transpose()
+    }
+}

@@ -1,0 +1,177 @@
+//! Records what becomes of tracked messages, always in the transaction that makes it so.
+
+mod find;
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+
+use super::{
+    Result, Store, Submission,
+    connection::{Connection, Row},
+    sql::{Sql, Value},
+};
+use crate::model::{
+    Action, EndpointName, EventKind, HISTORY_LIMIT, Lane, Offset, OutcomeKind, ParkedId, QueueName, Timestamp, Try,
+    variant_name,
+};
+
+const ROWS_PER_INSERT: usize = 100;
+const BYTES_PER_PURGE: u64 = 32 << 20;
+const ROWS_PER_PURGE: usize = 2000;
+
+/// A record that a checkpoint finishes or parks.
+#[derive(Debug)]
+pub struct Passage {
+    pub offset: Offset,
+    pub search: Option<String>,
+    pub received_at: Timestamp,
+    /// `None` if it is parked.
+    pub closed_at: Option<Timestamp>,
+    pub endpoint: Option<EndpointName>,
+    pub payload: Option<Bytes>,
+}
+
+/// Stored, so it must never change.
+fn search_hash(search: &str) -> i64 {
+    Lane::of(search.trim().to_lowercase().as_bytes()).0
+}
+
+/// `parked` holds the rows that the checkpoint has just made.
+pub(super) async fn record(
+    tx: &mut Connection,
+    submission: &Submission,
+    cursor: &Row,
+    parked: &HashMap<Offset, ParkedId>,
+) -> Result<()> {
+    let Submission { instance, passages: Some(passages), .. } = submission else { return Ok(()) };
+    let generation: String = cursor.get("generation")?;
+    let row = |passage: &Passage| -> [Value; 11] {
+        [
+            (&instance.queue).into(),
+            generation.as_str().into(),
+            instance.partition.into(),
+            passage.offset.into(),
+            passage.search.as_deref().into(),
+            passage.search.as_deref().map(search_hash).into(),
+            passage.received_at.into(),
+            passage.closed_at.into(),
+            parked.get(&passage.offset).copied().into(),
+            passage.endpoint.as_ref().into(),
+            passage.payload.clone().into(),
+        ]
+    };
+    for chunk in passages.chunks(ROWS_PER_INSERT) {
+        let insert = Sql::new(
+            "INSERT INTO tracked (queue, generation, part, record_offset, search, search_hash, received_at, closed_at,
+             parked_id, endpoint, payload)",
+        );
+        let mut insert = insert.values(chunk.iter().map(row));
+        insert.cached |= chunk.len() == ROWS_PER_INSERT;
+        tx.run(insert).await?;
+    }
+    let first_tries = parked.iter().filter_map(|(offset, id)| Some((*id, &submission.details.get(offset)?.tries)));
+    write_events(tx, first_tries.collect()).await?;
+    settle(tx, &submission.tries).await
+}
+
+/// A row that was parked before its queue was tracked stays untracked.
+async fn settle(tx: &mut Connection, tries: &HashMap<ParkedId, Vec<Try>>) -> Result<()> {
+    let counts = |attempt: &Try| attempt.outcome != OutcomeKind::Unavailable;
+    let tried: Vec<_> = tries.iter().filter(|(_, tries)| tries.iter().any(counts)).map(|(id, _)| *id).collect();
+    if tried.is_empty() {
+        return Ok(());
+    }
+    let known = Sql::new("SELECT parked_id FROM tracked WHERE parked_id IS NOT NULL AND parked_id IN (?)");
+    let ids: Vec<ParkedId> = tx.column(known.bind(&tried[..])).await?;
+    write_events(tx, ids.iter().filter_map(|id| Some((*id, tries.get(id)?))).collect()).await?;
+    let close = Sql::new(
+        "UPDATE tracked SET closed_at = ? WHERE parked_id IS NOT NULL AND parked_id IN (?)
+         AND NOT EXISTS (SELECT 1 FROM parked p WHERE p.id = tracked.parked_id AND p.resolved_at IS NULL)",
+    );
+    let now = tx.now().await?;
+    tx.run(close.bind(now).bind(&ids[..])).await?;
+    prune(tx, &ids).await
+}
+
+async fn write_events(tx: &mut Connection, history: Vec<(ParkedId, &Vec<Try>)>) -> Result<()> {
+    let row = |id: ParkedId, attempt: &Try| -> Option<[Value; 4]> {
+        let event = match attempt.outcome {
+            OutcomeKind::Delivered => EventKind::Delivered,
+            OutcomeKind::Skipped => EventKind::Skipped,
+            OutcomeKind::Failed | OutcomeKind::Invalid => EventKind::Error,
+            OutcomeKind::Unavailable => return None,
+        };
+        let at = attempt.started_at.0.saturating_add(attempt.duration_ms);
+        Some([id.into(), at.into(), variant_name(&event).into(), attempt.error.as_deref().into()])
+    };
+    let rows: Vec<_> =
+        history.iter().flat_map(|(id, tries)| tries.iter().filter_map(|attempt| row(*id, attempt))).collect();
+    for chunk in rows.chunks(ROWS_PER_INSERT) {
+        let insert = Sql::new("INSERT INTO tracked_events (parked_id, at, event, detail)");
+        tx.run(insert.values(chunk.iter().cloned())).await?;
+    }
+    Ok(())
+}
+
+/// Keeps a message's first event and its latest ones, as its history of tries does.
+async fn prune(tx: &mut Connection, ids: &[ParkedId]) -> Result<()> {
+    let sql = Sql::new(
+        "DELETE FROM tracked_events WHERE id IN (SELECT id FROM (SELECT id,
+         row_number() OVER (PARTITION BY parked_id ORDER BY id DESC) AS age, MIN(id) OVER (PARTITION BY parked_id) AS oldest
+         FROM tracked_events WHERE parked_id IN (?)) AS numbered WHERE age > ? AND id > oldest)",
+    );
+    tx.run(sql.bind(ids).bind(HISTORY_LIMIT)).await
+}
+
+/// An operator's action on these rows, which may or may not be tracked.
+pub(super) async fn acted(tx: &mut Connection, action: Action, ids: &[ParkedId], actor: &str) -> Result<()> {
+    let event = match action {
+        Action::Delete => EventKind::Deleted,
+        Action::Reopen => EventKind::Reopened,
+        Action::Retry | Action::Hold => return Ok(()),
+    };
+    let now = tx.now().await?;
+    let update = Sql::new(
+        "UPDATE tracked SET closed_at = ? WHERE parked_id IS NOT NULL AND parked_id IN (?) RETURNING parked_id",
+    );
+    let ids: Vec<ParkedId> = tx.column(update.bind((action == Action::Delete).then_some(now)).bind(ids)).await?;
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let insert =
+        Sql::new("INSERT INTO tracked_events (parked_id, at, event, detail) SELECT value, ?, ?, ? FROM (?) AS list");
+    tx.run(insert.bind(now).bind(variant_name(&event)).bind(format!("by {actor}")).bind(&ids[..])).await?;
+    prune(tx, &ids).await
+}
+
+impl Store {
+    /// Forgets the queue's messages that were closed before `before`, a chunk to a transaction.
+    pub async fn purge_tracked(&self, queue: &QueueName, before: Timestamp) -> Result<()> {
+        loop {
+            let due = Sql::new(
+                "SELECT id, CAST(COALESCE(length(payload), 0) AS BIGINT) AS size FROM tracked
+                 WHERE queue = ? AND closed_at IS NOT NULL AND closed_at < ? ORDER BY closed_at LIMIT ?",
+            );
+            let (mut ids, mut bytes) = (Vec::<i64>::new(), 0);
+            let rows = self.db.read().await?.rows(due.bind(queue).bind(before).bind(ROWS_PER_PURGE)).await?;
+            for row in rows {
+                ids.push(row.get("id")?);
+                bytes += row.get::<u64>("size")?;
+                if bytes >= BYTES_PER_PURGE {
+                    break;
+                }
+            }
+            if ids.is_empty() {
+                return Ok(());
+            }
+            let mut tx = self.db.begin().await?;
+            // Adding zero makes the planner go by the ids. A message may have been reopened since they were read.
+            let delete = Sql::new("DELETE FROM tracked WHERE id IN (?) AND closed_at + 0 < ? RETURNING parked_id");
+            let parked: Vec<Option<ParkedId>> = tx.column(delete.bind(ids).bind(before)).await?;
+            let parked: Vec<_> = parked.into_iter().flatten().collect();
+            tx.run(Sql::new("DELETE FROM tracked_events WHERE parked_id IN (?)").bind(&parked[..])).await?;
+            tx.commit().await?;
+        }
+    }
+}
