@@ -231,7 +231,7 @@ test('a viewer is led back to the page they asked for, and has nothing to press 
   await isAccessible(viewer);
   await sees(await signIn(viewer, 'helpdesk'), 'BAD viewed');
   await viewer.setViewportSize({ width: 360, height: 700 });
-  for (const path of ['/', '/parked', `/parked/${id}`, '/instances', '/queues/cqin', '/endpoints', '/browse', '/audit']) {
+  for (const path of ['/', '/parked', `/parked/${id}`, '/instances', '/queues/cqin', '/endpoints', '/browse', '/alerts', '/audit']) {
     await viewer.goto(path);
     await viewer.locator('td, .record, pre').first().waitFor();
     assert.equal(await viewer.getByRole('button', { name: /Retry|Try|Hold|Delete|Edit|Pause|Seek|Send|Run/ }).count(), 0, path);
@@ -243,6 +243,18 @@ test('a viewer is led back to the page they asked for, and has nothing to press 
   await viewer.goto('/audit');
   await viewer.waitForURL('**/sign-in?next=%2Faudit');
   await viewer.context().close();
+});
+
+test('a record is found by its key, with what happened to it', async () => {
+  const id = await park('WO-1003', 'BAD tracked');
+  await page.goto('/tracking');
+  await page.getByLabel('Value or message id').fill('wo-1003');
+  await press(page, 'Search');
+  await sees(page, 'Received');
+  assert.deepEqual(await page.locator('.timeline .badge').allTextContents(), ['Error', 'Received']);
+  await isAccessible(page);
+  await page.getByRole('link', { name: `Message ${id}` }).click();
+  await sees(page, 'BAD tracked');
 });
 
 test('single sign-on gives the role that the claim names, and no entry without one', async () => {

@@ -77,7 +77,7 @@ export async function startInstallation() {
   const [target, provider] = [await startTarget(), await startProvider(`${url}/sign-in/callback`)];
   const run = (command, input) => execFileSync(SIDING_BINARY, command, { cwd: folder, input, encoding: 'utf8' }).trim();
   const hash = run(['hash-password'], `${PASSWORD}\n`);
-  const queue = (queue, mode) => `queues.${queue} = { topic = "${name}.${queue}", mode = "${mode}", endpoint = "erp", max_try_count = 1 }`;
+  const queue = (queue, mode) => `queues.${queue} = { topic = "${name}.${queue}", mode = "${mode}", endpoint = "erp", max_try_count = 1, tracking = {} }`;
   writeFileSync(`${folder}/queues.toml`, `
     service = { name = "${name}", listen = "127.0.0.1:${spare.port}", public_url = "${url}" }
     providers.kafka.bootstrap_servers = "${SIDING_TEST_KAFKA}"
