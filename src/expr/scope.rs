@@ -35,14 +35,15 @@ pub struct Scope {
 
 #[derive(Debug)]
 enum Subject {
-    Message { id: MessageId, record: Record, system: Option<String>, interface: Option<String> },
+    Message { id: MessageId, record: Arc<Record>, system: Option<String>, interface: Option<String> },
     Reply { status: u16 },
 }
 
 impl Scope {
     pub fn of_message(message: &Message, writes_json: bool) -> Arc<Self> {
         let (system, interface) = (message.system.clone(), message.interface.clone());
-        let subject = Subject::Message { id: message.id.clone(), record: message.record.clone(), system, interface };
+        let subject =
+            Subject::Message { id: message.id.clone(), record: message.record.clone().into(), system, interface };
         Arc::new(Self { subject, document: message.document().clone(), writes_json, fault: OnceLock::new() })
     }
 
@@ -146,7 +147,7 @@ fn text_or_bytes(bytes: &[u8]) -> Value {
 }
 
 #[derive(Debug)]
-struct Headers(Record);
+struct Headers(Arc<Record>);
 
 impl Object for Headers {
     fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {

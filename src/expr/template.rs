@@ -34,11 +34,6 @@ impl Template {
         Ok(Self { source: source.into(), escape, environment: Some(environment.into()) })
     }
 
-    /// Whether it renders as its source, whatever the message.
-    pub fn is_literal(&self) -> bool {
-        self.environment.is_none()
-    }
-
     pub fn render(&self, message: &Message) -> Result<String, String> {
         let Some(environment) = &self.environment else { return self.escape.finish(self.source.clone()) };
         let scope = Scope::of_message(message, self.escape == Escape::Json);
