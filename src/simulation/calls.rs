@@ -6,10 +6,10 @@ use bytes::Bytes;
 
 use crate::{
     model::{
-        Action, Actor, Checkpoint, EndpointName, Offset, OutcomeKind, Ownership, ParkedId, Partition, QueueName,
-        Record, Saved, Status, Timestamp, Try,
+        Action, Actor, Checkpoint, EndpointName, Filter, Offset, OutcomeKind, Ownership, ParkedId, Partition,
+        QueueName, Record, Saved, Status, Timestamp, Try,
     },
-    store::{Acted, Audit, Detail, HoldNext, Seek, Shape, Store, Submission},
+    store::{Acted, Audit, Detail, HoldNext, Search, Seek, Shape, Store, Submission},
 };
 
 pub const LEASE: Duration = Duration::from_secs(3);
@@ -63,6 +63,15 @@ impl Real {
         Self { store, queue, processes: HashMap::new() }
     }
 
+    /// The error groups from the kept counts, and from the rows themselves.
+    pub async fn groups_both_ways(&self) -> [String; 2] {
+        let groups = async |filter| {
+            let search = Search { queues: vec![self.queue.clone()], statuses: Status::ALL[..3].to_vec(), filter };
+            format!("{:?}", self.store.error_groups(&search, 0, 9).await.unwrap())
+        };
+        [groups(Filter::default()).await, groups(Filter { since: Some(Timestamp::ZERO), ..Filter::default() }).await]
+    }
+
     fn process(&mut self, process: Process) -> Store {
         self.processes.entry(process).or_insert_with(|| self.store.another_process(LEASE)).clone()
     }
@@ -87,7 +96,7 @@ impl Real {
                     duration_ms: 1,
                     outcome: OutcomeKind::Failed,
                     revision: 0,
-                    error: None,
+                    error: Some(format!("kind {}", ["a", "b", "c"][now.0 as usize % 3])),
                     reply: None,
                 };
                 let submission = Submission {

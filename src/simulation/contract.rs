@@ -193,9 +193,13 @@ async fn the_real_stores_answer_simulated_histories_exactly_as_the_simulated_one
         let mut world = World::new(seed, false);
         world.run().unwrap();
         let mut stores = Stores::new(world.assigned.len()).await;
-        for (now, call) in world.store.calls {
+        for (index, (now, call)) in world.store.calls.into_iter().enumerate() {
             stores.now = now;
             stores.call(call).await;
+            for (real, scratch) in stores.real.iter().filter(|_| index % 5 == 0) {
+                let [counted, read] = real.groups_both_ways().await;
+                assert_eq!(counted, read, "the group counts of {} have drifted", scratch.name());
+            }
         }
     }
 }

@@ -7,8 +7,9 @@ use bytes::Bytes;
 use super::{
     Audit, Result, Store,
     connection::{Connection, Row},
-    lanes::{self, Tally},
+    lanes,
     sql::Sql,
+    tally::Tally,
 };
 use crate::model::{Action, Actor, Instance, Lane, ParkedId, Status, Timestamp};
 
@@ -91,7 +92,7 @@ impl Store {
         );
         tx.run(update.bind(revision + 1).bind(row.get::<i64>("framing")? + length).bind(added).bind(now).bind(id))
             .await?;
-        Tally { bytes: added, ..Tally::default() }.save(&mut tx, &instance).await?;
+        Tally::of_bytes(added).save(&mut tx, &instance).await?;
         Audit::of_message(actor, "edit", &instance.queue, id).write(&mut tx, 1).await?;
         self.commit_action(tx).await?;
         Ok(Ok(revision + 1))
@@ -133,7 +134,8 @@ pub(super) async fn act_locked(
 ) -> Result<Acted> {
     let now = tx.now().await?;
     let current = Sql::new(
-        "SELECT id, queue, part, status, lane, head, claimed_until, stored_bytes FROM parked WHERE id IN (?) ORDER BY id",
+        "SELECT id, queue, part, status, error_group, lane, head, claimed_until, stored_bytes FROM parked
+         WHERE id IN (?) ORDER BY id",
     );
     let mut missing: BTreeSet<_> = ids.iter().copied().collect();
     let (mut acted, mut changes) = (Acted::default(), BTreeMap::<Instance, Change>::new());
@@ -147,7 +149,8 @@ pub(super) async fn act_locked(
         } else {
             let change = changes.entry(row.instance()?).or_default();
             change.ids.push(id);
-            change.tally.moved(Some(status), action.result(), row.get("stored_bytes")?);
+            let group: Option<String> = row.get("error_group")?;
+            change.tally.moved(Some((status, group.clone())), (action.result(), group), row.get("stored_bytes")?);
             if action == Action::Delete && row.get("head")? {
                 change.beheaded.extend(row.get::<Option<Lane>>("lane")?);
             }

@@ -6,9 +6,9 @@ use super::{
     Audit, Identity, Result, Stored, claims,
     connection::{Connection, Row},
     encoding::{finished_json, json},
-    lanes::{self, Tally},
-    parking,
+    lanes, parking,
     sql::Sql,
+    tally::Tally,
     tracking::{self, Passage},
 };
 use crate::model::{

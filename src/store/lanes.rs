@@ -1,38 +1,9 @@
-//! What must follow any change of parked rows: each lane has one head, and the cursor row's counts are right.
+//! Keeps one head in each lane that has open rows, and finds the lanes that have none.
 
 use std::collections::HashSet;
 
 use super::{Result, connection::Connection, sql::Sql};
-use crate::model::{Instance, Lane, ParkedCounts, Status};
-
-/// The change that a transaction makes to a partition's counts.
-#[derive(Debug, Default, PartialEq)]
-pub(super) struct Tally {
-    pub rows: ParkedCounts,
-    pub bytes: i64,
-}
-
-impl Tally {
-    pub fn moved(&mut self, from: Option<Status>, to: Status, stored_bytes: i64) {
-        if let Some(from) = from {
-            self.rows.add(from, -1);
-        }
-        self.rows.add(to, 1);
-        self.bytes += stored_bytes * (i64::from(to.is_open()) - i64::from(from.is_some_and(Status::is_open)));
-    }
-
-    pub async fn save(&self, tx: &mut Connection, instance: &Instance) -> Result<()> {
-        if *self == Self::default() {
-            return Ok(());
-        }
-        let sql = Sql::new(
-            "UPDATE cursors SET retry_rows = retry_rows + ?, hold_rows = hold_rows + ?, waiting_rows = waiting_rows + ?,
-             open_bytes = open_bytes + ? WHERE queue = ? AND part = ?",
-        );
-        tx.run(sql.bind(self.rows.retry).bind(self.rows.hold).bind(self.rows.waiting).bind(self.bytes).at(instance))
-            .await
-    }
-}
+use crate::model::{Instance, Lane};
 
 const OLDEST_OPEN: &str = "(SELECT p.id FROM parked p WHERE p.queue = ? AND p.part = ? AND p.lane = list.value
     AND p.lane IS NOT NULL AND p.resolved_at IS NULL ORDER BY p.lane, p.id LIMIT 1)";

@@ -27,6 +27,7 @@ mod search;
 mod seek;
 mod sessions;
 mod sql;
+mod tally;
 #[cfg(test)]
 pub mod testing;
 mod tracking;

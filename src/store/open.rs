@@ -41,6 +41,11 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
         include_str!("../../migrations/sqlite/0003_notices_and_tracking.sql"),
         include_str!("../../migrations/postgres/0003_notices_and_tracking.sql"),
     ),
+    (
+        "group counts",
+        include_str!("../../migrations/sqlite/0004_group_counts.sql"),
+        include_str!("../../migrations/postgres/0004_group_counts.sql"),
+    ),
 ];
 
 const SHARED_LEASE: Duration = Duration::from_secs(3);

@@ -6,8 +6,9 @@ use super::{
     Error, Result, Submission,
     connection::{Connection, Row},
     encoding::{encode_headers, ordinary_turn},
-    lanes::{self, Tally},
+    lanes,
     sql::{Sql, Value},
+    tally::Tally,
 };
 use crate::model::{HISTORY_LIMIT, Lane, Offset, ParkedId, Settlement, Standing, Status, Try, Turn, error_group};
 
@@ -46,7 +47,8 @@ pub(super) async fn park(
             let detail = details.get(&park.offset).ok_or_else(missing)?;
             let (standing, error) = (&park.standing, last_error(&detail.tries));
             let stored_bytes = park.size + detail.unwrapped.as_ref().map_or(0, |payload| payload.len() as u64);
-            tally.moved(None, standing.status, stored_bytes.cast_signed());
+            let group = error.map(error_group);
+            tally.moved(None, (standing.status, group.clone()), stored_bytes.cast_signed());
             rows.push([
                 (&instance.queue).into(),
                 instance.partition.into(),
@@ -66,7 +68,7 @@ pub(super) async fn park(
                 has_failed(standing).into(),
                 now.into(),
                 now.into(),
-                error.map(error_group).into(),
+                group.into(),
                 error.into(),
                 detail.system.as_deref().into(),
                 detail.interface.as_deref().into(),
@@ -101,7 +103,9 @@ pub(super) async fn settle(tx: &mut Connection, submission: &Submission, tally: 
         return Ok(());
     }
     let ids: Vec<_> = checkpoint.settlements.iter().map(|settlement| settlement.id).collect();
-    let current = Sql::new("SELECT id, status, turn, claim, revision, kept, stored_bytes FROM parked WHERE id IN (?)");
+    let current = Sql::new(
+        "SELECT id, status, error_group, turn, claim, revision, kept, stored_bytes FROM parked WHERE id IN (?)",
+    );
     let rows = tx.rows(current.bind(&ids[..])).await?;
     let rows: HashMap<ParkedId, &Row> = rows.iter().map(|row| Ok((row.get("id")?, row))).collect::<Result<_>>()?;
 
@@ -114,10 +118,11 @@ pub(super) async fn settle(tx: &mut Connection, submission: &Submission, tally: 
         // Once a claim has run out, an operator's action stands over anything but the delivery of that same revision.
         let delivered =
             status == Status::Delivered && was.is_open() && row.get::<u32>("revision")? == settlement.revision;
+        let group: Option<String> = row.get("error_group")?;
         if delivered {
             let urgent = row.get::<Option<Turn>>("turn")? == Some(Turn::Urgent);
             if urgent { &mut freed_urgently } else { &mut freed }.extend(settlement.lane);
-            tally.moved(Some(was), status, row.get("stored_bytes")?);
+            tally.moved(Some((was, group)), (status, None), row.get("stored_bytes")?);
             if !row.get::<bool>("kept")? {
                 removed.push(settlement.id);
                 continue;
@@ -126,8 +131,10 @@ pub(super) async fn settle(tx: &mut Connection, submission: &Submission, tally: 
         } else if row.get::<Option<i64>>("claim")?.is_some() {
             let stays_urgent = row.get::<Option<Turn>>("turn")? == Some(Turn::Urgent) && !used_a_try(tries);
             let status = if status.is_open() { status } else { was };
-            tally.moved(Some(was), status, 0);
-            put_back(tx, settlement, status, stays_urgent, tries).await?;
+            // An outage does not replace the error that an operator is working from, unless it is why the row is held.
+            let error = last_error(tries).filter(|_| used_a_try(tries) || status == Status::Hold);
+            tally.moved(Some((was, group.clone())), (status, error.map(error_group).or(group)), 0);
+            put_back(tx, settlement, status, stays_urgent, error).await?;
         }
         history.push((settlement.id, tries));
     }
@@ -159,7 +166,7 @@ async fn put_back(
     settlement: &Settlement,
     status: Status,
     urgent: bool,
-    tries: &[Try],
+    error: Option<&str>,
 ) -> Result<()> {
     let Standing { tries: count, due_at, endpoint, breaks, .. } = &settlement.standing;
     let now = tx.now().await?;
@@ -176,8 +183,7 @@ async fn put_back(
     if has_failed(&settlement.standing) {
         sql = sql.push(", kept = 1");
     }
-    // An outage does not replace the error that an operator is working from, unless it is why the row is now held.
-    if let Some(error) = last_error(tries).filter(|_| used_a_try(tries) || status == Status::Hold) {
+    if let Some(error) = error {
         sql = sql.push(", updated_at = ?, error = ?, error_group = ?").bind(now).bind(error).bind(error_group(error));
     }
     tx.run(sql.push("WHERE id = ?").bind(settlement.id)).await

@@ -83,10 +83,34 @@ impl Search {
 
     /// Appends `FROM` and `WHERE` for every match, as `m`.
     fn all(&self, select: Sql, dialect: Dialect) -> Sql {
-        let sql =
-            select.push("FROM parked m WHERE m.queue IN (").values(self.queues.iter().map(|queue| [queue.into()]));
-        let sql = sql.push(") AND m.status IN (").values(self.statuses.iter().map(|status| [(*status).into()]));
-        self.narrow(sql.push(")"), dialect)
+        self.narrow(self.in_scope(select.push("FROM parked m")), dialect)
+    }
+
+    fn in_scope(&self, sql: Sql) -> Sql {
+        let sql = sql.push("WHERE m.queue IN (").values(self.queues.iter().map(|queue| [queue.into()]));
+        sql.push(") AND m.status IN (").values(self.statuses.iter().map(|status| [(*status).into()])).push(")")
+    }
+
+    /// Appends a query for each queue, status and error group: how many rows match, and the first and last of them.
+    fn shares(&self, sql: Sql, dialect: Dialect) -> Sql {
+        let sql = sql.push("SELECT m.queue, m.status, m.error_group,");
+        let plain = Filter { queue: None, status: None, ..self.filter.clone() } == Filter::default();
+        let sql = if plain && self.statuses.iter().all(|status| status.is_open()) {
+            // A range in place of equality keeps the planner from walking the ids in search of the group.
+            const OF_GROUP: &str = "(SELECT p.id FROM parked p WHERE p.queue = m.queue AND p.status = m.status
+                AND p.error_group IS NOT NULL AND p.error_group BETWEEN m.error_group AND m.error_group";
+            let sql = sql
+                .push("SUM(m.count) AS n,")
+                .push(OF_GROUP)
+                .push("ORDER BY p.error_group, p.id LIMIT 1) AS first_id,");
+            self.in_scope(
+                sql.push(OF_GROUP)
+                    .push("ORDER BY p.error_group DESC, p.id DESC LIMIT 1) AS last_id FROM group_counts m"),
+            )
+        } else {
+            self.all(sql.push("count(*) AS n, MIN(m.id) AS first_id, MAX(m.id) AS last_id"), dialect)
+        };
+        sql.push("AND m.error_group IS NOT NULL GROUP BY m.queue, m.status, m.error_group")
     }
 
     /// A statement for the ids and queues of the first `limit` matches above `after` and up to `through`.
@@ -174,12 +198,10 @@ impl Store {
         let select = Sql::new(
             "SELECT g.*, oldest.parked_at AS first_at, newest.parked_at AS last_at, newest.error FROM (
              SELECT error_group, CAST(SUM(n) AS BIGINT) AS total, MIN(first_id) AS first_id, MAX(last_id) AS last_id,
-             string_agg(queue || ' ' || status || ' ' || n, ',') AS shares FROM (
-             SELECT m.queue, m.status, m.error_group, count(*) AS n, MIN(m.id) AS first_id, MAX(m.id) AS last_id",
+             string_agg(queue || ' ' || status || ' ' || n, ',') AS shares FROM (",
         );
-        let sql = search.all(select, db.dialect).push(
-            "AND m.error_group IS NOT NULL GROUP BY m.queue, m.status, m.error_group) AS share
-             GROUP BY error_group ORDER BY total DESC, error_group LIMIT ? OFFSET ?) AS g
+        let sql = search.shares(select, db.dialect).push(
+            ") AS share GROUP BY error_group ORDER BY total DESC, error_group LIMIT ? OFFSET ?) AS g
              JOIN parked oldest ON oldest.id = g.first_id JOIN parked newest ON newest.id = g.last_id
              ORDER BY g.total DESC, g.error_group",
         );

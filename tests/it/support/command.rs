@@ -37,9 +37,9 @@ impl Output {
     }
 }
 
-/// The built binary, with none of the developer's own settings.
+/// The built binary, or the one that `SIDING_BINARY` names, with none of the developer's own settings.
 pub fn binary() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_siding"));
+    let mut command = Command::new(std::env::var_os("SIDING_BINARY").unwrap_or(env!("CARGO_BIN_EXE_siding").into()));
     command.env_clear().envs(["PATH", "TMPDIR"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command
 }
