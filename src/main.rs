@@ -1,5 +1,6 @@
 //! Siding delivers Kafka messages to other systems, parks what fails, and loses none.
 
+mod amqp;
 mod api;
 mod app;
 mod auth;

@@ -80,7 +80,7 @@ pub struct Process {
 }
 
 impl Process {
-    fn start(command: &mut Command, config: &str) -> anyhow::Result<Self> {
+    pub fn start(command: &mut Command, config: &str) -> anyhow::Result<Self> {
         // Not the system's temporary folder, which may be in memory and so make a commit free.
         let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         fs::write(folder.path().join("queues.toml"), config)?;

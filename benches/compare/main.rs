@@ -1,6 +1,7 @@
 //! The benchmark: every contender reads the same pre-filled topic on real Kafka and posts to the same target.
 //! `scripts/bench` runs it, and docs/performance.md gives the method.
 
+mod bridge;
 mod contender;
 mod loops;
 mod parked;
@@ -15,8 +16,8 @@ use anyhow::Context as _;
 
 use report::Report;
 
-const WORKLOADS: [&str; 10] =
-    ["instant", "slow", "sequential", "failing", "batches", "latency", "scale", "parked", "tracking", "idle"];
+const WORKLOADS: [&str; 11] =
+    ["instant", "slow", "sequential", "failing", "batches", "latency", "scale", "parked", "tracking", "idle", "bridge"];
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
@@ -37,6 +38,7 @@ async fn main() -> anyhow::Result<()> {
             "scale" => bench.scale().await?,
             "parked" => bench.parked().await?,
             "tracking" => bench.tracking().await?,
+            "bridge" => bench.bridge().await?,
             "idle" => bench.idle().await?,
             other => anyhow::bail!("there is no workload {other:?}; choose from {}", WORKLOADS.join(", ")),
         }

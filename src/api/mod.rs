@@ -10,6 +10,7 @@ mod problem;
 mod queues;
 mod server;
 mod service;
+mod sources;
 mod tls;
 mod watching;
 
@@ -33,6 +34,7 @@ fn routes() -> OpenApiRouter {
         .merge(queues::routes())
         .merge(parked::routes())
         .merge(watching::routes())
+        .merge(sources::routes())
         .merge(esqueue::routes())
         .merge(download::routes())
 }

@@ -65,6 +65,9 @@ pub enum Command {
     /// Stop and restart sending to an end point, for its maintenance
     #[command(subcommand)]
     Endpoint(Endpoint),
+    /// List, pause, resume and run the sources that read brokers and folders
+    #[command(subcommand)]
+    Source(Source),
     /// List or create the queues' topics; this needs no running service
     #[command(subcommand)]
     Topics(Topics),
@@ -399,6 +402,27 @@ pub enum Endpoint {
 #[derive(Args)]
 pub struct EndpointControl {
     /// The end point's name
+    pub name: String,
+    /// Why, for the audit trail
+    #[arg(long)]
+    pub note: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Source {
+    /// Show each source and its state
+    List,
+    /// Stop taking messages, until resumed; they stay with the broker or in the folder
+    Pause(SourceControl),
+    /// Take messages again
+    Resume(SourceControl),
+    /// Run a directory source now, whatever its schedule
+    Run(SourceControl),
+}
+
+#[derive(Args)]
+pub struct SourceControl {
+    /// The source's name
     pub name: String,
     /// Why, for the audit trail
     #[arg(long)]

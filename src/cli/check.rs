@@ -33,7 +33,28 @@ pub async fn run(settings: &Settings, connect: bool) -> Result<ExitCode> {
         }?;
         warnings(queue, found).iter().try_for_each(|warning| say(format!("warning  {}: {warning}", queue.name)))?;
     }
-    Ok(exit_status(database.is_ok() && topics.iter().all(|found| found.error.is_none())))
+    let mut sound = true;
+    for (name, found) in bridges(settings).await {
+        sound &= found.is_ok();
+        say(match found {
+            Ok(found) => format!("ok       {name}: {found}"),
+            Err(error) => format!("failed   {name}: {}", super::output::printable(&settings.secrets.redact(error))),
+        })?;
+    }
+    Ok(exit_status(sound && database.is_ok() && topics.iter().all(|found| found.error.is_none())))
+}
+
+/// It opens no broker's queue, which might create it or take a message.
+async fn bridges(settings: &Settings) -> Vec<(&str, Result<String, String>)> {
+    let mut found = Vec::new();
+    for provider in &settings.amqp_providers {
+        let answer = crate::amqp::probe(provider).await.map_err(|error| error.to_string());
+        found.push((&*provider.name, answer.map(|()| "the broker lets Siding in".into())));
+    }
+    for source in settings.bridges.iter().filter(|source| source.active) {
+        found.push((&*source.name, crate::source::probe(settings, source).await));
+    }
+    found
 }
 
 fn warnings(queue: &Queue, found: &Inspection) -> Vec<String> {

@@ -14,6 +14,7 @@ mod queue;
 mod route;
 mod send;
 mod show;
+mod source;
 mod status;
 mod topics;
 mod track;
@@ -74,6 +75,7 @@ async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
         Command::Send(arguments) => send::run(&client()?, arguments).await.map(|()| ExitCode::SUCCESS),
         Command::Parked(command) => parked::run(&client()?, *command).await,
         Command::Queue(command) => queue::run(&client()?, command).await.map(|()| ExitCode::SUCCESS),
+        Command::Source(command) => source::run(&client()?, command).await.map(|()| ExitCode::SUCCESS),
         Command::Endpoint(command) => queue::endpoint(&client()?, command).await.map(|()| ExitCode::SUCCESS),
         Command::Alerts(command) => alerts::run(&client()?, command).await,
         Command::Track(arguments) => track::run(&client()?, arguments).await.map(|()| ExitCode::SUCCESS),

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::model::{
     Alert, AlertKind, EndpointState, EndpointStatus, ErrorGroup, PartitionState, PartitionStatus, QueueStatus,
-    Timestamp, roughly, variant_name,
+    SourceStatus, Timestamp, roughly, variant_name,
 };
 
 const ALERTS_SHOWN: usize = 10;
@@ -22,6 +22,7 @@ const GROUPS_SHOWN: u64 = 5;
 struct Status {
     queues: Vec<QueueStatus>,
     endpoints: Vec<EndpointStatus>,
+    sources: Vec<SourceStatus>,
     alerts: Vec<Alert>,
 }
 
@@ -30,15 +31,24 @@ pub async fn run(client: &Client) -> Result<()> {
     let status = Status {
         queues: client.list(&["queues"], &(), &all).await?.items,
         endpoints: client.list(&["endpoints"], &(), &all).await?.items,
+        sources: client.list(&["sources"], &(), &all).await?.items,
         alerts: client.list(&["alerts"], &(), &all).await?.items,
     };
-    let failed: i64 = status.queues.iter().map(|queue| queue.parked.hold + queue.parked.retry).sum();
+    let parked =
+        status.queues.iter().map(|queue| queue.parked).chain(status.sources.iter().map(|source| source.parked));
+    let failed: i64 = parked.map(|parked| parked.hold + parked.retry).sum();
     let mut causes = None;
     if failed > 0 && !client.json {
         let (failures, largest) = ([("status", "retry,hold")], Paging { limit: GROUPS_SHOWN, after: None });
         causes = causes_of(&client.list(&["error-groups"], &failures, &largest).await?.items, failed);
     }
-    let mut sections = vec![overview(&status.queues), endpoints(&status.endpoints)];
+    let mut sections = Vec::new();
+    if !status.queues.is_empty() {
+        sections.extend([overview(&status.queues), endpoints(&status.endpoints)]);
+    }
+    if !status.sources.is_empty() {
+        sections.push(super::source::overview(&status.sources));
+    }
     let concerns: Vec<_> =
         [stoppages(&status), causes, alerts(&status), warnings(&status.queues)].into_iter().flatten().collect();
     if concerns.is_empty() {
@@ -145,11 +155,15 @@ fn stoppages(status: &Status) -> Option<String> {
             .filter(|error| !queue.partitions.iter().any(|it| it.reason.as_deref() == Some(error)));
         entries.extend(error.map(|error| entry(&queue.name, "error", None, Some(error))));
     }
+    for SourceStatus { name, state, since, reason, .. } in status.sources.iter().filter(|it| it.reason.is_some()) {
+        entries.push(entry(&format!("source {name}"), &variant_name(state), *since, reason.as_deref()));
+    }
     section("Not moving", &entries)
 }
 
 fn reasons(status: &Status) -> impl Iterator<Item = &str> {
-    status.queues.iter().flat_map(|queue| &queue.partitions).filter_map(|partition| partition.reason.as_deref())
+    let partitions = status.queues.iter().flat_map(|queue| &queue.partitions).map(|partition| &partition.reason);
+    partitions.chain(status.sources.iter().map(|source| &source.reason)).filter_map(Option::as_deref)
 }
 
 fn section(heading: &str, entries: &[String]) -> Option<String> {

@@ -1,5 +1,6 @@
 //! Text in, checked settings out. `read` knows TOML and nothing of Siding; `sections` knows the keys.
 
+mod bridges;
 mod describe;
 mod read;
 mod routing;
@@ -14,6 +15,7 @@ mod watching;
 
 use std::path::PathBuf;
 
+pub use bridges::*;
 pub use describe::describe;
 pub use read::{Check, Problems, Syntax, looks_secret, parse_size};
 pub use routing::*;

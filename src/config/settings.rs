@@ -19,6 +19,9 @@ pub struct Settings {
     pub queues: Vec<Arc<Queue>>,
     pub endpoints: BTreeMap<EndpointName, Endpoint>,
     pub sources: BTreeMap<String, Source>,
+    /// The sources that Siding runs, in the order of the file.
+    pub bridges: Vec<Arc<super::Bridge>>,
+    pub amqp_providers: Vec<Arc<super::AmqpProvider>>,
     /// `None` without an `[auth]` table.
     pub auth: Option<Auth>,
     pub recipients: Vec<Arc<super::Recipient>>,
@@ -26,6 +29,10 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn bridge(&self, name: &str) -> Option<&Arc<super::Bridge>> {
+        self.bridges.iter().find(|bridge| &*bridge.name == name)
+    }
+
     pub fn queue(&self, name: &str) -> Option<&Arc<Queue>> {
         self.queues.iter().find(|queue| &*queue.name == name)
     }

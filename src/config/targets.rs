@@ -37,6 +37,7 @@ pub enum BatchFormat {
 
 #[derive(Debug)]
 pub enum Target {
+    Amqp(super::AmqpTarget),
     Http(Http),
     Maximo(Maximo),
     Sql(Sql),

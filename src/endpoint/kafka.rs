@@ -41,14 +41,10 @@ pub fn prepare(message: &Message) -> Result<Record, String> {
         ("content-type", message.content_type()),
     ] {
         let is_new = |value: &&str| message.record.header(name).is_none_or(|own| own != value.as_bytes());
-        headers.extend(value.filter(is_new).map(|value| header(name, value)));
+        headers.extend(value.filter(is_new).map(|value| Header::new(name, value.to_owned())));
     }
-    headers.push(header("Idempotency-Key", &id));
+    headers.push(Header::new("Idempotency-Key", id));
     Ok(Record { key: key.clone(), value: message.body().cloned(), headers, ..Record::default() })
-}
-
-fn header(name: &'static str, value: &str) -> Header {
-    Header { name: name.into(), value: Some(Bytes::copy_from_slice(value.as_bytes())) }
 }
 
 impl Client {

@@ -2,6 +2,7 @@
 //!
 //! Whatever depends on a message's content is worked out once, by [`Endpoint::prepare`]. A try only sends.
 
+mod amqp;
 mod file;
 mod http;
 mod kafka;
@@ -41,6 +42,7 @@ enum Form {
     Sql(sql::Row),
     File { name: String },
     Kafka(Record),
+    Amqp(crate::amqp::Outgoing),
 }
 
 impl Prepared {
@@ -127,6 +129,7 @@ enum Client {
     Sql(Arc<sql::Client>),
     File(file::Client),
     Kafka(kafka::Client),
+    Amqp(Box<amqp::Client>),
 }
 
 impl Endpoint {
@@ -138,6 +141,7 @@ impl Endpoint {
             Target::Maximo(target) => Client::Maximo(maximo::Client::new(target, timeout, batch.is_some())?),
             Target::Sql(target) => Client::Sql(sql::Client::new(target, timeout, max_in_flight, secrets)?.into()),
             Target::File(target) => Client::File(file::Client::new(target, timeout)?),
+            Target::Amqp(target) => Client::Amqp(amqp::Client::new(target).into()),
             Target::Kafka(target) => Client::Kafka(kafka::Client::new(target, timeout, secrets)),
         };
         Ok(Self { client, timeout, secrets: secrets.clone() })
@@ -151,6 +155,7 @@ impl Endpoint {
             Client::Sql(_) => "sql",
             Client::File(_) => "file",
             Client::Kafka(_) => "kafka",
+            Client::Amqp(_) => "amqp",
         }
     }
 
@@ -162,12 +167,14 @@ impl Endpoint {
             Client::Sql(client) => client.prepare(message).map(Form::Sql),
             Client::File(client) => client.prepare(message).map(|name| Form::File { name }),
             Client::Kafka(_) => kafka::prepare(message).map(Form::Kafka),
+            Client::Amqp(client) => client.prepare(message).map(Form::Amqp),
         };
         let form = form.map_err(|reason| self.error(reason))?;
         let (body, form_size) = match &form {
             Form::Http(form) => (message.body(), form.size()),
             Form::Sql(row) => (None, row.size()),
             Form::File { name } => (message.body(), name.len()),
+            Form::Amqp(outgoing) => (message.body(), amqp::size(outgoing)),
             Form::Kafka(record) => (message.body(), size_of_val(record.headers.as_slice())),
         };
         let is_the_records = body.map(|body| body.as_ptr()) == message.record.value.as_ref().map(|own| own.as_ptr());
@@ -185,6 +192,7 @@ impl Endpoint {
             (Client::Sql(client), Form::Sql(row)) => Ok(client.describe(parcel, row)),
             (Client::File(client), Form::File { name }) => Ok(client.describe(name, parcel)),
             (Client::Kafka(client), Form::Kafka(record)) => Ok(client.describe(record)),
+            (Client::Amqp(client), Form::Amqp(outgoing)) => Ok(client.describe(outgoing)),
             _ => Err(Finding::misrouted()),
         };
         self.secrets.redact(text.unwrap_or_else(|finding| finding.error.unwrap_or_default()))
@@ -200,6 +208,7 @@ impl Endpoint {
             (Client::Sql(client), _) => Box::pin(client.deliver(std::slice::from_ref(delivery), deadline)).await,
             (Client::File(client), Form::File { name }) => Box::pin(client.deliver(name, parcel, deadline)).await,
             (Client::Kafka(client), Form::Kafka(record)) => Box::pin(client.deliver(record, deadline)).await,
+            (Client::Amqp(client), Form::Amqp(outgoing)) => Box::pin(client.deliver(outgoing, deadline)).await,
             _ => Finding::misrouted(),
         })
     }
@@ -211,7 +220,7 @@ impl Endpoint {
             Client::Http(client) => BatchFinding::Whole(client.deliver_batch(batch, deadline).await),
             Client::Maximo(client) => client.deliver_batch(batch, deadline).await,
             Client::Sql(client) => BatchFinding::Whole(client.deliver(batch, deadline).await),
-            Client::File(_) | Client::Kafka(_) => BatchFinding::Whole(Finding::misrouted()),
+            Client::File(_) | Client::Kafka(_) | Client::Amqp(_) => BatchFinding::Whole(Finding::misrouted()),
         };
         match found {
             BatchFinding::Whole(finding) => BatchFinding::Whole(self.clean(finding)),

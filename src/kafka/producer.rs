@@ -29,6 +29,15 @@ pub struct Producer {
 impl Producer {
     /// Connects at the first record. Kafka has 15 s to acknowledge each.
     pub fn new(provider: &Provider, max_message_size: u64) -> Result<Self> {
+        Self::create(provider, max_message_size, false)
+    }
+
+    /// Keeps trying each record until it is dropped, so no record times out and lets later ones pass it.
+    pub fn patient(provider: &Provider, max_message_size: u64) -> Result<Self> {
+        Self::create(provider, max_message_size, true)
+    }
+
+    fn create(provider: &Provider, max_message_size: u64, is_patient: bool) -> Result<Self> {
         let largest = (max_message_size + RECORD_OVERHEAD).min(1_000_000_000);
         let queue_kbytes = (QUEUE_BYTES.max(2 * largest) >> 10).to_string();
         let mut config = provider.config(&[
@@ -42,6 +51,9 @@ impl Producer {
         ]);
         config.set("acks", "all").set("enable.idempotence", "true").set("partitioner", "murmur2_random");
         config.set("message.max.bytes", largest.to_string());
+        if is_patient {
+            config.remove("delivery.timeout.ms").set("message.timeout.ms", "0");
+        }
         let diagnosis = Arc::new(provider.diagnosis());
         let client = config.create_with_context(Context(diagnosis.clone()));
         let client: FutureProducer<_> = client.map_err(|error| diagnosis.explain(&error, ""))?;
@@ -69,6 +81,27 @@ impl Producer {
             self.acknowledged(topic, delivery).await.map_err(|error| (index, error))?;
         }
         refused
+    }
+
+    /// As [`Self::send_all`], but it goes on past a record that Kafka will never take, and answers for each.
+    pub async fn send_each(&self, topic: &str, records: &[Record]) -> Vec<Result<()>> {
+        let mut deliveries: Vec<Result<DeliveryFuture>> = Vec::with_capacity(records.len());
+        for record in records {
+            deliveries.push(match deliveries.last() {
+                Some(Err(error)) if !matches!(error, Error::TooLarge(_)) => Err(error.clone()),
+                _ => self.enqueue(topic, record).await,
+            });
+        }
+        let mut results = Vec::with_capacity(records.len());
+        for delivery in deliveries {
+            results.push(async { self.acknowledged(topic, delivery?).await.map(drop) }.await);
+        }
+        results
+    }
+
+    /// The likely reason why a record is still not acknowledged.
+    pub fn delay(&self) -> Error {
+        self.diagnosis.explain_code(Code::MessageTimedOut, "")
     }
 
     async fn enqueue(&self, topic: &str, record: &Record) -> Result<DeliveryFuture> {

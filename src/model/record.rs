@@ -19,6 +19,12 @@ pub struct Header {
     pub value: Option<Bytes>,
 }
 
+impl Header {
+    pub fn new(name: &'static str, value: impl Into<Bytes>) -> Self {
+        Self { name: name.into(), value: Some(value.into()) }
+    }
+}
+
 impl Record {
     /// The bytes of its key, value and headers.
     pub fn size(&self) -> u64 {

@@ -17,6 +17,26 @@ pub struct Memo {
     pub stuck: Option<Stuck>,
     pub loss: Option<Loss>,
     pub halt: Option<Halt>,
+    pub file: Option<FilePosition>,
+}
+
+/// How much of a file a `directory` source has sent.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FilePosition {
+    pub name: String,
+    pub size: u64,
+    pub modified: Timestamp,
+    pub bytes: u64,
+    pub lines: u64,
+    pub is_mid_line: bool,
+}
+
+impl FilePosition {
+    /// Whether `other` is in the same file, unchanged.
+    pub fn is_in(&self, other: &Self) -> bool {
+        (&self.name, self.size, self.modified) == (&other.name, other.size, other.modified)
+    }
 }
 
 /// Where one schedule stands, so that a restart neither postpones nor repeats a firing.

@@ -101,6 +101,42 @@ pub enum EndpointState {
     Paused,
 }
 
+/// A source that Siding runs.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct SourceStatus {
+    /// Its parked messages have this as their `queue`.
+    pub name: QueueName,
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// What it reads, in words.
+    pub from: String,
+    /// The queue or topic that it writes to, in words.
+    pub to: String,
+    pub state: SourceState,
+    /// Why it is not moving, and what would free it.
+    pub reason: Option<String>,
+    pub since: Option<Timestamp>,
+    pub node: Option<String>,
+    /// The messages that it has ever sent or parked.
+    pub taken: i64,
+    pub parked: ParkedCounts,
+    pub last_run_at: Option<Timestamp>,
+    pub next_run_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SourceState {
+    Starting,
+    Running,
+    Idle,
+    Paused,
+    Inactive,
+    Blocked,
+    Unassigned,
+    Error,
+}
+
 /// A condition that needs a person. It is open until `cleared_at`.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Alert {

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 use super::{
     Error, Result, Session,
-    parked::{either, no_longer_configured, search},
+    parked::{either, search},
 };
 use crate::{
     auth::Permission::Operate,
@@ -111,10 +111,13 @@ impl Session {
             return Err(Error::Invalid("limit must be at least 1; leave it out to take every match".into()));
         }
         let queues = match filter.queue.as_deref() {
-            None => self.configured_queues(),
+            None => {
+                let sources = self.node.settings.bridges.iter().map(|source| source.name.clone());
+                self.configured_queues().into_iter().chain(sources.filter(|name| self.caller.sees(name))).collect()
+            }
             Some(name) => {
                 let known = self.readable_queues(Some(name)).await?;
-                self.node.settings.queue(name).map(|_| known).ok_or_else(|| no_longer_configured(name))?
+                self.size_limit(name).map(|_| known)?
             }
         };
         search(queues, statuses(request.action, filter)?, filter.clone())

@@ -9,6 +9,7 @@ mod page;
 mod parked;
 mod seek;
 mod send;
+mod sources;
 mod spreadsheet;
 mod watching;
 

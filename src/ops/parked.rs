@@ -1,13 +1,10 @@
 //! Finding, reading, editing and acting on parked messages, one at a time.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 
 use super::{Error, Page, Paging, Result, Session};
 use crate::{
     auth::Permission::{self, Operate, View},
-    config::Queue,
     format,
     model::{
         Action, ErrorGroup, ExportedMessage, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage,
@@ -32,9 +29,10 @@ fn not_found(id: ParkedId) -> Error {
     Error::NotFound(format!("there is no parked message {id}; a resolved one is removed after keep_resolved"))
 }
 
-pub(super) fn no_longer_configured(queue: &str) -> Error {
+fn no_longer_configured(queue: &str) -> Error {
     Error::Conflict(format!(
-        "queue {queue} is no longer configured, so nothing would deliver its messages; put [queues.{queue}] back first"
+        "{queue} is no longer configured, so nothing would deliver its messages; put [queues.{queue}] or \
+         [sources.{queue}] back first"
     ))
 }
 
@@ -120,11 +118,17 @@ impl Session {
         Ok(message)
     }
 
-    /// A message that the caller may change, with its queue.
-    async fn workable(&self, id: ParkedId) -> Result<(ParkedMessage, &Arc<Queue>)> {
+    /// The `max_message_size` of a queue or a source that is still configured.
+    pub(super) fn size_limit(&self, name: &str) -> Result<u64> {
+        let settings = &self.node.settings;
+        let of_source = settings.bridge(name).map(|source| source.max_message_size);
+        settings.queue(name).map(|queue| queue.max_message_size).or(of_source).ok_or_else(|| no_longer_configured(name))
+    }
+
+    /// A message that the caller may change, with the most bytes that it may have.
+    async fn workable(&self, id: ParkedId) -> Result<(ParkedMessage, u64)> {
         let message = self.message(Operate, id).await?;
-        let queue = self.node.settings.queue(&message.queue).ok_or_else(|| no_longer_configured(&message.queue))?;
-        Ok((message, queue))
+        self.size_limit(&message.queue).map(|limit| (message, limit))
     }
 
     pub async fn detail(&self, id: ParkedId) -> Result<ParkedDetail> {
@@ -154,7 +158,7 @@ impl Session {
 
     /// The most bytes that an edit of this message may have, so that a face can refuse more before reading them.
     pub async fn edit_limit(&self, id: ParkedId) -> Result<u64> {
-        Ok(self.workable(id).await?.1.max_message_size)
+        Ok(self.workable(id).await?.1)
     }
 
     /// With `based_on`, the edit is refused unless the present revision is one of those.
@@ -165,14 +169,16 @@ impl Session {
         based_on: Option<&[u32]>,
         note: Option<String>,
     ) -> Result<ParkedMessage> {
-        let (message, queue) = self.workable(id).await?;
-        super::send::check_size(queue, "the payload", value.len())?;
+        let (message, limit) = self.workable(id).await?;
+        super::send::check_limit(&message.queue, limit, "the payload", value.len())?;
         if based_on.is_some_and(|revisions| !revisions.contains(&message.revision)) {
             return Err(stale(id, message.revision));
         }
         let (current, _) = self.node.store.revision(id, message.revision).await?.ok_or_else(|| not_found(id))?;
-        let queue = queue.clone();
+        let queue = self.node.settings.queue(&message.queue).cloned();
         let wrap = move || {
+            // A source parks its messages raw.
+            let Some(queue) = queue else { return (None, value) };
             let value = format::revise(&queue, current.as_ref(), value);
             (format::unwrapped(&queue, Some(&value)), value)
         };
@@ -191,8 +197,8 @@ impl Session {
 
     /// Answers with the message as the action left it; its owner may have moved it on since.
     pub async fn act(&self, action: Action, id: ParkedId, note: Option<String>) -> Result<ParkedMessage> {
-        let (message, queue) = self.workable(id).await?;
-        let mut audit = Audit::of_message(&self.actor(note)?, action.as_str(), &queue.name, id);
+        let (message, _) = self.workable(id).await?;
+        let mut audit = Audit::of_message(&self.actor(note)?, action.as_str(), &message.queue, id);
         match self.node.store.act(action, &[id], &Status::ALL, &mut audit).await?.refused.pop() {
             None => Ok(ParkedMessage {
                 status: action.result(),

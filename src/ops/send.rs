@@ -39,9 +39,12 @@ pub struct SentLines {
     pub count: usize,
 }
 
-pub(super) fn check_size(queue: &Queue, what: &str, size: usize) -> Result<()> {
-    let Queue { name, max_message_size, .. } = queue;
-    if size as u64 <= *max_message_size {
+fn check_size(queue: &Queue, what: &str, size: usize) -> Result<()> {
+    check_limit(&queue.name, queue.max_message_size, what, size)
+}
+
+pub(super) fn check_limit(name: &str, max_message_size: u64, what: &str, size: usize) -> Result<()> {
+    if size as u64 <= max_message_size {
         return Ok(());
     }
     Err(Error::TooLarge(format!("{what} has {size} bytes; the max_message_size of queue {name} is {max_message_size}")))

@@ -27,6 +27,7 @@ pub async fn update(node: &Node) -> store::Result<()> {
         seen.extend(error_alerts::of_queue(&node.store, &partitions).await?);
         seen.extend(partitions.iter().flat_map(|facts| of_partition(facts, node.started_at)));
     }
+    seen.extend(node.sources().await?.iter().flat_map(|source| super::sources::alerts(source, node.started_at)));
     for condition in &mut seen {
         condition.recipients = recipients(node, condition);
     }

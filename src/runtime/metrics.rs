@@ -15,8 +15,8 @@ use prometheus_client::{
 use super::{Node, status};
 use crate::{
     model::{
-        Alert, EndpointState, EndpointStatus, OutcomeKind, PartitionState, QueueName, QueueStatus, Tally, Timestamp,
-        variant_name,
+        Alert, EndpointState, EndpointStatus, OutcomeKind, PartitionState, QueueName, QueueStatus, SourceState,
+        SourceStatus, Tally, Timestamp, variant_name,
     },
     store,
 };
@@ -33,6 +33,7 @@ pub struct Meters {
     durations: Family<Labels, Histogram>,
     /// Each queue and end point that has a meter.
     metered: Mutex<BTreeSet<(QueueName, String)>>,
+    source_messages: Family<Labels, Counter>,
 }
 
 /// The series of one queue and end point, looked up once.
@@ -45,11 +46,22 @@ impl Default for Meters {
     fn default() -> Self {
         let buckets =
             || Histogram::new([0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0]);
-        Self { tries: Family::default(), durations: Family::new_with_constructor(buckets), metered: Mutex::default() }
+        Self {
+            tries: Family::default(),
+            source_messages: Family::default(),
+            durations: Family::new_with_constructor(buckets),
+            metered: Mutex::default(),
+        }
     }
 }
 
 impl Meters {
+    /// The counters of what a source has sent, and parked.
+    pub fn of_source(&self, source: &str) -> [Counter; 2] {
+        let labels = |outcome: &str| vec![("source", source.to_owned()), ("outcome", outcome.to_owned())];
+        ["sent", "parked"].map(|outcome| self.source_messages.get_or_create_owned(&labels(outcome)))
+    }
+
     /// `endpoint` is empty for messages that reach none.
     pub fn meter(&self, queue: &str, endpoint: &str) -> Meter {
         self.metered.lock().insert((queue.into(), endpoint.into()));
@@ -86,6 +98,7 @@ impl Meter {
 struct Stored {
     queues: Vec<QueueStatus>,
     endpoints: Vec<EndpointStatus>,
+    sources: Vec<SourceStatus>,
     alerts: Vec<Alert>,
 }
 
@@ -100,6 +113,7 @@ impl Node {
         Ok(Stored {
             queues: self.facts().await?.iter().filter_map(|partitions| status::queue_status(partitions)).collect(),
             endpoints: self.endpoints().await?,
+            sources: self.sources().await?,
             alerts: self.store.alerts(false, None, MOST_ALERTS).await?,
         })
     }
@@ -110,6 +124,7 @@ fn encode(meters: &Meters, stored: Option<&Stored>, now: Timestamp) -> String {
     registry.register("build", "The running version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
     registry.register("tries", "Tries on this node, by outcome", meters.tries.clone());
     registry.register("delivery_duration_seconds", "How long tries took on this node", meters.durations.clone());
+    registry.register("source_messages", "Messages that sources took on this node", meters.source_messages.clone());
     let up: Gauge = Gauge::default();
     up.set(stored.is_some().into());
     registry.register("database_up", "Whether the database answered; without it the other gauges are absent", up);
@@ -122,7 +137,7 @@ fn encode(meters: &Meters, stored: Option<&Stored>, now: Timestamp) -> String {
 }
 
 fn gauges(registry: &mut Registry, stored: &Stored, now: Timestamp) {
-    use {EndpointState as E, PartitionState as P};
+    use {EndpointState as E, PartitionState as P, SourceState as S};
     let mut gauge = |name: &str, help: &str| {
         let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
         registry.register(name, help, family.clone());
@@ -138,18 +153,25 @@ fn gauges(registry: &mut Registry, stored: &Stored, now: Timestamp) {
     let parked = gauge("parked_messages", "Open parked messages, by status");
     let partition_state = gauge("partition_state", "1 for the state that a partition is in");
     let endpoint_state = gauge("endpoint_state", "1 for the state that an end point is in");
+    let source_state = gauge("source_state", "1 for the state that a source is in");
     let last_run =
         gauge("last_run_timestamp_seconds", "When an instance last ran; the retry instance's partition is retry");
     let alerts = gauge("open_alerts", "Open alerts, by kind");
     let seconds = |time: Timestamp| time.0 as f64 / 1000.0;
 
+    let of_sources = stored.sources.iter().map(|source| (&source.name, source.parked));
+    for (name, counts) in stored.queues.iter().map(|queue| (&queue.name, queue.parked)).chain(of_sources) {
+        for (status, count) in [("retry", counts.retry), ("hold", counts.hold), ("waiting", counts.waiting)] {
+            parked(&[("queue", name), ("status", status)], count as f64);
+        }
+    }
+    for source in &stored.sources {
+        for state in [S::Starting, S::Running, S::Idle, S::Paused, S::Inactive, S::Blocked, S::Unassigned, S::Error] {
+            source_state(&[("source", &source.name), ("state", &variant_name(&state))], (state == source.state).into());
+        }
+    }
     for queue in &stored.queues {
         let name = ("queue", &*queue.name);
-        for (status, count) in
-            [("retry", queue.parked.retry), ("hold", queue.parked.hold), ("waiting", queue.parked.waiting)]
-        {
-            parked(&[name, ("status", status)], count as f64);
-        }
         queue.last_retry_at.inspect(|at| last_run(&[name, ("partition", "retry")], seconds(*at)));
         for partition in &queue.partitions {
             let number = partition.partition.to_string();
@@ -199,12 +221,16 @@ mod tests {
             .unwrap(),
             endpoints: from_value(json!([{"name": "erp", "type": "http", "state": "down", "queues": ["cqin"]}]))
                 .unwrap(),
+            sources: from_value(json!([{"name": "jms", "type": "amqp", "from": "", "to": "", "state": "paused",
+                "taken": 9, "parked": parked}]))
+            .unwrap(),
             alerts: from_value(json!([{"id": 1, "kind": "messages_held", "queue": "cqin", "subject": "cqin",
                 "message": "", "opened_at": at}]))
             .unwrap(),
         };
         let meters = Meters::default();
         meters.meter("cqin", "erp").count(OutcomeKind::Failed, Duration::from_millis(20));
+        meters.of_source("jms")[0].inc();
         let text = encode(&meters, Some(&stored), at.parse::<Timestamp>().unwrap() + Duration::from_secs(90));
         let mut lines: Vec<_> = text.lines().filter(|line| !line.starts_with("# HELP")).collect();
         lines.sort_unstable();

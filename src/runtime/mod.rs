@@ -14,6 +14,7 @@ mod placement;
 mod post;
 mod queue;
 mod reasons;
+mod sources;
 mod spans;
 mod status;
 mod supervisor;
@@ -33,6 +34,7 @@ use crate::{
     kafka::{Provider, Topic},
     model::{EndpointName, QueueName, Timestamp},
     processor::Processor,
+    source::Runner,
     store::{Shape, Store},
 };
 use queue::Queue;
@@ -43,6 +45,7 @@ pub struct Node {
     pub store: Store,
     /// In the order of the configuration.
     queues: Vec<Arc<Queue>>,
+    sources: Vec<Arc<Runner>>,
     targets: BTreeMap<EndpointName, Arc<Target>>,
     meters: metrics::Meters,
     alarms: alarm::Alarms,
@@ -75,18 +78,39 @@ impl Node {
         let queues = queues.collect::<anyhow::Result<Vec<_>>>()?;
         let (couriers, spans) = (notices::couriers(&settings)?, spans::Spans::new(&settings.service)?);
 
+        let mut sources = Vec::new();
+        for source in &settings.bridges {
+            let processor = match &source.destination {
+                config::Destination::Queue(fed) => queues.iter().find(|queue| *queue.name() == fed.name),
+                config::Destination::Topic { .. } => None,
+            };
+            let runner = Runner::new(
+                &settings,
+                source,
+                processor.map(|queue| queue.processor.clone()),
+                meters.of_source(&source.name),
+                once,
+            )?;
+            sources.push(Arc::new(runner));
+        }
+
         let store = Store::open(&settings.service.database, &settings.service.node).await?;
         let shape = |queue: &Arc<Queue>| Shape {
             queue: queue.name().clone(),
             topic: queue.settings.topic.clone(),
             ordering: queue.processor.ordering(),
         };
-        store.register(&queues.iter().map(shape).collect::<Vec<_>>()).await?;
+        let of_sources = settings.bridges.iter().map(|source| Shape::of_source(&source.name));
+        store.register(&queues.iter().map(shape).chain(of_sources).collect::<Vec<_>>()).await?;
+        for source in &settings.bridges {
+            store.place(&source.name, None, &[0]).await?;
+        }
         let alarms = alarm::Alarms::start().await?;
         let node = Self {
             settings: Arc::new(settings),
             store,
             queues,
+            sources,
             targets,
             meters,
             alarms,
@@ -106,10 +130,20 @@ impl Node {
         let _upkeep = upkeep::spawn(self);
         let reporters = upkeep::Reporters::spawn(self);
         let mut supervisors = JoinSet::new();
+        let mut failures = Vec::new();
+        for source in &self.sources {
+            let (node, source, stop) = (self.clone(), source.clone(), stop.clone());
+            supervisors.spawn(async move { source.run(&node.store, &stop).await });
+        }
+        // A single run of the queues takes in what the sources have brought.
+        while self.once
+            && let Some(ended) = supervisors.join_next().await
+        {
+            failures.extend(ended?.err());
+        }
         for queue in &self.queues {
             supervisors.spawn(supervisor::supervise(self.clone(), queue.clone(), stop.clone()));
         }
-        let mut failures = Vec::new();
         while let Some(ended) = supervisors.join_next().await {
             failures.extend(ended?.err());
         }

@@ -23,7 +23,7 @@ pub struct Queue {
     pub settings: Arc<config::Queue>,
     pub provider: Provider,
     pub topic: Topic,
-    pub processor: Processor,
+    pub processor: Arc<Processor>,
     pub secrets: Secrets,
     /// In the order of the processor's end points, and then a meter for messages that have none.
     pub targets: Vec<Arc<Target>>,
@@ -45,7 +45,7 @@ impl Queue {
     ) -> anyhow::Result<Self> {
         let provider = Provider::new(all.providers.get(&settings.provider).context("no such provider")?, &all.secrets);
         let topic = Topic::new(&provider, &settings.topic, &settings.group_id);
-        let processor = Processor::new(settings)?;
+        let processor = Arc::new(Processor::new(settings)?);
         let endpoints = processor.endpoints();
         Ok(Self {
             targets: endpoints

@@ -93,7 +93,8 @@ impl Node {
             let unread = row.cursor.as_ref().is_none_or(|cursor| cursor.next < end);
             facts.is_active() && (row.parked.total() > 0 || row.memo.halt.is_some() || unread)
         };
-        Ok(self.facts().await?.iter().flatten().any(left))
+        let parked = self.sources().await?.iter().any(|source| source.parked.total() > 0);
+        Ok(parked || self.facts().await?.iter().flatten().any(left))
     }
 }
 

@@ -70,6 +70,10 @@ pub async fn apply_controls(node: &Node) -> store::Result<()> {
     for (instance, version) in node.store.versions().await? {
         let link = node.queue(&instance.queue).and_then(|queue| queue.links.lock().get(&instance.partition).cloned());
         link.inspect(|link| link.set_version(version));
+        node.sources
+            .iter()
+            .filter(|source| source.settings.name == instance.queue)
+            .for_each(|it| it.set_version(version));
     }
     Ok(())
 }

@@ -1,3 +1,12 @@
-//! What writes into queues from outside.
+//! What writes into queues and topics from outside.
 
+mod amqp;
+mod directory;
 pub mod esqueue;
+mod folder;
+mod ledger;
+mod outlet;
+mod runner;
+mod shift;
+
+pub use runner::{Runner, probe};

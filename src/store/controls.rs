@@ -15,8 +15,13 @@ pub struct HoldNext {
     pub held: Option<ParkedId>,
 }
 
-fn target(queue: &QueueName, partition: Option<Partition>) -> String {
-    partition.map_or_else(|| format!("queue {queue}"), |partition| format!("partition {}", queue.instance(partition)))
+async fn target(tx: &mut Connection, queue: &QueueName, partition: Option<Partition>) -> Result<String> {
+    let source = tx.row(Sql::new("SELECT name FROM queues WHERE name = ? AND topic = ''").bind(queue)).await?;
+    Ok(match partition {
+        Some(partition) => format!("partition {}", queue.instance(partition)),
+        None if source.is_some() => format!("source {queue}"),
+        None => format!("queue {queue}"),
+    })
 }
 
 /// The one partition, or all that the queue has.
@@ -50,7 +55,7 @@ impl Store {
             tx.run(sql.bind(paused).bind(since).at(&instance)).await?;
         }
         let action = if paused { "pause" } else { "resume" };
-        Audit::new(actor, action, Some(queue), target(queue, partition)).write(&mut tx, 1).await?;
+        Audit::new(actor, action, Some(queue), target(&mut tx, queue, partition).await?).write(&mut tx, 1).await?;
         self.commit_action(tx).await
     }
 
@@ -63,7 +68,7 @@ impl Store {
                 Sql::new("UPDATE cursors SET version = version + 1, run_requested_at = ? WHERE queue = ? AND part = ?");
             tx.run(sql.bind(now).at(&instance)).await?;
         }
-        Audit::new(actor, "run", Some(queue), target(queue, partition)).write(&mut tx, 1).await?;
+        Audit::new(actor, "run", Some(queue), target(&mut tx, queue, partition).await?).write(&mut tx, 1).await?;
         self.commit_action(tx).await
     }
 

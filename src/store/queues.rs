@@ -12,6 +12,17 @@ pub struct Shape {
     pub ordering: String,
 }
 
+impl Shape {
+    /// A source's rows are raw and have no lane, so any change to it leaves them sound.
+    pub fn of_source(name: &QueueName) -> Self {
+        Self { queue: name.clone(), topic: String::new(), ordering: String::new() }
+    }
+
+    fn is_source(&self) -> bool {
+        self.topic.is_empty()
+    }
+}
+
 impl Store {
     /// Refuses a configuration that would strand or reorder open parked rows.
     pub async fn register(&self, shapes: &[Shape]) -> Result<()> {
@@ -71,8 +82,9 @@ impl Store {
 }
 
 fn refusal(was: &Shape, now: Option<&Shape>, open: i64) -> Option<String> {
-    let (change, undo) = match now {
-        None => ("is no longer in the configuration", format!("Put [queues.{}] back", was.queue)),
+    let kind = if was.is_source() { "source" } else { "queue" };
+    let (change, undo) = match now.filter(|now| now.is_source() == was.is_source()) {
+        None => ("is no longer in the configuration", format!("Put [{kind}s.{}] back", was.queue)),
         Some(now) if now.topic != was.topic => ("has another topic", format!("Go back to topic = {:?}", was.topic)),
         Some(now) if now.ordering != was.ordering => {
             ("orders them another way", format!("Go back to {}", was.ordering))
@@ -80,7 +92,7 @@ fn refusal(was: &Shape, now: Option<&Shape>, open: i64) -> Option<String> {
         Some(_) => return None,
     };
     Some(format!(
-        "queue {queue} has {open} parked messages but {change}. {undo}, deliver or delete them (siding parked list \
+        "{kind} {queue} has {open} parked messages but {change}. {undo}, deliver or delete them (siding parked list \
          --queue {queue}), and then make the change",
         queue = was.queue
     ))

@@ -4,9 +4,11 @@
 mod alerts;
 mod api;
 mod auth;
+mod brokers;
 mod chaos;
 mod controls;
 mod delivery;
+mod directories;
 mod envelopes;
 mod esqueue;
 mod first_use;

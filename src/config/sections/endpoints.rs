@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Named, http, maximo, names, queues, sql};
+use super::{Named, amqp, http, maximo, names, queues, sql};
 use crate::config::{
     Batch, BatchFormat, Directory, Endpoint, KafkaProvider, KafkaTopic, Syntax, Target,
     read::{HOUR, MIB, MILLISECOND, MINUTE, SECOND, Table, Value, parse_rate},
@@ -16,12 +16,19 @@ enum Type {
     Sql,
     File,
     Kafka,
+    Amqp,
 }
 
-const TYPES: &[(&str, Type)] =
-    &[("http", Type::Http), ("maximo", Type::Maximo), ("sql", Type::Sql), ("file", Type::File), ("kafka", Type::Kafka)];
+const TYPES: &[(&str, Type)] = &[
+    ("http", Type::Http),
+    ("maximo", Type::Maximo),
+    ("sql", Type::Sql),
+    ("file", Type::File),
+    ("kafka", Type::Kafka),
+    ("amqp", Type::Amqp),
+];
 
-pub fn read(table: &Table, providers: &Named<KafkaProvider>) -> Option<Endpoint> {
+pub fn read(table: &Table, providers: &Named<KafkaProvider>, brokers: &amqp::Providers) -> Option<Endpoint> {
     let kind = table.require("type", "\"http\"").choice(TYPES);
     if kind.is_none() {
         table.abandon();
@@ -39,13 +46,14 @@ pub fn read(table: &Table, providers: &Named<KafkaProvider>) -> Option<Endpoint>
             Type::Maximo => Target::Maximo(maximo::read(table)?),
             Type::Sql => Target::Sql(sql::read(table)?),
             Type::File => Target::File(directory(table)?),
+            Type::Amqp => Target::Amqp(amqp::target(table, brokers)?),
             Type::Kafka => Target::Kafka(topic(table, providers)?),
         },
     })
 }
 
 fn batch(value: &Value, kind: Type) -> Option<(Batch, BatchFormat)> {
-    if value.is_set() && matches!(kind, Type::File | Type::Kafka) {
+    if value.is_set() && matches!(kind, Type::File | Type::Kafka | Type::Amqp) {
         value.reject_key("is for http, maximo and sql end points only", "remove it");
         return None;
     }

@@ -1,7 +1,9 @@
 //! The keys of queues.toml, one file to a section. A reader that meets a mistake goes on with the default.
 
 mod alerts;
+mod amqp;
 mod auth;
+mod bridges;
 mod credentials;
 mod endpoints;
 mod http;
@@ -34,8 +36,8 @@ pub fn listen(root: &Table) -> Option<(std::net::SocketAddr, bool)> {
 }
 
 pub fn settings(root: &Table) -> Option<Settings> {
-    let providers = root.get("providers").named(|_, table| providers::read(table));
-    let endpoints = root.get("endpoints").named(|_, table| endpoints::read(table, &providers));
+    let (providers, amqp_providers) = providers::read_all(&root.get("providers"));
+    let endpoints = root.get("endpoints").named(|_, table| endpoints::read(table, &providers, &amqp_providers));
 
     let longest_timeout = endpoints.iter().filter_map(|(_, endpoint)| Some(endpoint.as_ref()?.timeout)).max();
     let has_auth = root.get("auth").is_set();
@@ -44,14 +46,24 @@ pub fn settings(root: &Table) -> Option<Settings> {
     let processors =
         root.get("processors").named(|name, table| processors::read(name, table, &names(&endpoints)).map(Arc::new));
     let queues = queues::read_all(root, &service, &names(&providers), &names(&endpoints), &processors);
-    let sources = sources::read_all(&root.get("sources"), &names(&queues));
-    let auth = auth::read(&root.get("auth"), &names(&queues), service.public_url.is_some());
-    let recipients = root.get("alerts").named(|name, table| alerts::read(name, table, &names(&queues)));
+    let queues: Named<_> = queues.into_iter().map(|(name, queue)| (name, queue.map(Arc::new))).collect();
+    let kafka_providers = &names(&providers);
+    let context =
+        bridges::Context { service: &service, kafka_providers, amqp_providers: &amqp_providers, queues: &queues };
+    let (sources, bridges) = sources::read_all(&root.get("sources"), &context);
+    if root.get("queues").entries().is_empty() && bridges.is_empty() {
+        root.reject("has no queue", "add a table [queues.NAME] with a `topic`, a `mode` and an `endpoint`");
+    }
+    let parkers = [names(&queues), names(&bridges)].concat();
+    let auth = auth::read(&root.get("auth"), &parkers, service.public_url.is_some());
+    let recipients = root.get("alerts").named(|name, table| alerts::read(name, table, &parkers));
 
     Some(Settings {
         service,
         providers: complete(providers)?,
-        queues: queues.into_iter().map(|(_, queue)| queue.map(Arc::new)).collect::<Option<_>>()?,
+        queues: in_order(queues)?,
+        bridges: in_order(bridges)?,
+        amqp_providers: in_order(amqp_providers)?,
         endpoints: complete(endpoints)?,
         sources: complete(sources)?,
         auth,
@@ -66,4 +78,8 @@ fn names<'a, T>(tables: &Named<'a, T>) -> Vec<&'a str> {
 
 fn complete<'a, Name: From<&'a str>, T, All: FromIterator<(Name, T)>>(tables: Named<'a, T>) -> Option<All> {
     tables.into_iter().map(|(name, table)| Some((name.into(), table?))).collect()
+}
+
+fn in_order<T>(tables: Named<T>) -> Option<Vec<T>> {
+    tables.into_iter().map(|(_, table)| table).collect()
 }

@@ -1,6 +1,6 @@
 //! `[providers.NAME]`
 
-use super::{properties, tls};
+use super::{Named, amqp, properties, tls};
 use crate::config::{
     KafkaProvider, Sasl,
     read::{Table, Value, is_name_character},
@@ -19,12 +19,23 @@ const PROTOCOLS: [(&str, Protocol); 4] = [
     ("SASL_SSL", Protocol { sasl: true, tls: true }),
 ];
 
-pub fn read(table: &Table) -> Option<KafkaProvider> {
-    let kind = table.get("type");
-    if kind.word(&["kafka"]).is_none() && kind.is_set() {
-        table.abandon();
-        return None;
-    }
+/// One whose type is misspelt counts as Kafka's.
+pub fn read_all<'a>(section: &Value<'a>) -> (Named<'a, KafkaProvider>, amqp::Providers<'a>) {
+    let mut brokers = Vec::new();
+    let mut clusters = section.named(|name, table| {
+        let kind = table.get("type");
+        match kind.word(&["kafka", "amqp"]) {
+            Some("amqp") => brokers.push((name, amqp::provider(name, table))),
+            None if kind.is_set() => table.abandon(),
+            _ => return kafka(table),
+        }
+        None
+    });
+    clusters.retain(|(name, _)| brokers.iter().all(|(broker, _)| broker != name));
+    (clusters, brokers)
+}
+
+fn kafka(table: &Table) -> Option<KafkaProvider> {
     let servers = table.require("bootstrap_servers", "\"localhost:9092\"").non_empty_list(servers);
     let written = table.get("security_protocol");
     let protocol = written.choice(&PROTOCOLS).or((!written.is_set()).then(Protocol::default));

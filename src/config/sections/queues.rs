@@ -31,9 +31,6 @@ pub fn read_all<'a>(
     processors: &Named<Arc<Processor>>,
 ) -> Named<'a, Queue> {
     let section = root.get("queues");
-    if section.entries().is_empty() {
-        root.reject("has no queue", "add a table [queues.NAME] with a `topic`, a `mode` and an `endpoint`");
-    }
     let mut context = Context { service, providers, endpoints, processors, groups: BTreeMap::new() };
     section.named(|name, table| read(name, table, &mut context))
 }

@@ -1,30 +1,33 @@
 //! `[sources.NAME]`
 
-use super::{Named, processors};
+use std::sync::Arc;
+
+use super::{Named, bridges, names, processors};
 use crate::config::{
-    Source,
+    Bridge, Source,
     read::{Table, Value},
 };
 
-type ReadSource = fn(&Table, &[&str]) -> Option<Source>;
-
-const TYPES: &[(&str, ReadSource)] = &[("esqueue", esqueue)];
-
-pub fn read_all<'a>(section: &Value<'a>, queues: &[&str]) -> Named<'a, Source> {
-    let mut first_esqueue = None;
-    section.named(|name, table| {
-        let Some(read) = table.require("type", "\"esqueue\"").choice(TYPES) else {
-            table.abandon();
-            return None;
-        };
-        let source = read(table, queues);
-        if let Some(Source::Esqueue(_)) = source
-            && let Some(first) = first_esqueue.replace(name)
-        {
-            table.reject("is a second esqueue", format!("there is one such URL; move its routes to `{first}`"));
+/// The sources that are posted to, and those that Siding runs.
+pub fn read_all<'a>(section: &Value<'a>, context: &bridges::Context) -> (Named<'a, Source>, Named<'a, Arc<Bridge>>) {
+    let (mut first_esqueue, mut run) = (None, Vec::new());
+    let mut posted = section.named(|name, table| {
+        match table.require("type", "\"amqp\"").word(&["esqueue", "amqp", "directory"]) {
+            None => table.abandon(),
+            Some("amqp") => run.push((name, bridges::amqp(name, table, context).map(Arc::new))),
+            Some("directory") => run.push((name, bridges::directory(name, table, context).map(Arc::new))),
+            Some(_) => {
+                let source = esqueue(table, &names(context.queues))?;
+                if let Some(first) = first_esqueue.replace(name) {
+                    table.reject("is a second esqueue", format!("there is one such URL; move its routes to `{first}`"));
+                }
+                return Some(source);
+            }
         }
-        source
-    })
+        None
+    });
+    posted.retain(|(name, _)| run.iter().all(|(bridge, _)| bridge != name));
+    (posted, run)
 }
 
 fn esqueue(table: &Table, queues: &[&str]) -> Option<Source> {

@@ -13,6 +13,25 @@ maximo = { type = 'maximo', url = 'http://a', api_key = 'k' }
 sql = { type = 'sql', url = 'sqlite://a', statement = 'DELETE FROM a' }
 file = { type = 'file', directory = 'a' }
 kafka = { type = 'kafka', topic = 'a' }
+amqp = { type = 'amqp', address = 'a' }
+[providers.broker]
+type = 'amqp'
+broker = 'artemis'
+urls = 'amqp://a'
+[sources.jms]
+type = 'amqp'
+address = 'a'
+topic = 'a'
+key = 'group_id'
+[sources.by_header]
+type = 'amqp'
+address = 'a'
+topic = 'a'
+key.header = 'a'
+[sources.drop]
+type = 'directory'
+directory = 'a'
+queue = 'orders'
 [queues.selected]
 topic = 'a'
 mode = 'continuous'

@@ -37,7 +37,7 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("service", "node = '${A:-${A:-${A:-${A:-${A:-x}}}}}'", "more than 4 deep"),
     ("service", "node = '${file:absent}'", "cannot be read from absent"),
     ("service", "node = ['a']", "must be a single value"),
-    ("providers.kafka", "type = 'amqp'\nurls = []", "the choices are kafka"),
+    ("providers.kafka", "type = 'pulsar'\nurls = []", "the choices are kafka, amqp"),
     ("providers.kafka", "bootstrap_servers = 'kafka'", "HOST:PORT"),
     ("providers.kafka", "bootstrap_servers = 'SSL://kafka:9093'", "set `security_protocol`"),
     ("providers.kafka", "bootstrap_servers = []", "is empty"),

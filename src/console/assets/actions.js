@@ -99,6 +99,13 @@ export function endpointButton({ name, state }) {
   return button('Pause', () => control(`Pause end point ${name}?`, 'Pause', effect, `${path}/pause`, {}, `Paused ${name}.`));
 }
 
+export function sourceButton({ name, state }) {
+  const path = `/sources/${name}`;
+  if (state === 'paused') return button('Resume', () => attempt(() => post(`${path}/resume`).then(() => notify(`Resumed ${name}.`))));
+  const effect = 'It takes nothing until it is resumed. Its messages stay with the broker, or in the folder.';
+  return state !== 'inactive' && button('Pause', () => control(`Pause source ${name}?`, 'Pause', effect, `${path}/pause`, {}, `Paused ${name}.`));
+}
+
 /** The fields that name a place in a topic. `place(values)` reads them. */
 export function placeFields(label, choices, { kind = choices[0][0], offset, time } = {}) {
   const inputs = {

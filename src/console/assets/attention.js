@@ -1,6 +1,6 @@
 // What needs a person, in plain words, each with the button that deals with it.
 
-import { blockerOf, endpointButton, isPausedItself, queueButtons } from './actions.js';
+import { blockerOf, endpointButton, isPausedItself, queueButtons, sourceButton } from './actions.js';
 import { h, link, operates } from './dom.js';
 import { age, count, cut, number, sentence } from './words.js';
 
@@ -78,6 +78,16 @@ function ofEndpoint(endpoint) {
   return item(tone, `end point ${name}`, [`End point ${name}`, words], detail, action);
 }
 
+function ofSource(source) {
+  const { name, state, since, reason, parked } = source;
+  const [subject, found] = [`Source ${name}`, []];
+  if (state === 'paused') found.push(item('warn', `source ${name}`, [subject, `has been paused${lasting(since)}.`], null, sourceButton(source)));
+  if (state === 'error' || state === 'blocked') found.push(item('bad', `source ${name}`, [subject, `has had a fault${lasting(since)}.`], sentence(reason)));
+  const held = go('See them', link('/parked', { queue: name, status: 'hold' }));
+  if (parked.hold) found.push(item('bad', `source ${name} held`, [subject, `has ${count(parked.hold, 'message')} on hold.`], null, held));
+  return found;
+}
+
 function ofAlert({ id, kind, subject, message, queue: name }, queues) {
   const queue = queues.find((queue) => queue.name === name);
   const partition = queue?.partitions.find((partition) => partition.instance === subject);
@@ -88,12 +98,13 @@ function ofAlert({ id, kind, subject, message, queue: name }, queues) {
   return item('bad', `alert ${id}`, [subject, words], sentence(message.replace(`${subject}: `, '')), action, queue && go('See the queue', `/queues/${name}`));
 }
 
-export async function attention(queues, endpoints, alerts) {
+export async function attention(queues, endpoints, sources, alerts) {
   let reads = 0;
   const found = await Promise.all([
     ...unreadable(queues),
     ...endpoints.filter((endpoint) => endpoint.state !== 'up' && endpoint.queues.length).map(ofEndpoint),
     ...queues.flatMap((queue) => ofQueue(queue, () => reads++ < BLOCKERS_READ)),
+    ...sources.flatMap(ofSource),
     ...alerts.filter((alert) => !SHOWN_ELSEWHERE.includes(alert.kind)).map((alert) => ofAlert(alert, queues)),
   ]);
   const items = found.filter(Boolean).sort((a, b) => b.classList.contains('bad') - a.classList.contains('bad'));

@@ -1,5 +1,6 @@
 // The first page: what needs a person, then how every queue stands.
 
+import { sourceButton } from './actions.js';
 import { list } from './api.js';
 import { attention } from './attention.js';
 import { chart, legend } from './chart.js';
@@ -33,7 +34,19 @@ function queueTable(queues, rates) {
   return card('Queues', legend(), table(columns, queues, (queue) => queue.name));
 }
 
+function sourceTable(sources) {
+  const columns = [
+    ['Source', ({ name, type }) => [h('strong', name), h('small', type)], 'first'],
+    ['State', ({ state }) => badge(state)],
+    ['Route', ({ from, to }) => `From ${from} to ${to}`, 'wide'],
+    ['Taken', ({ taken }) => number(taken), 'number'],
+    ['On hold', parked('hold'), 'number'],
+    ['Actions', (source) => h('div.actions', sourceButton(source)), 'act'],
+  ];
+  return card('Sources', null, table(columns, sources, ({ name }) => name));
+}
+
 fill(main, heading('Overview'), live(async () => {
-  const [queues, rates, endpoints, alerts] = await Promise.all(['/queues', '/rates', '/endpoints', '/alerts'].map((path) => list(path)));
-  return [await attention(queues, endpoints, alerts), queueTable(queues, rates)];
+  const [queues, rates, endpoints, sources, alerts] = await Promise.all(['/queues', '/rates', '/endpoints', '/sources', '/alerts'].map((path) => list(path)));
+  return [await attention(queues, endpoints, sources, alerts), queues.length > 0 && queueTable(queues, rates), sources.length > 0 && sourceTable(sources)];
 }));

@@ -97,4 +97,4 @@ fill(
   live(async () => messageList(await get('/parked', { ...filter, after, limit: PAGE }))),
 );
 // Without the names the form still works, and the regions below say what is wrong.
-list('/queues').then((queues) => search.querySelector('select').replaceWith(form(queues).querySelector('select')), () => {});
+Promise.all([list('/queues'), list('/sources')]).then((both) => search.querySelector('select').replaceWith(form(both.flat()).querySelector('select')), () => {});

@@ -9,7 +9,7 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** The service's text as a sentence, without the commands that the console has buttons for. */
 export function sentence(text) {
-  const plain = text.replace(/ \(siding [a-z][^)]*\)/g, '').replace(/(; to go on|\. To free it|\. To see why)?: siding (parked|queue|endpoint) [^:]*$/, '');
+  const plain = text.replace(/ \(siding [a-z][^)]*\)/g, '').replace(/(; to go on|\. To free it|\. To see why)?: siding (parked|queue|endpoint|source) [^:]*$/, '');
   const opening = /^(the|a|an|there|this|that|your|no|in|end|message|queue|user|offset|going|paused|waiting|stopped|parked|cannot|could|topic|limit|text) /.test(plain) ? capital(plain) : plain;
   return /[.!?]$/.test(opening) ? opening : `${opening}.`;
 }

@@ -39,6 +39,7 @@ impl Engine {
 
         self.report = self.report(now);
         let memo = Memo {
+            file: None,
             instance: self.instance.firings().clone(),
             retry: self.retry.firings().clone(),
             ..self.memo.clone()

@@ -12,6 +12,7 @@
 //!
 //! When a scenario is dropped it waits until each message has arrived or is parked, and then runs the promise checkers.
 
+mod broker;
 mod cluster;
 mod command;
 mod json;
@@ -29,6 +30,7 @@ mod target;
 mod wait;
 
 pub use self::{
+    broker::*,
     cluster::*,
     command::*,
     json::*,

@@ -14,7 +14,7 @@ use super::{Output, block_on, run, seconds};
 
 const HOW_TO_START: &str = "run scripts/test, or first: eval \"$(scripts/services start)\"";
 /// As many as `scripts/services` uses.
-const PORTS: u16 = 7;
+const PORTS: u16 = 13;
 
 /// A name that no other test, in this run or an earlier one, has used. It suits topics, groups and databases.
 pub fn unique(prefix: &str) -> String {
@@ -40,7 +40,7 @@ impl Services {
     pub fn private(names: &[&str]) -> Arc<Self> {
         // Below the ports that the system hands out, so that a halted service finds its own free again.
         let is_free = |first: &u16| (*first..first + PORTS).all(|port| TcpListener::bind(("127.0.0.1", port)).is_ok());
-        let port = (0..100).map(|_| fastrand::u16(2000..3200) * 10).find(is_free).expect("no free ports");
+        let port = (0..100).map(|_| fastrand::u16(1000..1600) * 20).find(is_free).expect("no free ports");
         let mut services = Self { variables: HashMap::new(), private_port: Some(port) };
         for name in names {
             let exports = services.start(name).stdout;
@@ -59,9 +59,17 @@ impl Services {
         self.control(&["start", name]).succeeds()
     }
 
+    /// Runs `scripts/services` on this set, shared or not.
+    pub fn script(&self, arguments: &[&str], input: &[u8]) -> Output {
+        run(
+            script().envs(self.private_port.map(|port| ("SIDING_SERVICES_PORT", port.to_string()))).args(arguments),
+            input,
+        )
+    }
+
     fn control(&self, arguments: &[&str]) -> Output {
-        let port = self.private_port.expect("other tests use the shared services; take Services::private");
-        run(script().env("SIDING_SERVICES_PORT", port.to_string()).args(arguments), b"")
+        assert!(self.private_port.is_some(), "other tests use the shared services; take Services::private");
+        self.script(arguments, b"")
     }
 
     /// The value of `SIDING_TEST_{name}`.

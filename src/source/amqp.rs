@@ -1,0 +1,81 @@
+//! The `amqp` source. A message is accepted at the broker only once Kafka has it or its parked row is committed.
+//!
+//! While one batch goes to Kafka the broker sends the next. The connection is kept while Kafka is away, since a broker
+//! may count each lost connection against the messages that it had sent.
+
+use std::time::Duration;
+
+use futures_util::FutureExt as _;
+use tokio::{task::coop::unconstrained, time::timeout};
+
+use super::{
+    outlet::{BATCH_BYTES, BATCH_MESSAGES, Intake},
+    shift::{Halted, Shift},
+};
+use crate::{
+    amqp::{self, Incoming, Receiver},
+    config::AmqpSource,
+    kafka::Producer,
+    model::{Condition, Record},
+};
+
+/// A single run ends when the broker has sent nothing for this long.
+const QUIET: Duration = Duration::from_secs(2);
+
+impl From<amqp::Error> for Halted {
+    fn from(error: amqp::Error) -> Self {
+        Self::Fault(error.to_string())
+    }
+}
+
+pub async fn read(shift: &Shift<'_>, source: &AmqpSource) -> Result<(), Halted> {
+    let producer = shift.producer().await?;
+    let mut receiver = shift.unless_told(Receiver::open(source)).await??;
+    let ended = relay(shift, source, &producer, &mut receiver).await;
+    receiver.close().await;
+    ended
+}
+
+async fn relay(
+    shift: &Shift<'_>,
+    source: &AmqpSource,
+    producer: &Producer,
+    receiver: &mut Receiver<'_>,
+) -> Result<(), Halted> {
+    let (mut normal, wait) = (Condition::Running, if shift.runner.once { QUIET } else { Duration::MAX });
+    shift.report(normal.clone());
+    loop {
+        receiver.ask().await?;
+        let Ok(first) = shift.unless_told(timeout(wait, receiver.next())).await? else { return Ok(()) };
+        let (mut next, mut batch, mut receipts, mut bytes) = (Some(first), Vec::new(), Vec::new(), 0);
+        while let Some(received) = next {
+            match received? {
+                Ok((message, receipt)) => {
+                    let intake = convert(source, message);
+                    bytes += intake.record.size();
+                    batch.push(intake);
+                    receipts.push(receipt);
+                }
+                Err(cause) => {
+                    normal = Condition::Unreadable(shift.fit_to_show(format!(
+                        "a message in {} has headers that are not valid AMQP ({cause}). The others go on, and it stays \
+                         with the broker until it is removed there",
+                        source.address
+                    )));
+                }
+            }
+            let has_room = batch.len() < BATCH_MESSAGES && bytes < BATCH_BYTES;
+            // Tokio's budget would otherwise end every batch after a hundred messages or so.
+            next = has_room.then(|| unconstrained(receiver.next()).now_or_never()).flatten();
+        }
+        receiver.ask().await?;
+        shift.forward(producer, batch, normal.clone()).await?;
+        receiver.accept(receipts).await?;
+    }
+}
+
+fn convert(source: &AmqpSource, Incoming { headers, body, is_encoded }: Incoming) -> Intake {
+    let mut record = Record { headers, value: body, ..Record::default() };
+    record.key = source.key.as_ref().and_then(|name| record.header(name)).cloned();
+    if is_encoded { Intake::from_amqp(record) } else { Intake { record, fault: None } }
+}

@@ -1,0 +1,136 @@
+//! Runs a source on whichever node holds its lease, and waits to take it over on the others.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use prometheus_client::metrics::counter::Counter;
+use tokio::{
+    sync::{Notify, watch},
+    time::{Instant, sleep},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    amqp, directory, ledger,
+    outlet::Outlet,
+    shift::{Book, Permit, Shift},
+};
+use crate::{
+    config::{Bridge, Origin, Secrets, Settings},
+    model::{Condition, Instance, Ownership, Report, Timestamp},
+    processor::Processor,
+    store::Store,
+};
+
+const ACQUIRE_EVERY: Duration = Duration::from_millis(500);
+
+pub struct Runner {
+    pub settings: Arc<Bridge>,
+    version: AtomicI64,
+    pub(super) changed: Notify,
+    /// This node's counts of messages.
+    pub(super) sent: Counter,
+    pub(super) parked: Counter,
+    pub(super) outlet: Outlet,
+    pub(super) secrets: Secrets,
+    /// It takes what is there, and is then done.
+    pub(super) once: bool,
+}
+
+/// Whether the source's folder, if it has one, and its topic are there.
+pub async fn probe(all: &Settings, settings: &Arc<Bridge>) -> Result<String, String> {
+    if let Origin::Directory(source) = &settings.origin {
+        std::fs::read_dir(&source.directory).map_err(|error| format!("cannot list {}: {error}", settings.origin))?;
+    }
+    Outlet::new(all, settings, None).map_err(|error| error.to_string())?.open().await?;
+    Ok(format!("topic {} exists", settings.destination.topic().1))
+}
+
+impl Runner {
+    /// `processor` is that of the queue that it writes to, if any.
+    pub fn new(
+        all: &Settings,
+        settings: &Arc<Bridge>,
+        processor: Option<Arc<Processor>>,
+        [sent, parked]: [Counter; 2],
+        once: bool,
+    ) -> anyhow::Result<Self> {
+        Ok(Self {
+            settings: settings.clone(),
+            version: AtomicI64::default(),
+            changed: Notify::new(),
+            sent,
+            parked,
+            outlet: Outlet::new(all, settings, processor)?,
+            secrets: all.secrets.clone(),
+            once,
+        })
+    }
+
+    /// The cursor row's version, which rises with each operator action on the source or its rows.
+    pub fn set_version(&self, version: i64) {
+        if self.version.swap(version, Relaxed) != version {
+            self.changed.notify_one();
+        }
+    }
+
+    pub(super) fn instance(&self) -> Instance {
+        self.settings.name.instance(0)
+    }
+
+    /// Only a single run fails; otherwise a fault is reported and waited out.
+    pub async fn run(&self, store: &Store, stop: &CancellationToken) -> Result<(), String> {
+        let (source, began) = (&self.settings.name, Instant::now());
+        while self.settings.active && !stop.is_cancelled() {
+            // The store reports its own faults.
+            if let Ok(Some(acquired)) = store.acquire(&self.instance(), &[]).await {
+                tracing::info!(%source, epoch = acquired.ownership.epoch.0, "took the source");
+                match Box::pin(self.work(store, stop, acquired.ownership)).await {
+                    Some(ended) => return ended.map_err(|reason| format!("source {source}: {reason}")),
+                    None => tracing::info!(%source, "another node has taken the source"),
+                }
+            } else if self.once && began.elapsed() > 3 * store.lease() {
+                return Err(format!("source {source} is in use by another node"));
+            }
+            stop.run_until_cancelled(sleep(ACQUIRE_EVERY)).await;
+        }
+        Ok(())
+    }
+
+    /// `None` if it was fenced.
+    async fn work(&self, store: &Store, stop: &CancellationToken, ownership: Ownership) -> Option<Result<(), String>> {
+        let Ownership { epoch, clean, cursor, memo, .. } = ownership;
+        let report = Report { condition: Condition::TakingOver, since: Timestamp::now(), ..Report::default() };
+        let no_lease = Permit { lease_until: Instant::now(), paused: false, full: false, run_requested_at: None };
+        let shift = Shift {
+            runner: self,
+            stop,
+            permit: watch::Sender::new(no_lease),
+            book: Mutex::new(Book { taken: cursor.next, memo, report, ..Book::default() }),
+            written: Notify::new(),
+        };
+        let (done, mut ended) = (CancellationToken::new(), None);
+        let read = async {
+            if !clean && store.is_shared() {
+                stop.run_until_cancelled(sleep(store.lease())).await;
+            }
+            ended = Some(match &self.settings.origin {
+                Origin::Amqp(source) => shift.keep(|| amqp::read(&shift, source)).await,
+                Origin::Directory(source) => shift.keep(|| directory::read(&shift, source)).await,
+            });
+            done.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            () = ledger::keep(&shift, store, epoch, &done) => {}
+            () = read => {}
+        }
+        ended
+    }
+}
