@@ -11,6 +11,7 @@ mod delivery;
 mod directories;
 mod envelopes;
 mod esqueue;
+mod endpoints;
 mod first_use;
 mod installation;
 mod layers;
