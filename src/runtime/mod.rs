@@ -30,7 +30,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     config::{self, Settings},
     endpoint::Endpoint,
-    engine::{Gate, Limits, Route},
+    engine::{Batching, Gate, Limits, Route},
     kafka::{Provider, Topic},
     model::{EndpointName, QueueName, Timestamp},
     processor::Processor,
@@ -67,9 +67,16 @@ impl Node {
     pub async fn new(settings: Settings, once: bool) -> anyhow::Result<Arc<Self>> {
         let mut targets = BTreeMap::new();
         for (name, endpoint) in &settings.endpoints {
-            let config::Endpoint { timeout, hold_on_timeout, max_in_flight, spacing, down_after, .. } = *endpoint;
+            let config::Endpoint { timeout, hold_on_timeout, max_in_flight, spacing, down_after, batch, .. } =
+                *endpoint;
+            let batch = batch.map(|config::Batch { max_messages, max_bytes, linger, atomic }| Batching {
+                max_messages,
+                max_bytes,
+                linger,
+                atomic,
+            });
             let gate = Gate::shared(Limits { max_in_flight, spacing, down_after }, fastrand::u64(..));
-            let route = Route { endpoint: name.clone(), gate, timeout, hold_on_timeout, batch: None };
+            let route = Route { endpoint: name.clone(), gate, timeout, hold_on_timeout, batch };
             let endpoint = Endpoint::new(endpoint, &settings.secrets).with_context(|| format!("end point {name}"))?;
             targets.insert(name.clone(), Arc::new(Target { endpoint, route }));
         }

@@ -6,7 +6,7 @@ use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnord
 use tokio::time::{sleep, sleep_until};
 
 use super::{
-    Node,
+    Node, Target,
     alarm::Alarm,
     cargo::Cargo,
     clock,
@@ -15,7 +15,7 @@ use super::{
     queue::Queue,
 };
 use crate::{
-    endpoint::{Delivery, Finding},
+    endpoint::{BatchFinding, Delivery, Finding},
     engine::{Action, Engine, Policy, Slot},
     model::{Checkpoint, Instance, Loss, Now, Offset, Outcome, OutcomeKind, Timestamp, Try, Uptime, millis},
     processor::Fate,
@@ -37,6 +37,11 @@ enum Event {
         slot: Slot,
         started: Now,
         finding: Finding,
+    },
+    TriedBatch {
+        slots: Vec<Slot>,
+        started: Now,
+        finding: BatchFinding,
     },
     /// `None` if the epoch has passed.
     Saved(Option<Box<Reply>>, Offset),
@@ -176,7 +181,7 @@ impl<'a> Owner<'a> {
         for action in self.engine.poll(now) {
             let work = match action {
                 Action::Send { slot, number } => self.send(slot, number, now),
-                Action::SendBatch(_) => unreachable!("no route has a batch"),
+                Action::SendBatch(tries) => self.send_batch(&tries, now),
                 Action::Save(checkpoint, losses) => self.save(*checkpoint, losses),
                 Action::FindEnd => {
                     let (queue, partition) = (self.queue.clone(), self.instance.partition);
@@ -198,9 +203,10 @@ impl<'a> Owner<'a> {
         self.engine.wants_records(now)
     }
 
-    fn send(&self, slot: Slot, number: u32, started: Now) -> BoxFuture<'static, Event> {
+    /// Where a message goes and what is sent, or else the finding that needs no try.
+    fn sending(&self, slot: Slot, number: u32) -> Result<(Arc<Target>, Delivery), Finding> {
         let load = self.cargo.get(slot);
-        let sending = match load.map(|load| &load.routed.fate) {
+        match load.map(|load| &load.routed.fate) {
             Some(Fate::Send(endpoint, prepared)) => {
                 let trace = load.and_then(|load| Some(load.trace.as_ref()?.context.clone()));
                 Ok((self.queue.targets[*endpoint].clone(), Delivery { prepared: prepared.clone(), number, trace }))
@@ -208,13 +214,30 @@ impl<'a> Owner<'a> {
             Some(Fate::Skip) => Err(Finding { outcome: Outcome::Skipped, error: None, reply: None }),
             Some(Fate::Invalid(reason)) => Err(Finding::invalid(reason.clone())),
             None => Err(Finding::invalid("its payload is missing from the database".into())),
-        };
+        }
+    }
+
+    fn send(&self, slot: Slot, number: u32, started: Now) -> BoxFuture<'static, Event> {
+        let sending = self.sending(slot, number);
         Box::pin(async move {
             let finding = match sending {
                 Ok((target, delivery)) => target.endpoint.deliver(&delivery).await,
                 Err(finding) => finding,
             };
             Event::Tried { slot, started, finding }
+        })
+    }
+
+    fn send_batch(&self, tries: &[(Slot, u32)], started: Now) -> BoxFuture<'static, Event> {
+        let slots = tries.iter().map(|(slot, _)| *slot).collect();
+        let sending: Result<(Vec<_>, Vec<_>), _> =
+            tries.iter().map(|&(slot, number)| self.sending(slot, number)).collect();
+        Box::pin(async move {
+            let finding = match sending {
+                Ok((targets, deliveries)) => targets[0].endpoint.deliver_batch(&deliveries).await,
+                Err(finding) => BatchFinding::Whole(finding),
+            };
+            Event::TriedBatch { slots, started, finding }
         })
     }
 
@@ -251,6 +274,7 @@ impl<'a> Owner<'a> {
         let now = clock::now();
         match event {
             Event::Tried { slot, started, finding } => self.tried(slot, started, finding, now),
+            Event::TriedBatch { slots, started, finding } => self.tried_batch(&slots, started, finding, now),
             Event::Saved(None, _) => self.fenced = true,
             Event::Saved(Some(reply), next) => {
                 let Reply { mut saved, mut stored } = *reply;
@@ -284,6 +308,22 @@ impl<'a> Owner<'a> {
         let counted =
             self.engine.handle_outcome(slot, finding.outcome, finding.error.as_deref().unwrap_or_default(), now);
         self.count(slot, counted, &finding, started, now);
+    }
+
+    fn tried_batch(&mut self, slots: &[Slot], started: Now, finding: BatchFinding, now: Now) {
+        let (whole, findings) = match &finding {
+            BatchFinding::Whole(finding) => (true, std::slice::from_ref(finding)),
+            BatchFinding::Each(findings) => (false, findings.as_slice()),
+        };
+        let each = || slots.iter().copied().zip(findings.iter().cycle());
+        let outcomes: Vec<_> = each().map(|(slot, finding)| (slot, finding.outcome)).collect();
+        // If the end point goes down, that is for what made it unavailable.
+        let telling = findings.iter().find(|finding| finding.outcome.kind() == OutcomeKind::Unavailable);
+        let reason = telling.or(findings.first()).and_then(|finding| finding.error.as_deref());
+        let counted = self.engine.handle_batch(&outcomes, whole, reason.unwrap_or_default(), now);
+        for ((slot, finding), counted) in each().zip(counted) {
+            self.count(slot, counted, finding, started, now);
+        }
     }
 
     /// Takes a try to the metrics, to its trace, and to the history of a message that may be parked.
