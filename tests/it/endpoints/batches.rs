@@ -111,8 +111,7 @@ fn each_item_of_a_bulk_request_has_its_own_outcome() {
 
 #[test]
 fn a_sql_batch_keeps_its_lanes_in_order_and_a_bad_row_holds_up_only_its_own() {
-    let open: [fn(&Scenario) -> Db; 2] = [Db::postgres, Db::sqlite];
-    for (open, position) in open.into_iter().zip(["serial", "integer PRIMARY KEY"]) {
+    for (open, position) in [Db::postgres, Db::sqlite].into_iter().zip(["serial", "integer PRIMARY KEY"]) {
         let scenario = Scenario::new();
         let db = open(&scenario);
         db.run(&LOG.replace("(lane", &format!("(position {position}, lane")));

@@ -69,9 +69,9 @@ fn survives_crashes(open: fn(&Scenario) -> Db, total: usize, batch: &str) {
     let scenario = Scenario::new();
     let db = open(&scenario);
     db.run(LOG);
-    scenario.configure(&format!("{APPEND}\n"));
+    scenario.configure(APPEND);
     scenario.configure(batch);
-    // With rare checkpoints, each crash is sure to leave applied messages to repeat.
+    // Rare checkpoints leave a crash many applied messages to repeat.
     let settings = "mode = 'continuous'\nendpoint = 'db'\nconcurrency = 4\ncheckpoint_interval = '1s'";
     scenario.queue("orders", 2, settings).topic.produce(None, numbered(total, 500));
     let siding = scenario.start();
@@ -98,6 +98,27 @@ fn under_kill_9_postgres_holds_each_single_message_exactly_once() {
 #[test]
 fn under_kill_9_sqlite_holds_each_message_exactly_once() {
     survives_crashes(Db::sqlite, 6000, "endpoints.db.batch.max_messages = 50");
+}
+
+#[test]
+fn a_batch_of_repeats_and_new_messages_applies_only_the_new() {
+    for open in [Db::postgres, Db::sqlite] {
+        let scenario = Scenario::new();
+        let db = open(&scenario);
+        db.run(LOG);
+        scenario.configure(APPEND);
+        scenario.configure("endpoints.db.batch.linger = '200ms'");
+        let orders = scenario.queue("orders", 1, "mode = 'continuous'\nendpoint = 'db'\ncheckpoint_interval = '10m'");
+        orders.topic.produce(None, numbered(10, 3));
+        let siding = scenario.start();
+        db.await_count("log", 10);
+        siding.kill();
+        orders.topic.produce(None, numbered(10, 3));
+        siding.start();
+        let delivered = r#"siding_tries_total{queue="orders",endpoint="db",outcome="delivered"}"#;
+        eventually("the ten to be sent again with the new ten", || siding.metric(delivered) == Some(20.0));
+        assert_eq!(db.count("log"), 20);
+    }
 }
 
 #[test]
@@ -229,8 +250,9 @@ fn the_documented_grants_suffice_and_a_missing_one_a_cut_line_or_a_deadlock_uses
 
 #[test]
 fn expired_markers_are_pruned_except_those_just_before_a_long_stop() {
-    let open: [fn(&Scenario) -> Db; 2] = [Db::postgres, Db::sqlite];
-    for (open, ago) in open.into_iter().zip(["now() - interval '1 minute' *", "unixepoch() - 60 *"]) {
+    for (open, ago) in
+        [Db::postgres, Db::sqlite].into_iter().zip(["now() - interval '1 minute' *", "unixepoch() - 60 *"])
+    {
         let scenario = Scenario::new();
         let db = open(&scenario);
         db.run(LOG);
