@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{
     Audit, Identity, Result, Stored, claims,
-    connection::{Connection, Row},
+    connection::{Connection, Db, Row},
     encoding::{finished_json, json},
     lanes, parking,
     sql::Sql,
@@ -54,10 +54,34 @@ const RETURNING: &str = "RETURNING generation, topic_id, version, paused_at, run
     (SELECT CAST(SUM(c.retry_rows + c.hold_rows + c.waiting_rows) AS BIGINT) FROM cursors c WHERE c.queue = ?) AS queue_rows,
     (SELECT CAST(SUM(c.open_bytes) AS BIGINT) FROM cursors c WHERE c.queue = ?) AS queue_bytes";
 
+/// Which state of the cursor a write expects.
+enum Expected {
+    Earlier,
+    /// Earlier, with nothing parked and no operator's action to answer.
+    Quiet,
+    Written,
+}
+
+/// Saves in one statement a checkpoint that only moves the cursor, as a sequential partition's does after nearly every
+/// message. `None` if there is more to it, and then nothing is written.
+pub(super) async fn apply_quiet(db: &Db, me: &Identity, submission: &Submission) -> Result<Option<Reply>> {
+    let Submission { checkpoint: Checkpoint { parks, settlements, claims, runs, .. }, passages, losses, .. } =
+        submission;
+    let has_rows = !parks.is_empty() || !settlements.is_empty() || !claims.is_empty();
+    if has_rows || !runs.is_empty() || !losses.is_empty() || passages.as_ref().is_some_and(|some| !some.is_empty()) {
+        return Ok(None);
+    }
+    let mut link = db.write().await?;
+    let Some(row) = write_cursor(&mut link, me, submission, Expected::Quiet).await? else { return Ok(None) };
+    link.commit().await?;
+    let (controls, queue_rows, queue_bytes) = (row.controls()?, row.get("queue_rows")?, row.get("queue_bytes")?);
+    Ok(Some(Reply { saved: Saved { controls, queue_rows, queue_bytes, ..Saved::default() }, stored: HashMap::new() }))
+}
+
 pub(super) async fn apply(tx: &mut Connection, me: &Identity, submission: &Submission) -> Result<Option<Reply>> {
     let Submission { instance, checkpoint, .. } = submission;
     let mut tally = Tally::default();
-    let row = if let Some(row) = write_cursor(tx, me, submission, "AND sequence < ?").await? {
+    let row = if let Some(row) = write_cursor(tx, me, submission, Expected::Earlier).await? {
         parking::settle(tx, submission, &mut tally).await?;
         let parked = parking::park(tx, submission, &row, &mut tally).await?;
         tracking::record(tx, submission, &row, &parked).await?;
@@ -73,7 +97,7 @@ pub(super) async fn apply(tx: &mut Connection, me: &Identity, submission: &Submi
                 .await?;
         }
         row
-    } else if let Some(row) = write_cursor(tx, me, submission, "AND sequence = ?").await? {
+    } else if let Some(row) = write_cursor(tx, me, submission, Expected::Written).await? {
         // It is in already, but the reply was lost, and with it the rows that it claimed.
         claims::undo(tx, instance, checkpoint.sequence).await?;
         row
@@ -104,7 +128,7 @@ async fn write_cursor(
     tx: &mut Connection,
     me: &Identity,
     Submission { instance, checkpoint, .. }: &Submission,
-    sequence_guard: &'static str,
+    expected: Expected,
 ) -> Result<Option<Row>> {
     let now = tx.now().await?;
     let sql = Sql::new(
@@ -121,10 +145,15 @@ async fn write_cursor(
     .bind(checkpoint.held)
     .at(instance)
     .bind(checkpoint.epoch.0);
-    tx.row(
-        sql.push(sequence_guard).bind(checkpoint.sequence).push(RETURNING).bind(&instance.queue).bind(&instance.queue),
-    )
-    .await
+    let sql = match expected {
+        Expected::Earlier => sql.push("AND sequence < ?"),
+        Expected::Quiet => {
+            let sql = sql.push("AND retry_rows + hold_rows + waiting_rows = 0 AND version = ?");
+            sql.bind(checkpoint.version).push("AND sequence < ?")
+        }
+        Expected::Written => sql.push("AND sequence = ?"),
+    };
+    tx.row(sql.bind(checkpoint.sequence).push(RETURNING).bind(&instance.queue).bind(&instance.queue)).await
 }
 
 async fn write_run(tx: &mut Connection, me: &Identity, submission: &Submission, run: &Run) -> Result<()> {

@@ -64,15 +64,20 @@ impl Db {
         self.connection(link, READ_LIMIT)
     }
 
+    /// A connection on which each statement is a commit of its own.
+    pub async fn write(&self) -> Result<Connection> {
+        let link = match &self.pools {
+            Pools::Sqlite { write, .. } => write.acquire().await.map(Link::Sqlite),
+            Pools::Postgres { write, .. } => write.acquire().await.map(Link::Postgres),
+        };
+        self.connection(link, WRITE_LIMIT)
+    }
+
     /// A transaction, which is rolled back unless it is committed.
     pub async fn begin(&self) -> Result<Connection> {
-        let (link, begin) = match &self.pools {
-            Pools::Sqlite { write, .. } => (write.acquire().await.map(Link::Sqlite), "BEGIN IMMEDIATE"),
-            Pools::Postgres { write, .. } => (write.acquire().await.map(Link::Postgres), "BEGIN"),
-        };
-        let mut tx = self.connection(link, WRITE_LIMIT)?;
+        let mut tx = self.write().await?;
         tx.in_transaction = true;
-        tx.run(Sql::new(begin)).await?;
+        tx.run(Sql::new(if tx.dialect == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" })).await?;
         Ok(tx)
     }
 
@@ -157,7 +162,9 @@ impl Connection {
         match timeout(self.limit, link.rows(text, values, cached)).await {
             Ok(rows) => rows.map_err(|error| noted(&self.fault, error.into())),
             Err(_) => {
-                self.link.take().map(Link::discard);
+                if let Some(link) = self.link.take() {
+                    link.discard();
+                }
                 Err(noted(&self.fault, Error::Timeout(self.limit)))
             }
         }
@@ -186,8 +193,10 @@ impl Connection {
     }
 
     pub async fn commit(mut self) -> Result<()> {
-        self.run(Sql::new("COMMIT")).await?;
-        self.in_transaction = false;
+        if self.in_transaction {
+            self.run(Sql::new("COMMIT")).await?;
+            self.in_transaction = false;
+        }
         if let Some(lasted) = self.fault.lock().succeeded(Instant::now()) {
             tracing::info!("the database works again after {}", roughly(lasted));
         }

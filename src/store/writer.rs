@@ -61,6 +61,11 @@ fn is_refusal(error: &Error) -> bool {
 }
 
 async fn commit(db: &Db, identity: &Identity, submissions: &[Arc<Submission>]) -> Result<Vec<Option<Reply>>> {
+    if let [alone] = submissions
+        && let Some(reply) = checkpoint::apply_quiet(db, identity, alone).await?
+    {
+        return Ok(vec![Some(reply)]);
+    }
     let mut tx = db.begin().await?;
     let mut replies = Vec::with_capacity(submissions.len());
     for submission in submissions {
