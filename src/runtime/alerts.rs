@@ -87,6 +87,8 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
         return found;
     }
     let lasted = |since: Timestamp, patience| facts.now.since(since) >= patience;
+    // A partition that has just appeared could not have had an owner before.
+    let expected = started_at.max(facts.survey.steady_since);
     for outage in row.report.iter().flat_map(|report| &report.outages).filter(|_| row.owner.is_some()) {
         let Outage { endpoint, reason, since } = outage;
         let message = format!(
@@ -140,9 +142,7 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
         .and_then(|report| report.next_firing_at)
         .filter(|at| lasted(*at.max(&started_at), PATIENCE));
     match (explanation.state, overdue) {
-        (PartitionState::Unassigned, _)
-            if lasted(explanation.since.unwrap_or(started_at).max(started_at), PATIENCE) =>
-        {
+        (PartitionState::Unassigned, _) if lasted(explanation.since.unwrap_or(expected).max(expected), PATIENCE) => {
             add(Kind::InstanceNotRunning, explanation.reason.unwrap_or_default());
         }
         (PartitionState::Idle, Some(at)) => {

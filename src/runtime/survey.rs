@@ -26,6 +26,8 @@ pub struct Survey {
     pub warning: Option<String>,
     /// Why the latest round failed, and since when they have.
     pub error: Option<(String, Timestamp)>,
+    /// Since when it has been readable with this many partitions.
+    pub steady_since: Timestamp,
 }
 
 impl Survey {
@@ -87,7 +89,9 @@ impl Surveyor {
             let queue = &self.queue.name;
             match self.ask(&mut survey, &mut round).await {
                 Ok(()) => {
-                    survey.error = None;
+                    if survey.error.take().is_some() || survey.partitions() != self.latest().partitions() {
+                        survey.steady_since = Timestamp::now();
+                    }
                     self.first.get_or_init(|| survey.clone());
                     if let Some(lasted) = round.fault.succeeded(Instant::now()) {
                         tracing::info!(%queue, "the topic can be read again after {}", roughly(lasted));

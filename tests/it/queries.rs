@@ -132,7 +132,7 @@ fn messages_of_a_removed_queue_can_be_read_but_not_reopened() {
     siding.restart();
     siding.await_parked("queue=old&status=deleted", 1);
     for line in [&format!("parked reopen {id}"), "parked reopen --queue old --yes"] {
-        assert!(sh(&siding, line).exits(1).stderr.contains("put [queues.old] back"));
+        assert!(sh(&siding, line).exits(1).stderr.contains("put [queues.old] or [sources.old] back"));
     }
     assert_eq!(sh(&siding, "parked reopen --status deleted --yes --json").json()["count"], 0);
 }

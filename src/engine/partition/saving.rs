@@ -149,7 +149,8 @@ impl Engine {
             Condition::Full
         } else if let Some(condition) = held_up {
             condition
-        } else if let Some(reason) = &self.unreadable {
+        } else if let Some(reason) = self.unreadable.as_ref().filter(|_| self.phase == Phase::Working) {
+            // An owner that lets go has lost its assignment, which the next one must not inherit as an error.
             Condition::Unreadable(reason.clone())
         } else if self.instance.streams() || self.instance.run().is_some() {
             Condition::Running
