@@ -17,15 +17,13 @@ use std::path::PathBuf;
 
 pub use bridges::*;
 pub use describe::describe;
-pub use read::{Check, Problems, Syntax, looks_secret, parse_size};
+pub use read::{Check, Problems, Syntax, looks_secret};
 pub use routing::*;
 pub use secrets::Secrets;
 pub use settings::*;
 pub use statement::Statement;
 pub use targets::*;
 pub use watching::*;
-
-pub use crate::model::parse_duration;
 
 /// Reads `files`, each overriding those before it, and reports everything that is wrong with them at once.
 pub fn load(files: &[PathBuf], check: Check) -> Result<Settings, Problems> {

@@ -48,9 +48,8 @@ fn objection(body: &[u8], knows_assets: impl FnOnce() -> bool) -> Option<String>
         Some(format!("Work order {number}: priority must be a number from 1 to 5."))
     } else if order["glaccount"].as_str().is_none_or(str::is_empty) {
         Some(format!("Work order {number}: glaccount is required, such as 6000-200-000."))
-    } else if let Some(asset) = order["assetnum"].as_str().filter(|_| !knows_assets()) {
-        Some(format!("Work order {number}: asset {asset} has not been loaded yet. Retry it later."))
     } else {
-        None
+        let asset = order["assetnum"].as_str().filter(|_| !knows_assets())?;
+        Some(format!("Work order {number}: asset {asset} has not been loaded yet. Retry it later."))
     }
 }

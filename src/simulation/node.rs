@@ -268,7 +268,9 @@ impl World {
                 Action::Save(checkpoint, losses) => {
                     let waits = checkpoint.parks.iter().any(|park| park.standing.status == Status::Waiting);
                     self.note("rescue", waits && self.scenario.policy.mode == crate::model::Mode::Sequential);
-                    checkpoint.settlements.iter().for_each(|settlement| drop(owned.rows.remove(&settlement.id)));
+                    for settlement in &checkpoint.settlements {
+                        owned.rows.remove(&settlement.id);
+                    }
                     self.after(
                         delay,
                         Event::Commit(owner, Save { checkpoint, losses, tried: std::mem::take(&mut owned.tried) }),

@@ -37,13 +37,12 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::sync::{Notify, mpsc};
 
-pub use actions::{Acted, EditRefusal, Refusal};
+pub use actions::{EditRefusal, Refusal};
 pub use alerts::Condition as AlertCondition;
 pub use audit::Audit;
 pub use causes::Example;
 pub use checkpoint::{Detail, Reply, Submission};
 pub use claims::Stored;
-pub use controls::HoldNext;
 pub use notices::Notice;
 pub use overview::{PartitionRow, Stopper};
 pub use ownership::Acquired;
@@ -51,6 +50,8 @@ pub use queues::Shape;
 pub use search::Search;
 pub use seek::{Seek, SeekRefusal, Sought};
 pub use tracking::Passage;
+#[cfg(test)]
+pub use {actions::Acted, controls::HoldNext};
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {

@@ -5,7 +5,10 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 
 use super::{Folder, changed, erp};
-use crate::config::{Database, Role, Start, parse_size, read::parse_rate};
+use crate::config::{
+    Database, Role, Start,
+    read::{parse_rate, parse_size},
+};
 
 #[test]
 fn the_smallest_file_gets_the_documented_defaults() {
