@@ -3,7 +3,11 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use rdkafka::{TopicPartitionList, consumer::Consumer as _, error::KafkaResult};
+use rdkafka::{
+    TopicPartitionList,
+    consumer::Consumer as _,
+    error::{KafkaResult, RDKafkaErrorCode as Code},
+};
 
 use super::{Error, Provider, Reader, Result, blocking, client::Consumer, ffi};
 use crate::model::{Offset, Partition, Timestamp};
@@ -58,6 +62,8 @@ struct Client {
     consumer: Option<Arc<Consumer>>,
     fetch_bytes: u64,
     topic_id: Option<String>,
+    /// librdkafka says so once, through a poll. After that, questions about the group just time out.
+    group_denied: bool,
 }
 
 impl Topic {
@@ -112,8 +118,9 @@ impl Topic {
             let result = call(&consumer, topic.name());
             // Complaints about the connection reach the diagnosis only through a poll.
             for _ in 0..1000 {
-                if consumer.poll(Duration::ZERO).is_none() {
-                    break;
+                let Some(polled) = consumer.poll(Duration::ZERO) else { break };
+                if polled.is_err_and(|error| error.rdkafka_error_code() == Some(Code::GroupAuthorizationFailed)) {
+                    topic.0.client.lock().group_denied = true;
                 }
             }
             result.map_err(|error| consumer.context().explain(&error, topic.name()))
@@ -166,8 +173,16 @@ impl Topic {
     }
 
     pub async fn committed(&self, partitions: &[Partition]) -> Result<Vec<Option<Commit>>> {
-        self.ask(partitions, rdkafka::Offset::Invalid, |consumer, list| consumer.committed_offsets(list, CALL_LIMIT))
-            .await
+        let ask = |consumer: &Consumer, list| consumer.committed_offsets(list, CALL_LIMIT);
+        let commits = self.ask(partitions, rdkafka::Offset::Invalid, ask).await;
+        let mut client = self.0.client.lock();
+        client.group_denied &= commits.is_err();
+        match commits {
+            Err(Error::Unreachable(_)) if client.group_denied => {
+                Err(self.0.provider.diagnosis().explain_code(Code::GroupAuthorizationFailed, self.name()))
+            }
+            other => other,
+        }
     }
 
     async fn ask(
