@@ -192,7 +192,7 @@ async fn send_message(
 
 /// Write each line of the body as a message, in order
 ///
-/// Empty lines are left out. A request takes 10,000 lines, and 1 MiB or the queue's `max_message_size` if that is more.
+/// Blank lines are left out. A request takes 10,000 lines, and 1 MiB or the queue's `max_message_size` if that is more.
 #[utoipa::path(post, path = "/api/v1/queues/{queue}/messages/lines", tag = "queues", params(("queue" = String, Path), SendQuery),
     request_body(content = RawBytes, content_type = "application/octet-stream"),
     responses((status = 201, description = "Every in-sync replica has them all", body = SentLines)))]

@@ -19,13 +19,17 @@ pub fn run() -> Result<ExitCode> {
         password
     } else {
         let mut piped = Vec::new();
-        stdin().take(PASSWORD_LIMIT as u64 + 3).read_to_end(&mut piped).context("cannot read the password")?;
+        stdin()
+            .take(PASSWORD_LIMIT as u64 + "\u{feff}\r\n".len() as u64 + 1)
+            .read_to_end(&mut piped)
+            .context("cannot read the password")?;
         piped
     };
     let fits = |text: &&str| {
         text.chars().count() >= SHORTEST && text.len() <= PASSWORD_LIMIT && !text.contains(char::is_control)
     };
-    let password = str::from_utf8(&password).ok().map(|text| text.trim_end_matches(['\r', '\n'])).filter(fits);
+    let password = str::from_utf8(&password).ok().map(|text| text.trim_start_matches('\u{feff}'));
+    let password = password.map(|text| text.trim_end_matches(['\r', '\n'])).filter(fits);
     let rule = format!(
         "a password is one line of UTF-8, with at least {SHORTEST} characters and at most {PASSWORD_LIMIT} bytes"
     );

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead as _, BufReader, Read},
+    io::{self, BufRead as _, BufReader, Cursor, Read},
     path::{Path, PathBuf},
 };
 
@@ -16,10 +16,14 @@ use super::{
     arguments::Send,
     output::{can_ask, messages, tell},
 };
-use crate::ops::{LINES_BYTES, LINES_LIMIT, Sent, SentLines};
+use crate::{
+    format::lines,
+    ops::{LINES_BYTES, LINES_LIMIT, Sent, SentLines},
+};
 
 /// Above any `max_message_size`, so that an endless input is refused and does not fill the memory.
 const INPUT_LIMIT: u64 = 1 << 30;
+const READ_AHEAD: usize = LINES_BYTES as usize / 4;
 
 pub fn name(file: &Path) -> String {
     if file == "-" { "standard input".into() } else { file.display().to_string() }
@@ -79,8 +83,27 @@ async fn send_whole(client: &Client, url: &Url, file: &Path, count: &mut u64) ->
     client.fetch(client.request(Method::POST, url.clone()).body(body)).await.inspect(|_| *count += 1)
 }
 
+/// UTF-16, which Windows PowerShell's `>` writes, is read whole and becomes UTF-8.
+fn open_lines(file: &Path) -> Result<impl Read + use<>> {
+    let unreadable = |cause: &dyn std::fmt::Display| Usage(format!("cannot read {}: {cause}", name(file)));
+    let (mut input, mut start) = (BufReader::with_capacity(READ_AHEAD, open(file)?), Vec::new());
+    input.read_until(b'\n', &mut start).map_err(|error| unreadable(&error))?;
+    if let Some(encoding) = lines::marked_utf16(&start) {
+        input.read_to_end(&mut start).map_err(|error| unreadable(&error))?;
+        ensure!((start.len() as u64) < INPUT_LIMIT, unreadable(&"it is 1 GiB or more of UTF-16; save it as UTF-8"));
+        start = lines::to_utf8(encoding, &start).map_err(|cause| unreadable(&cause))?.into();
+    }
+    // They may end lines, or be part of a message as in HL7.
+    if !start.contains(&b'\n') && start.trim_ascii().contains(&b'\r') {
+        let cause = "line 1 has carriage returns and no line feed; end each line with one, or leave out --lines";
+        return Err(unreadable(&cause).into());
+    }
+    start.extend_from_slice(input.buffer());
+    Ok(Cursor::new(start).chain(input.into_inner().into_inner()))
+}
+
 async fn send_lines(client: &Client, url: &Url, file: &Path, count: &mut u64) -> Result<()> {
-    let mut input = BufReader::with_capacity(LINES_BYTES as usize / 4, open(file)?);
+    let mut input = BufReader::with_capacity(READ_AHEAD, open_lines(file)?.take(INPUT_LIMIT));
     loop {
         // The limit is for one line, not for the whole input.
         input.get_mut().set_limit(INPUT_LIMIT);

@@ -1,6 +1,7 @@
 //! How a payload sits in a record's value: as it is, or in an envelope.
 
 mod compression;
+pub mod lines;
 mod maximo;
 #[cfg(test)]
 mod tests;

@@ -99,15 +99,18 @@ impl Session {
         Ok(Sent { partition, offset })
     }
 
-    /// Each line that is not empty is a message. If one is too large, none is sent.
+    /// Each line that is not blank is a message. If one is too large, none is sent.
     pub async fn send_lines(&self, queue: &str, envelope: Envelope, text: Bytes) -> Result<SentLines> {
         let (queue, template) = (self.queue(Send, queue)?, envelope.record()?);
+        if format::lines::is_utf16(&text) {
+            return Err(Error::Invalid(
+                "the text is UTF-16, which cannot be split into lines; save it as UTF-8".into(),
+            ));
+        }
         let mut records = Vec::new();
-        for line in text.split(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line)) {
+        for line in format::lines::split(&text) {
             check_size(queue, "a line", line.len())?;
-            if !line.is_empty() {
-                records.push(Record { value: Some(text.slice_ref(line)), ..template.clone() });
-            }
+            records.push(Record { value: Some(text.slice_ref(line)), ..template.clone() });
             // Every record gets its own copy of the headers, so they are bounded too.
             if records.len() > LINES_LIMIT || records.len() * template.headers.len() > 20 * LINES_LIMIT {
                 let headers = 20 * LINES_LIMIT;

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use encoding_rs::{Encoding, UTF_8};
 use openssl::{
     pkey::{PKey, Private},
     x509::X509,
@@ -37,6 +38,13 @@ fn pem<T>(value: &Value, parse: fn(&[u8]) -> Result<T, &'static str>) -> Option<
     let path = value.path()?;
     let start = format!("a relative path starts at {}", value.folder().display());
     let bytes = read_bytes(&path).map_err(|cause| value.reject(format_args!("cannot be read: {cause}"), start)).ok()?;
+    // OpenSSL and librdkafka read the file themselves, so it cannot be converted for them.
+    if Encoding::for_bom(&bytes).is_some_and(|(encoding, _)| encoding != UTF_8)
+        || bytes.starts_with(b"-----BEGIN") && bytes.contains(&b'\r') && !bytes.contains(&b'\n')
+    {
+        value.reject("names a file in UTF-16, or with CR line endings", "save it as UTF-8, with LF or CRLF");
+        return None;
+    }
     let content = parse(&bytes).map_err(|hint| value.reject("names the wrong kind of file", hint)).ok()?;
     Some((path, content))
 }

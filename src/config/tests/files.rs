@@ -93,3 +93,17 @@ fn tls_files_must_be_pem_and_belong_together() {
         assert!(errors.contains(cause), "{errors}");
     }
 }
+
+#[test]
+fn a_pem_file_from_windows_is_read_and_one_that_openssl_cannot_read_is_refused_with_the_cause() {
+    let folder = Folder::new();
+    let pem = String::from_utf8(certificate(&PKey::generate_ed25519().unwrap()).unwrap()).unwrap();
+    let changes = "providers.kafka = { security_protocol = 'ssl', tls.ca = 'ca.pem' }";
+    let [_, old_mac, _, little_endian, big_endian, windows] = as_people_save(&pem);
+    folder.write("ca.pem", windows);
+    folder.change(changes).unwrap();
+    for content in [old_mac, little_endian, big_endian] {
+        folder.write("ca.pem", content);
+        assert!(folder.errors(changes).contains("save it as UTF-8, with LF or CRLF"));
+    }
+}
