@@ -38,6 +38,12 @@ pub enum Command {
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8480")]
         listen: SocketAddr,
     },
+    /// Write a starting configuration; a file that exists is left alone
+    Init {
+        /// IBM Maximo's four queues, in place of one plain queue
+        #[arg(long)]
+        maximo: bool,
+    },
     /// Run the service
     Serve {
         /// Run every active instance once, retry what is due, and exit: 3 if anything is left parked or undelivered
@@ -86,6 +92,19 @@ pub enum Command {
         #[command(flatten)]
         paging: Paging,
     },
+    /// Copy the SQLite database, whether or not the service is running
+    Backup {
+        /// The copy; it must not exist yet
+        file: PathBuf,
+    },
+    /// Print the configuration's JSON Schema, for editors
+    Schema,
+    /// Print a shell's completion script
+    Completions {
+        /// The shell that will read it
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Subcommand)]
@@ -128,7 +147,7 @@ pub struct Send {
     pub files: Vec<PathBuf>,
     #[command(flatten)]
     pub labels: Labels,
-    /// Each line that is not empty is one message
+    /// Each line that is not blank is one message
     #[arg(long)]
     pub lines: bool,
 }

@@ -3,10 +3,12 @@
 mod act;
 mod alerts;
 mod arguments;
+mod backup;
 mod check;
 mod client;
 mod edit;
 mod export;
+mod init;
 mod output;
 mod parked;
 mod password;
@@ -23,7 +25,7 @@ mod wait;
 use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
-use clap::Parser as _;
+use clap::{CommandFactory as _, Parser as _};
 
 use self::{
     arguments::{Cli, Command},
@@ -66,11 +68,15 @@ async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
     let client = || Client::locate(url.as_deref(), &config, json);
     match command {
         Command::Demo { listen } => demo::run(listen).await,
+        Command::Init { maximo } => init::run(&config, maximo).map(|()| ExitCode::SUCCESS),
         Command::Serve { once } => app::serve(settings(&config)?, once).await,
         Command::Check { connect } => check::run(&settings(&config)?, connect).await,
         Command::Route(arguments) => route::run(&settings(&config)?, arguments, json),
         Command::Topics(command) => topics::run(&settings(&config)?, command, json).await,
         Command::HashPassword => password::run(),
+        Command::Backup { file } => backup::run(&config, &file, json).await.map(|()| ExitCode::SUCCESS),
+        Command::Schema => output::json(&config::schema()).map(|()| ExitCode::SUCCESS),
+        Command::Completions { shell } => completions(shell).map(|()| ExitCode::SUCCESS),
         Command::Status => status::run(&client()?).await.map(|()| ExitCode::SUCCESS),
         Command::Send(arguments) => send::run(&client()?, arguments).await.map(|()| ExitCode::SUCCESS),
         Command::Parked(command) => parked::run(&client()?, *command).await,
@@ -83,12 +89,19 @@ async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
     }
 }
 
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    // The generator panics if a write fails, as one to a closed pipe does.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "siding", &mut script);
+    output::write(&script)
+}
+
+fn config_files(given: &[PathBuf]) -> Vec<PathBuf> {
+    if given.is_empty() { vec![DEFAULT_CONFIG.into()] } else { given.into() }
+}
+
 fn settings(files: &[PathBuf]) -> Result<Settings> {
-    let settings = if files.is_empty() {
-        config::load(&[DEFAULT_CONFIG.into()], crate::expr::check)
-    } else {
-        config::load(files, crate::expr::check)
-    }?;
+    let settings = config::load(&config_files(files), crate::expr::check)?;
     let mut problems = Vec::new();
     for (name, provider) in &settings.providers {
         let place = format!("providers.{name}.properties");

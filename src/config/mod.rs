@@ -4,6 +4,7 @@ mod bridges;
 mod describe;
 mod read;
 mod routing;
+mod schema;
 mod secrets;
 mod sections;
 mod settings;
@@ -19,6 +20,7 @@ pub use bridges::*;
 pub use describe::describe;
 pub use read::{Check, Problems, Syntax, looks_secret, parse_size};
 pub use routing::*;
+pub use schema::schema;
 pub use secrets::Secrets;
 pub use settings::*;
 pub use statement::Statement;
@@ -34,7 +36,16 @@ pub fn load(files: &[PathBuf], check: Check) -> Result<Settings, Problems> {
 
 /// Only `service.listen` and whether it has TLS, for a client in whose shell the service's secrets may not be set.
 pub fn load_listen(files: &[PathBuf]) -> Result<(std::net::SocketAddr, bool), Problems> {
-    Ok(read::Reader::open(files, &|name| std::env::var_os(name), |_, _| Ok(()))?.read(sections::listen)?.0)
+    load_part(files, sections::listen)
+}
+
+/// Only `service.database`, for the same reason.
+pub fn load_database(files: &[PathBuf]) -> Result<Database, Problems> {
+    load_part(files, sections::database)
+}
+
+fn load_part<T>(files: &[PathBuf], part: fn(&read::Table) -> Option<T>) -> Result<T, Problems> {
+    Ok(read::Reader::open(files, &|name| std::env::var_os(name), |_, _| Ok(()))?.read(part)?.0)
 }
 
 fn load_in(files: &[PathBuf], environment: read::Environment, check: Check) -> Result<Settings, Problems> {

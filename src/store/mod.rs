@@ -6,6 +6,7 @@
 mod actions;
 mod alerts;
 mod audit;
+mod backup;
 mod causes;
 mod checkpoint;
 mod claims;
@@ -40,6 +41,7 @@ use tokio::sync::{Notify, mpsc};
 pub use actions::{Acted, EditRefusal, Refusal};
 pub use alerts::Condition as AlertCondition;
 pub use audit::Audit;
+pub use backup::{Backup, back_up};
 pub use causes::Example;
 pub use checkpoint::{Detail, Reply, Submission};
 pub use claims::Stored;

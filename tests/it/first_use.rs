@@ -1,4 +1,4 @@
-//! What a new user runs first: the demo, and `check` on a file with mistakes in it.
+//! What a new user runs first: the demo, `init`, and `check` on a file with mistakes in it.
 
 use std::time::Instant;
 
@@ -73,4 +73,71 @@ fn check_connect_names_a_missing_topic_and_warns_of_a_sequential_one_with_severa
     let missing = scenario.queue_without_topic("missing", "mode = 'continuous'");
     let stdout = check().exits(1).stdout;
     assert!(stdout.lines().any(|line| line.starts_with("failed") && line.contains(&missing.topic.name)), "{stdout}");
+}
+
+#[test]
+fn init_writes_a_file_that_passes_check_with_or_without_its_optional_lines_and_never_overwrites() {
+    for (init, queue) in [(&["init"][..], "orders"), (&["init", "--maximo"], "sqout")] {
+        let folder = tempfile::tempdir().unwrap();
+        let siding = |arguments: &[&str]| run(binary().current_dir(&folder).args(arguments), b"");
+        siding(init).succeeds();
+        assert!(siding(&["check"]).succeeds().stdout.contains(queue));
+
+        let path = folder.path().join("queues.toml");
+        let written = std::fs::read_to_string(&path).unwrap();
+        let optional = |line: &str| line.strip_prefix("# ").is_some_and(|rest| rest.split(' ').nth(1) == Some("="));
+        let lines = written.lines().map(|line| if optional(line) { &line[2..] } else { line });
+        let edited = lines.collect::<Vec<_>>().join("\n");
+        std::fs::write(&path, &edited).unwrap();
+        assert!(siding(&["check"]).exits(2).stderr.contains("KAFKA_PASSWORD"));
+        let secrets = ["KAFKA_USERNAME", "KAFKA_PASSWORD", "ERP_TOKEN", "EXTSYS1_PASSWORD"].map(|name| (name, name));
+        run(binary().current_dir(&folder).envs(secrets).arg("check"), b"").succeeds();
+
+        assert!(siding(init).exits(1).stderr.contains("queues.toml exists"));
+        std::os::unix::fs::symlink("elsewhere.toml", folder.path().join("link.toml")).unwrap();
+        siding(&[init, &["-c", "link.toml"]].concat()).exits(1);
+        siding(&[init, &["-c", "other.toml"]].concat()).succeeds();
+        assert_eq!(std::fs::read_to_string(folder.path().join("other.toml")).unwrap(), written);
+        assert_eq!(std::fs::read_to_string(path).unwrap(), edited);
+    }
+}
+
+#[test]
+fn the_file_that_init_writes_delivers_a_message_from_a_real_topic() {
+    let scenario = Scenario::new();
+    let topic = &scenario.queue_without_topic("orders", "").topic.name;
+    let name = &scenario.name;
+    let local = format!("service = {{ name = '{name}', listen = '127.0.0.1:0' }}\nqueues.orders.topic = '{topic}'");
+    scenario.file("local.toml", local);
+    let (folder, kafka) = (scenario.folder().to_owned(), scenario.services.kafka().to_owned());
+    run(binary().current_dir(&folder).arg("init"), b"").succeeds();
+    let command = move |arguments: &[&str]| {
+        let mut command = binary();
+        command.current_dir(&folder).env("KAFKA_BOOTSTRAP_SERVERS", &kafka).args(arguments);
+        command.args(["-c", "queues.toml", "-c", "local.toml"]);
+        command
+    };
+    run(&mut command(&["topics", "create"]), b"").succeeds();
+    eventually("the topic is there", || run(&mut command(&["check", "--connect"]), b"").code == Some(0));
+    let siding = scenario.start_with(move || command(&["serve"]));
+    run(&mut siding.client(&["send", "orders", "--key", "PO-1"]), br#"{"po": "PO-1"}"#).succeeds();
+    eventually("the message is a file in the outbox", || {
+        let files = std::fs::read_dir(scenario.folder().join("outbox")).into_iter().flatten().flatten();
+        let mut files = files.map(|file| file.path()).filter(|path| path.extension() == Some("json".as_ref()));
+        files.any(|path| std::fs::read(path).unwrap() == br#"{"po": "PO-1"}"#)
+    });
+}
+
+#[test]
+fn the_version_the_schema_and_completions_need_no_configuration() {
+    let folder = tempfile::tempdir().unwrap();
+    let siding = |arguments: &[&str]| run(binary().current_dir(&folder).args(arguments), b"").succeeds();
+    assert_eq!(siding(&["--version"]).stdout, concat!("siding ", env!("CARGO_PKG_VERSION"), "\n"));
+    jsonschema::meta::validate(&siding(&["schema"]).json()).unwrap();
+    for shell in ["zsh", "fish", "powershell", "elvish"] {
+        assert!(siding(&["completions", shell]).stdout.contains("hold-next"), "{shell}");
+    }
+    let press_tab = "COMP_WORDS=(siding queue ho); COMP_CWORD=2; _siding siding ho queue; echo \"${COMPREPLY[@]}\"";
+    let script = siding(&["completions", "bash"]).stdout + press_tab;
+    assert_eq!(run(&mut std::process::Command::new("bash"), script.as_bytes()).succeeds().stdout, "hold-next\n");
 }

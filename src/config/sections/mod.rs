@@ -22,7 +22,7 @@ mod tls;
 
 use std::sync::Arc;
 
-use super::{Secrets, Settings, read::Table};
+use super::{Database, Secrets, Settings, read::Table};
 
 /// The tables `[section.NAME]`, with `None` for those that have a mistake.
 type Named<'a, T> = Vec<(&'a str, Option<T>)>;
@@ -32,6 +32,14 @@ pub fn listen(root: &Table) -> Option<(std::net::SocketAddr, bool)> {
     root.get("service").table(|table| {
         table.abandon();
         Some((service::listen(&table.get("listen"), true), table.get("tls").is_set()))
+    })
+}
+
+pub fn database(root: &Table) -> Option<Database> {
+    root.abandon();
+    root.get("service").table(|table| {
+        table.abandon();
+        Some(service::store(table))
     })
 }
 

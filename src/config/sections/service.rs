@@ -16,13 +16,12 @@ use crate::config::{
 pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool) -> Service {
     let drain = longest_timeout.unwrap_or_default() + 5 * SECOND;
     let log_formats = [("text", LogFormat::Text), ("json", LogFormat::Json)];
-    let stored_in = table.get("database").hidden();
     Service {
         name: table.get("name").name().unwrap_or_else(|| "siding".into()),
         listen: listen(&table.get("listen"), has_auth),
         tls: certificate(&table.get("tls")),
         public_url: public_url(&table.get("public_url")),
-        database: database(&stored_in).unwrap_or_else(|| Database::Sqlite(stored_in.folder().join("siding.db"))),
+        database: store(table),
         node: table.get("node").name().unwrap_or_else(host_name),
         time_zone: table.get("time_zone").parse(time_zone).unwrap_or(Tz::UTC),
         shutdown_timeout: table.get("shutdown_timeout").duration(Duration::ZERO..=2 * HOUR).unwrap_or(drain),
@@ -31,6 +30,11 @@ pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool) ->
         log_format: table.get("log_format").choice(&log_formats).unwrap_or(LogFormat::Text),
         otlp_url: otlp_url(&table.get("otlp_url").hidden()),
     }
+}
+
+pub fn store(table: &Table) -> Database {
+    let value = table.get("database").hidden();
+    database(&value).unwrap_or_else(|| Database::Sqlite(value.folder().join("siding.db")))
 }
 
 fn otlp_url(value: &Value) -> Option<secrecy::SecretString> {

@@ -1,4 +1,4 @@
-//! What users are promised: the accepted keys, the manual's examples and the standard installation.
+//! What users are promised: the accepted keys and the standard installation.
 
 use std::{collections::BTreeMap, fs, path::Path};
 
@@ -37,6 +37,7 @@ topic = 'a'
 mode = 'continuous'
 processor = 'p'
 order_by.json = '$.a'
+tracking.search.json = '$.a'
 [processors.p]
 routes = [{ skip = true }]
 [sources.meaweb]
@@ -47,10 +48,10 @@ email = { type = 'email', smtp_url = 'smtp://a', from = 'a@b', to = 'a@b' }
 webhook = { type = 'webhook', url = 'http://a' }
 ";
 
+pub const PASSWORD_HASH: &str =
+    "$argon2id$v=19$m=19456,t=2,p=1$c29tZXNhbHRzb21lc2FsdA$AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA";
+
 const SIGN_IN: &str = "
-[auth.users.day]
-password_hash = '$argon2id$v=19$m=19456,t=2,p=1$c29tZXNhbHRzb21lc2FsdA$AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA'
-role = 'viewer'
 [auth.oidc]
 issuer = 'https://a'
 client_id = 'i'
@@ -59,20 +60,21 @@ roles.staff = 'viewer'
 public_url = 'https://a'
 ";
 
-fn repository() -> &'static Path {
+pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// A section asks for all its keys wherever it appears, so this needs one table of each kind and type.
-fn accepted_keys() -> BTreeMap<String, String> {
+/// A section asks for all its keys wherever it appears, so one table of each kind and type brings them all out.
+pub fn every_kind_of_table() -> String {
     let tables = "[queues.orders.instances.0]\n[auth.tokens.ops]\ntoken = 'x'\nrole = 'viewer'\n";
+    let user = format!("[auth.users.day]\npassword_hash = '{PASSWORD_HASH}'\nrole = 'viewer'\n");
+    format!("{SMALLEST}{ENDPOINTS}{tables}{user}{SIGN_IN}")
+}
+
+/// Each with its choices, if it has any.
+pub fn accepted_keys() -> BTreeMap<String, String> {
     let folder = Folder::new();
-    let reader = Reader::open(
-        &[folder.write("queues.toml", format!("{SMALLEST}{ENDPOINTS}{tables}{SIGN_IN}"))],
-        &|_| None,
-        |_, _| Ok(()),
-    )
-    .unwrap();
+    let reader = Reader::open(&[folder.write("queues.toml", every_kind_of_table())], &|_| None, |_, _| Ok(())).unwrap();
     reader.read(sections::settings).unwrap();
     reader.accepted.take()
 }
@@ -91,38 +93,6 @@ fn the_reference_names_every_key() {
         let spellings = [format!("`{name}`"), format!("`[{}", key.replace('*', "NAME"))];
         assert!(spellings.iter().any(|spelling| reference.contains(spelling)), "{key}");
     }
-}
-
-#[test]
-fn the_manuals_complete_examples_load_and_its_fragments_have_known_keys_and_valid_values() {
-    let pages = fs::read_dir(repository().join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = pages.chain([repository().join("README.md")]).filter(|page| page.extension() == Some("md".as_ref()));
-    let mut complete = 0;
-    for text in pages.filter_map(|page| fs::read_to_string(page).ok()) {
-        for example in text.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
-            let folder = with_required_variables(example);
-            let result = folder.load(&[folder.write("example.toml", example)]);
-            if ["[providers.", "[queues.", "[endpoints."].iter().all(|section| example.contains(section)) {
-                result.unwrap();
-                complete += 1;
-            } else {
-                let errors = result.err().map(|problems| problems.to_string()).unwrap_or_default();
-                let faults = ["bad TOML", "is not a known key", "is not valid"];
-                assert!(!faults.iter().any(|fault| errors.contains(fault)), "{errors}");
-            }
-        }
-    }
-    assert!(complete > 0);
-}
-
-fn with_required_variables(example: &str) -> Folder {
-    let names = example.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-    names.fold(Folder::new(), |folder, name| match name {
-        _ if name.contains("DATABASE") && name.ends_with("URL") => folder.with(name, "postgres://localhost/siding"),
-        "SMTP_URL" => folder.with(name, "smtp://localhost"),
-        _ if name.ends_with("URL") => folder.with(name, "https://localhost/"),
-        _ => folder.with(name, name),
-    })
 }
 
 #[test]

@@ -2,8 +2,10 @@
 
 mod contract;
 mod files;
+mod manual;
 mod mistakes;
 mod routing;
+mod schema;
 mod secrecy;
 mod values;
 
