@@ -35,7 +35,7 @@ pub enum Command {
     /// Try Siding with sample traffic; it needs no configuration and no Kafka
     Demo {
         /// Where the demo's console and API listen
-        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8480")]
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8480", value_parser = address)]
         listen: SocketAddr,
     },
     /// Write a starting configuration; a file that exists is left alone
@@ -225,7 +225,7 @@ pub enum Parked {
         #[arg(long, default_value = "csv")]
         format: ExportFormat,
         /// Only the oldest N
-        #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+        #[arg(long, value_name = "N", value_parser = count)]
         limit: Option<u64>,
         #[command(flatten)]
         filter: FilterFlags,
@@ -273,7 +273,7 @@ pub struct Selection {
     #[arg(value_name = "ID", conflicts_with_all = ["FilterFlags", "limit"])]
     pub ids: Vec<i64>,
     /// Only the oldest N that match
-    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", value_parser = count)]
     pub limit: Option<u64>,
     /// Count them, and change nothing
     #[arg(long)]
@@ -299,7 +299,7 @@ pub struct Listing {
 #[derive(Args)]
 pub struct Paging {
     /// Show at most N
-    #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = count)]
     pub limit: u64,
     /// Carry on where an earlier listing ended
     #[arg(long, value_name = "CURSOR")]
@@ -470,6 +470,14 @@ pub struct CreateTopics {
     /// How long Kafka keeps a message [default: the queue's retention, else the broker's]
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     pub retention: Option<Duration>,
+}
+
+fn count(text: &str) -> Result<u64, &'static str> {
+    text.parse().ok().filter(|count| *count > 0).ok_or("write a whole number, 1 or more")
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.parse().map_err(|_| "write an address and a port, such as 127.0.0.1:8480")
 }
 
 fn header(text: &str) -> Result<String, &'static str> {

@@ -15,7 +15,7 @@ use super::{
     Client, Usage, act,
     arguments::Edit,
     exit_status,
-    output::can_ask,
+    output::{can_ask, tell},
     send, show,
     wait::{self, Waited},
 };
@@ -49,6 +49,9 @@ pub async fn run(client: &Client, Edit { id, file, revision, note, retry, wait }
         }
     }
 
+    if let Some(fault) = json_fault(&payload) {
+        tell(format!("warning: the new payload starts like JSON but is not valid: {fault}"));
+    }
     let request = client.request(Method::PUT, client.url(&["parked", &id.to_string(), "payload"]));
     let request = request.header(IF_MATCH, format!("\"{revision}\"")).query(&[("note", &note)]).body(payload.clone());
     let saved = match (client.fetch::<ParkedMessage>(request).await, draft) {
@@ -105,6 +108,11 @@ fn run_editor(id: i64, payload: &[u8]) -> Result<TempPath> {
     Ok(path)
 }
 
+fn json_fault(payload: &[u8]) -> Option<serde_json::Error> {
+    let text = str::from_utf8(payload).ok()?.trim_start_matches('\u{feff}');
+    serde_json::from_str::<serde::de::IgnoredAny>(text).err().filter(|_| text.trim_start().starts_with(['{', '[']))
+}
+
 /// Most editors end a file with a newline unasked.
 fn without_added_newline(original: &[u8], mut edited: Vec<u8>) -> Vec<u8> {
     if !original.ends_with(b"\n") && edited.pop_if(|last| *last == b'\n').is_some() && !original.ends_with(b"\r") {
@@ -115,7 +123,13 @@ fn without_added_newline(original: &[u8], mut edited: Vec<u8>) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
-    use super::without_added_newline;
+    use super::{json_fault, without_added_newline};
+
+    #[test]
+    fn only_broken_json_earns_a_warning() {
+        assert_eq!(json_fault(b"{\n\"a\": }").map(|fault| fault.line()), Some(2));
+        assert!([&b"\xef\xbb\xbf{}"[..], b"<a/>", b"plain", b"{\xff"].iter().all(|text| json_fault(text).is_none()));
+    }
 
     #[test]
     fn only_a_final_newline_that_the_original_lacked_is_removed() {

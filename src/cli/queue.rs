@@ -50,7 +50,9 @@ async fn runs(client: &Client, queue: &str, paging: &Paging) -> Result<()> {
         let took = run.finished_at.map_or_else(|| "running".into(), |end| format_duration(end.since(run.started_at)));
         [run.instance.clone(), moment(run.started_at), took, number(run.delivered), number(run.failed)]
     };
-    client.print_page(&page, &format!("No run of {queue} is on record."), |runs| {
+    let none =
+        format!("No run of {queue} is on record. Only scheduled instances have runs; one that streams has none.");
+    client.print_page(&page, &none, |runs| {
         table(["INSTANCE", "STARTED", ">TOOK", ">DELIVERED", ">FAILED"], runs.iter().map(row))
     })
 }

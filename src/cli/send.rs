@@ -79,6 +79,8 @@ pub async fn run(client: &Client, Send { queue, mut files, labels, lines }: Send
 async fn send_whole(client: &Client, url: &Url, file: &Path, count: &mut u64) -> Result<Sent> {
     let mut body = Vec::new();
     open(file)?.read_to_end(&mut body).with_context(|| format!("cannot read {}", name(file)))?;
+    // What a failed command leaves in a pipe. An empty file is named on purpose.
+    ensure!(file != "-" || !body.is_empty(), "standard input is empty; to send an empty message, name an empty file");
     ensure!((body.len() as u64) < INPUT_LIMIT, "{} is too large for one message; did you mean --lines?", name(file));
     client.fetch(client.request(Method::POST, url.clone()).body(body)).await.inspect(|_| *count += 1)
 }

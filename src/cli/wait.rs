@@ -52,7 +52,7 @@ impl fmt::Display for Waited {
                 write!(f, ", {} {what}", number(count))?;
             }
         }
-        f.write_str(".")
+        f.write_str(if self.failed > 0 { ". To see why: siding parked groups" } else { "." })
     }
 }
 

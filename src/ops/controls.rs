@@ -88,14 +88,14 @@ impl Session {
             ([only], _) | (_, &[only]) => only,
             (_, []) => {
                 return Err(Error::Conflict(format!(
-                    "queue {name} has {} partitions and no message is stuck in any; name the partition",
+                    "queue {name} has {} partitions and no message is stuck in any; name the partition (--partition)",
                     rows.len()
                 )));
             }
             (_, several) => {
                 let numbers: Vec<_> = several.iter().map(|row| row.instance.partition.to_string()).collect();
                 return Err(Error::Conflict(format!(
-                    "queue {name} has a stuck message in each of partitions {}; name the partition",
+                    "queue {name} has a stuck message in each of partitions {}; name the partition (--partition)",
                     numbers.join(", ")
                 )));
             }

@@ -124,7 +124,7 @@ impl Session {
         match position {
             Position::Offset(offset) if partitions.len() == 1 => Ok(vec![offset]),
             Position::Offset(_) => Err(Error::Invalid(format!(
-                "queue {} has {} partitions, each with its own offsets; name the partition",
+                "queue {} has {} partitions, each with its own offsets; name the partition (--partition)",
                 queue.name,
                 partitions.len()
             ))),

@@ -91,6 +91,7 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
     let expected = started_at.max(facts.survey.steady_since);
     for outage in row.report.iter().flat_map(|report| &report.outages).filter(|_| row.owner.is_some()) {
         let Outage { endpoint, reason, since } = outage;
+        let reason = reasons::clause(reason);
         let message = format!(
             "end point {endpoint} is down: {reason}. Its messages wait and use no tries. Mend the target, and they go \
              on by themselves"

@@ -39,7 +39,7 @@ pub async fn of_queue(store: &Store, partitions: &[Facts]) -> store::Result<Vec<
     }
 
     let condition = |kind, standing: &str, Example { group, id, error }: &Example| {
-        let filter = format!("--queue {queue} --error-group {group}");
+        let (filter, error) = (format!("--queue {queue} --error-group {group}"), reasons::clause(error));
         let message = format!(
             "{queue} has messages {standing}, such as parked message {id}: {error}. To see them: siding parked list \
              {filter}. Once the cause is mended: siding parked retry {filter}"

@@ -44,7 +44,7 @@ pub fn explain(facts: &Facts) -> Explanation {
         (Condition::EndpointDown(endpoint), _) => {
             let outage =
                 row.report.iter().flat_map(|report| &report.outages).find(|outage| outage.endpoint == *endpoint);
-            let cause = outage.map_or("", |outage| &outage.reason);
+            let cause = outage.map_or("", |outage| clause(&outage.reason));
             let stuck = row.memo.stuck.map_or_else(String::new, |stuck| format!(" {}", self::stuck(facts, stuck)));
             let reason =
                 format!("end point {endpoint} is down: {cause}. Siding keeps probing it and uses no tries.{stuck}");
@@ -65,8 +65,13 @@ pub fn explain(facts: &Facts) -> Explanation {
     }
 }
 
+/// A target's words, for the middle of a sentence.
+pub fn clause(text: &str) -> &str {
+    text.strip_suffix('.').unwrap_or(text)
+}
+
 pub fn stopped(Stopper { id, offset, status, error, due_at, .. }: &Stopper) -> String {
-    let error = error.as_deref().unwrap_or("held by an operator");
+    let error = clause(error.as_deref().unwrap_or("held by an operator"));
     let standing = match status {
         Status::Hold => "is on hold".to_owned(),
         _ if *due_at > Timestamp::now() => format!("failed and is not tried again before {due_at}"),

@@ -18,7 +18,8 @@ fn token(name: &str) -> String {
 
 /// Message 1 of `orders`, and message 2 of `other`, are on hold.
 fn start(scenario: &Scenario) -> std::sync::Arc<Siding> {
-    let queues = ["orders", "other"].map(|name| scenario.queue(name, 1, ONE_TRY));
+    let queues =
+        ["orders", "other"].map(|name| scenario.queue(name, 1, &format!("{ONE_TRY}\ntracking.store_payload = true")));
     for (name, role, limit) in TOKENS {
         scenario.configure(&format!("auth.tokens.{name} = {{ token = '{}', role = '{role}'{limit} }}", token(name)));
     }
@@ -27,7 +28,7 @@ fn start(scenario: &Scenario) -> std::sync::Arc<Siding> {
     let siding = scenario.start();
     siding.use_token(&token("operator"));
     for (queue, count) in queues.iter().zip(1..) {
-        queue.send([Record::new(format!("bad {}", queue.name))]);
+        queue.send([Record::keyed(queue.name.to_string(), format!("bad {}", queue.name))]);
         siding.await_parked("status=hold", count);
     }
     siding
@@ -36,7 +37,12 @@ fn start(scenario: &Scenario) -> std::sync::Arc<Siding> {
 #[test]
 fn every_route_admits_only_the_roles_and_queues_that_it_should() {
     let scenario = Scenario::new();
+    scenario.configure(
+        "sources.target = { type = 'directory', directory = '.', pattern = '*.none', queue = 'other' }
+         sources.meaweb = { type = 'esqueue', routes = [{ queue = 'orders' }] }",
+    );
     let siding = start(&scenario);
+    let tracked = siding.get("/tracking?search=orders")["items"][0]["id"].as_str().unwrap().to_owned();
     let call = |method: &str, path: &str, token: Option<&str>, body: &'static str| {
         let bearer = token.map(|token| format!("Bearer {token}"));
         siding.request(method, path, &Vec::from_iter(bearer.as_deref().map(|bearer| ("authorization", bearer))), body)
@@ -45,18 +51,22 @@ fn every_route_admits_only_the_roles_and_queues_that_it_should() {
     let mut walked = 0;
     for (route, operations) in document["paths"].as_object().unwrap() {
         for method in operations.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
-            let path = route.replace("{queue}", "orders").replace("{id}", "1").replace("{name}", "target");
+            let id = if route.contains("/tracking") { &tracked } else { "1" };
+            let path = route.replace("{queue}", "orders").replace("{id}", id).replace("{name}", "target");
+            let path = path.replace("{system}/{service}", "SAP/MXPO");
+            let path = if route.ends_with("/tracking") { path + "?search=orders" } else { path };
             let body = match route.rsplit('/').next().unwrap() {
                 "seek" => r#"{"to": "latest", "dry_run": true}"#,
                 "bulk" => r#"{"action": "retry", "filter": {"queue": "orders"}, "dry_run": true}"#,
                 "outcomes" => r#"{"ids": [1]}"#,
+                "{service}" => "<PO/>",
                 _ => "",
             };
             let is_open = ["/healthz", "/readyz"].contains(&&**route);
             let reads = method == "GET" || route.ends_with("/outcomes");
-            let sends = method == "POST" && route.contains("/messages");
-            let concerns_all = route == "/metrics" || route.contains("{name}");
-            let concerns_orders = route.contains("{queue}") || route.contains("{id}") || route.ends_with("/bulk");
+            let sends = method == "POST" && (route.contains("/messages") || route.contains("/esqueue"));
+            let concerns_all = ["/metrics", "/api/v1/alerts/test"].contains(&&**route) || route.contains("{name}");
+            let concerns_orders = ["{queue}", "{id}", "{system}", "/bulk"].iter().any(|part| route.contains(part));
             for presented in [None, Some(""), Some("operator-0123456789abcde"), Some("operator-0123456789abcdeff")] {
                 let expected = if is_open { 200 } else { 401 };
                 assert_eq!(
@@ -73,13 +83,15 @@ fn every_route_admits_only_the_roles_and_queues_that_it_should() {
                 ("operator", true),
             ] {
                 let response = call(&method, &path, Some(&token(name)), body);
-                let expected: &[u16] = if allowed || is_open { &[200, 201, 409] } else { &[403] };
+                // A message id names its queue, so another queue's is unknown rather than forbidden.
+                let refusal = if name == "stranger" && route.contains("/tracking") { 404 } else { 403 };
+                let expected: &[u16] = if allowed || is_open { &[200, 201, 409] } else { &[refusal] };
                 assert!(expected.contains(&response.status), "{method} {route} as {name}: {response:?}");
             }
             walked += 1;
         }
     }
-    assert!(walked >= 30, "{walked}");
+    assert!(walked >= 40, "{walked}");
     call("GET", "/no/such/route", None, "").is(401);
     assert!(!siding.log().contains("0123456789abcdef"));
 }
