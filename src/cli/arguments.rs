@@ -439,10 +439,10 @@ pub enum Topics {
 
 #[derive(Args)]
 pub struct CreateTopics {
-    /// Only the topics of these queues
+    /// Only the topics of these queues or sources
     #[arg(value_name = "QUEUE")]
     pub queues: Vec<String>,
-    /// Partitions for each [default: 1 for a sequential queue, 3 for a continuous one]
+    /// Partitions for each [default: 3 for a continuous queue, otherwise 1]
     #[arg(long, value_name = "N", value_parser = value_parser!(i32).range(1..=10_000))]
     pub partitions: Option<i32>,
     /// Copies of each partition [default: the broker's]

@@ -1,9 +1,10 @@
-//! `siding topics`: the queues' topics, straight from Kafka.
+//! `siding topics`: the topics of the queues and sources, straight from Kafka.
 
-use std::{process::ExitCode, sync::Arc, time::Duration};
+use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use futures_util::{StreamExt as _, stream};
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use serde_json::json;
 
@@ -15,8 +16,8 @@ use super::{
 };
 use crate::{
     config::{Queue, Settings},
-    kafka::{self, Provider, Topic, TopicPlan},
-    model::{Mode, Partition, QueueName, format_duration},
+    kafka::{self, Description, Provider, Topic, TopicPlan},
+    model::{Mode, Partition, ProviderName, QueueName, format_duration},
 };
 
 /// Each has a Kafka client of its own.
@@ -38,8 +39,8 @@ pub struct Inspection {
     pub error: Option<String>,
 }
 
-fn provider(settings: &Settings, queue: &Queue) -> Provider {
-    Provider::new(&settings.providers[&queue.provider], &settings.secrets)
+fn provider(settings: &Settings, name: &ProviderName) -> Provider {
+    Provider::new(&settings.providers[name], &settings.secrets)
 }
 
 /// In the order of the queues.
@@ -47,8 +48,7 @@ pub async fn inspect_all(settings: &Settings) -> Vec<Inspection> {
     stream::iter(&settings.queues).map(|queue| inspect(settings, queue)).buffered(INSPECTED_AT_ONCE).collect().await
 }
 
-async fn inspect(settings: &Settings, queue: &Queue) -> Inspection {
-    let topic = Topic::new(&provider(settings, queue), &queue.topic, &queue.group_id);
+async fn describe(topic: &Topic) -> kafka::Result<Description> {
     let mut described = topic.describe().await;
     // One call's time limit suits a service that will ask again. A first connection may need longer.
     for _ in 0..2 {
@@ -56,6 +56,12 @@ async fn inspect(settings: &Settings, queue: &Queue) -> Inspection {
             described = topic.describe().await;
         }
     }
+    described
+}
+
+async fn inspect(settings: &Settings, queue: &Queue) -> Inspection {
+    let topic = Topic::new(&provider(settings, &queue.provider), &queue.topic, &queue.group_id);
+    let described = describe(&topic).await;
     let mut found = Inspection {
         queue: queue.name.clone(),
         topic: queue.topic.clone(),
@@ -109,39 +115,49 @@ async fn list(settings: &Settings, as_json: bool) -> Result<ExitCode> {
     Ok(exit_status(found.iter().all(|found| found.exists.is_some())))
 }
 
-/// One plan for a topic, however many queues read it.
-fn plan(readers: &[&Arc<Queue>], arguments: &CreateTopics) -> TopicPlan {
-    let ordered = readers.iter().any(|queue| queue.mode == Mode::Sequential);
+/// One plan for a topic, however many queues read it and sources write to it. A source's order needs one partition.
+fn plan(settings: &Settings, place: (&ProviderName, &str), arguments: &CreateTopics) -> TopicPlan {
+    let readers: Vec<_> = settings.queues.iter().filter(|queue| (&queue.provider, &*queue.topic) == place).collect();
+    let writers = settings.bridges.iter().filter(|source| source.destination.topic() == place);
+    let sizes = readers.iter().map(|queue| queue.max_message_size).chain(writers.map(|source| source.max_message_size));
+    let ordered = readers.is_empty() || readers.iter().any(|queue| queue.mode == Mode::Sequential);
     let overridden = readers.iter().filter_map(|queue| queue.instances.keys().max()).max().map_or(0, |last| last + 1);
     TopicPlan {
-        name: readers[0].topic.clone(),
+        name: place.1.into(),
         partitions: arguments.partitions.unwrap_or(overridden.max(if ordered { 1 } else { 3 })),
         replication: arguments.replication,
         retention: arguments.retention.or(readers.iter().filter_map(|queue| queue.retention).max()),
-        max_message_size: readers.iter().map(|queue| queue.max_message_size).max().unwrap_or_default(),
+        max_message_size: sizes.max().unwrap_or_default(),
+    }
+}
+
+/// False if it is there already, which needs no right to create topics.
+async fn create_if_missing(provider: &Provider, plan: &TopicPlan, group: &str) -> kafka::Result<bool> {
+    match describe(&Topic::new(provider, &plan.name, group)).await {
+        Err(kafka::Error::NoTopic(_)) => provider.create_topic(plan).await,
+        described => described.map(|_| false),
     }
 }
 
 async fn create(settings: &Settings, arguments: &CreateTopics, as_json: bool) -> Result<ExitCode> {
-    if let Some(unknown) = arguments.queues.iter().find(|name| settings.queue(name).is_none()) {
-        let known: Vec<_> = settings.queues.iter().map(|queue| &*queue.name).collect();
-        return Err(Usage(format!("there is no queue {unknown:?}; the queues are {}", known.join(", "))).into());
+    let of_queues = settings.queues.iter().map(|queue| (&*queue.name, (&queue.provider, &*queue.topic)));
+    let of_sources = settings.bridges.iter().map(|source| (&*source.name, source.destination.topic()));
+    let users: IndexMap<_, _> = of_queues.chain(of_sources).collect();
+    if let Some(unknown) = arguments.queues.iter().find(|name| !users.contains_key(name.as_str())) {
+        let known = Vec::from_iter(users.keys().copied()).join(", ");
+        return Err(Usage(format!("there is no queue {unknown:?}; the queues and sources are {known}")).into());
     }
-    let is_wanted =
-        |queue: &&Arc<Queue>| arguments.queues.is_empty() || arguments.queues.iter().any(|name| **name == *queue.name);
+    let is_wanted = |user: &str| arguments.queues.is_empty() || arguments.queues.iter().any(|name| name == user);
+    let places: IndexSet<_> = users.iter().filter(|(user, _)| is_wanted(user)).map(|(_, place)| *place).collect();
+    let mut results = stream::iter(places)
+        .map(async |place| {
+            let plan = plan(settings, place, arguments);
+            let created = create_if_missing(&provider(settings, place.0), &plan, &settings.service.name).await;
+            (plan, created.map_err(|error| error.to_string()))
+        })
+        .buffered(INSPECTED_AT_ONCE);
     let (mut items, mut lines, mut succeeded) = (Vec::new(), Vec::new(), true);
-    for (queue, found) in settings.queues.iter().zip(inspect_all(settings).await) {
-        let same_topic = |other: &&Arc<Queue>| (&other.provider, &other.topic) == (&queue.provider, &queue.topic);
-        let readers: Vec<_> = settings.queues.iter().filter(same_topic).collect();
-        if readers.iter().copied().find(is_wanted).is_none_or(|first| first.name != queue.name) {
-            continue;
-        }
-        let plan = plan(&readers, arguments);
-        let created = match found.exists {
-            Some(true) => Ok(false),
-            Some(false) => provider(settings, queue).create_topic(&plan).await.map_err(|error| error.to_string()),
-            None => Err(found.error.unwrap_or_default()),
-        };
+    while let Some((plan, created)) = results.next().await {
         let TopicPlan { name, partitions, .. } = plan;
         lines.push(match &created {
             Ok(true) => {
