@@ -12,6 +12,7 @@ use super::{
 use crate::{
     config::{self, OrderBy, Queue, Settings},
     model::{Mode, Timestamp},
+    processor,
     store::Store,
 };
 
@@ -34,7 +35,7 @@ pub async fn run(settings: &Settings, connect: bool) -> Result<ExitCode> {
         warnings(queue, found).iter().try_for_each(|warning| say(format!("warning  {}: {warning}", queue.name)))?;
     }
     let mut sound = true;
-    for (name, found) in bridges(settings).await {
+    for (name, found) in others(settings).await {
         sound &= found.is_ok();
         say(match found {
             Ok(found) => format!("ok       {name}: {found}"),
@@ -44,9 +45,15 @@ pub async fn run(settings: &Settings, connect: bool) -> Result<ExitCode> {
     Ok(exit_status(sound && database.is_ok() && topics.iter().all(|found| found.error.is_none())))
 }
 
-/// It opens no broker's queue, which might create it or take a message.
-async fn bridges(settings: &Settings) -> Vec<(&str, Result<String, String>)> {
+/// Registries, brokers and sources. It opens no broker's queue, which might create it or take a message.
+async fn others(settings: &Settings) -> Vec<(&str, Result<String, String>)> {
     let mut found = Vec::new();
+    for (queue, avro) in settings.queues.iter().filter_map(|queue| Some((queue, queue.avro.as_ref()?))) {
+        let probe =
+            async { anyhow::Ok(processor::avro(avro, queue.max_message_size, &settings.secrets)?.probe(false).await?) };
+        let answer = probe.await.map_err(|error| error.to_string());
+        found.push((&*queue.name, answer.map(|()| "the schema registry answers".into())));
+    }
     for provider in &settings.amqp_providers {
         let answer = crate::amqp::probe(provider).await.map_err(|error| error.to_string());
         found.push((&*provider.name, answer.map(|()| "the broker lets Siding in".into())));

@@ -68,7 +68,7 @@ async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
         Command::Demo { listen } => demo::run(listen).await,
         Command::Serve { once } => app::serve(settings(&config)?, once).await,
         Command::Check { connect } => check::run(&settings(&config)?, connect).await,
-        Command::Route(arguments) => route::run(&settings(&config)?, arguments, json),
+        Command::Route(arguments) => route::run(&settings(&config)?, arguments, json).await,
         Command::Topics(command) => topics::run(&settings(&config)?, command, json).await,
         Command::HashPassword => password::run(),
         Command::Status => status::run(&client()?).await.map(|()| ExitCode::SUCCESS),

@@ -1,11 +1,12 @@
 //! `siding route`: what a queue would do with a sample, worked out with no broker, database or target.
+//! An Avro queue's registry is read, and never written to.
 
 use std::{
     io::{IsTerminal as _, Read as _},
     process::ExitCode,
 };
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, anyhow};
 use bytes::Bytes;
 use serde::Serialize;
 
@@ -41,14 +42,21 @@ struct Report {
     error: Option<String>,
 }
 
-pub fn run(settings: &Settings, arguments: Route, json: bool) -> Result<ExitCode> {
+pub async fn run(settings: &Settings, arguments: Route, json: bool) -> Result<ExitCode> {
     let queue = settings.queue(&arguments.queue).ok_or_else(|| {
         let known: Vec<_> = settings.queues.iter().map(|queue| &*queue.name).collect();
         Usage(format!("there is no queue {:?}; the queues are {}", arguments.queue, known.join(", ")))
     })?;
-    let processor = Processor::new(queue)?;
-    let record = sample(arguments)?;
+    let processor = Processor::new(queue, &settings.secrets)?;
+    let mut record = sample(arguments)?;
     let is_whole = record.value.as_ref().is_some_and(|value| format::is_wrapped(queue, value));
+    let mut _pin = None;
+    if let Some(avro) = processor.avro() {
+        if !is_whole {
+            record = avro.rehearse(&record).await?.map_err(|misfit| anyhow!("it would not be sent, since {misfit}"))?;
+        }
+        _pin = avro.load(record.value.as_ref()).await?;
+    }
     let (id, record) = (processor.sample_id(), if is_whole { record } else { processor.outgoing(record) });
 
     let routed = processor.process(&id, 0, &record, |index, message| {

@@ -4,7 +4,7 @@ use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use secrecy::SecretString;
 
-use super::{Queue, Tls};
+use super::{Avro, Queue, Tls};
 use crate::{
     engine::Schedule,
     model::{Glob, ProviderName, QueueName},
@@ -135,7 +135,7 @@ pub struct DirectorySource {
 #[derive(Debug)]
 pub enum Destination {
     Queue(Arc<Queue>),
-    Topic { provider: ProviderName, topic: String },
+    Topic { provider: ProviderName, topic: String, avro: Option<Arc<Avro>> },
 }
 
 impl Destination {
@@ -143,7 +143,14 @@ impl Destination {
     pub fn topic(&self) -> (&ProviderName, &str) {
         match self {
             Self::Queue(queue) => (&queue.provider, &queue.topic),
-            Self::Topic { provider, topic } => (provider, topic),
+            Self::Topic { provider, topic, .. } => (provider, topic),
+        }
+    }
+
+    pub fn avro(&self) -> Option<&Arc<Avro>> {
+        match self {
+            Self::Queue(queue) => queue.avro.as_ref(),
+            Self::Topic { avro, .. } => avro.as_ref(),
         }
     }
 }

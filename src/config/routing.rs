@@ -1,7 +1,8 @@
 //! The settings that say how a message is read, where it goes and where it comes from. Sources are known to compile.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
+use super::SchemaRegistry;
 use crate::model::{Address, EndpointName, QueueName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +10,7 @@ pub enum Format {
     Raw,
     /// With the compression of the envelopes that Siding writes.
     Maximo(Compression),
+    Avro,
 }
 
 impl Format {
@@ -16,8 +18,19 @@ impl Format {
         match self {
             Self::Raw => "raw",
             Self::Maximo(_) => "maximo",
+            Self::Avro => "avro",
         }
     }
+}
+
+/// Where a topic's schemas are, and which one Siding writes with.
+#[derive(Debug)]
+pub struct Avro {
+    pub registry: Arc<SchemaRegistry>,
+    pub subject: String,
+    /// The text of `schema_file`. Without it, the subject's latest is used.
+    pub schema: Option<String>,
+    pub register: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -100,6 +100,15 @@ pub struct KafkaProvider {
     /// Set for `SASL_PLAINTEXT` and `SASL_SSL`.
     pub sasl: Option<Sasl>,
     pub properties: BTreeMap<String, SecretString>,
+    pub schema_registry: Option<Arc<SchemaRegistry>>,
+}
+
+#[derive(Debug)]
+pub struct SchemaRegistry {
+    /// It holds no login.
+    pub url: url::Url,
+    pub login: Option<(String, SecretString)>,
+    pub tls: Tls,
 }
 
 #[derive(Clone, Debug)]
@@ -117,6 +126,8 @@ pub struct Queue {
     pub mode: Mode,
     pub processor: Arc<Processor>,
     pub format: Format,
+    /// Set if, and only if, that is the format.
+    pub avro: Option<Arc<super::Avro>>,
     pub provider: ProviderName,
     pub direction: Direction,
     pub start: Start,

@@ -9,6 +9,6 @@ mod timetable;
 mod verdict;
 
 pub use gate::{Gate, Limits, SharedGate};
-pub use partition::{Action, Arrival, Engine, Slot};
+pub use partition::{Action, Arrival, Decoding, Engine, Slot};
 pub use policy::{Batching, Policy, Route};
 pub use schedule::Schedule;

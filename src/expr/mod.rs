@@ -28,7 +28,7 @@ pub use template::Template;
 use crate::config::Syntax;
 
 /// How deep JSON and XML may nest.
-const DEEPEST: usize = 100;
+pub const DEEPEST: usize = 100;
 
 /// Finds the mistakes in a source for [`crate::config::load`], which knows its line.
 pub fn check(syntax: Syntax, source: &str) -> Result<(), String> {
@@ -39,5 +39,6 @@ pub fn check(syntax: Syntax, source: &str) -> Result<(), String> {
         Syntax::JsonPath => json_path::JsonPath::parse(source).map(drop),
         Syntax::XmlPath => xml_path::XmlPath::parse(source).map(drop),
         Syntax::Schema => Schema::compile(source).map(drop),
+        Syntax::AvroSchema => crate::format::avro::check(source),
     }
 }

@@ -1,5 +1,8 @@
-//! How a payload sits in a record's value: as it is, or in an envelope.
+//! How a payload sits in a record's value: as it is, in an envelope, or as Avro.
+//!
+//! Avro needs a registry's answers, so the functions here take it as it is, and a queue's processor converts it.
 
+pub mod avro;
 mod compression;
 mod maximo;
 #[cfg(test)]
@@ -56,7 +59,7 @@ pub fn encode(queue: &Queue, mut record: Record) -> Record {
 /// The payload inside `value`, if that is an envelope which can be opened. Otherwise operators see `value` itself.
 pub fn unwrapped(queue: &Queue, value: Option<&Bytes>) -> Option<Bytes> {
     match queue.format {
-        Format::Raw => None,
+        Format::Raw | Format::Avro => None,
         Format::Maximo(_) => maximo::decode(queue, value?).payload.ok().flatten(),
     }
 }
@@ -65,7 +68,7 @@ pub fn unwrapped(queue: &Queue, value: Option<&Bytes>) -> Option<Bytes> {
 /// just a payload.
 pub fn revise(queue: &Queue, value: Option<&Bytes>, edit: Bytes) -> Bytes {
     match queue.format {
-        Format::Raw => edit,
+        Format::Raw | Format::Avro => edit,
         Format::Maximo(compression) => maximo::revise(queue, compression, value.map_or(&[], |value| value), edit),
     }
 }
@@ -75,13 +78,14 @@ pub fn is_wrapped(queue: &Queue, bytes: &[u8]) -> bool {
     match queue.format {
         Format::Raw => false,
         Format::Maximo(_) => maximo::is_envelope(bytes),
+        Format::Avro => avro::unframe(bytes).is_some(),
     }
 }
 
 /// The most bytes that [`encode`] makes of a payload that the queue accepts, beyond a few for names.
 pub fn largest_value(queue: &Queue) -> u64 {
     match queue.format {
-        Format::Raw => queue.max_message_size,
+        Format::Raw | Format::Avro => queue.max_message_size,
         // Base64 adds a third, and compression a little to what it cannot shrink.
         Format::Maximo(_) => queue.max_message_size + queue.max_message_size / 2,
     }

@@ -32,7 +32,7 @@ impl Provider {
 
     /// `defaults` give way to the provider's `properties`.
     pub(super) fn config(&self, defaults: &[(&str, &str)]) -> ClientConfig {
-        let KafkaProvider { bootstrap_servers, tls, sasl, properties } = &*self.settings;
+        let KafkaProvider { bootstrap_servers, tls, sasl, properties, .. } = &*self.settings;
         let mut config = ClientConfig::new();
         config.set_log_level(if tracing::enabled!(tracing::Level::DEBUG) {
             RDKafkaLogLevel::Debug

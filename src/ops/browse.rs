@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     str::FromStr,
+    time::{Duration, Instant},
 };
 
 use serde::{Deserialize, Serialize};
@@ -11,9 +12,8 @@ use utoipa::{IntoParams, ToSchema};
 use super::{Page, Paging, Position, Result, Session, partitions_among};
 use crate::{
     auth::Permission::View,
-    config::Queue,
-    format,
     model::{Content, Offset, Partition, Record, Timestamp, text_and_base64},
+    processor::Processor,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
@@ -44,16 +44,22 @@ pub struct BrowsedMessage {
 
 /// A page ends with the message whose inflated payload crosses this.
 const UNWRAPPED_BYTES: usize = 4 << 20;
+/// It also ends with the message at which this many schemas have been fetched, or this long has gone on them.
+const SCHEMAS: usize = 16;
+const SCHEMAS_TIME: Duration = Duration::from_secs(5);
 
 /// With the place of the first record that found no room.
-fn shown(queue: &Queue, records: Vec<(Partition, Record)>) -> (Vec<BrowsedMessage>, Option<(Partition, Offset)>) {
+fn shown(
+    processor: &Processor,
+    records: Vec<(Partition, Record)>,
+) -> (Vec<BrowsedMessage>, Option<(Partition, Offset)>) {
     let (mut messages, mut bytes) = (Vec::new(), 0);
     for (partition, record) in records {
         let Record { offset, timestamp, .. } = record;
         if bytes >= UNWRAPPED_BYTES {
             return (messages, Some((partition, offset)));
         }
-        let unwrapped = format::unwrapped(queue, record.value.as_ref());
+        let unwrapped = processor.unwrapped(record.value.as_ref());
         bytes += unwrapped.as_ref().map_or(0, |payload| payload.len());
         let (key, key_base64) = text_and_base64(record.key.as_deref());
         let content = Content::new(&record.headers, unwrapped.as_deref().or(record.value.as_deref()));
@@ -101,9 +107,27 @@ impl Session {
             };
             ranges.push_back((partition, start.max(marks.start)..marks.end));
         }
-        let (records, queue) = (topic.browse(&mut ranges, limit).await?, queue.clone());
-        let (items, left) = super::compute(move || shown(&queue, records)).await?;
-        let next = left.or(ranges.front().map(|(partition, range)| (*partition, range.start)));
+        let (mut records, processor) = (topic.browse(&mut ranges, limit).await?, self.node.processor(queue).clone());
+        let (mut pins, mut unfetched) = (Vec::new(), None);
+        if let Some(avro) = processor.avro() {
+            let (began, mut fetched) = (Instant::now(), 0);
+            for (partition, Record { offset, value, .. }) in &records {
+                pins.push(match avro.pin(value.as_ref()) {
+                    Ok(pin) => pin,
+                    Err(_) if fetched == SCHEMAS || began.elapsed() > SCHEMAS_TIME => {
+                        unfetched = Some((*partition, *offset));
+                        break;
+                    }
+                    Err(id) => {
+                        fetched += 1;
+                        Some(avro.fetch(id).await?)
+                    }
+                });
+            }
+            records.truncate(pins.len());
+        }
+        let (items, left) = super::compute(move || shown(&processor, records)).await?;
+        let next = left.or(unfetched).or(ranges.front().map(|(partition, range)| (*partition, range.start)));
         Ok(Page { items, next: next.map(|(partition, offset)| format!("{partition}:{offset}")) })
     }
 }

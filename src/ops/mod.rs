@@ -30,6 +30,7 @@ pub use spreadsheet::{CSV_COLUMNS, csv_rows};
 use crate::{
     auth::{Caller, Denied, Permission},
     config::{Queue, Settings},
+    format::avro::Outage,
     kafka::{self, Producer},
     model::{Actor, Partition, QueueName},
     runtime::Node,
@@ -74,6 +75,12 @@ impl From<kafka::Error> for Error {
             kafka::Error::TooLarge(_) => Self::TooLarge(error.to_string()),
             _ => Self::Unavailable(error.to_string()),
         }
+    }
+}
+
+impl From<Outage> for Error {
+    fn from(Outage(cause): Outage) -> Self {
+        Self::Unavailable(cause)
     }
 }
 

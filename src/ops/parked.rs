@@ -1,10 +1,13 @@
 //! Finding, reading, editing and acting on parked messages, one at a time.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
 use super::{Error, Page, Paging, Result, Session};
 use crate::{
     auth::Permission::{self, Operate, View},
+    config::Queue,
     format,
     model::{
         Action, ErrorGroup, ExportedMessage, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage,
@@ -149,16 +152,36 @@ impl Session {
         let missing = || Error::NotFound(format!("message {id} has no revision {revision}; its latest is {latest}"));
         let (value, unwrapped) = self.node.store.revision(id, revision).await?.ok_or_else(missing)?;
         // The format may have been corrected since it was parked, and an edit goes by the present one.
-        let value = match self.node.settings.queue(&queue).cloned() {
-            Some(queue) => super::compute(move || format::unwrapped(&queue, value.as_ref()).or(value)).await?,
-            None => unwrapped.or(value),
+        let Some(processor) = self.node.settings.queue(&queue).map(|queue| self.node.processor(queue).clone()) else {
+            return Ok(Payload { revision, value: unwrapped.or(value) });
         };
+        let _pin = match processor.avro() {
+            // What was decoded once can be shown while the registry is away.
+            Some(_) if unwrapped.is_some() => return Ok(Payload { revision, value: unwrapped }),
+            Some(avro) => avro.load(value.as_ref()).await?,
+            None => None,
+        };
+        let value = super::compute(move || processor.unwrapped(value.as_ref()).or(value)).await?;
         Ok(Payload { revision, value })
     }
 
     /// The most bytes that an edit of this message may have, so that a face can refuse more before reading them.
     pub async fn edit_limit(&self, id: ParkedId) -> Result<u64> {
         Ok(self.workable(id).await?.1)
+    }
+
+    /// The payload that operators will see, if it is not the value, and the value that `edit` makes of `current`.
+    async fn wrap(&self, queue: Arc<Queue>, current: Option<Bytes>, edit: Bytes) -> Result<(Option<Bytes>, Bytes)> {
+        if let Some(avro) = self.node.processor(&queue).avro() {
+            let refused = |misfit| Error::Invalid(format!("the edit was not saved, since {misfit}"));
+            let (value, json) = avro.revise(current.as_ref(), edit).await?.map_err(refused)?;
+            return Ok((Some(json), value));
+        }
+        super::compute(move || {
+            let value = format::revise(&queue, current.as_ref(), edit);
+            (format::unwrapped(&queue, Some(&value)), value)
+        })
+        .await
     }
 
     /// With `based_on`, the edit is refused unless the present revision is one of those.
@@ -176,13 +199,11 @@ impl Session {
         }
         let (current, _) = self.node.store.revision(id, message.revision).await?.ok_or_else(|| not_found(id))?;
         let queue = self.node.settings.queue(&message.queue).cloned();
-        let wrap = move || {
+        let (unwrapped, value) = match queue {
             // A source parks its messages raw.
-            let Some(queue) = queue else { return (None, value) };
-            let value = format::revise(&queue, current.as_ref(), value);
-            (format::unwrapped(&queue, Some(&value)), value)
+            None => (None, value),
+            Some(queue) => self.wrap(queue, current, value).await?,
         };
-        let (unwrapped, value) = super::compute(wrap).await?;
         match self.node.store.edit(id, value, unwrapped, based_on.map(|_| message.revision), &self.actor(note)?).await?
         {
             Ok(revision) => Ok(ParkedMessage { revision, ..self.message(Operate, id).await? }),

@@ -85,10 +85,21 @@ impl Session {
         esqueue::queue_for(&self.node.settings, system, service).map_err(Error::NotFound)
     }
 
-    async fn outgoing(&self, queue: &Arc<Queue>, records: Vec<Record>) -> Result<Vec<Record>> {
-        let (node, queue) = (self.node.clone(), queue.clone());
-        super::compute(move || records.into_iter().map(|record| node.processor(&queue).outgoing(record)).collect())
-            .await
+    async fn outgoing(&self, queue: &Arc<Queue>, mut records: Vec<Record>) -> Result<Vec<Record>> {
+        let (processor, count) = (self.node.processor(queue).clone(), records.len());
+        if let Some(avro) = processor.avro() {
+            let refused = |number, misfit| match count {
+                1 => Error::Invalid(format!("the message was not sent, since {misfit}")),
+                _ => {
+                    Error::Invalid(format!("none of these {count} lines was sent, since for number {number} {misfit}"))
+                }
+            };
+            let encoded = avro.encode(records).await?.into_iter().zip(1..);
+            records = encoded
+                .map(|(record, number)| record.map_err(|misfit| refused(number, misfit)))
+                .collect::<Result<_>>()?;
+        }
+        super::compute(move || records.into_iter().map(|record| processor.outgoing(record)).collect()).await
     }
 
     pub async fn send(&self, queue: &str, envelope: Envelope, value: Bytes) -> Result<Sent> {
@@ -99,7 +110,7 @@ impl Session {
         Ok(Sent { partition, offset })
     }
 
-    /// Each line that is not empty is a message. If one is too large, none is sent.
+    /// Each line that is not empty is a message. If one is too large or does not fit the schema, none is sent.
     pub async fn send_lines(&self, queue: &str, envelope: Envelope, text: Bytes) -> Result<SentLines> {
         let (queue, template) = (self.queue(Send, queue)?, envelope.record()?);
         let mut records = Vec::new();

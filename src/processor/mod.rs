@@ -10,9 +10,10 @@ use bytes::Bytes;
 
 use self::route::Route;
 use crate::{
-    config::{Format, OrderBy, Queue},
+    config::{self, Format, OrderBy, Queue, Secrets},
+    endpoint::{Roots, client_builder},
     expr::{Message, Selectors},
-    format::{self, Decoded},
+    format::{self, Decoded, avro::Avro},
     model::{EndpointName, Lane, MessageId, Mode, Record, SEARCH_LIMIT, storable_text},
 };
 
@@ -22,6 +23,13 @@ pub struct Processor {
     endpoints: Arc<[EndpointName]>,
     selectors: Option<Selectors>,
     search: Option<Selectors>,
+    avro: Option<Arc<Avro>>,
+}
+
+/// The Avro of one queue, or of a source's topic, for messages of up to `limit` bytes.
+pub fn avro(settings: &Arc<config::Avro>, limit: u64, secrets: &Secrets) -> anyhow::Result<Arc<Avro>> {
+    let http = client_builder(&settings.registry.tls, None, Roots::Own)?.build()?;
+    Ok(Arc::new(Avro::new(settings, limit, http, secrets)))
 }
 
 /// All that is kept of a message's processing. Its parsed body is gone.
@@ -32,7 +40,7 @@ pub struct Routed<T> {
     pub fate: Fate<T>,
     pub system: Option<String>,
     pub interface: Option<String>,
-    /// The payload, if it had to be taken out of an envelope.
+    /// The payload, if it had to be taken out of an envelope or decoded.
     pub unwrapped: Option<Bytes>,
     /// What tracking finds it by.
     pub search: Option<String>,
@@ -52,7 +60,7 @@ impl<T> Fate<T> {
 }
 
 impl Processor {
-    pub fn new(queue: &Arc<Queue>) -> anyhow::Result<Self> {
+    pub fn new(queue: &Arc<Queue>, secrets: &Secrets) -> anyhow::Result<Self> {
         let endpoints = queue.processor.endpoints();
         let routes = queue.processor.routes.iter().map(|route| {
             Route::compile(route, endpoints.iter().position(|name| Some(name) == route.endpoint.as_ref()))
@@ -64,7 +72,21 @@ impl Processor {
         };
         let search = queue.tracking.as_ref().map(|tracking| &tracking.search[..]).filter(|search| !search.is_empty());
         let search = search.map(Selectors::compile).transpose().map_err(anyhow::Error::msg)?;
-        Ok(Self { queue: queue.clone(), routes, endpoints: endpoints.into(), selectors, search })
+        let avro = queue.avro.as_ref().map(|settings| avro(settings, queue.max_message_size, secrets)).transpose()?;
+        Ok(Self { queue: queue.clone(), routes, endpoints: endpoints.into(), selectors, search, avro })
+    }
+
+    /// Set for an Avro queue. Whoever has one of its records processed or unwrapped holds a pin on that record's schema.
+    pub fn avro(&self) -> Option<&Arc<Avro>> {
+        self.avro.as_ref()
+    }
+
+    /// The payload inside `value`, if the format has one and it can be read.
+    pub fn unwrapped(&self, value: Option<&Bytes>) -> Option<Bytes> {
+        match &self.avro {
+            Some(avro) => avro.decode(value?).ok(),
+            None => format::unwrapped(&self.queue, value),
+        }
     }
 
     /// Every end point that it can route to.
@@ -130,7 +152,10 @@ impl Processor {
 
     /// A message that cannot be decoded still has its key and headers, and perhaps a lane by them.
     fn decode<'a>(&self, id: &'a MessageId, record: &'a Record) -> (Message<'a>, Result<(), String>) {
-        let Decoded { payload, system, interface, content_type } = format::decode(&self.queue, record);
+        let Decoded { mut payload, system, interface, mut content_type } = format::decode(&self.queue, record);
+        if let (Some(avro), Some(value)) = (&self.avro, &record.value) {
+            (payload, content_type) = (avro.decode(value).map(Some), Some("application/json".into()));
+        }
         let mut message = Message::new(id, record, payload.as_ref().ok().cloned().flatten(), content_type);
         (message.system, message.interface) = (system, interface);
         (message, payload.map(drop))
@@ -161,7 +186,7 @@ impl Processor {
     }
 
     /// Makes a raw record one for the queue's topic. Without a key it takes its lane's, so that the lane has one
-    /// partition.
+    /// partition. Avro must have been encoded already.
     pub fn outgoing(&self, record: Record) -> Record {
         let mut record = format::encode(&self.queue, record);
         if record.key.is_none() {

@@ -14,6 +14,7 @@ mod placement;
 mod post;
 mod queue;
 mod reasons;
+mod schemas;
 mod sources;
 mod spans;
 mod status;
@@ -171,7 +172,7 @@ impl Node {
         &self.configured(queue).topic
     }
 
-    pub fn processor(&self, queue: &config::Queue) -> &Processor {
+    pub fn processor(&self, queue: &config::Queue) -> &Arc<Processor> {
         &self.configured(queue).processor
     }
 

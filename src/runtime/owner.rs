@@ -13,10 +13,12 @@ use super::{
     feed::{Feed, Opened},
     instance::Link,
     queue::Queue,
+    schemas::Schemas,
 };
 use crate::{
     endpoint::{BatchFinding, Delivery, Finding},
     engine::{Action, Engine, Policy, Slot},
+    format::avro::Outage,
     model::{Checkpoint, Instance, Loss, Now, Offset, Outcome, OutcomeKind, Timestamp, Try, Uptime, millis},
     processor::Fate,
     store::{Acquired, Reply, Submission},
@@ -47,6 +49,7 @@ enum Event {
     Saved(Option<Box<Reply>>, Offset),
     RunEnd(Option<Offset>),
     Opened(Opened),
+    Fetched(Result<i32, Outage>),
 }
 
 pub struct Owner<'a> {
@@ -58,6 +61,8 @@ pub struct Owner<'a> {
     engine: Engine,
     feed: Feed,
     cargo: Cargo,
+    /// Set for an Avro queue.
+    schemas: Option<Schemas>,
     work: FuturesUnordered<BoxFuture<'static, Event>>,
     fenced: bool,
     saved: Option<Offset>,
@@ -104,6 +109,7 @@ impl<'a> Owner<'a> {
             link,
             generation,
             cargo: Cargo::default(),
+            schemas: queue.processor.avro().map(Schemas::new),
             work: FuturesUnordered::new(),
             fenced: false,
             saved: None,
@@ -169,10 +175,17 @@ impl<'a> Owner<'a> {
 
     /// Lets the engine read and decide. True if it wants more records.
     fn step(&mut self, now: Now) -> bool {
-        let Self { feed, engine, cargo, queue, instance, generation, .. } = self;
-        feed.read(engine, now, |engine, record| {
+        let Self { feed, engine, cargo, schemas, work, queue, instance, generation, .. } = self;
+        let mut take = |engine: &mut Engine, record| {
             cargo.arrive(queue, instance, generation, record, |arrival| engine.handle_record(arrival, now));
-        });
+        };
+        if let Some(schemas) = schemas {
+            schemas.resume(engine, now, &mut take);
+            feed.read(engine, now, |engine, record| schemas.admit(engine, record, &mut take));
+            work.extend(schemas.tend().map(|fetch| fetch.map(Event::Fetched).boxed()));
+        } else {
+            feed.read(engine, now, take);
+        }
         if engine.has_run_once() {
             engine.stop();
         }
@@ -278,13 +291,19 @@ impl<'a> Owner<'a> {
             Event::Saved(None, _) => self.fenced = true,
             Event::Saved(Some(reply), next) => {
                 let Reply { mut saved, mut stored } = *reply;
+                let mut undecoded = Vec::new();
                 for row in &mut saved.claimed {
-                    match stored.remove(&row.id) {
-                        Some(stored) => self.cargo.claim(self.queue, self.instance, row, stored),
-                        None => row.standing.endpoint = None,
+                    let Some(stored) = stored.remove(&row.id) else {
+                        row.standing.endpoint = None;
+                        continue;
+                    };
+                    match self.schemas.as_mut().map(|schemas| schemas.pin(&mut self.engine, &stored.record)) {
+                        Some(None) => undecoded.push(row.id),
+                        _pin => self.cargo.claim(self.queue, self.instance, row, stored),
                     }
                 }
                 self.engine.handle_saved(saved);
+                undecoded.into_iter().for_each(|id| self.engine.give_back(id));
                 self.saved = Some(next);
                 self.mirror();
             }
@@ -292,6 +311,11 @@ impl<'a> Owner<'a> {
             Event::Opened(opened) => {
                 self.feed.opened(&mut self.engine, opened, now);
                 self.mirror();
+            }
+            Event::Fetched(fetched) => {
+                if let Some(schemas) = &mut self.schemas {
+                    schemas.fetched(&mut self.engine, self.instance, fetched);
+                }
             }
         }
     }

@@ -45,7 +45,7 @@ impl Queue {
     ) -> anyhow::Result<Self> {
         let provider = Provider::new(all.providers.get(&settings.provider).context("no such provider")?, &all.secrets);
         let topic = Topic::new(&provider, &settings.topic, &settings.group_id);
-        let processor = Arc::new(Processor::new(settings)?);
+        let processor = Arc::new(Processor::new(settings, &all.secrets)?);
         let endpoints = processor.endpoints();
         Ok(Self {
             targets: endpoints

@@ -9,10 +9,13 @@ use tokio::time::sleep;
 use crate::{
     amqp,
     config::{Bridge, Destination, Settings},
-    format,
+    format::{
+        self,
+        avro::{Avro, Outage},
+    },
     kafka::{self, Producer, Provider, RECORD_OVERHEAD, Topic},
     model::{Header, Record},
-    processor::Processor,
+    processor::{self, Processor},
 };
 
 /// A batch ends with the message that crosses either. That much always fits in the producer's queue.
@@ -65,6 +68,7 @@ pub struct Outlet {
     topic: Topic,
     /// That of the destination, if it is a queue.
     processor: Option<Arc<Processor>>,
+    avro: Option<Arc<Avro>>,
 }
 
 impl Outlet {
@@ -72,7 +76,12 @@ impl Outlet {
         let (provider, topic) = settings.destination.topic();
         let provider = Provider::new(all.providers.get(provider).context("no such provider")?, &all.secrets);
         let topic = Topic::new(&provider, topic, &format!("{}.{}", all.service.name, settings.name));
-        Ok(Self { settings: settings.clone(), provider, topic, processor })
+        let own = |avro| processor::avro(avro, settings.max_message_size, &all.secrets);
+        let avro = match &processor {
+            Some(processor) => processor.avro().cloned(),
+            None => settings.destination.avro().map(own).transpose()?,
+        };
+        Ok(Self { settings: settings.clone(), provider, topic, processor, avro })
     }
 
     fn largest(&self) -> u64 {
@@ -85,7 +94,21 @@ impl Outlet {
     /// A producer that never gives up on a record, once Kafka shows the topic. One that did could let a later record
     /// pass an earlier one.
     pub async fn open(&self) -> Result<Producer, String> {
-        self.topic.describe().await.and_then(|_| Producer::patient(&self.provider, self.largest())).map_err(explain)
+        self.topic.describe().await.map_err(explain)?;
+        self.prepare().await?;
+        Producer::patient(&self.provider, self.largest()).map_err(explain)
+    }
+
+    /// Whether it could be opened. It registers no schema.
+    pub async fn probe(&self) -> Result<(), String> {
+        self.topic.describe().await.map_err(explain)?;
+        let Some(avro) = &self.avro else { return Ok(()) };
+        avro.probe(true).await.map_err(|Outage(cause)| cause)
+    }
+
+    async fn prepare(&self) -> Result<(), String> {
+        let Some(avro) = &self.avro else { return Ok(()) };
+        avro.prepare_to_write().await.map_err(|Outage(cause)| cause)
     }
 
     /// A producer for parked messages, whose claims run out.
@@ -95,7 +118,15 @@ impl Outlet {
 
     /// The records as the topic will hold them.
     async fn encode(&self, batch: &[&Intake]) -> Vec<Result<Record, Unwritten>> {
-        let raw: Vec<_> = batch.iter().map(|intake| self.labelled(intake).map_err(Unwritten::Invalid)).collect();
+        let mut raw: Vec<_> = batch.iter().map(|intake| self.labelled(intake).map_err(Unwritten::Invalid)).collect();
+        if let Some(avro) = &self.avro {
+            let encoded = avro.encode(raw.iter().flatten().cloned().collect()).await;
+            let sound = raw.iter_mut().filter(|record| record.is_ok());
+            match encoded {
+                Ok(encoded) => sound.zip(encoded).for_each(|(raw, encoded)| *raw = encoded.map_err(Unwritten::Invalid)),
+                Err(Outage(cause)) => sound.for_each(|raw| *raw = Err(Unwritten::Outage(cause.clone()))),
+            }
+        }
         let Some(processor) = self.processor.clone() else { return raw };
         let encode = move || raw.into_iter().map(|record| Ok(processor.outgoing(record?))).collect();
         let stopped =
@@ -146,6 +177,8 @@ impl Outlet {
 
     /// Waits out any outage, telling `trouble` of it. Afterwards each message is in Kafka or has a fault.
     pub async fn write(&self, producer: &Producer, batch: &mut [Intake], trouble: impl Fn(String)) {
+        // A slow registry is not blamed on Kafka. One that is away fails the attempt too, which tells of it.
+        let _ = self.prepare().await;
         let mut start = 0;
         while start < batch.len() {
             let results = {

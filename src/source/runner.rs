@@ -48,7 +48,7 @@ pub async fn probe(all: &Settings, settings: &Arc<Bridge>) -> Result<String, Str
     if let Origin::Directory(source) = &settings.origin {
         std::fs::read_dir(&source.directory).map_err(|error| format!("cannot list {}: {error}", settings.origin))?;
     }
-    Outlet::new(all, settings, None).map_err(|error| error.to_string())?.open().await?;
+    Outlet::new(all, settings, None).map_err(|error| error.to_string())?.probe().await?;
     Ok(format!("topic {} exists", settings.destination.topic().1))
 }
 

@@ -4,6 +4,7 @@
 mod alerts;
 mod api;
 mod auth;
+mod avro;
 mod brokers;
 mod chaos;
 mod controls;

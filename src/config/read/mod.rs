@@ -45,6 +45,7 @@ pub enum Syntax {
     JsonPath,
     XmlPath,
     Schema,
+    AvroSchema,
 }
 
 /// Says what is wrong with a source. It is passed in because the languages belong to a higher layer.

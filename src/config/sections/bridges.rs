@@ -2,10 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Named, amqp, names, queues};
+use super::{Named, amqp, avro, names, queues};
 use crate::{
     config::{
-        Bridge, Destination, DirectorySource, Origin, Queue, Service,
+        Bridge, Destination, DirectorySource, KafkaProvider, Origin, Queue, Service,
         read::{GIB, HOUR, MIB, SECOND, TIB, Table},
     },
     engine::Schedule,
@@ -15,7 +15,7 @@ use crate::{
 /// What a source may refer to.
 pub struct Context<'a> {
     pub service: &'a Service,
-    pub kafka_providers: &'a [&'a str],
+    pub kafka_providers: &'a Named<'a, KafkaProvider>,
     pub amqp_providers: &'a amqp::Providers<'a>,
     pub queues: &'a Named<'a, Arc<Queue>>,
 }
@@ -80,17 +80,20 @@ fn bridge(name: &str, table: &Table, context: &Context, origin: Option<Origin>) 
 
 fn destination(table: &Table, context: &Context) -> Option<Destination> {
     let (queue, topic, provider) = (table.get("queue"), table.get("topic"), table.get("kafka_provider"));
+    let (format, avro) = (table.get("format"), table.get("avro"));
     if queue.is_set() == topic.is_set() {
         table.reject("needs either a `queue` or a `topic`", "name one of Siding's queues, or a plain Kafka topic");
         return None;
     } else if queue.is_set() {
-        if provider.is_set() {
-            provider.reject_key("is for a source with a `topic`", "the queue has its own provider; remove it");
+        for (value, what) in [(provider, "provider"), (format, "format"), (avro, "`avro`")] {
+            if value.is_set() {
+                value.reject_key("is for a source with a `topic`", format!("the queue has its own {what}; remove it"));
+            }
         }
         let name = queue.reference("queues", &names(context.queues))?;
         return context.queues.iter().find(|(queue, _)| *queue == name)?.1.clone().map(Destination::Queue);
     }
-    let provider = match context.kafka_providers {
+    let provider = match &names(context.kafka_providers)[..] {
         [only] if !provider.is_set() => Some(*only),
         [] => {
             table.reject("has no Kafka provider", "add a table [providers.kafka] with `bootstrap_servers`");
@@ -98,5 +101,8 @@ fn destination(table: &Table, context: &Context) -> Option<Destination> {
         }
         all => table.require("kafka_provider", "\"kafka\"").reference("Kafka providers", all),
     };
-    Some(Destination::Topic { topic: topic.parse(queues::topic)?, provider: provider?.into() })
+    let topic = topic.parse(queues::topic);
+    let wants_avro = format.choice(&[("raw", false), ("avro", true)]).or((!format.is_set()).then_some(false));
+    let avro = avro::read(table, wants_avro, topic.as_deref(), provider, context.kafka_providers);
+    Some(Destination::Topic { topic: topic?, provider: provider?.into(), avro })
 }

@@ -3,6 +3,7 @@
 mod alerts;
 mod amqp;
 mod auth;
+mod avro;
 mod bridges;
 mod credentials;
 mod endpoints;
@@ -45,9 +46,9 @@ pub fn settings(root: &Table) -> Option<Settings> {
 
     let processors =
         root.get("processors").named(|name, table| processors::read(name, table, &names(&endpoints)).map(Arc::new));
-    let queues = queues::read_all(root, &service, &names(&providers), &names(&endpoints), &processors);
+    let queues = queues::read_all(root, &service, &providers, &names(&endpoints), &processors);
     let queues: Named<_> = queues.into_iter().map(|(name, queue)| (name, queue.map(Arc::new))).collect();
-    let kafka_providers = &names(&providers);
+    let kafka_providers = &providers;
     let context =
         bridges::Context { service: &service, kafka_providers, amqp_providers: &amqp_providers, queues: &queues };
     let (sources, bridges) = sources::read_all(&root.get("sources"), &context);

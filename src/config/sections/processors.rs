@@ -73,7 +73,7 @@ fn route(table: &Table, endpoints: &[&str]) -> Option<Route> {
     })
 }
 
-fn source_in_file(value: &Value, syntax: Syntax) -> Option<String> {
+pub fn source_in_file(value: &Value, syntax: Syntax) -> Option<String> {
     let start = format!("a relative path starts at {}", value.folder().display());
     let text = read_text(&value.path()?).map_err(|cause| value.reject(format_args!("cannot be read: {cause}"), start));
     let text = text.ok()?.trim().to_owned();

@@ -1,6 +1,6 @@
 //! `[providers.NAME]`
 
-use super::{Named, amqp, properties, tls};
+use super::{Named, amqp, avro, properties, tls};
 use crate::config::{
     KafkaProvider, Sasl,
     read::{Table, Value, is_name_character},
@@ -46,8 +46,9 @@ fn kafka(table: &Table) -> Option<KafkaProvider> {
         tls_table.reject_key("is set, but the connection is not encrypted", "set security_protocol to SSL or SASL_SSL");
     }
     let properties = properties::read(&table.get("properties").hidden());
+    let schema_registry = avro::registry(&table.get("schema_registry")).ok()?;
     let tls = protocol?.tls.then_some(tls);
-    Some(KafkaProvider { bootstrap_servers: servers?.join(","), tls, sasl, properties })
+    Some(KafkaProvider { bootstrap_servers: servers?.join(","), tls, sasl, properties, schema_registry })
 }
 
 /// An item may hold several servers itself, when it comes from a variable.

@@ -4,10 +4,10 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use chrono_tz::Tz;
 
-use super::{Named, selectors};
+use super::{Named, avro, selectors};
 use crate::{
     config::{
-        Compression, Format, InstanceSettings, OrderBy, Processor, Queue, Route, Service, Start,
+        Compression, Format, InstanceSettings, KafkaProvider, OrderBy, Processor, Queue, Route, Service, Start,
         read::{DAY, GIB, MIB, MILLISECOND, MINUTE, SECOND, TIB, Table, Value, is_name_character},
     },
     engine::Schedule,
@@ -16,7 +16,7 @@ use crate::{
 
 struct Context<'a> {
     service: &'a Service,
-    providers: &'a [&'a str],
+    providers: &'a Named<'a, KafkaProvider>,
     endpoints: &'a [&'a str],
     processors: &'a Named<'a, Arc<Processor>>,
     /// Each group id so far, and its queue.
@@ -26,7 +26,7 @@ struct Context<'a> {
 pub fn read_all<'a>(
     root: &Table<'a>,
     service: &Service,
-    providers: &[&str],
+    providers: &Named<KafkaProvider>,
     endpoints: &[&str],
     processors: &Named<Arc<Processor>>,
 ) -> Named<'a, Queue> {
@@ -41,8 +41,11 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
     let modes = [("continuous", Mode::Continuous), ("sequential", Mode::Sequential)];
     let mode = table.require("mode", "\"continuous\" (or \"sequential\")").choice(&modes);
     let processor = processor(table, context);
-    let provider = provider(table, context.providers);
+    let provider = provider(table, &super::names(context.providers));
     let format = format(table);
+    let wants_avro = format.map(|format| format == Format::Avro);
+    let avro = avro::read(table, wants_avro, topic.as_deref(), provider, context.providers);
+    let format = format.unwrap_or(Format::Raw);
 
     let sequential = mode == Some(Mode::Sequential);
     let continuous_only = |key| {
@@ -55,7 +58,7 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
     };
     let order_by = continuous_only("order_by");
     // Maximo is not known to key its records, and takes a partition's one at a time.
-    let one_at_a_time = sequential || format != Format::Raw && !order_by.is_set();
+    let one_at_a_time = sequential || matches!(format, Format::Maximo(_)) && !order_by.is_set();
     let (concurrency, max_unsaved) = (if one_at_a_time { 1 } else { 16 }, if sequential { 1 } else { 2000 });
     let defaults = InstanceSettings { active: true, schedule: Schedule::Always, max_run: None, keep_runs: 20 };
     let instance = instance(table, &defaults, zone);
@@ -65,6 +68,7 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
     Some(Queue {
         name: name.into(),
         format,
+        avro,
         direction: table.get("direction").choice(&directions).unwrap_or(Direction::Outbound),
         start: start(&table.get("start")).unwrap_or(Start::Earliest),
         instances: by_partition(&table.get("instances"), |value| {
@@ -115,13 +119,15 @@ fn direct(endpoint: &Value, context: &Context) -> Option<Arc<Processor>> {
     Some(Arc::new(Processor { name: None, routes: vec![Route { endpoint, ..Route::default() }] }))
 }
 
-fn format(table: &Table) -> Format {
+/// `None` if it is misspelt.
+fn format(table: &Table) -> Option<Format> {
     let (format, value) = (table.get("format"), table.get("compression"));
     let compression =
         value.choice(&[("zlib", Compression::Zlib), ("gzip", Compression::Gzip), ("none", Compression::None)]);
     let maximo = Format::Maximo(compression.unwrap_or(Compression::Zlib));
-    let chosen =
-        format.choice(&[("raw", Format::Raw), ("maximo", maximo)]).or((!format.is_set()).then_some(Format::Raw));
+    let chosen = format
+        .choice(&[("raw", Format::Raw), ("maximo", maximo), ("avro", Format::Avro)])
+        .or((!format.is_set()).then_some(Format::Raw));
     if chosen == Some(maximo) {
         table.require(
             "direction",
@@ -137,7 +143,7 @@ fn format(table: &Table) -> Format {
             "remove it; Kafka's own is the provider's `compression.type`",
         );
     }
-    chosen.unwrap_or(Format::Raw)
+    chosen
 }
 
 pub fn topic(text: &str) -> Result<String, String> {

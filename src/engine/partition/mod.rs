@@ -58,6 +58,15 @@ pub enum Action {
     FindEnd,
 }
 
+/// Whether the next message can be decoded. While it cannot, no record is read and no row is claimed.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Decoding {
+    Ready,
+    Waiting,
+    /// It still waits, and status says why.
+    Failed(String),
+}
+
 #[derive(Debug)]
 struct Message {
     offset: Offset,
@@ -119,6 +128,7 @@ pub struct Engine {
     retention: Option<Duration>,
     unreadable: Option<String>,
     finding_end: bool,
+    decoding: Decoding,
 
     max_memory: u64,
     rescue_until: Offset,
@@ -180,6 +190,7 @@ impl Engine {
             retention: None,
             unreadable: None,
             finding_end: false,
+            decoding: Decoding::Ready,
             max_memory: 0,
             rescue_until: 0,
             hold_instead: None,

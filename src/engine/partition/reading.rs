@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Arrival, Engine, Message, Phase};
+use super::{Arrival, Decoding, Engine, Message, Phase};
 use crate::model::{Halt, Lane, Loss, Mode, Now, Offset, Standing, Status, Timestamp};
 
 /// Enough to find other keys behind a busy one, and few enough that a cursor's ranges stay small.
@@ -22,6 +22,10 @@ impl Engine {
     /// Why Kafka cannot be read, while it cannot.
     pub fn set_unreadable(&mut self, reason: Option<String>) {
         self.unreadable = reason;
+    }
+
+    pub fn set_decoding(&mut self, decoding: Decoding) {
+        self.decoding = decoding;
     }
 
     /// The offset from which a new reader should start.
@@ -47,7 +51,12 @@ impl Engine {
     }
 
     pub fn wants_records(&self, now: Now) -> bool {
-        if self.phase != Phase::Working || !self.policy.active || self.memo.halt.is_some() || self.window_is_full() {
+        if self.phase != Phase::Working
+            || !self.policy.active
+            || self.memo.halt.is_some()
+            || self.window_is_full()
+            || self.decoding != Decoding::Ready
+        {
             return false;
         }
         // One record is read even when none may be sent: its age is what says how long the backlog has left.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Engine, Message, Slot};
+use super::{Decoding, Engine, Message, Slot};
 use crate::{
     engine::gate::Answer,
     model::{Claim, Claimed, Due, EndpointName, Now, ParkedId, Settlement, Status, Timestamp, Turn, Uptime},
@@ -51,7 +51,7 @@ impl Engine {
     /// What the next checkpoint should claim.
     pub(super) fn claims(&self, now: Now) -> Vec<Claim> {
         let held: u64 = self.rows.values().map(|row| row.memory).sum();
-        if held > 0 && held >= self.row_memory() {
+        if (held > 0 && held >= self.row_memory()) || self.decoding != Decoding::Ready {
             return Vec::new();
         }
         // A delivery makes the lane's next row its head in that same commit, so asking blindly saves a second one.
@@ -131,6 +131,13 @@ impl Engine {
             } else {
                 self.wake_by(Some(expiry));
             }
+        }
+    }
+
+    /// Gives back, untried, a row that was just claimed and cannot be decoded yet.
+    pub fn give_back(&mut self, id: ParkedId) {
+        if self.rows.get(&id).is_some_and(|row| row.flight.is_none()) {
+            self.put_away(Slot::Row(id));
         }
     }
 

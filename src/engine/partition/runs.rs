@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Action, Engine};
+use super::{Action, Decoding, Engine};
 use crate::{
     engine::timetable::Timetable,
     model::{Now, Offset, Status, Timestamp, Turn},
@@ -126,6 +126,11 @@ impl Engine {
                 gate.is_paused() || gate.down().is_some_and(|down| now.uptime >= down.since.uptime + ONCE_PATIENCE)
             })
         };
+        if matches!(self.decoding, Decoding::Failed(_)) {
+            let in_hand =
+                |route| self.record_candidate(route, false, now).is_some() || self.row_candidate(route).is_some();
+            return (0..=self.routes.len()).all(|route| hopeless(route) || !in_hand(route));
+        }
         let mut wanted = (0..=self.routes.len()).filter(|route| self.has_work_for(*route, now)).peekable();
         wanted.peek().is_some() && wanted.all(hopeless)
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Action, Engine, Phase, Slot, journal::UnderWay};
+use super::{Action, Decoding, Engine, Phase, Slot, journal::UnderWay};
 use crate::model::{Checkpoint, Condition, Memo, Now, Outage, Report, Saved};
 
 /// How often a full queue asks whether other partitions have made room.
@@ -150,6 +150,8 @@ impl Engine {
         } else if let Some(condition) = held_up {
             condition
         } else if let Some(reason) = &self.unreadable {
+            Condition::Unreadable(reason.clone())
+        } else if let Decoding::Failed(reason) = &self.decoding {
             Condition::Unreadable(reason.clone())
         } else if self.instance.streams() || self.instance.run().is_some() {
             Condition::Running

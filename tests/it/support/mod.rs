@@ -22,6 +22,7 @@ mod mail;
 mod maximo;
 pub mod promises;
 mod proxy;
+mod registry;
 mod scenario;
 mod services;
 mod siding;
@@ -39,6 +40,7 @@ pub use self::{
     maximo::*,
     promises::{Key, Summary},
     proxy::*,
+    registry::*,
     scenario::*,
     services::*,
     siding::*,

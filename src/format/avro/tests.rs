@@ -1,0 +1,212 @@
+//! JSON to Avro and back, against the library's own reader, and what hostile schemas and data come to.
+
+use apache_avro::{reader::datum::GenericDatumReader, types::Value};
+
+use super::{decode::to_json, encode::from_json, schema::Schema};
+
+const LIMIT: usize = 1 << 20;
+
+fn encode(schema: &str, json: &str) -> Result<Vec<u8>, String> {
+    from_json(&Schema::parse(&[schema]).unwrap(), json.as_bytes(), Vec::new(), LIMIT)
+}
+
+fn decode(schema: &str, datum: &[u8]) -> Result<String, String> {
+    to_json(&Schema::parse(&[schema]).unwrap(), datum, LIMIT).map(|json| String::from_utf8(json).unwrap())
+}
+
+fn through(schema: &str, json: &str) -> String {
+    decode(schema, &encode(schema, json).unwrap()).unwrap()
+}
+
+fn logical(kind: &str, name: &str) -> String {
+    format!(r#"{{"type": "{kind}", "logicalType": "{name}"}}"#)
+}
+
+fn record(name: &str, fields: &str) -> String {
+    format!(r#"{{"type": "record", "name": "{name}", "fields": [{fields}]}}"#)
+}
+
+const MONEY: &str = r#"{"type": "bytes", "logicalType": "decimal", "precision": 38, "scale": 2}"#;
+const FIXED_MONEY: &str =
+    r#"{"type": "fixed", "name": "M", "size": 4, "logicalType": "decimal", "precision": 9, "scale": 3}"#;
+const UUID: &str = "01234567-89ab-cdef-0123-456789abcdef";
+const CHAIN: &str = r#"{"type": "record", "name": "C", "fields": [{"name": "next", "type": ["null", "C"]}]}"#;
+
+#[test]
+fn each_type_is_written_as_the_library_reads_it_and_comes_back_as_the_same_json() {
+    let duration =
+        apache_avro::Duration::new(apache_avro::Months::new(1), apache_avro::Days::new(2), apache_avro::Millis::new(3));
+    let fixed = |size, name| format!(r#"{{"type": "fixed", "name": "F", "size": {size}, "logicalType": "{name}"}}"#);
+    for (schema, json, value) in [
+        (r#""boolean""#.into(), "true", Value::Boolean(true)),
+        (r#""int""#.into(), "-2147483648", Value::Int(i32::MIN)),
+        (r#""long""#.into(), "9223372036854775807", Value::Long(i64::MAX)),
+        (r#""long""#.into(), "-9223372036854775808", Value::Long(i64::MIN)),
+        (r#""float""#.into(), "0.1", Value::Float(0.1)),
+        (r#""double""#.into(), r#""-Infinity""#, Value::Double(f64::NEG_INFINITY)),
+        (r#""string""#.into(), r#""é\n\u0000,""#, Value::String("é\n\0,".into())),
+        (r#""bytes""#.into(), r#""AP8=""#, Value::Bytes(vec![0, 255])),
+        (r#"["null", "int", "string"]"#.into(), r#""1""#, Value::Union(2, Box::new("1".into()))),
+        (r#"["int", "long"]"#.into(), "2147483648", Value::Union(1, Box::new(Value::Long(1 << 31)))),
+        (r#"{"type": "array", "items": "null"}"#.into(), "[null,null]", Value::Array(vec![Value::Null; 2])),
+        (r#"{"type": "map", "values": "int"}"#.into(), "{}", Value::Map(Default::default())),
+        (r#"{"type": "enum", "name": "E", "symbols": ["A", "B"]}"#.into(), r#""B""#, Value::Enum(1, "B".into())),
+        (MONEY.into(), "1.28", Value::Decimal([0, 128].into())),
+        (FIXED_MONEY.into(), "-0.001", Value::Decimal([255; 4].into())),
+        (logical("bytes", "big-decimal"), "-1.50", Value::BigDecimal("-1.50".parse().unwrap())),
+        (logical("int", "date"), r#""1969-12-31""#, Value::Date(-1)),
+        (logical("int", "time-millis"), r#""00:01:00.007""#, Value::TimeMillis(60_007)),
+        (logical("long", "time-micros"), r#""23:59:59.999999""#, Value::TimeMicros(86_399_999_999)),
+        (logical("long", "timestamp-micros"), r#""1969-12-31T23:59:59.999999Z""#, Value::TimestampMicros(-1)),
+        (logical("long", "timestamp-nanos"), r#""1677-09-21T00:12:43.145224192Z""#, Value::TimestampNanos(i64::MIN)),
+        (logical("long", "timestamp-millis"), "9223372036854775807", Value::TimestampMillis(i64::MAX)),
+        (logical("long", "local-timestamp-millis"), r#""1970-01-01T00:00:01.000""#, Value::LocalTimestampMillis(1000)),
+        (fixed(16, "uuid"), &format!("{UUID:?}"), Value::Uuid(UUID.parse().unwrap())),
+        (fixed(12, "duration"), r#"{"months":1,"days":2,"milliseconds":3}"#, Value::Duration(duration)),
+    ] {
+        let (datum, parsed) = (encode(&schema, json).unwrap(), apache_avro::Schema::parse_str(&schema).unwrap());
+        let read = GenericDatumReader::builder(&parsed).build().unwrap().read_value(&mut &datum[..]).unwrap();
+        assert_eq!((read, &*decode(&schema, &datum).unwrap()), (value, json), "{schema}");
+    }
+}
+
+#[test]
+fn a_number_or_a_time_is_unchanged_or_refused() {
+    let (instant, long) = (logical("long", "timestamp-millis"), "123456789012345678901234567890123456.78");
+    for (schema, json, expected) in [
+        (MONEY, long, long),
+        (MONEY, r#""1.5e2""#, "150.00"),
+        (MONEY, "-0.000", "0.00"),
+        (r#""long""#, "1.20e2", "120"),
+        (r#""double""#, "0.10000000000000001", "0.1"),
+        (r#""float""#, "0.10000000149011612", "0.1"),
+        (r#"["double", "long"]"#, "1234567890123456789", "1234567890123456789"),
+        (&instant, r#""1970-01-01T01:00:00.5000+01:00""#, r#""1970-01-01T00:00:00.500Z""#),
+        (&instant, "1", r#""1970-01-01T00:00:00.001Z""#),
+    ] {
+        assert_eq!(through(schema, json), expected);
+    }
+    for (schema, json) in [
+        (MONEY, "1.005"),
+        (MONEY, &format!("9{long}")),
+        (MONEY, "1e2000000000"),
+        (r#""int""#, "2147483648"),
+        (r#""long""#, "9223372036854775808"),
+        (r#""long""#, "1.5"),
+        (r#""long""#, r#""1""#),
+        (r#""double""#, "1234567890123456789"),
+        (r#""double""#, "1e999"),
+        (r#""float""#, "16777217"),
+        (r#""float""#, "1e-99"),
+        (&instant, r#""2030-01-31T08:00:00.0000000001Z""#),
+        (&instant, r#""2016-12-31T23:59:60Z""#),
+        (&instant, r#""2030-01-31T08:00:00""#),
+    ] {
+        assert!(encode(schema, json).unwrap_err().starts_with("$ must be"), "{json}");
+    }
+}
+
+#[test]
+fn a_missing_field_takes_its_default_or_null_and_a_misfit_is_told_with_its_path() {
+    let inner = record("I", &format!(r#"{{"name": "cost", "type": {MONEY}, "default": "\u00ff"}}"#));
+    let schema = record(
+        "R",
+        &format!(
+            r#"{{"name": "id", "type": "int"}}, {{"name": "note", "type": ["string", "null"]}},
+               {{"name": "parts", "type": ["null", {{"type": "array", "items": {inner}}}], "default": [{{}}]}}"#
+        ),
+    );
+    assert_eq!(through(&schema, "\u{feff} {\"id\": 1}"), r#"{"id":1,"note":null,"parts":[{"cost":-0.01}]}"#);
+    for (json, error) in [
+        ("{}", "$.id is missing"),
+        (r#"{"id": 1, "note": 2}"#, "$.note must be a string"),
+        (r#"{"id": 1, "parts": [{}, {"cots": 1}]}"#, "$.parts[1].cots is not a field of the schema"),
+        ("[]", "$ must be an object"),
+        ("<a/>", "it is not JSON: expected value at line 1 column 1"),
+    ] {
+        assert_eq!(encode(&schema, json).unwrap_err(), error);
+    }
+}
+
+#[test]
+fn blocks_with_sizes_and_types_from_other_schemas_are_read() {
+    assert_eq!(decode(r#"{"type": "array", "items": "int"}"#, b"\x03\x04\x02\x04\x02\x06\x00").unwrap(), "[1,2,3]");
+    let part = r#"{"type": "enum", "name": "a.E", "symbols": ["X"]}"#;
+    let schema = Schema::parse(&[part, r#"["null", "a.E"]"#]).unwrap();
+    assert_eq!(to_json(&schema, b"\x02\x00", LIMIT).unwrap(), br#""X""#);
+    assert!(Schema::parse(&[r#"["null", "a.E"]"#]).is_err());
+}
+
+#[test]
+fn a_hostile_datum_ends_in_an_error() {
+    let (huge, nulls) = (b"\xfe\xff\xff\xff\xff\xff\xff\xff\x7f", r#"{"type": "array", "items": "null"}"#);
+    for (schema, datum, error) in [
+        (r#""bytes""#, &huge[..], "ends too soon"),
+        (r#""string""#, b"\x01", "negative"),
+        (r#""string""#, b"\x02\xff", "not UTF-8"),
+        (r#""long""#, &[0xff; 11], "more than 64 bits"),
+        (r#""int""#, huge, "more than 32 bits"),
+        (r#""int""#, b"\0\0", "left over"),
+        (r#"["null", "int"]"#, b"\x04", "lacks"),
+        (nulls, huge, "max_message_size"),
+        (nulls, &b"\xfe\x7f".repeat(1000), "max_message_size"),
+        (CHAIN, &[2; 100_000], "nests more than 100"),
+        (&record("S", r#"{"name": "s", "type": "S"}"#), b"", "nests more than 100"),
+        (MONEY, &[b"\x80\x10", &[1; 1024][..]].concat(), "more than 1000 digits"),
+    ] {
+        let found = decode(schema, datum).unwrap_err();
+        assert!(found.contains(error), "{schema}: {found}");
+    }
+    let deepest = format!("{}null{}", r#"{"next":"#.repeat(100), "}".repeat(100));
+    assert_eq!(through(CHAIN, &deepest), deepest);
+}
+
+#[test]
+fn hostile_json_and_schemas_end_in_an_error() {
+    let nested = |depth| format!("{}1{}", r#"{"next":"#.repeat(depth), "}".repeat(depth));
+    assert!(encode(CHAIN, &nested(1000)).unwrap_err().contains("nests more than 100"));
+    let next = |other: &str| format!(r#"{{"name": "next", "type": ["A", {other}]}}"#);
+    let either = record("A", &next(&record("B", &next(r#""B""#))));
+    assert!(
+        encode(&either, &nested(60).replace('1', &format!("{:?}", "x".repeat(10_000))))
+            .unwrap_err()
+            .contains("too many steps")
+    );
+
+    // Each level has two of the one below, and all of it takes no bytes.
+    let doubling = (1..25).fold(record("L0", ""), |inner, level| {
+        let fields = r#"{"name": "a", "default": {}, "type": A}, {"name": "b", "default": {}, "type": "B"}"#;
+        record(&format!("L{level}"), &fields.replacen('B', &format!("L{}", level - 1), 1).replacen('A', &inner, 1))
+    });
+    assert!(decode(&doubling, b"").unwrap_err().contains("max_message_size"));
+    assert!(encode(&doubling, "{}").unwrap_err().contains("too many steps"));
+    let vast = r#"{"type": "fixed", "name": "V", "size": 1000000000000, "logicalType": "decimal", "precision": 5}"#;
+    assert!(encode(vast, "1").unwrap_err().contains("max_message_size"));
+
+    let arrays = |depth| format!(r#"{}"int"{}"#, r#"{"type": "array", "items": "#.repeat(depth), "}".repeat(depth));
+    assert!(Schema::parse(&[&arrays(64)]).is_ok());
+    for (schema, error) in [(arrays(65), "64 deep"), (arrays(5000), "not JSON"), (record(&"n".repeat(501), ""), "500")]
+    {
+        assert!(Schema::parse(&[&schema]).err().unwrap().contains(error), "{error}");
+    }
+}
+
+#[test]
+fn a_damaged_datum_is_refused_or_gives_valid_json() {
+    let kinds = [MONEY, FIXED_MONEY, CHAIN, &logical("bytes", "big-decimal"), &logical("int", "date"), r#""double""#];
+    let fields = kinds.iter().zip(0..).map(|(kind, n)| format!(r#"{{"name": "f{n}", "type": {kind}}}"#));
+    let text = format!(r#"{{"type": "map", "values": {}}}"#, record("R", &fields.collect::<Vec<_>>().join(",")));
+    let sound = encode(&text, r#"{"a": {"f0": 1, "f1": 2, "f2": {"next": {}}, "f3": 1.5, "f4": 3, "f5": 4}}"#).unwrap();
+    let (schema, mut random, mut read) = (Schema::parse(&[&text]).unwrap(), fastrand::Rng::with_seed(1), 0);
+    for _ in 0..20_000 {
+        let mut datum = sound.clone();
+        for _ in 0..random.usize(1..4) {
+            datum[random.usize(..sound.len())] = random.u8(..);
+        }
+        if let Ok(json) = to_json(&schema, &datum, LIMIT) {
+            serde_json::from_slice::<&serde_json::value::RawValue>(&json).unwrap();
+            read += 1;
+        }
+    }
+    assert!(read > 1000, "{read}");
+}
