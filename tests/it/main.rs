@@ -4,6 +4,7 @@
 mod alerts;
 mod api;
 mod auth;
+mod avro;
 mod backup;
 mod brokers;
 mod chaos;
