@@ -16,7 +16,7 @@ pub use member::{Assignment, Member, Mirror};
 pub use mock::MockBroker;
 pub use producer::{Producer, RECORD_OVERHEAD};
 pub use reader::{Polled, Reader};
-pub use topic::{Commit, Topic, Watermarks};
+pub use topic::{Commit, Description, Topic, Watermarks};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
