@@ -7,12 +7,10 @@ use super::{
     connection::{Connection, Row},
     encoding::{encode_headers, ordinary_turn},
     lanes,
-    sql::{Sql, Value},
+    sql::{ROWS_PER_INSERT, Sql, Value},
     tally::Tally,
 };
 use crate::model::{HISTORY_LIMIT, Lane, Offset, ParkedId, Settlement, Standing, Status, Try, Turn, error_group};
-
-const ROWS_PER_INSERT: usize = 250;
 
 fn has_failed(standing: &Standing) -> bool {
     matches!(standing.status, Status::Retry | Status::Hold)

@@ -6,6 +6,9 @@ use bytes::Bytes;
 
 use crate::model::{EndpointName, Instance, Lane, ParkedId, QueueName, Status, Timestamp};
 
+/// Inserts are cut to this size, so that all but the last of a series reuse one prepared statement.
+pub const ROWS_PER_INSERT: usize = 100;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
     Sqlite,
@@ -60,7 +63,7 @@ impl Sql {
             self.values.extend(row);
             count += 1;
         }
-        self.cached = count <= 4;
+        self.cached = count <= 4 || count == ROWS_PER_INSERT;
         self
     }
 

@@ -9,14 +9,13 @@ use bytes::Bytes;
 use super::{
     Result, Store, Submission,
     connection::{Connection, Row},
-    sql::{Sql, Value},
+    sql::{ROWS_PER_INSERT, Sql, Value},
 };
 use crate::model::{
     Action, EndpointName, EventKind, HISTORY_LIMIT, Lane, Offset, OutcomeKind, ParkedId, QueueName, Timestamp, Try,
     variant_name,
 };
 
-const ROWS_PER_INSERT: usize = 100;
 const BYTES_PER_PURGE: u64 = 32 << 20;
 const ROWS_PER_PURGE: usize = 2000;
 
@@ -66,9 +65,7 @@ pub(super) async fn record(
             "INSERT INTO tracked (queue, generation, part, record_offset, search, search_hash, received_at, closed_at,
              parked_id, endpoint, payload)",
         );
-        let mut insert = insert.values(chunk.iter().map(row));
-        insert.cached |= chunk.len() == ROWS_PER_INSERT;
-        tx.run(insert).await?;
+        tx.run(insert.values(chunk.iter().map(row))).await?;
     }
     let first_tries = parked.iter().filter_map(|(offset, id)| Some((*id, &submission.details.get(offset)?.tries)));
     write_events(tx, first_tries.collect()).await?;
