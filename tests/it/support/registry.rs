@@ -2,9 +2,10 @@
 
 use std::{net::SocketAddr, process::Command, sync::Arc};
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{PATIENCE, Services, block_on, repository, run};
+use super::{PATIENCE, Services, block_on, repository, run, within};
 
 pub struct Registry {
     pub address: SocketAddr,
@@ -36,8 +37,13 @@ impl Registry {
     /// Gives the five bytes that a value of this schema starts with.
     pub fn register(&self, subject: &str, schema: &Value, references: Value) -> Vec<u8> {
         let body = json!({ "schema": schema.to_string(), "references": references });
-        let (status, answer) = self.call(&format!("/subjects/{subject}/versions"), Some(body));
-        assert_eq!(status, 200, "{answer}");
+        // Its in-memory database fails some of the registrations that come at once.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn = ONE_AT_A_TIME.lock();
+        let answer = within(PATIENCE, "the schema to be registered", || {
+            let (status, answer) = self.call(&format!("/subjects/{subject}/versions"), Some(body.clone()));
+            if status == 200 { Ok(answer) } else { Err(answer.to_string()) }
+        });
         [&[0][..], &(answer["id"].as_u64().unwrap() as u32).to_be_bytes()].concat()
     }
 
