@@ -42,6 +42,7 @@ fn service() -> Value {
 }
 
 fn provider() -> Value {
+    let registry = table([("url", text(), ""), ("username", text(), ""), ("password", text(), ""), ("tls", tls(), "")]);
     table([
         ("type", choice(&["kafka", "amqp"]), ""),
         ("username", text(), ""),
@@ -51,6 +52,7 @@ fn provider() -> Value {
         ("security_protocol", choice(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]), "kafka: SSL encrypts."),
         ("sasl_mechanism", choice(&["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]), "kafka: required with SASL."),
         ("properties", json!({ "type": "object" }), "kafka: passed to librdkafka."),
+        ("schema_registry", registry, "kafka: needed for Avro."),
         ("broker", choice(&["activemq", "artemis", "rabbitmq", "ibm-mq"]), "amqp: decides how addresses are written."),
         ("urls", list(text()), "amqp: amqp://HOST:PORT or amqps://HOST:PORT, tried in turn."),
         ("virtual_host", text(), "amqp: for RabbitMQ."),
@@ -70,7 +72,8 @@ fn queue() -> Value {
         ("endpoint", text(), "The end point that gets every message."),
         ("processor", text(), "The processor whose routes choose the end point."),
         ("provider", text(), "Needed if there are several."),
-        ("format", choice(&["raw", "maximo"]), "How the payload sits in a record's value."),
+        ("format", choice(&["raw", "maximo", "avro"]), "How the payload sits in a record's value."),
+        ("avro", avro(), "The schema that Siding writes with."),
         ("compression", choice(&["zlib", "gzip", "none"]), "For the Maximo envelopes that Siding writes."),
         ("direction", choice(&["inbound", "outbound"]), "Whether a message's system is its sender or its destination."),
         ("start", start, "For the first run only: earliest, latest, a time, or each partition's next offset."),
@@ -87,6 +90,14 @@ fn queue() -> Value {
         ("instances", named(table(instance())), "Settings for one partition, by its number."),
     ];
     table(own.into_iter().chain(instance()).chain(limits()))
+}
+
+fn avro() -> Value {
+    table([
+        ("subject", text(), "The registry's subject."),
+        ("schema_file", text(), "An Avro schema, in place of the subject's latest."),
+        ("register", boolean(), "Adds schema_file to the subject if it is missing."),
+    ])
 }
 
 fn instance() -> [Key; 4] {
@@ -207,6 +218,8 @@ fn source() -> Value {
         ("queue", text(), "The queue that it writes to."),
         ("topic", text(), "The Kafka topic that it writes to, in place of a queue."),
         ("kafka_provider", text(), "The topic's provider, if there are several."),
+        ("format", choice(&["raw", "avro"]), "How it writes to its topic."),
+        ("avro", avro(), "The schema that it writes to its topic with."),
         ("system", text(), "For messages without that header."),
         ("interface", text(), "For messages without that header."),
         ("active", boolean(), ""),
