@@ -36,6 +36,8 @@ fn a_copy_taken_under_load_is_restored_and_drains_with_nothing_lost_or_out_of_or
         });
         while !copying.is_finished() {
             sent += orders.send(records.by_ref().take(100)).len();
+            // A backlog of any size would do, and a larger one only takes longer to drain.
+            eventually("the backlog is short", || sent * 9 / 10 < scenario.target.accepted_count() + 500);
         }
         copying.join().unwrap()
     });
