@@ -56,6 +56,7 @@ Or do the same in another terminal:
   {siding} parked groups             # the errors, by cause
   {siding} parked show 1             # one message, with its tries
   {siding} parked edit 1 --retry     # correct what its error names, and send it again
+  {siding} track WO1003              # what happened to one work order
 
 Press Ctrl-C to stop.
 "

@@ -245,6 +245,14 @@ test('a viewer is led back to the page they asked for, and has nothing to press 
   await viewer.context().close();
 });
 
+test('an alert leads to the messages that it is about', async () => {
+  await park('alerted', 'BAD alerted');
+  await page.goto('/alerts');
+  await page.getByRole('row', { name: /Messages held.*unknown site/ }).first().getByRole('link', { name: 'Work on it here' }).click();
+  await page.waitForURL(/\/parked\?queue=cqin&error_group=\w+$/);
+  await sees(page, 'unknown site');
+});
+
 test('a record is found by its key, with what happened to it', async () => {
   const id = await park('WO-1003', 'BAD tracked');
   await page.goto('/tracking');

@@ -2,12 +2,25 @@
 
 import { button } from './actions.js';
 import { get, post } from './api.js';
-import { empty, fill, h, heading, live, main, notify, pager, query, table } from './dom.js';
+import { empty, fill, h, heading, link, live, main, notify, pager, query, table } from './dom.js';
 import { capital, queueLink, sentence, stamp } from './words.js';
+
+/** An alert's text gives commands. This is the page that does the same. */
+function remedy({ kind, queue, subject }) {
+  if (kind === 'endpoint_down') return '/endpoints';
+  if (!queue) return null;
+  if (kind.startsWith('messages_')) return link('/parked', { queue, error_group: subject.split('/')[1] });
+  return ['lane_stopped', 'limit_reached'].includes(kind) ? link('/parked', { queue }) : queueLink(queue).href;
+}
+
+function advice(alert) {
+  const [href, unsent] = [!alert.cleared_at && remedy(alert), alert.notice_error];
+  return [alert.message, href && h('p', h('a', { href }, 'Work on it here')), unsent && h('p.caution', sentence(`not yet sent to ${unsent}`))];
+}
 
 const columns = [
   ['Alert', ({ kind, queue, subject }) => [h('strong', capital(kind.replaceAll('_', ' '))), h('small', queue ? queueLink(queue) : subject)], 'first'],
-  ['What to do', ({ message, notice_error: unsent }) => [message, unsent && h('p.caution', sentence(`not yet sent to ${unsent}`))], 'wide'],
+  ['What to do', advice, 'wide'],
   ['Opened', (alert) => stamp(alert.opened_at)],
   ['Cleared', (alert) => (alert.cleared_at ? stamp(alert.cleared_at) : h('span.badge.bad', 'Open'))],
 ];
