@@ -1,7 +1,7 @@
 //! Every request passes here first. Unless a route is named in this file, reading it needs a viewer and anything else
 //! an operator, so a route whose handler forgets to check is still closed.
 
-use std::{net::IpAddr, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Extension,
@@ -15,6 +15,7 @@ use super::{Problem, esqueue};
 use crate::{
     auth::{Caller, Jar, Permission, SignIn},
     config::Auth,
+    model::is_loopback_host,
     ops::Ops,
 };
 
@@ -115,11 +116,7 @@ fn local(headers: &HeaderMap) -> Result<Caller, Problem> {
 }
 
 fn is_loopback(host: &str) -> bool {
-    let Ok(authority) = host.parse::<Authority>() else { return false };
-    let name = authority.host().trim_start_matches('[').trim_end_matches(']');
-    let address = name.parse::<IpAddr>();
-    !host.contains('@')
-        && (name.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.to_canonical().is_loopback()))
+    !host.contains('@') && host.parse::<Authority>().is_ok_and(|authority| is_loopback_host(authority.host()))
 }
 
 #[cfg(test)]

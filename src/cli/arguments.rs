@@ -52,7 +52,7 @@ pub enum Command {
     },
     /// Check the configuration, and show when each instance would run
     Check {
-        /// Also try the brokers, the topics and the database
+        /// Also try the brokers, topics, schema registries and database
         #[arg(long)]
         connect: bool,
     },

@@ -18,6 +18,7 @@ use super::{DEFAULT_CONFIG, Usage, arguments::Paging, output};
 use crate::{
     api::{Problem, USER_HEADER},
     config,
+    model::is_loopback_host,
     ops::{self, PAGE_LIMIT, Page},
 };
 
@@ -97,7 +98,7 @@ impl Client {
             .read_timeout(SILENCE_LIMIT)
             // Well within the time after which the service closes an idle connection.
             .pool_idle_timeout(Duration::from_secs(2));
-        if base.host_str().is_some_and(|host| host.starts_with("127.") || ["localhost", "[::1]"].contains(&host)) {
+        if base.host_str().is_some_and(is_loopback_host) {
             http = http.no_proxy();
         }
         Ok(Self { http: http.build()?, base, origin, json })

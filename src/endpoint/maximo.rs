@@ -70,7 +70,9 @@ impl Client {
 
     pub async fn deliver(&self, delivery: &Delivery, deadline: Instant) -> Finding {
         match async { self.http.send(self.draft(delivery)?, Read::Start, deadline).await }.await {
-            Ok(reply) if is_duplicate(&reply) => Finding { reply: reply.text(), ..Finding::DELIVERED },
+            Ok(reply) if is_duplicate(reply.status.as_u16(), &reply.body) => {
+                Finding { reply: reply.text(), ..Finding::DELIVERED }
+            }
             Ok(reply) => self.finding(&reply),
             Err(finding) => finding,
         }
@@ -170,8 +172,33 @@ fn by_its_code(finding: Finding, said: &str) -> Finding {
 }
 
 /// IBM documents the status and no code. Any other conflict fails, which can be put right; a wrong "delivered" cannot.
-fn is_duplicate(reply: &Reply) -> bool {
-    let letters = || String::from_utf8_lossy(&reply.body).to_ascii_lowercase().replace([' ', '_', '-'], "");
-    let signs = ["transactionid", "duplicatetransaction", "duplicaterequest"];
-    reply.status == 409 && signs.iter().any(|sign| letters().contains(sign))
+fn is_duplicate(status: u16, body: &[u8]) -> bool {
+    // Only Maximo's own message counts in JSON, since a gateway's may carry a `transactionId` of its own.
+    let said = match serde_json::from_slice(body) {
+        Ok(json) => error_message(&json).unwrap_or_default(),
+        Err(_) => String::from_utf8_lossy(body).into_owned(),
+    };
+    let letters = said.to_ascii_lowercase().replace([' ', '_', '-'], "");
+    let has = |signs: &[&str]| signs.iter().any(|sign| letters.contains(sign));
+    status == 409
+        && (has(&["duplicatetransaction", "duplicaterequest"])
+            || has(&["transactionid"]) && has(&["duplicate", "already"]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_duplicate;
+
+    #[test]
+    fn only_a_conflict_that_speaks_of_a_repeat_counts_as_delivered() {
+        for (status, body, delivered) in [
+            (409, r#"{"Error": {"message": "Duplicate transaction ID."}}"#, true),
+            (409, "The transaction id was already processed", true),
+            (400, "Duplicate transaction ID.", false),
+            (409, r#"{"error": "already locked", "transactionId": "7"}"#, false),
+            (409, "record locked (transaction id 7)", false),
+        ] {
+            assert_eq!(is_duplicate(status, body.as_bytes()), delivered, "{body}");
+        }
+    }
 }

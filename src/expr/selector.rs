@@ -36,7 +36,7 @@ impl Selectors {
             let part = match selector {
                 Selector::Json(_) if mixed && !is_json => continue,
                 Selector::Xml(_) if is_json => continue,
-                Selector::Header(name) => message.record.header(name).map(|value| value.to_vec()),
+                Selector::Header(name) => header(message, name),
                 Selector::Json(path) => {
                     let found = path.first(message.document().json()?)?.filter(|found| found.text() != "null");
                     found.map(|found| found.unquoted()).transpose()?.map(String::into_bytes)
@@ -49,4 +49,11 @@ impl Selectors {
         value.truncate(VALUE_LIMIT);
         Ok(value)
     }
+}
+
+/// An envelope says in its fields what a raw record says in these two headers.
+fn header(message: &Message, name: &str) -> Option<Vec<u8>> {
+    let fields = [("system", &message.system), ("interface", &message.interface)];
+    let field = || fields.into_iter().find(|(field, _)| name.eq_ignore_ascii_case(field))?.1.clone();
+    message.record.header(name).map(|value| value.to_vec()).or_else(|| field().map(String::into_bytes))
 }

@@ -189,6 +189,15 @@ fn selectors_join_their_values_and_a_number_is_its_text() {
 }
 
 #[test]
+fn a_selector_finds_the_system_of_an_envelope_as_a_header() {
+    let id = MessageId { instance: QueueName::from("q").instance(0), generation: "g".into(), offset: 0 };
+    let record = Record::default();
+    let mut message = Message::new(&id, &record, None, None);
+    message.system = Some("SAP".into());
+    assert_eq!(Selectors::compile(&[Selector::Header("System".into())]).unwrap().value(&message).unwrap(), b"SAP");
+}
+
+#[test]
 fn a_schema_names_each_place_that_is_wrong_but_not_its_value() {
     let schema = json!({ "required": ["ponum"], "properties": { "total": { "maximum": 5 } } }).to_string();
     let validate = |body| with(body, |message| Schema::compile(&schema)?.validate(message));

@@ -1,12 +1,19 @@
 //! An XML document as a flat list of its elements, in document order. No entity is ever fetched or expanded.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+    sync::Arc,
+};
 
 use roxmltree::{Document, Node, ParsingOptions};
 
 use super::DEEPEST;
 
 const MOST_NODES: u32 = 2_000_000;
+const MOST_ATTRIBUTES: usize = 1000;
+/// Namespace declarations, times their different prefixes.
+const MOST_SCOPE: usize = 25_000_000;
 
 #[derive(Debug)]
 pub struct Xml {
@@ -43,8 +50,33 @@ impl<'a> Names<'a> {
     }
 }
 
+/// The parser compares each attribute with the others of its element, and copies every prefix in scope to each element
+/// that declares one. Both grow with the square of the size.
+fn check_cost(text: &str) -> Result<(), String> {
+    let (mut declarations, mut prefixes) = (0_usize, HashSet::new());
+    // A tag holds no `<`, not even in a value.
+    for mut tag in text.split('<').skip(1).filter(|tag| !tag.starts_with(['/', '!', '?'])) {
+        let mut attributes = 0;
+        while let Some(at) = tag.find(['"', '\'', '>']).filter(|at| !tag[*at..].starts_with('>')) {
+            attributes += 1;
+            if let Some((_, prefix)) = tag[..at].split_once("xmlns") {
+                declarations += 1;
+                prefixes.insert(prefix);
+            }
+            tag = tag[at + 1..].split_once(&tag[at..=at]).map_or("", |(_, rest)| rest);
+        }
+        if attributes > MOST_ATTRIBUTES {
+            return Err(format!("an element has more than {MOST_ATTRIBUTES} attributes"));
+        } else if declarations.saturating_mul(prefixes.len()) > MOST_SCOPE {
+            return Err("it declares too many namespaces; declare each once, on the root".into());
+        }
+    }
+    Ok(())
+}
+
 impl Xml {
     pub fn parse(text: &str) -> Result<Self, String> {
+        check_cost(text)?;
         let allow_dtd = !text.contains("<!ENTITY");
         let options = ParsingOptions { allow_dtd, nodes_limit: MOST_NODES, entity_resolver: None };
         let document = Document::parse_with_options(text.trim_start(), options).map_err(|error| match error {
@@ -90,5 +122,22 @@ impl Xml {
     pub fn soap_body(&self) -> Option<usize> {
         let child = |parent, name| self.children(parent).find(|child| &*self.elements[*child].name.local == name);
         child(child(0, "Envelope")?, "Body")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Xml;
+
+    #[test]
+    fn what_would_cost_the_square_of_its_size_is_refused() {
+        let attributes = |name: &str, count| (0..count).map(|n| format!(" {name}{n}='>\"'")).collect::<String>();
+        assert!(Xml::parse(&format!("<a{}>{}</a>", attributes("a", 1000), "'x' ".repeat(2000))).is_ok());
+        assert!(Xml::parse(&format!("<a{}/>", attributes("a", 1001))).unwrap_err().contains("1000 attributes"));
+
+        let children = "<b xmlns:z='u'/>".repeat(30_000);
+        assert!(Xml::parse(&format!("<a>{children}</a>")).is_ok());
+        let crowded = format!("<a{}>{children}</a>", attributes("xmlns:a", 1000));
+        assert!(Xml::parse(&crowded).unwrap_err().contains("too many namespaces"));
     }
 }

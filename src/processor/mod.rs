@@ -170,10 +170,14 @@ impl Processor {
     }
 
     fn no_route(&self, message: &Message) -> String {
-        let [system, interface] = [&message.system, &message.interface].map(|name| name.as_deref().unwrap_or("(none)"));
+        let what = match [&message.system, &message.interface].map(Option::as_deref) {
+            [None, None] => "this message".into(),
+            [system, interface] => {
+                format!("system {} and interface {}", system.unwrap_or("(none)"), interface.unwrap_or("(none)"))
+            }
+        };
         format!(
-            "no route of {} takes system {system} and interface {interface}; add one, with `skip = true` if such \
-             messages are not wanted",
+            "no route of {} takes {what}; add one, with `skip = true` if such messages are not wanted",
             self.queue.processor
         )
     }

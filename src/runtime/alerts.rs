@@ -27,7 +27,12 @@ pub async fn update(node: &Node) -> store::Result<()> {
         seen.extend(error_alerts::of_queue(&node.store, &partitions).await?);
         seen.extend(partitions.iter().flat_map(|facts| of_partition(facts, node.started_at)));
     }
-    seen.extend(node.sources().await?.iter().flat_map(|source| super::sources::alerts(source, node.started_at)));
+    for source in node.sources().await? {
+        seen.extend(super::sources::alert(&source, node.started_at));
+        if source.parked.hold + source.parked.retry > 0 {
+            seen.extend(error_alerts::by_group(&node.store, &source.name, false).await?);
+        }
+    }
     for condition in &mut seen {
         condition.recipients = recipients(node, condition);
     }

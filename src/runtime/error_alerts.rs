@@ -1,11 +1,11 @@
-//! The alerts about a continuous queue's parked messages: one for each kind of error, so that an old one never
-//! silences a new one, and one for lanes that stay stopped.
+//! The alerts about the parked messages of a continuous queue or a source: one for each kind of error, so that an old
+//! one never silences a new one, and one for lanes that stay stopped.
 
 use std::time::Duration;
 
 use super::{reasons, status::Facts};
 use crate::{
-    model::{AlertKind as Kind, Mode, Status},
+    model::{AlertKind as Kind, Mode, QueueName, Status},
     store::{self, AlertCondition, Example, Store},
 };
 
@@ -21,7 +21,21 @@ pub async fn of_queue(store: &Store, partitions: &[Facts]) -> store::Result<Vec<
         return Ok(Vec::new());
     }
     let (queue, unlimited) = (first.queue.name(), first.queue.settings.max_try_count.is_none());
+    let mut found = by_group(store, queue, unlimited).await?;
+    if partitions.iter().any(|facts| facts.row.parked.waiting > 0)
+        && let Some(stopper) = store.lane_stopper(queue, first.now - LANE_PATIENCE).await?
+    {
+        let message = format!("{queue}: messages have waited for over an hour because {}", reasons::stopped(&stopper));
+        found.push(AlertCondition {
+            cause: stopper.cause(),
+            ..AlertCondition::new(Kind::LaneStopped, queue, Some(queue), message)
+        });
+    }
+    Ok(found)
+}
 
+/// `queue` may be a source. With `unlimited` tries nothing is ever held, so a failure is announced at once.
+pub async fn by_group(store: &Store, queue: &QueueName, unlimited: bool) -> store::Result<Vec<AlertCondition>> {
     // Those that have an alert keep it, whatever comes after them.
     let subjects = store.alert_subjects(queue).await?;
     let mut groups: Vec<_> =
@@ -64,16 +78,6 @@ pub async fn of_queue(store: &Store, partitions: &[Facts]) -> store::Result<Vec<
              parked groups --queue {queue}"
         );
         found.push(AlertCondition::new(Kind::MessagesHeld, queue, Some(queue), message));
-    }
-
-    if partitions.iter().any(|facts| facts.row.parked.waiting > 0)
-        && let Some(stopper) = store.lane_stopper(queue, first.now - LANE_PATIENCE).await?
-    {
-        let message = format!("{queue}: messages have waited for over an hour because {}", reasons::stopped(&stopper));
-        found.push(AlertCondition {
-            cause: stopper.cause(),
-            ..AlertCondition::new(Kind::LaneStopped, queue, Some(queue), message)
-        });
     }
     Ok(found)
 }

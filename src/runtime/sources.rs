@@ -59,7 +59,7 @@ fn status(source: &Bridge, row: &PartitionRow) -> SourceStatus {
     }
 }
 
-pub fn alerts(source: &SourceStatus, started_at: Timestamp) -> Vec<AlertCondition> {
+pub fn alert(source: &SourceStatus, started_at: Timestamp) -> Option<AlertCondition> {
     let (name, reason) = (&source.name, source.reason.as_deref().unwrap_or_default());
     let lasted = Timestamp::now().since(source.since.unwrap_or(started_at).max(started_at)) >= PATIENCE;
     let stopped = match source.state {
@@ -68,9 +68,5 @@ pub fn alerts(source: &SourceStatus, started_at: Timestamp) -> Vec<AlertConditio
         SourceState::Unassigned if lasted => Some(AlertKind::InstanceNotRunning),
         _ => None,
     };
-    let held = Some(source.parked.hold).filter(|held| *held > 0).map(|held| {
-        (AlertKind::MessagesHeld, format!("{name} has {held} on hold. To see why: siding parked groups --queue {name}"))
-    });
-    let found = stopped.map(|kind| (kind, format!("source {name}: {reason}"))).into_iter().chain(held);
-    found.map(|(kind, message)| AlertCondition::new(kind, name, Some(name), message)).collect()
+    stopped.map(|kind| AlertCondition::new(kind, name, Some(name), format!("source {name}: {reason}")))
 }

@@ -10,6 +10,7 @@ use std::{
 use super::outlet::{BATCH_BYTES, BATCH_MESSAGES, Intake};
 use crate::{
     config::DirectorySource,
+    format::lines::is_utf16,
     model::{FilePosition, Header, Record, Timestamp},
 };
 
@@ -36,6 +37,9 @@ pub struct Listing {
 /// Passes over a file of more than `largest` bytes, unless it is read by lines.
 pub fn list(source: &DirectorySource, before: SystemTime, largest: u64) -> Result<Listing, String> {
     let unreadable = |error| format!("cannot list {}: {error}", source.directory.display());
+    if source.done_directory.canonicalize().ok() == Some(source.directory.canonicalize().map_err(unreadable)?) {
+        return Err("done_directory leads to `directory`, so files would be sent for ever; choose another".into());
+    }
     let mut listing = Listing::default();
     for found in fs::read_dir(&source.directory).map_err(unreadable)? {
         let found = found.map_err(unreadable)?;
@@ -52,8 +56,8 @@ pub fn list(source: &DirectorySource, before: SystemTime, largest: u64) -> Resul
             continue;
         } else if !source.lines && entry.size > largest {
             format!("with over {largest} bytes it is too large even to park; split it, or move it away")
-        } else if let Some(error) = File::open(&entry.path).err().filter(|error| error.kind() != ErrorKind::NotFound) {
-            error.to_string()
+        } else if let Some(fault) = entry.why_unreadable(source.lines) {
+            fault
         } else {
             listing.files.push(entry);
             if listing.files.len() == 2 * LISTING_LIMIT {
@@ -72,6 +76,17 @@ pub fn list(source: &DirectorySource, before: SystemTime, largest: u64) -> Resul
 impl Entry {
     fn name(&self) -> String {
         self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    fn why_unreadable(&self, by_lines: bool) -> Option<String> {
+        let mut start = Vec::new();
+        match File::open(&self.path).and_then(|file| file.take(4).read_to_end(&mut start)) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Some(error.to_string()),
+            _ if by_lines && is_utf16(&start) => {
+                Some("it is UTF-16, which cannot be split into lines; save it as UTF-8".into())
+            }
+            _ => None,
+        }
     }
 
     pub fn start(&self) -> FilePosition {

@@ -77,6 +77,22 @@ fn a_file_that_cannot_be_moved_is_not_sent_again_even_after_a_restart() {
 }
 
 #[test]
+fn a_done_folder_that_is_the_inbox_and_lines_in_utf_16_are_refused_with_their_cause() {
+    let (scenario, topic) = scenario("lines = true\ndone_directory = 'done'");
+    topic.create(1, &[]);
+    let done = scenario.folder().join("done");
+    std::os::unix::fs::symlink("inbox", &done).unwrap();
+    put(&scenario, "wide.csv", "a\0\n\0b\0", 3);
+    put(&scenario, "plain.csv", "plain", 2);
+    let siding = scenario.start();
+    await_reason(&siding, "done_directory leads to");
+    fs::remove_file(done).unwrap();
+    await_reason(&siding, "it is UTF-16");
+    assert_eq!(Tail::of(&scenario.services, &topic.name).texts(1), ["plain"]);
+    assert_eq!(names(&scenario, "inbox"), ["wide.csv"]);
+}
+
+#[test]
 fn what_kafka_refuses_is_parked_and_keeps_its_source_from_being_removed() {
     let (scenario, topic) = scenario("max_parked = 1");
     topic.create(1, &[("max.message.bytes", "100000")]);
@@ -87,6 +103,7 @@ fn what_kafka_refuses_is_parked_and_keeps_its_source_from_being_removed() {
     assert!(siding.cli(&["parked", "show", &id(&held)]).succeeds().stdout.contains("max.message.bytes"));
     await_reason(&siding, "max_parked");
     siding.await_api("/alerts", |page| page["items"].as_array().unwrap().len() == 2);
+    assert_eq!(siding.alerts("messages_held")[0]["subject"], format!("drop/{}", held["error_group"].as_str().unwrap()));
     siding.stop();
 
     let without = scenario.file("without.toml", "");

@@ -1,15 +1,18 @@
 //! `[alerts.NAME]`
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
 use lettre::message::Mailbox;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::{credentials, http, tls};
-use crate::config::{
-    Channel, Email, Encryption, Recipient, Webhook,
-    read::{DAY, HOUR, MINUTE, Table, Value},
+use crate::{
+    config::{
+        Channel, Email, Encryption, Recipient, Webhook,
+        read::{DAY, HOUR, MINUTE, Table, Value},
+    },
+    model::is_loopback_host,
 };
 
 const SMTP_FORMS: &str = "write smtp://USER:PASSWORD@HOST:587 for STARTTLS, or smtps://USER:PASSWORD@HOST:465";
@@ -72,7 +75,7 @@ fn encryption(url: &Url, has_tls: bool) -> Result<Encryption, String> {
     if host(url).is_empty() || url.path().len() > 1 || url.username().is_empty() != url.password().is_none() {
         return Err(SMTP_FORMS.into());
     }
-    let is_local = host(url) == "localhost" || host(url).parse().is_ok_and(|address: IpAddr| address.is_loopback());
+    let is_local = url.host_str().is_some_and(is_loopback_host);
     let exposes_login = url.password().is_some() && !is_local;
     let chosen = match (url.scheme(), url.query()) {
         ("smtps", None) => return Ok(Encryption::Implicit),

@@ -1,11 +1,12 @@
 //! `[auth.oidc]`
 
-use url::Host;
-
 use super::{auth::CONSOLE_ROLES, credentials, tls};
-use crate::config::{
-    Oidc,
-    read::{Table, Value},
+use crate::{
+    config::{
+        Oidc,
+        read::{Table, Value},
+    },
+    model::is_loopback_host,
 };
 
 pub fn read(table: &Table, has_public_url: bool) -> Option<Oidc> {
@@ -34,11 +35,7 @@ pub fn read(table: &Table, has_public_url: bool) -> Option<Oidc> {
 fn issuer(value: &Value) -> Option<String> {
     value.parse(|text| {
         let url = credentials::url(value, text)?;
-        let is_local = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
+        let is_local = url.host_str().is_some_and(is_loopback_host);
         if !(url.scheme() == "https" || url.scheme() == "http" && is_local) {
             Err("it must start with https://, unless the provider is on this machine".into())
         } else if url.query().is_some() || text.contains("/.well-known/") {
