@@ -24,6 +24,11 @@ mod store;
 
 use std::process::ExitCode;
 
+/// A try makes dozens of small allocations, freed on other threads. With the system's allocator they take a quarter of
+/// the time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::io::Result<ExitCode> {
     let runtime = tokio::runtime::Runtime::new()?;
     let status = runtime.block_on(cli::run());

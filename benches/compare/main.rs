@@ -19,6 +19,10 @@ use report::Report;
 const WORKLOADS: [&str; 11] =
     ["instant", "slow", "sequential", "failing", "batches", "latency", "scale", "parked", "tracking", "idle", "bridge"];
 
+/// Siding's, so that the bare loops differ from it only in what they promise.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();

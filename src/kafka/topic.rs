@@ -85,7 +85,7 @@ impl Topic {
     /// How many bytes may be fetched ahead for each partition by readers opened from now on.
     pub fn set_prefetch(&self, bytes: u64) {
         // Half waits in the queue, and one more fetch may already be on its way. Rounding spares needless reconnects.
-        let half = (bytes / 2 + 1).next_power_of_two().clamp(2 * LEAST_FETCH, 4 << 20) / 2;
+        let half = (bytes / 2 + 1).next_power_of_two().clamp(2 * LEAST_FETCH, 2 << 20) / 2;
         let mut client = self.0.client.lock();
         if client.fetch_bytes != half {
             (client.fetch_bytes, client.consumer) = (half, None);

@@ -1,6 +1,11 @@
 //! The names and numbers that identify things.
 
-use std::{borrow::Borrow, fmt, ops::Deref, sync::Arc};
+use std::{
+    borrow::Borrow,
+    fmt::{self, Write as _},
+    ops::Deref,
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -134,7 +139,9 @@ impl MessageId {
 
     /// An edit makes a new key, or a target that remembers keys would drop the correction.
     pub fn idempotency_key(&self, revision: u32) -> String {
-        if revision == 0 { self.to_string() } else { format!("{self}-r{revision}") }
+        let mut key = String::with_capacity(64);
+        let _ = if revision == 0 { write!(key, "{self}") } else { write!(key, "{self}-r{revision}") };
+        key
     }
 }
 

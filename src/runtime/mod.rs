@@ -185,10 +185,9 @@ impl Node {
     fn memory_share(&self) -> (u64, u64) {
         /// More than this buys no speed.
         const ENOUGH: u64 = 64 << 20;
-        const ENOUGH_PREFETCH: u64 = 4 << 20;
         let active = self.queues.iter().filter(|queue| queue.settings.any_active());
         let partitions: u64 = active.map(|queue| queue.survey().partitions().max(1) as u64).sum();
         let share = (self.settings.service.max_buffered / partitions.max(1)).min(ENOUGH);
-        ((share / 4).min(ENOUGH_PREFETCH), share - share / 4)
+        (share / 4, share - share / 4)
     }
 }

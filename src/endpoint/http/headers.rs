@@ -1,6 +1,9 @@
 //! The headers that go with a delivery. No byte of a record can end one header or start another.
 
+use std::fmt::{Display, Write as _};
+
 use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::{BufMut as _, BytesMut};
 use percent_encoding::percent_encode_byte;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, InvalidHeaderValue};
 use secrecy::ExposeSecret;
@@ -100,12 +103,13 @@ pub fn content_type(message: &Message) -> HeaderValue {
 }
 
 pub fn name_message(headers: &mut HeaderMap, parcel: &Parcel, key: Option<&[u8]>, number: u32) {
-    name_request(headers, parcel, &parcel.idempotency_key());
-    headers.insert(OFFSET, parcel.id.offset.into());
-    headers.insert(TRY, number.into());
+    let mut values = Values::new();
+    name_request(headers, &mut values, parcel, &parcel.idempotency_key());
+    headers.insert(OFFSET, values.number(parcel.id.offset));
+    headers.insert(TRY, values.number(number));
     if let Some(key) = key.filter(|key| key.len() <= KEY_LIMIT) {
         // With `%` encoded too, decoding gives back exactly the key.
-        headers.insert(KEY, encoded(key, b"%"));
+        headers.insert(KEY, values.encoded(key, b"%"));
     }
     if parcel.body.is_none() {
         headers.insert("siding-tombstone", HeaderValue::from_static("true"));
@@ -123,15 +127,15 @@ pub fn continue_trace(headers: &mut HeaderMap, trace: &TraceContext) {
 pub fn name_batch(headers: &mut HeaderMap, batch: &[Delivery]) {
     let keys: Vec<_> = batch.iter().map(|delivery| delivery.prepared.0.idempotency_key()).collect();
     if let Some(first) = batch.first() {
-        name_request(headers, &first.prepared.0, &format!("batch-{}", digest(&keys.join(" "))));
+        name_request(headers, &mut Values::new(), &first.prepared.0, &format!("batch-{}", digest(&keys.join(" "))));
     }
     headers.insert("siding-batch-size", batch.len().into());
 }
 
-fn name_request(headers: &mut HeaderMap, parcel: &Parcel, idempotency_key: &str) {
-    headers.insert(IDEMPOTENCY_KEY, encoded(idempotency_key.as_bytes(), b""));
-    headers.insert(QUEUE, encoded(parcel.id.instance.queue.as_bytes(), b""));
-    headers.insert(PARTITION, parcel.id.instance.partition.into());
+fn name_request(headers: &mut HeaderMap, values: &mut Values, parcel: &Parcel, idempotency_key: &str) {
+    headers.insert(IDEMPOTENCY_KEY, values.encoded(idempotency_key.as_bytes(), b""));
+    headers.insert(QUEUE, values.encoded(parcel.id.instance.queue.as_bytes(), b""));
+    headers.insert(PARTITION, values.number(parcel.id.instance.partition));
 }
 
 pub fn basic(user: &str, password: &str) -> Result<HeaderValue, InvalidHeaderValue> {
@@ -145,18 +149,42 @@ pub fn secret(text: &str) -> Result<HeaderValue, InvalidHeaderValue> {
     Ok(value)
 }
 
-/// Percent-encodes `also`, whatever is not printable ASCII, and a space at either end, which a receiver would trim.
-fn encoded(bytes: &[u8], also: &[u8]) -> HeaderValue {
-    let mut text = Vec::with_capacity(bytes.len());
-    for (index, byte) in bytes.iter().enumerate() {
-        let inner_space = *byte == b' ' && index > 0 && index + 1 < bytes.len();
-        if (byte.is_ascii_graphic() && !also.contains(byte)) || inner_space {
-            text.push(*byte);
-        } else {
-            text.extend(percent_encode_byte(*byte).bytes());
-        }
+/// Makes header values that share one allocation.
+struct Values(BytesMut);
+
+impl Values {
+    fn new() -> Self {
+        Self(BytesMut::with_capacity(128))
     }
-    HeaderValue::from_maybe_shared(bytes::Bytes::from(text)).unwrap_or_else(|_| HeaderValue::from_static(""))
+
+    fn number(&mut self, number: impl Display) -> HeaderValue {
+        // Writing to memory cannot fail.
+        let _ = write!(self.0, "{number}");
+        self.take()
+    }
+
+    /// Percent-encodes `also`, whatever is not printable ASCII, and a space at either end, which a receiver would trim.
+    fn encoded(&mut self, bytes: &[u8], also: &[u8]) -> HeaderValue {
+        let is_plain = |byte: &u8| byte.is_ascii_graphic() && !also.contains(byte);
+        let plain = bytes.iter().take_while(|byte| is_plain(byte)).count();
+        self.0.put_slice(&bytes[..plain]);
+        for (index, byte) in bytes.iter().enumerate().skip(plain) {
+            if is_plain(byte) || (*byte == b' ' && index > 0 && index + 1 < bytes.len()) {
+                self.0.put_u8(*byte);
+            } else {
+                self.0.put_slice(percent_encode_byte(*byte).as_bytes());
+            }
+        }
+        self.take()
+    }
+
+    fn take(&mut self) -> HeaderValue {
+        HeaderValue::from_maybe_shared(self.0.split().freeze()).unwrap_or_else(|_| HeaderValue::from_static(""))
+    }
+}
+
+fn encoded(bytes: &[u8], also: &[u8]) -> HeaderValue {
+    Values(BytesMut::with_capacity(bytes.len())).encoded(bytes, also)
 }
 
 #[cfg(test)]

@@ -54,6 +54,8 @@ pub fn client_builder(tls: &Tls, proxy: Option<&SecretString>, roots: Roots) -> 
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("siding/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
+        // When to try again is the engine's decision. This also spares a copy of every request.
+        .retry(reqwest::retry::never().max_retries_per_request(0))
         .no_proxy()
         .pool_idle_timeout(IDLE_LIMIT);
     if let Some(proxy) = proxy {

@@ -8,6 +8,7 @@ use crate::model::{Halt, Lane, Loss, Mode, Now, Offset, Standing, Status, Timest
 /// Enough to find other keys behind a busy one, and few enough that a cursor's ranges stay small.
 const CONTINUOUS_WINDOW: usize = 4096;
 const SEQUENTIAL_WINDOW: usize = 256;
+const LEAST_SUPPLY: usize = 32;
 
 impl Engine {
     /// The memory that its messages may take. One more always fits, so that no size can stall it.
@@ -46,6 +47,12 @@ impl Engine {
         self.window.len() >= most || (memory > 0 && memory >= self.max_memory - self.row_memory())
     }
 
+    /// Every end point has plenty to send next. Records read further ahead would only leave the processor's cache.
+    fn is_supplied(&self) -> bool {
+        let plenty = 2 * self.policy.concurrency.max(self.largest_batch()).max(LEAST_SUPPLY);
+        self.window.fewest_fresh(self.routes.len()) >= plenty
+    }
+
     pub(super) fn is_blocked(&self) -> bool {
         self.policy.mode == Mode::Sequential && self.window.is_parked(Lane::WHOLE)
     }
@@ -54,6 +61,7 @@ impl Engine {
         if self.phase != Phase::Working
             || !self.policy.active
             || self.memo.halt.is_some()
+            || self.is_supplied()
             || self.window_is_full()
             || self.decoding != Decoding::Ready
         {

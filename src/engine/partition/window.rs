@@ -66,6 +66,11 @@ impl Window {
         ready.again.iter().map(|(_, offset)| offset).chain(&ready.fresh).copied()
     }
 
+    /// How many heads of the least supplied route have not been tried yet.
+    pub fn fewest_fresh(&self, routes: usize) -> usize {
+        self.ready[..routes].iter().map(|ready| ready.fresh.len()).min().unwrap_or(0)
+    }
+
     /// A head, and then what follows it in its lane.
     pub fn lane_from(&self, head: Offset) -> impl Iterator<Item = &Message> {
         let head = self.records.get(&head);
