@@ -56,10 +56,12 @@ struct Inner {
     client: Mutex<Client>,
 }
 
-/// It never joins the group, so reading is not held up by a rebalance, nor a rebalance by reading.
+/// Neither joins the group, so reading is not held up by a rebalance, nor a rebalance by reading.
 #[derive(Default)]
 struct Client {
-    consumer: Option<Arc<Consumer>>,
+    reading: Option<Arc<Consumer>>,
+    /// A broker answers a connection's requests in turn, so a question on the other would wait behind a fetch.
+    asking: Option<Arc<Consumer>>,
     fetch_bytes: u64,
     topic_id: Option<String>,
     /// librdkafka says so once, through a poll. After that, questions about the group just time out.
@@ -85,16 +87,25 @@ impl Topic {
     /// How many bytes may be fetched ahead for each partition by readers opened from now on.
     pub fn set_prefetch(&self, bytes: u64) {
         // Half waits in the queue, and one more fetch may already be on its way. Rounding spares needless reconnects.
-        let half = (bytes / 2 + 1).next_power_of_two().clamp(2 * LEAST_FETCH, 2 << 20) / 2;
+        let half = (bytes / 2 + 1).next_power_of_two().clamp(2 * LEAST_FETCH, 4 << 20) / 2;
         let mut client = self.0.client.lock();
         if client.fetch_bytes != half {
-            (client.fetch_bytes, client.consumer) = (half, None);
+            (client.fetch_bytes, client.reading) = (half, None);
         }
     }
 
-    fn consumer(&self) -> Result<Arc<Consumer>> {
+    fn asking(&self) -> Result<Arc<Consumer>> {
         let mut client = self.0.client.lock();
-        if let Some(consumer) = &client.consumer {
+        if let Some(consumer) = &client.asking {
+            return Ok(consumer.clone());
+        }
+        let config = self.0.provider.consumer_config(&self.0.group_id, &[]);
+        Ok(client.asking.insert(Arc::new(Consumer::create(&self.0.provider, &config)?)).clone())
+    }
+
+    fn reading(&self) -> Result<Arc<Consumer>> {
+        let mut client = self.0.client.lock();
+        if let Some(consumer) = &client.reading {
             return Ok(consumer.clone());
         }
         let half = client.fetch_bytes.max(LEAST_FETCH);
@@ -104,7 +115,7 @@ impl Topic {
         config.set("max.partition.fetch.bytes", half.to_string()).set("fetch.max.bytes", (16 << 20).to_string());
         // A decoded record costs a few hundred bytes however small it is.
         config.set("queued.min.messages", (half / 256).to_string());
-        Ok(client.consumer.insert(Arc::new(Consumer::create(&self.0.provider, &config)?)).clone())
+        Ok(client.reading.insert(Arc::new(Consumer::create(&self.0.provider, &config)?)).clone())
     }
 
     /// Runs a blocking call, and explains its failure.
@@ -114,11 +125,12 @@ impl Topic {
     ) -> Result<T> {
         let topic = self.clone();
         blocking(move || {
-            let consumer = topic.consumer()?;
+            let consumer = topic.asking()?;
             let result = call(&consumer, topic.name());
-            // Complaints about the connection reach the diagnosis only through a poll.
-            for _ in 0..1000 {
-                let Some(polled) = consumer.poll(Duration::ZERO) else { break };
+            // Complaints about a connection reach the diagnosis only through a poll, and would otherwise pile up.
+            let reading = topic.0.client.lock().reading.clone();
+            let both = reading.iter().chain([&consumer]);
+            for polled in both.flat_map(|one| std::iter::from_fn(|| one.poll(Duration::ZERO)).take(1000)) {
                 if polled.is_err_and(|error| error.rdkafka_error_code() == Some(Code::GroupAuthorizationFailed)) {
                     topic.0.client.lock().group_denied = true;
                 }
@@ -135,8 +147,8 @@ impl Topic {
         let (id, partitions) = self.call(describe).await?;
         let mut client = self.0.client.lock();
         if std::mem::replace(&mut client.topic_id, id.clone()).is_some_and(|known| Some(known) != id) {
-            // The old client remembers the former topic's leaders and epochs.
-            client.consumer = None;
+            // The old clients remember the former topic's leaders and epochs.
+            (client.reading, client.asking) = (None, None);
         }
         Ok(Description { id, partitions: partitions.try_into().unwrap_or(Partition::MAX) })
     }
@@ -216,6 +228,6 @@ impl Topic {
     /// Starts fetching one partition. A view can have one reader for each partition at a time.
     pub async fn read(&self, partition: Partition, from: Offset) -> Result<Reader> {
         let topic = self.clone();
-        blocking(move || Reader::open(topic.consumer()?, topic.name(), partition, from)).await
+        blocking(move || Reader::open(topic.reading()?, topic.name(), partition, from)).await
     }
 }

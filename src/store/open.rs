@@ -107,6 +107,9 @@ async fn open_sqlite(path: &Path) -> Result<Pools> {
         .synchronous(SqliteSynchronous::Full)
         .foreign_keys(true)
         .pragma("journal_size_limit", (64 << 20).to_string())
+        // Fewer checkpoints of the log, and fewer hand-overs between its thread and ours, in a bulk action.
+        .pragma("wal_autocheckpoint", "4000")
+        .row_buffer_size(1024)
         .disable_statement_logging();
     let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
     let write = pool(1).connect_with(options.clone().pragma("cache_size", "-8192")).await;

@@ -154,7 +154,8 @@ impl Store {
              FROM (",
         );
         let sql = search.first(sql, db.dialect, (after, ParkedId(i64::MAX)), limit);
-        db.rows(sql.push(") AS page JOIN parked p ON p.id = page.id ORDER BY p.id"))
+        // Written so, SQLite cannot walk the whole table to spare itself a sort.
+        db.rows(sql.push(") AS page CROSS JOIN parked p WHERE p.id = page.id ORDER BY page.id"))
             .await?
             .iter()
             .map(summary)
