@@ -28,6 +28,14 @@ impl Api {
         Ok(self.0.get(format!("{}{path}", self.1)).send().await?.error_for_status()?.json().await?)
     }
 
+    /// Rows a second.
+    async fn bulk(&self, action: &str) -> Result<f64> {
+        let request = json!({"action": action, "filter": {"queue": "q0", "status": "hold"}, "limit": BULK});
+        let asked = Instant::now();
+        let count = self.post("/parked/bulk", request).await?["count"].as_f64().context("no count")?;
+        Ok(count / asked.elapsed().as_secs_f64())
+    }
+
     async fn post(&self, path: &str, body: Value) -> Result<Value> {
         Ok(self.0.post(format!("{}{path}", self.1)).json(&body).send().await?.error_for_status()?.json().await?)
     }
@@ -69,18 +77,15 @@ impl Bench {
         self.report.race("beside a million parked", "Siding", live);
         self.rate_ratio("a million parked: live rate", live, clean, AtLeast(0.9));
 
+        let what = "a million parked: bulk delete with no live traffic, rows a second";
+        self.report.find(what, api.bulk("delete").await?, Goal::None);
         target.seen.lock().lenient = true;
         for action in ["delete", "retry"] {
             let numbers = backlog().await?;
             let (before, asked) = (reach(&process, &target, numbers.start + 1).await?, Instant::now());
-            let request = json!({"action": action, "filter": {"queue": "q0", "status": "hold"}, "limit": BULK});
-            let count = api.post("/parked/bulk", request).await?["count"].as_f64().context("no count")?;
+            let rate = api.bulk(action).await?;
             let (seconds, delivered) = (asked.elapsed().as_secs_f64(), target.count() - before);
-            self.report.find(
-                &format!("a million parked: bulk {action}, rows a second"),
-                count / seconds,
-                AtLeast(20_000.0),
-            );
+            self.report.find(&format!("a million parked: bulk {action}, rows a second"), rate, AtLeast(20_000.0));
             self.report.find(
                 &format!("a million parked: live messages a second during that {action}"),
                 delivered as f64 / seconds,

@@ -131,9 +131,23 @@ impl Search {
             }
         });
         let sql = sql.push("AND m.queue = scope.column1 AND m.id > ? AND m.id <= ?").bind(after).bind(through);
-        let sql = self.narrow(sql, dialect).push("ORDER BY m.status, m.id LIMIT ?)").bind(limit);
-        let sql = if dialect == Dialect::Postgres { sql.push("AS found") } else { sql };
-        sql.push("ORDER BY found.id LIMIT ?").bind(limit)
+        let sql = self.narrow(sql, dialect).push(match dialect {
+            // With the status named here too, it would sort every match.
+            Dialect::Sqlite => "ORDER BY m.id LIMIT ?)",
+            Dialect::Postgres => "ORDER BY m.status, m.id LIMIT ?) AS found",
+        });
+        sql.bind(limit).push("ORDER BY found.id LIMIT ?").bind(limit)
+    }
+
+    /// Appends a query for the summaries of the first `limit` matches above `after`.
+    fn page(&self, sql: Sql, dialect: Dialect, after: ParkedId, limit: usize) -> Sql {
+        let sql = sql.push(SUMMARY).push(
+            ", CASE WHEN length(p.record_key) > 1024 THEN substr(p.record_key, 1, 1024) ELSE p.record_key END AS record_key
+             FROM (",
+        );
+        let sql = self.first(sql, dialect, (after, ParkedId(i64::MAX)), limit);
+        // Written so, SQLite cannot walk the whole table to spare itself a sort.
+        sql.push(") AS page CROSS JOIN parked p WHERE p.id = page.id ORDER BY page.id")
     }
 }
 
@@ -149,17 +163,7 @@ impl Store {
             return Ok(Vec::new());
         }
         let mut db = self.db.read().await?;
-        let sql = Sql::new(SUMMARY).push(
-            ", CASE WHEN length(p.record_key) > 1024 THEN substr(p.record_key, 1, 1024) ELSE p.record_key END AS record_key
-             FROM (",
-        );
-        let sql = search.first(sql, db.dialect, (after, ParkedId(i64::MAX)), limit);
-        // Written so, SQLite cannot walk the whole table to spare itself a sort.
-        db.rows(sql.push(") AS page CROSS JOIN parked p WHERE p.id = page.id ORDER BY page.id"))
-            .await?
-            .iter()
-            .map(summary)
-            .collect()
+        db.rows(search.page(Sql::new(""), db.dialect, after, limit)).await?.iter().map(summary).collect()
     }
 
     pub async fn count_parked(&self, search: &Search) -> Result<u64> {
@@ -231,4 +235,24 @@ fn group(row: &Row) -> Result<ErrorGroup> {
         first_at: row.get("first_at")?,
         last_at: row.get("last_at")?,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::testing::Scratch;
+
+    #[tokio::test]
+    async fn a_page_neither_scans_nor_sorts_all_the_rows_of_sqlite() {
+        let scratch = Scratch::sqlite();
+        let store = scratch.open().await;
+        let search = Search { queues: vec!["q".into()], statuses: Status::ALL.to_vec(), filter: Filter::default() };
+        let sql = search.page(Sql::new("EXPLAIN QUERY PLAN"), Dialect::Sqlite, ParkedId(0), 100);
+        let rows = store.db.read().await.unwrap().rows(sql).await.unwrap();
+        let steps: Vec<(i64, String)> =
+            rows.iter().map(|row| (row.get("parent").unwrap(), row.get("detail").unwrap())).collect();
+        let (search, _) = steps.iter().find(|(_, step)| step.contains("parked_statuses")).unwrap();
+        assert_eq!(steps.iter().filter(|(parent, _)| parent == search).count(), 1, "{steps:#?}");
+        assert!(!steps.iter().any(|(_, step)| ["SCAN p", "SCAN found"].contains(&&**step)), "{steps:#?}");
+    }
 }
