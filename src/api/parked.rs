@@ -49,6 +49,12 @@ type Id = Path<ParkedId>;
 /// Stands for a payload in the OpenAPI document.
 pub(super) enum RawBytes {}
 
+impl RawBytes {
+    /// A browser saves such an answer, and never shows or runs it.
+    pub const HEADERS: [(HeaderName, &str); 2] =
+        [(header::CONTENT_TYPE, "application/octet-stream"), (header::CONTENT_DISPOSITION, "attachment")];
+}
+
 impl PartialSchema for RawBytes {
     fn schema() -> RefOr<Schema> {
         ObjectBuilder::new()
@@ -113,9 +119,8 @@ fn etag(revision: u32) -> [(HeaderName, String); 1] {
         body = RawBytes, content_type = "application/octet-stream")))]
 async fn get_payload(session: Session, Path(id): Id, Query(query): Query<RevisionQuery>) -> Result<Response, Problem> {
     let Payload { revision, value } = session.payload(id, query.revision).await?;
-    let download = [(header::CONTENT_TYPE, "application/octet-stream"), (header::CONTENT_DISPOSITION, "attachment")];
     let tombstone = AppendHeaders(value.is_none().then_some((TOMBSTONE_HEADER, "true")));
-    Ok((etag(revision), download, tombstone, value.unwrap_or_default()).into_response())
+    Ok((etag(revision), RawBytes::HEADERS, tombstone, value.unwrap_or_default()).into_response())
 }
 
 /// The revisions that If-Match names; `None` if any will do. A tag that is no revision matches none.

@@ -1,6 +1,6 @@
 //! Routes for tracking, and for the test of notices.
 
-use axum::{Json, http::header, response::IntoResponse};
+use axum::{Json, response::IntoResponse};
 use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -44,8 +44,7 @@ async fn find_tracked(
 #[utoipa::path(get, path = "/api/v1/tracking/{id}/payload", tag = "tracking", params(("id" = String, Path)),
     responses((status = 200, description = "The bytes", body = RawBytes, content_type = "application/octet-stream")))]
 async fn tracked_payload(session: Session, Path(id): Path<String>) -> Result<impl IntoResponse, Problem> {
-    let download = [(header::CONTENT_TYPE, "application/octet-stream"), (header::CONTENT_DISPOSITION, "attachment")];
-    Ok((download, session.tracked_payload(&id).await?))
+    Ok((RawBytes::HEADERS, session.tracked_payload(&id).await?))
 }
 
 #[derive(Deserialize, ToSchema)]

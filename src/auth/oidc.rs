@@ -16,6 +16,7 @@ use super::{digest, jwt};
 use crate::{
     config::Oidc,
     endpoint::{Roots, client_builder},
+    format::reply::fill,
     model::{Timestamp, storable_text},
 };
 
@@ -56,10 +57,7 @@ fn derived(purpose: &str, secret: &str) -> String {
 async fn fetch(what: &str, request: RequestBuilder) -> Result<Value> {
     let failed = |error: reqwest::Error| anyhow!(error.without_url()).context(format!("cannot get {what}"));
     let (mut response, mut body) = (request.send().await.map_err(failed)?, Vec::new());
-    while let Some(chunk) = response.chunk().await.map_err(failed)? {
-        body.extend_from_slice(&chunk);
-        ensure!(body.len() <= REPLY_LIMIT, "{what} is over {REPLY_LIMIT} bytes");
-    }
+    ensure!(fill(&mut body, &mut response, REPLY_LIMIT).await.map_err(failed)?, "{what} is over {REPLY_LIMIT} bytes");
     let status = response.status();
     ensure!(status.is_success(), "cannot get {what}: HTTP {}: {}", status.as_u16(), storable_text(&body, 300));
     serde_json::from_slice(&body).with_context(|| format!("{what} is not JSON"))

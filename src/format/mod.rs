@@ -6,6 +6,7 @@ pub mod avro;
 mod compression;
 pub mod lines;
 mod maximo;
+pub mod reply;
 #[cfg(test)]
 mod tests;
 

@@ -6,7 +6,7 @@ use super::{Named, amqp, avro, names, queues};
 use crate::{
     config::{
         Bridge, Destination, DirectorySource, KafkaProvider, Origin, Queue, Service,
-        read::{GIB, HOUR, MIB, SECOND, TIB, Table},
+        read::{HOUR, SECOND, Table},
     },
     engine::Schedule,
     model::Glob,
@@ -55,7 +55,7 @@ fn bridge(name: &str, table: &Table, context: &Context, origin: Option<Origin>) 
         table.reject("has the name of a queue", "messages are parked under that name, so choose another");
     }
     let (destination, size) = (destination(table, context), table.get("max_message_size"));
-    let own_size = size.size(1..=512 * MIB).unwrap_or(10 * MIB);
+    let own_size = queues::max_message_size(&size);
     let max_message_size = match &destination {
         Some(Destination::Queue(queue)) => {
             if size.is_set() {
@@ -71,8 +71,8 @@ fn bridge(name: &str, table: &Table, context: &Context, origin: Option<Origin>) 
         system: table.get("system").line(),
         interface: table.get("interface").line(),
         max_message_size,
-        max_parked: table.get("max_parked").number(1..=1_000_000_000).unwrap_or(1_000_000),
-        max_parked_bytes: table.get("max_parked_bytes").size(1..=100 * TIB).unwrap_or(10 * GIB),
+        max_parked: queues::max_parked(table),
+        max_parked_bytes: queues::max_parked_bytes(table),
         origin: origin?,
         destination: destination?,
     })

@@ -84,9 +84,9 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
             .duration(MILLISECOND..=10 * MINUTE)
             .unwrap_or(100 * MILLISECOND),
         max_unsaved: continuous_only("max_unsaved").number(1..=1_000_000).unwrap_or(max_unsaved),
-        max_message_size: table.get("max_message_size").size(1..=512 * MIB).unwrap_or(10 * MIB),
-        max_parked: table.get("max_parked").number(1..=1_000_000_000).unwrap_or(1_000_000),
-        max_parked_bytes: table.get("max_parked_bytes").size(1..=100 * TIB).unwrap_or(10 * GIB),
+        max_message_size: max_message_size(&table.get("max_message_size")),
+        max_parked: max_parked(table),
+        max_parked_bytes: max_parked_bytes(table),
         retention: table.get("retention").duration(SECOND..=3650 * DAY),
         group_id: group_id(name, table, context),
         tracking: selectors::tracking(&table.get("tracking")),
@@ -96,6 +96,18 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
         processor: processor?,
         provider: provider?.into(),
     })
+}
+
+pub fn max_message_size(value: &Value) -> u64 {
+    value.size(1..=512 * MIB).unwrap_or(10 * MIB)
+}
+
+pub fn max_parked(table: &Table) -> u64 {
+    table.get("max_parked").number(1..=1_000_000_000).unwrap_or(1_000_000)
+}
+
+pub fn max_parked_bytes(table: &Table) -> u64 {
+    table.get("max_parked_bytes").size(1..=100 * TIB).unwrap_or(10 * GIB)
 }
 
 fn processor(table: &Table, context: &Context) -> Option<Arc<Processor>> {

@@ -10,6 +10,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::{
     config::{Http, Tls},
     endpoint::Finding,
+    format::reply::fill,
 };
 
 /// Reading a reply to its end lets the connection be used again. A longer or slower one is cut off.
@@ -138,16 +139,4 @@ impl Reply {
 
 fn host_and_port(url: &Url) -> String {
     format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0))
-}
-
-/// True if the body ended within the limit.
-async fn fill(body: &mut Vec<u8>, response: &mut Response, limit: usize) -> reqwest::Result<bool> {
-    while let Some(chunk) = response.chunk().await? {
-        let room = limit - body.len();
-        body.extend_from_slice(&chunk[..chunk.len().min(room)]);
-        if chunk.len() > room {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }

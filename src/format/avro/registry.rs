@@ -13,6 +13,7 @@ use serde_json::json;
 use super::schema::TEXT_LIMIT;
 use crate::{
     config::{SchemaRegistry, Secrets},
+    format::reply::fill,
     model::storable_text,
 };
 
@@ -141,11 +142,8 @@ impl Registry {
             self.outage(&format!("cannot be reached: {}", anyhow::Error::from(error.without_url()).root_cause()))
         };
         let (mut response, mut body) = (request.send().await.map_err(lost)?, Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(lost)? {
-            if body.len() + chunk.len() > REPLY_LIMIT {
-                return Err(self.outage("gave an answer of over 4MiB"));
-            }
-            body.extend_from_slice(&chunk);
+        if !fill(&mut body, &mut response, REPLY_LIMIT).await.map_err(lost)? {
+            return Err(self.outage("gave an answer of over 4MiB"));
         }
         let status = response.status();
         if status.is_success() {
