@@ -3,7 +3,7 @@
 use std::{error::Error as _, time::Duration};
 
 use anyhow::Context as _;
-use reqwest::{Certificate, Identity, Proxy, Request, Response, StatusCode, Url, header::HeaderMap};
+use reqwest::{Certificate, Identity, Proxy, Request, StatusCode, Url, header::HeaderMap};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::time::{Instant, timeout_at};
 
