@@ -6,18 +6,73 @@ use std::time::{Duration, Instant};
 const QUIET: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
-pub struct Fault(Option<(Instant, Instant)>);
+pub struct Fault {
+    open: Option<Open>,
+    /// When the previous one ended.
+    ended: Option<Instant>,
+}
+
+#[derive(Debug)]
+struct Open {
+    first: Instant,
+    latest: Instant,
+    /// The first success since the latest failure.
+    mended: Option<Instant>,
+}
 
 impl Fault {
     /// True if this failure starts a fault.
     pub fn failed(&mut self, now: Instant) -> bool {
-        let starts = self.0.is_none();
-        self.0.get_or_insert((now, now)).1 = now;
-        starts
+        self.attempt_failed(now, now)
+    }
+
+    /// The same, where attempts overlap. One that began during a fault belongs to it, however late it gives up.
+    pub fn attempt_failed(&mut self, began: Instant, now: Instant) -> bool {
+        if self.ended.is_some_and(|ended| began < ended) {
+            return false;
+        }
+        let first = self.open.as_ref().map_or(now, |open| open.first);
+        self.open.replace(Open { first, latest: now, mended: None }).is_none()
     }
 
     /// How long the fault lasted, if this success ends one.
     pub fn succeeded(&mut self, now: Instant) -> Option<Duration> {
-        self.0.take_if(|(_, latest)| now.duration_since(*latest) >= QUIET).map(|(first, latest)| latest - first)
+        let open = self.open.as_mut()?;
+        let lasted = *open.mended.get_or_insert(now) - open.first;
+        self.open.take_if(|open| now - open.latest >= QUIET)?;
+        self.ended = Some(now);
+        Some(lasted)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn clock() -> impl Fn(u64) -> Instant {
+        let start = Instant::now();
+        move |seconds| start + Duration::from_secs(seconds)
+    }
+
+    #[test]
+    fn a_fault_that_flaps_is_one_and_lasts_until_the_success_that_holds() {
+        let (at, mut fault) = (clock(), Fault::default());
+        assert_eq!(fault.succeeded(at(0)), None);
+        assert!(fault.failed(at(1)));
+        assert_eq!(fault.succeeded(at(2)), None);
+        assert!(!fault.failed(at(3)));
+        assert_eq!(fault.succeeded(at(4)), None);
+        assert_eq!(fault.succeeded(at(9)), Some(Duration::from_secs(3)));
+        assert_eq!(fault.succeeded(at(10)), None);
+    }
+
+    #[test]
+    fn a_wait_that_gives_up_after_the_recovery_starts_no_fault() {
+        let (at, mut fault) = (clock(), Fault::default());
+        assert!(fault.failed(at(0)));
+        assert_eq!(fault.succeeded(at(4)), Some(Duration::from_secs(4)));
+        assert!(!fault.attempt_failed(at(0), at(5)));
+        assert_eq!(fault.succeeded(at(8)), None);
+        assert!(fault.attempt_failed(at(9), at(14)));
     }
 }

@@ -57,20 +57,22 @@ impl Db {
 
     /// A connection for queries. Slow ones never keep a write waiting.
     pub async fn read(&self) -> Result<Connection> {
+        let asked = Instant::now();
         let link = match &self.pools {
             Pools::Sqlite { read, .. } => read.acquire().await.map(Link::Sqlite),
             Pools::Postgres { read, .. } => read.acquire().await.map(Link::Postgres),
         };
-        self.connection(link, READ_LIMIT)
+        self.connection(link, asked, READ_LIMIT)
     }
 
     /// A connection on which each statement is a commit of its own.
     pub async fn write(&self) -> Result<Connection> {
+        let asked = Instant::now();
         let link = match &self.pools {
             Pools::Sqlite { write, .. } => write.acquire().await.map(Link::Sqlite),
             Pools::Postgres { write, .. } => write.acquire().await.map(Link::Postgres),
         };
-        self.connection(link, WRITE_LIMIT)
+        self.connection(link, asked, WRITE_LIMIT)
     }
 
     /// A transaction, which is rolled back unless it is committed.
@@ -81,10 +83,10 @@ impl Db {
         Ok(tx)
     }
 
-    fn connection(&self, link: sqlx::Result<Link>, limit: Duration) -> Result<Connection> {
-        let link = link.map_err(|error| noted(&self.fault, error.into()))?;
-        let (dialect, fault) = (self.dialect(), self.fault.clone());
-        Ok(Connection { link: Some(link), dialect, limit, in_transaction: false, now: *self.clock.lock(), fault })
+    fn connection(&self, link: sqlx::Result<Link>, asked: Instant, limit: Duration) -> Result<Connection> {
+        let link = link.map_err(|error| noted(&self.fault, asked, error.into()))?;
+        let (dialect, now, fault) = (self.dialect(), *self.clock.lock(), self.fault.clone());
+        Ok(Connection { link: Some(link), dialect, asked, limit, in_transaction: false, now, fault })
     }
 
     pub async fn close(&self) {
@@ -99,8 +101,8 @@ impl Db {
     }
 }
 
-fn noted(fault: &Mutex<Fault>, error: Error) -> Error {
-    if fault.lock().failed(Instant::now()) {
+fn noted(fault: &Mutex<Fault>, asked: Instant, error: Error) -> Error {
+    if fault.lock().attempt_failed(asked, Instant::now()) {
         tracing::error!("{error}; delivery pauses until progress can be saved");
     }
     error
@@ -148,6 +150,8 @@ impl Link {
 pub(super) struct Connection {
     link: Option<Link>,
     pub dialect: Dialect,
+    /// When the pool was asked for it.
+    asked: Instant,
     limit: Duration,
     in_transaction: bool,
     now: Option<Timestamp>,
@@ -160,12 +164,12 @@ impl Connection {
         let (text, values) = sql.render(self.dialect);
         let link = self.link.as_mut().ok_or(Error::Timeout(self.limit))?;
         match timeout(self.limit, link.rows(text, values, cached)).await {
-            Ok(rows) => rows.map_err(|error| noted(&self.fault, error.into())),
+            Ok(rows) => rows.map_err(|error| noted(&self.fault, self.asked, error.into())),
             Err(_) => {
                 if let Some(link) = self.link.take() {
                     link.discard();
                 }
-                Err(noted(&self.fault, Error::Timeout(self.limit)))
+                Err(noted(&self.fault, self.asked, Error::Timeout(self.limit)))
             }
         }
     }
