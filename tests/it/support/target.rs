@@ -22,6 +22,8 @@ use super::{
     within,
 };
 
+const NEVER: Duration = PATIENCE.saturating_mul(100);
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
@@ -81,7 +83,7 @@ impl Reply {
 
     /// Outlasts any timeout.
     pub fn never() -> Self {
-        Self::hang_up().after(PATIENCE * 100)
+        Self::hang_up().after(NEVER)
     }
 
     pub fn header(mut self, name: &str, value: &str) -> Self {
@@ -274,6 +276,12 @@ async fn serve(state: Arc<Mutex<State>>, request: hyper::Request<Incoming>) -> i
         (reply, index)
     };
     let mut exchange = Exchange { state, index, message, status: None, answer: Answer::Unavailable };
+    // Siding will abandon this try, and its next may arrive before the hang-up does. The lane still may not move on.
+    if reply.delay == NEVER
+        && let Some((queue, key)) = exchange.message.take()
+    {
+        exchange.state.lock().books.entry(queue).or_default().ledger.ended(key, Answer::Unavailable);
+    }
     if !reply.delay.is_zero() {
         tokio::time::sleep(reply.delay).await;
     }
