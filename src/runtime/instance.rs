@@ -21,6 +21,9 @@ use crate::model::Partition;
 const ACQUIRE_EVERY: Duration = Duration::from_millis(200);
 /// Long enough for a node that Kafka has given the partition to take it instead.
 const ORPHAN_PAUSE: Duration = Duration::from_secs(1);
+/// How long past its lease an owner keeps a partition from a node that Kafka has not given it to. The owner may only be
+/// slow, and a takeover repeats what it has not saved.
+const ORPHAN_PATIENCE: Duration = Duration::from_secs(10);
 
 /// How the rest of the node reaches an instance.
 pub struct Link {
@@ -75,8 +78,9 @@ impl Wake for Link {
 pub async fn run(node: Arc<Node>, queue: Arc<Queue>, partition: Partition, link: Arc<Link>) {
     let instance = queue.name().instance(partition);
     while !link.is_stopping() {
+        let patience = if link.is_assigned() || !node.store.is_shared() { Duration::ZERO } else { ORPHAN_PATIENCE };
         // The store reports its own faults.
-        let Ok(Some(acquired)) = node.store.acquire(&instance, queue.processor.endpoints()).await else {
+        let Ok(Some(acquired)) = node.store.acquire(&instance, queue.processor.endpoints(), patience).await else {
             sleep(ACQUIRE_EVERY).await;
             continue;
         };

@@ -82,7 +82,8 @@ impl Real {
         let payload = Bytes::from(vec![b'x'; SIZE as usize]);
         match call {
             Call::Acquire(process, partition) => {
-                let acquired = self.process(process).acquire(&queue.instance(partition), &endpoints()).await.unwrap();
+                let instance = queue.instance(partition);
+                let acquired = self.process(process).acquire(&instance, &endpoints(), Duration::ZERO).await.unwrap();
                 Answer::Acquired(acquired.map(|acquired| acquired.ownership.into()))
             }
             Call::Save(process, partition, checkpoint, tried) => {

@@ -89,7 +89,7 @@ impl Runner {
         let (source, began) = (&self.settings.name, Instant::now());
         while self.settings.active && !stop.is_cancelled() {
             // The store reports its own faults.
-            if let Ok(Some(acquired)) = store.acquire(&self.instance(), &[]).await {
+            if let Ok(Some(acquired)) = store.acquire(&self.instance(), &[], Duration::ZERO).await {
                 tracing::info!(%source, epoch = acquired.ownership.epoch.0, "took the source");
                 match Box::pin(self.work(store, stop, acquired.ownership)).await {
                     Some(ended) => return ended.map_err(|reason| format!("source {source}: {reason}")),

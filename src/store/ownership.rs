@@ -1,9 +1,9 @@
 //! Takes a partition over. The epoch rises, which fences every former owner.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use super::{Result, Store, sql::Sql};
-use crate::model::{EndpointName, Epoch, Instance, Ownership, Timestamp};
+use crate::model::{EndpointName, Epoch, Instance, Ownership};
 
 #[derive(Debug)]
 pub struct Acquired {
@@ -14,17 +14,26 @@ pub struct Acquired {
 }
 
 impl Store {
-    /// `None` while the partition has no position, or another process's lease is live. The second keeps a node that
-    /// wakes from a freeze, still believing in its assignment, from taking the partition back.
-    pub async fn acquire(&self, instance: &Instance, endpoints: &[EndpointName]) -> Result<Option<Acquired>> {
+    /// `None` while the partition has no position, or until `patience` after another process's lease has run out. The
+    /// second keeps a node that wakes from a freeze, still believing in its assignment, from taking the partition back.
+    pub async fn acquire(
+        &self,
+        instance: &Instance,
+        endpoints: &[EndpointName],
+        patience: Duration,
+    ) -> Result<Option<Acquired>> {
         let me = &self.identity;
         let mut tx = self.db.begin().await?;
-        let lock = Sql::new("UPDATE cursors SET epoch = epoch WHERE queue = ? AND part = ? RETURNING *");
-        let Some(row) = tx.row(lock.at(instance)).await? else { return Ok(None) };
-        let now = tx.now().await?;
+        // Only a free partition is locked, so that those who wait for one do not hold up its owner's checkpoints.
+        let lock = Sql::new("UPDATE cursors SET epoch = epoch WHERE queue = ? AND part = ?")
+            .at(instance)
+            .push("AND (owner IS NULL OR owner = ? OR lease_until <= ?) RETURNING *")
+            .bind(&*me.process)
+            .bind(tx.now().await? - patience);
+        let Some(row) = tx.row(lock).await? else { return Ok(None) };
+        let Some(cursor) = row.cursor()? else { return Ok(None) };
         let clean = row.get::<Option<String>>("owner")?.is_none_or(|owner| owner == me.process);
-        let free = clean || row.get::<Timestamp>("lease_until")? <= now;
-        let Some(cursor) = row.cursor()?.filter(|_| free) else { return Ok(None) };
+        let now = tx.now().await?;
 
         let epoch = row.get::<i64>("epoch")? + 1;
         let take = Sql::new(
@@ -66,5 +75,36 @@ impl Store {
             topic_id: row.get("topic_id")?,
             accepted_commit: row.get("accepted_commit")?,
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::{QueueName, Timestamp},
+        store::{Shape, testing::Scratch},
+    };
+
+    #[tokio::test]
+    async fn patience_delays_only_a_takeover_from_another_process() {
+        let (lease, patience, began) = (Duration::from_secs(3), Duration::from_secs(10), Timestamp(1_000_000));
+        for scratch in [Scratch::sqlite(), Scratch::postgres().await] {
+            let (store, queue) = (scratch.open().await, QueueName::from("q"));
+            let shape = Shape { queue: queue.clone(), topic: "t".into(), ordering: String::new() };
+            store.register(&[shape]).await.unwrap();
+            store.place(&queue, None, &[0]).await.unwrap();
+            let (owner, rival) = (store.another_process(lease), store.another_process(lease));
+            let takes_cleanly = async |process: &Store, now| {
+                store.set_clock(now);
+                process.acquire(&queue.instance(0), &[], patience).await.unwrap().map(|taken| taken.ownership.clean)
+            };
+
+            assert_eq!(takes_cleanly(&owner, began).await, Some(true), "{}", scratch.name());
+            assert_eq!(takes_cleanly(&owner, began).await, Some(true), "{}", scratch.name());
+            let free_at = began + lease + patience;
+            assert_eq!(takes_cleanly(&rival, free_at - Duration::from_millis(1)).await, None, "{}", scratch.name());
+            assert_eq!(takes_cleanly(&rival, free_at).await, Some(false), "{}", scratch.name());
+        }
     }
 }

@@ -75,7 +75,7 @@ fn no_promise_breaks_under_a_series_of_faults() {
 
 impl Cluster {
     fn start(messages_per_fault: usize, mut rng: fastrand::Rng) -> Self {
-        let scenario = Scenario::on(Services::private(&["postgres", "kafka"]));
+        let scenario = Scenario::alone(&["postgres", "kafka"]);
         let (database, broker) = (scenario.use_postgres(), Proxy::to_kafka(&scenario.services));
         // The rate makes each round's messages last about as long as its fault.
         let (address, rate) = (broker.address(), messages_per_fault / (5 * NODES) + 1);

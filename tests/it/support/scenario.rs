@@ -9,7 +9,7 @@ use std::{
     sync::Arc,
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use rdkafka::producer::FutureProducer;
 use tempfile::TempDir;
 use toml::{Table, Value};
@@ -20,6 +20,14 @@ use super::{
 
 /// The documented default.
 const MAX_UNSAVED: i64 = 2000;
+
+static MACHINE: RwLock<()> = RwLock::new(());
+
+/// A scenario's hold on [`MACHINE`].
+enum Turn {
+    Shared { _held: RwLockReadGuard<'static, ()> },
+    Alone { _held: RwLockWriteGuard<'static, ()> },
+}
 
 pub struct Scenario {
     /// The service's name, so a queue's consumer group is `NAME.QUEUE`, and its topic `NAME-QUEUE`.
@@ -32,6 +40,7 @@ pub struct Scenario {
     pub services: Arc<Services>,
     setup: Arc<Setup>,
     checked: Mutex<bool>,
+    _turn: Turn,
 }
 
 /// What a node reads each time it starts.
@@ -48,6 +57,17 @@ impl Scenario {
     }
 
     pub fn on(services: Arc<Services>) -> Self {
+        // Recursive, because a test may have two scenarios at once.
+        Self::with(Turn::Shared { _held: MACHINE.read_recursive() }, services)
+    }
+
+    /// Waits until no other scenario runs, and then starts services of its own. For a test that allows no repeats from
+    /// nodes that it keeps busy: one that is starved of CPU for longer than a lease is rightly taken for frozen.
+    pub fn alone(services: &[&str]) -> Self {
+        Self::with(Turn::Alone { _held: MACHINE.write() }, Services::private(services))
+    }
+
+    fn with(turn: Turn, services: Arc<Services>) -> Self {
         let setup = Setup { folder: TempDir::new().unwrap(), config: Mutex::default(), environment: Mutex::default() };
         let scenario = Self {
             name: unique("test"),
@@ -58,6 +78,7 @@ impl Scenario {
             services,
             setup: Arc::new(setup),
             checked: Mutex::new(true),
+            _turn: turn,
         };
         let (name, kafka, url) = (&scenario.name, scenario.services.kafka(), scenario.target.url());
         scenario.configure(&format!(
