@@ -9,7 +9,7 @@ use crate::{
         Action, Actor, Checkpoint, EndpointName, Filter, Offset, OutcomeKind, Ownership, ParkedId, Partition,
         QueueName, Record, Saved, Status, Timestamp, Try,
     },
-    store::{Acted, Audit, Detail, HoldNext, Search, Seek, Shape, Store, Submission},
+    store::{Acted, Audit, Detail, HoldNext, Search, Seek, Store, Submission},
 };
 
 pub const LEASE: Duration = Duration::from_secs(3);
@@ -57,9 +57,7 @@ pub struct Real {
 
 impl Real {
     pub async fn new(store: Store, partitions: usize) -> Self {
-        let queue = QueueName::from("q");
-        store.register(&[Shape { queue: queue.clone(), topic: "t".into(), ordering: String::new() }]).await.unwrap();
-        store.place(&queue, None, &vec![0; partitions]).await.unwrap();
+        let queue = store.placed_queue(partitions).await;
         Self { store, queue, processes: HashMap::new() }
     }
 

@@ -24,16 +24,16 @@ impl Store {
     ) -> Result<Option<Acquired>> {
         let me = &self.identity;
         let mut tx = self.db.begin().await?;
+        let now = tx.now().await?;
         // Only a free partition is locked, so that those who wait for one do not hold up its owner's checkpoints.
         let lock = Sql::new("UPDATE cursors SET epoch = epoch WHERE queue = ? AND part = ?")
             .at(instance)
             .push("AND (owner IS NULL OR owner = ? OR lease_until <= ?) RETURNING *")
             .bind(&*me.process)
-            .bind(tx.now().await? - patience);
+            .bind(now - patience);
         let Some(row) = tx.row(lock).await? else { return Ok(None) };
         let Some(cursor) = row.cursor()? else { return Ok(None) };
         let clean = row.get::<Option<String>>("owner")?.is_none_or(|owner| owner == me.process);
-        let now = tx.now().await?;
 
         let epoch = row.get::<i64>("epoch")? + 1;
         let take = Sql::new(
@@ -81,19 +81,14 @@ impl Store {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{
-        model::{QueueName, Timestamp},
-        store::{Shape, testing::Scratch},
-    };
+    use crate::{model::Timestamp, store::testing::Scratch};
 
     #[tokio::test]
     async fn patience_delays_only_a_takeover_from_another_process() {
         let (lease, patience, began) = (Duration::from_secs(3), Duration::from_secs(10), Timestamp(1_000_000));
         for scratch in [Scratch::sqlite(), Scratch::postgres().await] {
-            let (store, queue) = (scratch.open().await, QueueName::from("q"));
-            let shape = Shape { queue: queue.clone(), topic: "t".into(), ordering: String::new() };
-            store.register(&[shape]).await.unwrap();
-            store.place(&queue, None, &[0]).await.unwrap();
+            let store = scratch.open().await;
+            let queue = store.placed_queue(1).await;
             let (owner, rival) = (store.another_process(lease), store.another_process(lease));
             let takes_cleanly = async |process: &Store, now| {
                 store.set_clock(now);

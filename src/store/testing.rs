@@ -4,8 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-use super::{Identity, Store, random_id, writer};
-use crate::{config::Database, model::Timestamp};
+use super::{Identity, Shape, Store, random_id, writer};
+use crate::{
+    config::Database,
+    model::{QueueName, Timestamp},
+};
 
 /// A PostgreSQL one is a schema, which goes when the test services stop.
 pub struct Scratch {
@@ -41,6 +44,14 @@ impl Scratch {
 }
 
 impl Store {
+    /// Adds a queue whose partitions all start at offset 0.
+    pub async fn placed_queue(&self, partitions: usize) -> QueueName {
+        let queue = QueueName::from("q");
+        self.register(&[Shape { queue: queue.clone(), topic: "t".into(), ordering: String::new() }]).await.unwrap();
+        self.place(&queue, None, &vec![0; partitions]).await.unwrap();
+        queue
+    }
+
     pub fn another_process(&self, lease: Duration) -> Self {
         let identity = Arc::new(Identity { store: self.id().into(), node: "test".into(), process: random_id(), lease });
         Self { writer: writer::spawn(self.db.clone(), identity.clone()), identity, ..self.clone() }
