@@ -13,8 +13,8 @@ use crate::{
     config::{LogFormat, Settings},
     console,
     model::roughly,
+    node::Node,
     ops::Ops,
-    runtime::Node,
 };
 
 /// The exit status of `serve --once` when messages are left parked or undelivered.

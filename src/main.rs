@@ -5,22 +5,25 @@ mod api;
 mod app;
 mod auth;
 mod cli;
+mod codec;
 mod config;
 mod console;
 mod demo;
 mod endpoint;
 mod engine;
 mod expr;
-mod format;
+mod health;
 mod kafka;
 mod model;
+mod node;
 mod ops;
 mod processor;
-mod runtime;
+mod queue;
 #[cfg(test)]
 mod simulation;
 mod source;
 mod store;
+mod telemetry;
 
 use std::process::ExitCode;
 

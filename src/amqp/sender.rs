@@ -31,10 +31,10 @@ pub enum Unsent {
 
 pub struct Sender {
     address: AmqpAddress,
-    link: Mutex<Option<Link>>,
+    link: Mutex<Option<AttachedSender>>,
 }
 
-struct Link {
+struct AttachedSender {
     connection: Connection,
     sender: fe2o3_amqp::Sender,
     /// Cancelled by a try that finds the link broken.
@@ -50,7 +50,7 @@ impl Sender {
         &self.address
     }
 
-    async fn open(&self) -> Result<Link, Error> {
+    async fn open(&self) -> Result<AttachedSender, Error> {
         let (id, (address, capabilities)) = (anonymous_id(), terminus(&self.address));
         let mut connection = Connection::open(&self.address.provider, &id).await?;
         let link = fe2o3_amqp::Sender::builder()
@@ -58,7 +58,7 @@ impl Sender {
             .target(Target::builder().address(address).capabilities(capabilities).build())
             .sender_settle_mode(SenderSettleMode::Unsettled);
         let sender = attached(&self.address, Box::pin(link.attach(&mut connection.session))).await?;
-        Ok(Link { connection, sender, broken: CancellationToken::new() })
+        Ok(AttachedSender { connection, sender, broken: CancellationToken::new() })
     }
 
     /// `Ok` once the broker has accepted it. Several may be under way at once.

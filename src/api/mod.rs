@@ -1,9 +1,9 @@
 //! The HTTP API: a thin face on `ops`, whose OpenAPI document is generated from the handlers.
 
+mod authorize;
 mod download;
 mod esqueue;
 mod extract;
-mod gate;
 mod openapi;
 mod parked;
 mod problem;
@@ -20,7 +20,7 @@ use axum::{Extension, Router, http::StatusCode, middleware};
 use utoipa_axum::router::OpenApiRouter;
 
 pub use self::{
-    gate::USER_HEADER,
+    authorize::USER_HEADER,
     parked::{NDJSON, TOMBSTONE_HEADER},
     problem::Problem,
     server::serve,
@@ -47,7 +47,7 @@ pub fn router(ops: Arc<Ops>, sign_in: Arc<SignIn>) -> Router {
     Router::from(routes())
         .fallback(unknown)
         .method_not_allowed_fallback(wrong_method)
-        .layer(middleware::from_fn(gate::admit))
+        .layer(middleware::from_fn(authorize::admit))
         .layer(Extension(ops))
         .layer(Extension(sign_in))
         .layer(Extension(extract::UploadBudget::default()))

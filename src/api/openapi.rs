@@ -4,7 +4,7 @@ use axum::http::Method;
 use serde_json::{Value, json};
 use utoipa::PartialSchema as _;
 
-use super::{Problem, gate, problem::MEDIA_TYPE};
+use super::{Problem, authorize, problem::MEDIA_TYPE};
 use crate::auth::Permission;
 
 pub(super) fn document() -> Value {
@@ -24,7 +24,7 @@ pub(super) fn document() -> Value {
     for (route, operations) in document["paths"].as_object_mut().into_iter().flatten() {
         for (method, operation) in operations.as_object_mut().into_iter().flatten() {
             let method = method.to_ascii_uppercase().parse().unwrap_or(Method::POST);
-            let roles = match gate::needed(&method, route) {
+            let roles = match authorize::needed(&method, route) {
                 None => None,
                 Some(Permission::View) => Some(json!(["viewer", "operator"])),
                 Some(Permission::Operate) => Some(json!(["operator"])),

@@ -14,9 +14,9 @@ use url::{Url, form_urlencoded};
 
 use super::{digest, jwt};
 use crate::{
+    codec::reply::fill,
     config::Oidc,
     endpoint::{Roots, client_builder},
-    format::reply::fill,
     model::{Timestamp, storable_text},
 };
 

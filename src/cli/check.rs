@@ -58,7 +58,7 @@ async fn others(settings: &Settings) -> Vec<(&str, Result<String, String>)> {
         let answer = crate::amqp::probe(provider).await.map_err(|error| error.to_string());
         found.push((&*provider.name, answer.map(|()| "the broker lets Siding in".into())));
     }
-    for source in settings.bridges.iter().filter(|source| source.active) {
+    for source in settings.sources.iter().filter(|source| source.active) {
         found.push((&*source.name, crate::source::probe(settings, source).await));
     }
     found

@@ -18,11 +18,11 @@ use super::{
     send,
 };
 use crate::{
+    codec,
     config::Settings,
     endpoint::Endpoint,
-    format,
     model::{EndpointName, Header, Record},
-    processor::{Fate, Processor},
+    processor::{Disposition, Processor},
 };
 
 #[derive(Default, Serialize)]
@@ -49,7 +49,7 @@ pub async fn run(settings: &Settings, arguments: Route, json: bool) -> Result<Ex
     })?;
     let processor = Processor::new(queue, &settings.secrets)?;
     let mut record = sample(arguments)?;
-    let is_whole = record.value.as_ref().is_some_and(|value| format::is_wrapped(queue, value));
+    let is_whole = record.value.as_ref().is_some_and(|value| codec::is_wrapped(queue, value));
     let mut _pin = None;
     if let Some(avro) = processor.avro() {
         if !is_whole {
@@ -71,13 +71,15 @@ pub async fn run(settings: &Settings, arguments: Route, json: bool) -> Result<Ex
         lane: selected.clone().and_then(Result::ok).map(|value| String::from_utf8_lossy(&value).into()),
         lane_error: selected.and_then(Result::err),
         route: routed.route.map(|index| index + 1),
-        endpoint: routed.fate.endpoint().map(|index| processor.endpoints()[index].clone()),
+        endpoint: routed.disposition.endpoint().map(|index| processor.endpoints()[index].clone()),
         ..Report::default()
     };
-    let report = match routed.fate {
-        Fate::Send(_, request) => Report { outcome: "send", request: Some(request), ..report },
-        Fate::Skip => Report { outcome: "skip", ..report },
-        Fate::Invalid(reason) => Report { outcome: "invalid", error: Some(settings.secrets.redact(reason)), ..report },
+    let report = match routed.disposition {
+        Disposition::Send(_, request) => Report { outcome: "send", request: Some(request), ..report },
+        Disposition::Skip => Report { outcome: "skip", ..report },
+        Disposition::Invalid(reason) => {
+            Report { outcome: "invalid", error: Some(settings.secrets.redact(reason)), ..report }
+        }
     };
     if json { output::json(&report) } else { print(&report, queue.processor.name.as_deref()) }?;
     Ok(exit_status(report.error.is_none()))

@@ -17,7 +17,7 @@ use super::{
     output::{can_ask, messages, tell},
 };
 use crate::{
-    format::lines,
+    codec::lines,
     ops::{LINES_BYTES, LINES_LIMIT, Sent, SentLines},
 };
 

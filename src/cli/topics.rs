@@ -118,7 +118,7 @@ async fn list(settings: &Settings, as_json: bool) -> Result<ExitCode> {
 /// One plan for a topic, however many queues read it and sources write to it. A source's order needs one partition.
 fn plan(settings: &Settings, place: (&ProviderName, &str), arguments: &CreateTopics) -> TopicPlan {
     let readers: Vec<_> = settings.queues.iter().filter(|queue| (&queue.provider, &*queue.topic) == place).collect();
-    let writers = settings.bridges.iter().filter(|source| source.destination.topic() == place);
+    let writers = settings.sources.iter().filter(|source| source.destination.topic() == place);
     let sizes = readers.iter().map(|queue| queue.max_message_size).chain(writers.map(|source| source.max_message_size));
     let ordered = readers.is_empty() || readers.iter().any(|queue| queue.mode == Mode::Sequential);
     let overridden = readers.iter().filter_map(|queue| queue.instances.keys().max()).max().map_or(0, |last| last + 1);
@@ -141,7 +141,7 @@ async fn create_if_missing(provider: &Provider, plan: &TopicPlan, group: &str) -
 
 async fn create(settings: &Settings, arguments: &CreateTopics, as_json: bool) -> Result<ExitCode> {
     let of_queues = settings.queues.iter().map(|queue| (&*queue.name, (&queue.provider, &*queue.topic)));
-    let of_sources = settings.bridges.iter().map(|source| (&*source.name, source.destination.topic()));
+    let of_sources = settings.sources.iter().map(|source| (&*source.name, source.destination.topic()));
     let users: IndexMap<_, _> = of_queues.chain(of_sources).collect();
     if let Some(unknown) = arguments.queues.iter().find(|name| !users.contains_key(name.as_str())) {
         let known = Vec::from_iter(users.keys().copied()).join(", ");

@@ -73,7 +73,7 @@ pub enum AmqpBody {
 
 /// A source that fetches its messages. It shares its names with the queues, since it parks in the same table.
 #[derive(Debug)]
-pub struct Bridge {
+pub struct Source {
     pub name: QueueName,
     pub origin: Origin,
     pub destination: Destination,

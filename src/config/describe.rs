@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono_tz::Tz;
 
-use super::{Bridge, InstanceSettings, Origin, Queue, Settings};
+use super::{InstanceSettings, Origin, Queue, Settings, Source};
 use crate::{
     engine::Schedule,
     model::{Timestamp, format_duration},
@@ -24,8 +24,8 @@ pub fn describe(settings: &Settings, now: Timestamp) -> String {
         let width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
         text.extend(rows.iter().map(|(label, detail)| format!("  {label:width$}  {detail}\n")));
     }
-    for source in &settings.bridges {
-        let Bridge { name, origin, destination, active, .. } = &**source;
+    for source in &settings.sources {
+        let Source { name, origin, destination, active, .. } = &**source;
         text += &format!("\n{name}: source, from {origin} to {destination}\n");
         match origin {
             _ if !active => text += "  inactive\n",

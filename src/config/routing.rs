@@ -119,7 +119,7 @@ impl fmt::Debug for Route {
 }
 
 #[derive(Debug)]
-pub enum Source {
+pub enum PostedSource {
     /// The first match wins.
     Esqueue(Vec<(Address, QueueName)>),
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, sync::Arc, time
 use chrono_tz::Tz;
 use secrecy::SecretString;
 
-use super::{Endpoint, Format, OrderBy, Processor, Source};
+use super::{Endpoint, Format, OrderBy, PostedSource, Processor};
 use crate::{
     engine::Schedule,
     model::{Direction, EndpointName, Mode, Offset, Partition, ProviderName, QueueName, Timestamp},
@@ -18,9 +18,9 @@ pub struct Settings {
     /// In the order of the file.
     pub queues: Vec<Arc<Queue>>,
     pub endpoints: BTreeMap<EndpointName, Endpoint>,
-    pub sources: BTreeMap<String, Source>,
+    pub posted_sources: BTreeMap<String, PostedSource>,
     /// The sources that Siding runs, in the order of the file.
-    pub bridges: Vec<Arc<super::Bridge>>,
+    pub sources: Vec<Arc<super::Source>>,
     pub amqp_providers: Vec<Arc<super::AmqpProvider>>,
     /// `None` without an `[auth]` table.
     pub auth: Option<Auth>,
@@ -29,8 +29,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn bridge(&self, name: &str) -> Option<&Arc<super::Bridge>> {
-        self.bridges.iter().find(|bridge| &*bridge.name == name)
+    pub fn source(&self, name: &str) -> Option<&Arc<super::Source>> {
+        self.sources.iter().find(|source| &*source.name == name)
     }
 
     pub fn queue(&self, name: &str) -> Option<&Arc<Queue>> {

@@ -11,7 +11,7 @@ use crate::{
     app,
     config::{self, LogFormat},
     kafka::MockBroker,
-    runtime::Node,
+    node::Node,
 };
 
 const TOPICS: &[(&str, i32)] = &[("cqin", 3), ("sqin", 1), ("cqout", 3), ("sqout", 1)];

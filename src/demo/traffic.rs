@@ -9,7 +9,7 @@ use super::target::SITES;
 use crate::{
     kafka::Producer,
     model::{Header, Mode, Record},
-    runtime::Node,
+    node::Node,
 };
 
 const TICK: Duration = Duration::from_millis(250);

@@ -2,7 +2,7 @@
 
 use tokio::time::Instant;
 
-use super::{Finding, shown};
+use super::{TryResult, shown};
 use crate::{
     amqp::{Outgoing, Sender, Unsent},
     config::{AmqpBody, AmqpTarget},
@@ -40,15 +40,15 @@ impl Client {
         format!("{text}\n{}", shown(outgoing.body.as_deref().unwrap_or_default()))
     }
 
-    pub async fn deliver(&self, outgoing: &Outgoing, deadline: Instant) -> Finding {
+    pub async fn deliver(&self, outgoing: &Outgoing, deadline: Instant) -> TryResult {
         match self.sender.send(outgoing, deadline).await {
-            Ok(()) => Finding::DELIVERED,
+            Ok(()) => TryResult::DELIVERED,
             // A full RabbitMQ queue rejects every message in this way.
             Err(Unsent::Rejected(cause)) => {
-                Finding { outcome: Outcome::Failed { suspect: true }, ..Finding::failed(cause) }
+                TryResult { outcome: Outcome::Failed { suspect: true }, ..TryResult::failed(cause) }
             }
-            Err(Unsent::Unavailable(cause)) => Finding::unavailable(false, cause),
-            Err(Unsent::Unanswered(cause)) => Finding::unavailable(true, cause),
+            Err(Unsent::Unavailable(cause)) => TryResult::unavailable(false, cause),
+            Err(Unsent::Unanswered(cause)) => TryResult::unavailable(true, cause),
         }
     }
 }

@@ -14,7 +14,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{Finding, Parcel, shown};
+use super::{PreparedMessage, TryResult, shown};
 use crate::{
     config::Directory,
     expr::{Escape, Message, Template},
@@ -75,26 +75,26 @@ impl Client {
         }
     }
 
-    pub fn describe(&self, name: &str, parcel: &Parcel) -> String {
-        format!("write {}\n\n{}", self.folder.path.join(name).display(), shown(&parcel.bytes()))
+    pub fn describe(&self, name: &str, prepared_message: &PreparedMessage) -> String {
+        format!("write {}\n\n{}", self.folder.path.join(name).display(), shown(&prepared_message.bytes()))
     }
 
-    pub async fn deliver(&self, name: &str, parcel: &Parcel, deadline: Instant) -> Finding {
-        let (folder, path, body) = (self.folder.clone(), self.folder.path.join(name), parcel.bytes());
+    pub async fn deliver(&self, name: &str, prepared_message: &PreparedMessage, deadline: Instant) -> TryResult {
+        let (folder, path, body) = (self.folder.clone(), self.folder.path.join(name), prepared_message.bytes());
         let write = async {
             let permit = self.writers.clone().acquire_owned().await.map_err(io::Error::other)?;
             let write = move || (folder.write(&path, &body, deadline), permit).0;
             tokio::task::spawn_blocking(write).await?
         };
-        let Ok(written) = timeout_at(deadline, write).await else { return Finding::timed_out(self.timeout) };
-        let Err(error) = written else { return Finding::DELIVERED };
+        let Ok(written) = timeout_at(deadline, write).await else { return TryResult::timed_out(self.timeout) };
+        let Err(error) = written else { return TryResult::DELIVERED };
         let text = format!("cannot write to {}: {error}", self.folder.path.display());
         match error.kind() {
-            ErrorKind::AlreadyExists => Finding::failed(format!(
+            ErrorKind::AlreadyExists => TryResult::failed(format!(
                 "the file's name is taken by other content; add {{{{ id }}}} to `name`, or set overwrite = true: {name}"
             )),
-            ErrorKind::IsADirectory | ErrorKind::InvalidFilename | ErrorKind::FileTooLarge => Finding::failed(text),
-            _ => Finding::unavailable(false, text),
+            ErrorKind::IsADirectory | ErrorKind::InvalidFilename | ErrorKind::FileTooLarge => TryResult::failed(text),
+            _ => TryResult::unavailable(false, text),
         }
     }
 }

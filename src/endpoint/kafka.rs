@@ -8,7 +8,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{Finding, shown};
+use super::{TryResult, shown};
 use crate::{
     config::{KafkaTopic, Secrets},
     expr::Message,
@@ -60,19 +60,20 @@ impl Client {
         format!("{text}\n{}", show(&record.value))
     }
 
-    pub async fn deliver(&self, record: &Record, deadline: Instant) -> Finding {
+    pub async fn deliver(&self, record: &Record, deadline: Instant) -> TryResult {
         let send = async {
             let producer = self.producer.get_or_try_init(async || Producer::new(&self.provider, LARGEST)).await?;
             producer.send(&self.topic, record).await
         };
         match timeout_at(deadline, send).await {
-            Ok(Ok(_)) => Finding::DELIVERED,
-            Ok(Err(error @ (Error::TooLarge(_) | Error::Refused(_)))) => Finding::failed(error.to_string()),
-            Ok(Err(Error::NoTopic(topic))) => {
-                Finding::unavailable(false, format!("topic {topic} does not exist; create it or correct the end point"))
-            }
-            Ok(Err(error)) => Finding::unavailable(!matches!(error, Error::Denied(_)), error.to_string()),
-            Err(_) => Finding::timed_out(self.timeout),
+            Ok(Ok(_)) => TryResult::DELIVERED,
+            Ok(Err(error @ (Error::TooLarge(_) | Error::Refused(_)))) => TryResult::failed(error.to_string()),
+            Ok(Err(Error::NoTopic(topic))) => TryResult::unavailable(
+                false,
+                format!("topic {topic} does not exist; create it or correct the end point"),
+            ),
+            Ok(Err(error)) => TryResult::unavailable(!matches!(error, Error::Denied(_)), error.to_string()),
+            Err(_) => TryResult::timed_out(self.timeout),
         }
     }
 }

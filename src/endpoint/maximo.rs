@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
-    BatchFinding, Delivery, Finding, digest,
+    BatchResult, Delivery, TryResult, digest,
     http::{self, Draft, Read, Reply, batch::bare},
 };
 use crate::{config::Maximo, expr::Message, model::Outcome};
@@ -29,7 +29,7 @@ impl Client {
         Ok(Self { http: http::Client::new(&settings.http, timeout, bulk)?, rest: settings.rest, bulk })
     }
 
-    pub fn prepare(&self, message: &Message) -> Result<http::Form, String> {
+    pub fn prepare(&self, message: &Message) -> Result<http::Parts, String> {
         let body =
             message.body().ok_or("it is a tombstone, which Maximo cannot take; skip such messages in a route")?;
         if !self.rest && [&message.system, &message.interface].iter().any(|name| name.is_none()) {
@@ -37,20 +37,20 @@ impl Client {
                         or set the end point's object_structure"
                 .into());
         }
-        let form = self.http.prepare(message)?;
-        if self.bulk && !(form.is_json && members(body).is_some()) {
+        let request = self.http.prepare(message)?;
+        if self.bulk && !(request.is_json && members(body).is_some()) {
             return Err(
                 "only a JSON object can go in a BULK request; correct it, or remove the end point's batch".into()
             );
         }
-        Ok(form)
+        Ok(request)
     }
 
-    fn draft(&self, delivery: &Delivery) -> Result<Draft, Finding> {
+    fn draft(&self, delivery: &Delivery) -> Result<Draft, TryResult> {
         let mut draft = self.http.draft(delivery)?;
         // A digest, since Maximo keeps it in a column of limited width and a queue's name can be long.
         let id = HeaderValue::try_from(digest(&delivery.prepared.0.idempotency_key()));
-        draft.headers.insert("transactionid", id.map_err(|error| Finding::invalid(error.to_string()))?);
+        draft.headers.insert("transactionid", id.map_err(|error| TryResult::invalid(error.to_string()))?);
         if self.rest {
             draft.headers.insert("x-method-override", HeaderValue::from_static("SYNC"));
         }
@@ -58,61 +58,59 @@ impl Client {
     }
 
     /// It has no `transactionid`: the 409 to a repeat would not say which items had failed.
-    fn draft_bulk(&self, batch: &[Delivery]) -> Result<Draft, Finding> {
+    fn draft_bulk(&self, batch: &[Delivery]) -> Result<Draft, TryResult> {
         let mut draft = self.http.draft_batch(batch, bulk_item)?;
         draft.headers.insert("x-method-override", HeaderValue::from_static("BULK"));
         Ok(draft)
     }
 
-    pub fn describe(&self, delivery: &Delivery) -> Result<String, Finding> {
+    pub fn describe(&self, delivery: &Delivery) -> Result<String, TryResult> {
         self.http.show(if self.bulk { self.draft_bulk(std::slice::from_ref(delivery)) } else { self.draft(delivery) }?)
     }
 
-    pub async fn deliver(&self, delivery: &Delivery, deadline: Instant) -> Finding {
+    pub async fn deliver(&self, delivery: &Delivery, deadline: Instant) -> TryResult {
         match async { self.http.send(self.draft(delivery)?, Read::Start, deadline).await }.await {
             Ok(reply) if is_duplicate(reply.status.as_u16(), &reply.body) => {
-                Finding { reply: reply.text(), ..Finding::DELIVERED }
+                TryResult { reply: reply.text(), ..TryResult::DELIVERED }
             }
-            Ok(reply) => self.finding(&reply),
-            Err(finding) => finding,
+            Ok(reply) => self.try_result(&reply),
+            Err(try_result) => try_result,
         }
     }
 
-    pub async fn deliver_batch(&self, batch: &[Delivery], deadline: Instant) -> BatchFinding {
+    pub async fn deliver_batch(&self, batch: &[Delivery], deadline: Instant) -> BatchResult {
         let read = Read::Whole { limit: BULK_REPLY_LIMIT };
         let reply = match async { self.http.send(self.draft_bulk(batch)?, read, deadline).await }.await {
             Ok(reply) => reply,
-            Err(finding) => return BatchFinding::Whole(finding),
+            Err(try_result) => return BatchResult::Whole(try_result),
         };
-        let whole = self.finding(&reply);
+        let whole = self.try_result(&reply);
         if whole.outcome != Outcome::Delivered {
-            return BatchFinding::Whole(whole);
+            return BatchResult::Whole(whole);
         }
         match serde_json::from_slice::<Vec<Value>>(&reply.body) {
-            Ok(results) if results.len() == batch.len() => {
-                BatchFinding::Each(results.iter().map(bulk_result).collect())
-            }
+            Ok(results) if results.len() == batch.len() => BatchResult::Each(results.iter().map(bulk_result).collect()),
             _ => {
                 let error = reply.error(Some("the reply to BULK does not hold one result for each item".into()));
-                BatchFinding::Whole(Finding { reply: whole.reply, ..Finding::unavailable(true, error) })
+                BatchResult::Whole(TryResult { reply: whole.reply, ..TryResult::unavailable(true, error) })
             }
         }
     }
 
-    fn finding(&self, reply: &Reply) -> Finding {
-        let finding = self.http.judge.finding(reply);
+    fn try_result(&self, reply: &Reply) -> TryResult {
+        let try_result = self.http.judge.try_result(reply);
         let start = String::from_utf8_lossy(&reply.body[..reply.body.len().min(100)]).to_ascii_lowercase();
         let is_page = ["<html", "<!doctype html"].iter().any(|opening| start.trim_start().starts_with(opening));
         if reply.status.is_redirection() || reply.status.is_success() && is_page {
             let error = reply.error(Some(format!("Maximo answered with a page, as if to log in; {LOGIN_ADVICE}")));
-            return Finding { reply: finding.reply, ..Finding::unavailable(false, error) };
+            return TryResult { reply: try_result.reply, ..TryResult::unavailable(false, error) };
         }
-        if finding.outcome == Outcome::Delivered {
-            return finding;
+        if try_result.outcome == Outcome::Delivered {
+            return try_result;
         }
         let said = serde_json::from_slice(&reply.body).ok().as_ref().and_then(error_message);
         let said = said.or_else(|| http::soap_fault(reply).map(|fault| fault.text)).or_else(|| reply.text());
-        by_its_code(finding, &said.unwrap_or_default())
+        by_its_code(try_result, &said.unwrap_or_default())
     }
 }
 
@@ -121,9 +119,9 @@ fn members(json: &[u8]) -> Option<HashMap<String, IgnoredAny>> {
 }
 
 /// `AddChange` is to an item what SYNC with MERGE is to a request.
-fn bulk_item(body: &mut Vec<u8>, delivery: &Delivery) -> Result<(), Finding> {
+fn bulk_item(body: &mut Vec<u8>, delivery: &Delivery) -> Result<(), TryResult> {
     let payload = delivery.prepared.0.bytes();
-    let (members, after_brace) = members(&payload).zip(bare(&payload).get(1..)).ok_or_else(Finding::misrouted)?;
+    let (members, after_brace) = members(&payload).zip(bare(&payload).get(1..)).ok_or_else(TryResult::misrouted)?;
     body.extend(match members.len() {
         _ if members.contains_key("_action") => &b"{"[..],
         0 => br#"{"_action":"AddChange""#,
@@ -133,16 +131,16 @@ fn bulk_item(body: &mut Vec<u8>, delivery: &Delivery) -> Result<(), Finding> {
     Ok(())
 }
 
-fn bulk_result(result: &Value) -> Finding {
+fn bulk_result(result: &Value) -> TryResult {
     let status = &result["_responsemeta"]["status"];
     let status = status.as_u64().or_else(|| status.as_str()?.parse().ok());
     let said = error_message(&result["_responsedata"]);
     if said.is_none() && status.is_some_and(|status| (200..300).contains(&status)) {
-        return Finding::DELIVERED;
+        return TryResult::DELIVERED;
     }
     let said = said.unwrap_or_else(|| result.to_string());
     let error = status.map_or_else(|| said.clone(), |status| format!("HTTP {status}: {said}"));
-    by_its_code(Finding { reply: Some(result.to_string()), ..Finding::failed(error) }, &said)
+    by_its_code(TryResult { reply: Some(result.to_string()), ..TryResult::failed(error) }, &said)
 }
 
 /// The text of `{"Error": …}`, with its code in front.
@@ -153,21 +151,21 @@ fn error_message(reply: &Value) -> Option<String> {
 }
 
 /// A code shows that Maximo itself is answering, so whatever the status, the fault is the message's or the login's.
-fn by_its_code(finding: Finding, said: &str) -> Finding {
+fn by_its_code(try_result: TryResult, said: &str) -> TryResult {
     let is_code = |word: &str| {
         word.bytes().take(5).all(|byte| byte.is_ascii_uppercase())
             && word.bytes().skip(5).take(4).all(|byte| byte.is_ascii_digit())
     };
     let coded = said.match_indices("BMX").map(|(at, _)| &said[at..]).find(|rest| rest.get(..10).is_some_and(is_code));
-    let Some(text) = coded else { return finding };
+    let Some(text) = coded else { return try_result };
     // An enterprise service may go on with a stack trace, or the rest of a page.
     let text = text.split("\n\tat ").next().and_then(|text| text.split("</").next()).unwrap_or(text);
-    match finding.outcome {
+    match try_result.outcome {
         _ if LOGIN_REFUSED.iter().any(|code| text.starts_with(code)) => {
-            Finding { reply: finding.reply, ..Finding::unavailable(false, format!("{text}; {LOGIN_ADVICE}")) }
+            TryResult { reply: try_result.reply, ..TryResult::unavailable(false, format!("{text}; {LOGIN_ADVICE}")) }
         }
-        Outcome::Failed { .. } => Finding { reply: finding.reply, ..Finding::failed(text.into()) },
-        _ => Finding { error: Some(text.into()), ..finding },
+        Outcome::Failed { .. } => TryResult { reply: try_result.reply, ..TryResult::failed(text.into()) },
+        _ => TryResult { error: Some(text.into()), ..try_result },
     }
 }
 

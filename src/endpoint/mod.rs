@@ -26,19 +26,19 @@ const ERROR_LIMIT: usize = 500;
 
 /// A message as the end point that prepared it will send it. A clone shares it.
 #[derive(Clone)]
-pub struct Prepared(Arc<Parcel>);
+pub struct Prepared(Arc<PreparedMessage>);
 
-struct Parcel {
+struct PreparedMessage {
     id: MessageId,
     revision: u32,
     /// `None` is a tombstone.
     body: Option<Bytes>,
     size: usize,
-    form: Form,
+    request: Request,
 }
 
-enum Form {
-    Http(http::Form),
+enum Request {
+    Http(http::Parts),
     Sql(sql::Row),
     File { name: String },
     Kafka(Record),
@@ -53,11 +53,11 @@ impl Prepared {
 
     /// Equal for the messages of one end point that can share a request.
     pub fn batch_key(&self) -> u64 {
-        if let Form::Http(form) = &self.0.form { form.batch_key() } else { 0 }
+        if let Request::Http(request) = &self.0.request { request.batch_key() } else { 0 }
     }
 }
 
-impl Parcel {
+impl PreparedMessage {
     fn idempotency_key(&self) -> String {
         self.id.idempotency_key(self.revision)
     }
@@ -78,20 +78,20 @@ pub struct Delivery {
 
 /// What an end point made of a try.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Finding {
+pub struct TryResult {
     pub outcome: Outcome,
     pub error: Option<String>,
     pub reply: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum BatchFinding {
-    Whole(Finding),
+pub enum BatchResult {
+    Whole(TryResult),
     /// One for each message, in their order.
-    Each(Vec<Finding>),
+    Each(Vec<TryResult>),
 }
 
-impl Finding {
+impl TryResult {
     const DELIVERED: Self = Self { outcome: Outcome::Delivered, error: None, reply: None };
 
     pub fn invalid(reason: String) -> Self {
@@ -161,77 +161,79 @@ impl Endpoint {
 
     /// Does no I/O. An error makes the message invalid.
     pub fn prepare(&self, message: &Message) -> Result<Prepared, String> {
-        let form = match &self.client {
-            Client::Http(client) => client.prepare(message).map(Form::Http),
-            Client::Maximo(client) => client.prepare(message).map(Form::Http),
-            Client::Sql(client) => client.prepare(message).map(Form::Sql),
-            Client::File(client) => client.prepare(message).map(|name| Form::File { name }),
-            Client::Kafka(_) => kafka::prepare(message).map(Form::Kafka),
-            Client::Amqp(client) => client.prepare(message).map(Form::Amqp),
+        let request = match &self.client {
+            Client::Http(client) => client.prepare(message).map(Request::Http),
+            Client::Maximo(client) => client.prepare(message).map(Request::Http),
+            Client::Sql(client) => client.prepare(message).map(Request::Sql),
+            Client::File(client) => client.prepare(message).map(|name| Request::File { name }),
+            Client::Kafka(_) => kafka::prepare(message).map(Request::Kafka),
+            Client::Amqp(client) => client.prepare(message).map(Request::Amqp),
         };
-        let form = form.map_err(|reason| self.error(reason))?;
-        let (body, form_size) = match &form {
-            Form::Http(form) => (message.body(), form.size()),
-            Form::Sql(row) => (None, row.size()),
-            Form::File { name } => (message.body(), name.len()),
-            Form::Amqp(outgoing) => (message.body(), amqp::size(outgoing)),
-            Form::Kafka(record) => (message.body(), size_of_val(record.headers.as_slice())),
+        let request = request.map_err(|reason| self.error(reason))?;
+        let (body, request_size) = match &request {
+            Request::Http(request) => (message.body(), request.size()),
+            Request::Sql(row) => (None, row.size()),
+            Request::File { name } => (message.body(), name.len()),
+            Request::Amqp(outgoing) => (message.body(), amqp::size(outgoing)),
+            Request::Kafka(record) => (message.body(), size_of_val(record.headers.as_slice())),
         };
         let is_the_records = body.map(|body| body.as_ptr()) == message.record.value.as_ref().map(|own| own.as_ptr());
-        let size = size_of::<Parcel>() + form_size + body.filter(|_| !is_the_records).map_or(0, Bytes::len);
+        let size = size_of::<PreparedMessage>() + request_size + body.filter(|_| !is_the_records).map_or(0, Bytes::len);
         let Message { id, revision, .. } = *message;
-        Ok(Prepared(Arc::new(Parcel { id: id.clone(), revision, body: body.cloned(), size, form })))
+        Ok(Prepared(Arc::new(PreparedMessage { id: id.clone(), revision, body: body.cloned(), size, request })))
     }
 
     /// What a first try would send, with secrets hidden.
     pub fn describe(&self, prepared: &Prepared) -> String {
-        let (parcel, first) = (&*prepared.0, Delivery { prepared: prepared.clone(), number: 1, trace: None });
-        let text = match (&self.client, &parcel.form) {
+        let (prepared_message, first) = (&*prepared.0, Delivery { prepared: prepared.clone(), number: 1, trace: None });
+        let text = match (&self.client, &prepared_message.request) {
             (Client::Http(client), _) => client.describe(&first),
             (Client::Maximo(client), _) => client.describe(&first),
-            (Client::Sql(client), Form::Sql(row)) => Ok(client.describe(parcel, row)),
-            (Client::File(client), Form::File { name }) => Ok(client.describe(name, parcel)),
-            (Client::Kafka(client), Form::Kafka(record)) => Ok(client.describe(record)),
-            (Client::Amqp(client), Form::Amqp(outgoing)) => Ok(client.describe(outgoing)),
-            _ => Err(Finding::misrouted()),
+            (Client::Sql(client), Request::Sql(row)) => Ok(client.describe(prepared_message, row)),
+            (Client::File(client), Request::File { name }) => Ok(client.describe(name, prepared_message)),
+            (Client::Kafka(client), Request::Kafka(record)) => Ok(client.describe(record)),
+            (Client::Amqp(client), Request::Amqp(outgoing)) => Ok(client.describe(outgoing)),
+            _ => Err(TryResult::misrouted()),
         };
-        self.secrets.redact(text.unwrap_or_else(|finding| finding.error.unwrap_or_default()))
+        self.secrets.redact(text.unwrap_or_else(|try_result| try_result.error.unwrap_or_default()))
     }
 
     /// Ends within the end point's timeout.
-    pub async fn deliver(&self, delivery: &Delivery) -> Finding {
-        let (parcel, deadline) = (&*delivery.prepared.0, Instant::now() + self.timeout);
+    pub async fn deliver(&self, delivery: &Delivery) -> TryResult {
+        let (prepared_message, deadline) = (&*delivery.prepared.0, Instant::now() + self.timeout);
         // The others are boxed so that their size is not copied about with every http try.
-        self.clean(match (&self.client, &parcel.form) {
+        self.clean(match (&self.client, &prepared_message.request) {
             (Client::Http(client), _) => client.deliver(delivery, deadline).await,
             (Client::Maximo(client), _) => Box::pin(client.deliver(delivery, deadline)).await,
             (Client::Sql(client), _) => Box::pin(client.deliver(std::slice::from_ref(delivery), deadline)).await,
-            (Client::File(client), Form::File { name }) => Box::pin(client.deliver(name, parcel, deadline)).await,
-            (Client::Kafka(client), Form::Kafka(record)) => Box::pin(client.deliver(record, deadline)).await,
-            (Client::Amqp(client), Form::Amqp(outgoing)) => Box::pin(client.deliver(outgoing, deadline)).await,
-            _ => Finding::misrouted(),
+            (Client::File(client), Request::File { name }) => {
+                Box::pin(client.deliver(name, prepared_message, deadline)).await
+            }
+            (Client::Kafka(client), Request::Kafka(record)) => Box::pin(client.deliver(record, deadline)).await,
+            (Client::Amqp(client), Request::Amqp(outgoing)) => Box::pin(client.deliver(outgoing, deadline)).await,
+            _ => TryResult::misrouted(),
         })
     }
 
     /// For an end point with `batch`, and messages with one [`Prepared::batch_key`]. Ends within the timeout.
-    pub async fn deliver_batch(&self, batch: &[Delivery]) -> BatchFinding {
+    pub async fn deliver_batch(&self, batch: &[Delivery]) -> BatchResult {
         let deadline = Instant::now() + self.timeout;
         let found = match &self.client {
-            Client::Http(client) => BatchFinding::Whole(client.deliver_batch(batch, deadline).await),
+            Client::Http(client) => BatchResult::Whole(client.deliver_batch(batch, deadline).await),
             Client::Maximo(client) => client.deliver_batch(batch, deadline).await,
-            Client::Sql(client) => BatchFinding::Whole(client.deliver(batch, deadline).await),
-            Client::File(_) | Client::Kafka(_) | Client::Amqp(_) => BatchFinding::Whole(Finding::misrouted()),
+            Client::Sql(client) => BatchResult::Whole(client.deliver(batch, deadline).await),
+            Client::File(_) | Client::Kafka(_) | Client::Amqp(_) => BatchResult::Whole(TryResult::misrouted()),
         };
         match found {
-            BatchFinding::Whole(finding) => BatchFinding::Whole(self.clean(finding)),
-            BatchFinding::Each(each) => BatchFinding::Each(each.into_iter().map(|one| self.clean(one)).collect()),
+            BatchResult::Whole(try_result) => BatchResult::Whole(self.clean(try_result)),
+            BatchResult::Each(each) => BatchResult::Each(each.into_iter().map(|one| self.clean(one)).collect()),
         }
     }
 
-    fn clean(&self, Finding { outcome, error, reply }: Finding) -> Finding {
+    fn clean(&self, TryResult { outcome, error, reply }: TryResult) -> TryResult {
         // Secrets go before the cut, which could otherwise leave the start of one.
         let reply = reply.map(|reply| storable_text(self.secrets.redact(reply).as_bytes(), REPLY_LIMIT));
-        Finding { outcome, error: error.map(|error| self.error(error)), reply }
+        TryResult { outcome, error: error.map(|error| self.error(error)), reply }
     }
 
     fn error(&self, text: String) -> String {

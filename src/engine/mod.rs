@@ -10,5 +10,5 @@ mod verdict;
 
 pub use gate::{Gate, Limits, SharedGate};
 pub use partition::{Action, Arrival, Decoding, Engine, Slot};
-pub use policy::{Batching, Policy, Route};
+pub use policy::{Batching, EndpointSlot, Policy};
 pub use schedule::Schedule;

@@ -31,7 +31,7 @@ pub struct Policy {
 
 /// An end point that the queue delivers to.
 #[derive(Clone)]
-pub struct Route {
+pub struct EndpointSlot {
     pub endpoint: EndpointName,
     pub gate: SharedGate,
     pub timeout: Duration,

@@ -40,9 +40,9 @@ pub struct Assignment {
 
 /// Positions on their way to the consumer group.
 #[derive(Clone, Default)]
-pub struct Mirror(Arc<Mutex<HashMap<Partition, Offset>>>);
+pub struct PendingCommits(Arc<Mutex<HashMap<Partition, Offset>>>);
 
-impl Mirror {
+impl PendingCommits {
     pub fn set(&self, partition: Partition, next: Offset) {
         self.0.lock().insert(partition, next);
     }
@@ -58,7 +58,7 @@ struct Membership {
     provider: Provider,
     topic: String,
     metadata: String,
-    mirror: Mirror,
+    mirror: PendingCommits,
     assignment: watch::Sender<Assignment>,
     leaving: Arc<AtomicBool>,
 }
@@ -69,7 +69,7 @@ impl Member {
         provider: &Provider,
         (topic, group_id): (&str, &str),
         (store_id, sole): (&str, bool),
-        mirror: Mirror,
+        mirror: PendingCommits,
         assignment: watch::Sender<Assignment>,
     ) -> std::io::Result<Self> {
         let defaults = [

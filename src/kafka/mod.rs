@@ -12,7 +12,7 @@ mod topic;
 
 pub use admin::TopicPlan;
 pub use client::{Provider, check_properties};
-pub use member::{Assignment, Member, Mirror};
+pub use member::{Assignment, Member, PendingCommits};
 pub use mock::MockBroker;
 pub use producer::{Producer, RECORD_OVERHEAD};
 pub use reader::{Polled, Reader};

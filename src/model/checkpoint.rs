@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::{Cursor, EndpointName, Epoch, Lane, Memo, Offset, ParkedId, Report, Run, Status, Timestamp};
+use super::{Cursor, EndpointName, Epoch, Lane, Offset, OwnerState, ParkedId, Report, Run, Status, Timestamp};
 
 /// What a new owner starts from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,7 +14,7 @@ pub struct Ownership {
     /// False if the former owner did not let go, and so may still believe in its lease.
     pub clean: bool,
     pub cursor: Cursor,
-    pub memo: Memo,
+    pub memo: OwnerState,
     pub report: Option<Report>,
     /// The lanes that have open parked rows.
     pub lanes: Vec<Lane>,
@@ -34,7 +34,7 @@ pub struct Checkpoint {
     pub parks: Vec<Park>,
     pub settlements: Vec<Settlement>,
     pub claims: Vec<Claim>,
-    pub memo: Memo,
+    pub memo: OwnerState,
     pub report: Report,
     /// Runs that started, moved on or ended.
     pub runs: Vec<Run>,

@@ -8,7 +8,7 @@ use super::{EndpointName, Offset, ParkedId, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Memo {
+pub struct OwnerState {
     pub instance: Firings,
     pub retry: Firings,
     /// The run request that was last obeyed.
@@ -129,7 +129,7 @@ pub enum Condition {
     Full,
     EndpointDown(EndpointName),
     EndpointPaused(EndpointName),
-    /// See [`Memo::halt`].
+    /// See [`OwnerState::halt`].
     Halted,
     /// Waiting out the former owner's lease.
     TakingOver,

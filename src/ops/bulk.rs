@@ -112,7 +112,7 @@ impl Session {
         }
         let queues = match filter.queue.as_deref() {
             None => {
-                let sources = self.node.settings.bridges.iter().map(|source| source.name.clone());
+                let sources = self.node.settings.sources.iter().map(|source| source.name.clone());
                 self.configured_queues().into_iter().chain(sources.filter(|name| self.caller.sees(name))).collect()
             }
             Some(name) => {

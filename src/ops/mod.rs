@@ -29,11 +29,11 @@ pub use spreadsheet::{CSV_COLUMNS, csv_rows};
 
 use crate::{
     auth::{Caller, Denied, Permission},
+    codec::avro::Outage,
     config::{Queue, Settings},
-    format::avro::Outage,
     kafka::{self, Producer},
     model::{Actor, Partition, QueueName},
-    runtime::Node,
+    node::Node,
     store,
 };
 
@@ -90,10 +90,10 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub struct Ops {
     node: Arc<Node>,
     producers: Mutex<HashMap<QueueName, Arc<Producer>>>,
-    searches: Turns,
-    browsers: Turns,
-    bulk_actions: Turns,
-    notice_tests: Turns,
+    searches: Limiter,
+    browsers: Limiter,
+    bulk_actions: Limiter,
+    notice_tests: Limiter,
 }
 
 impl Ops {
@@ -102,10 +102,10 @@ impl Ops {
             node,
             producers: Mutex::default(),
             // Half of the store's readers, so that slow searches never keep status or an owner waiting.
-            searches: Turns::new(2, "searches"),
-            browsers: Turns::new(2, "browsers"),
-            bulk_actions: Turns::new(2, "bulk actions"),
-            notice_tests: Turns::new(1, "test notices"),
+            searches: Limiter::new(2, "searches"),
+            browsers: Limiter::new(2, "browsers"),
+            bulk_actions: Limiter::new(2, "bulk actions"),
+            notice_tests: Limiter::new(1, "test notices"),
         })
     }
 
@@ -123,12 +123,12 @@ impl Ops {
 }
 
 /// Bounds how many of something costly run at once.
-struct Turns {
+struct Limiter {
     free: Arc<Semaphore>,
     what: &'static str,
 }
 
-impl Turns {
+impl Limiter {
     fn new(count: usize, what: &'static str) -> Self {
         Self { free: Arc::new(Semaphore::new(count)), what }
     }

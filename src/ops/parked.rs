@@ -7,8 +7,8 @@ use bytes::Bytes;
 use super::{Error, Page, Paging, Result, Session};
 use crate::{
     auth::Permission::{self, Operate, View},
+    codec,
     config::Queue,
-    format,
     model::{
         Action, ErrorGroup, ExportedMessage, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage,
         QueueName, Status,
@@ -124,7 +124,7 @@ impl Session {
     /// The `max_message_size` of a queue or a source that is still configured.
     pub(super) fn size_limit(&self, name: &str) -> Result<u64> {
         let settings = &self.node.settings;
-        let of_source = settings.bridge(name).map(|source| source.max_message_size);
+        let of_source = settings.source(name).map(|source| source.max_message_size);
         settings.queue(name).map(|queue| queue.max_message_size).or(of_source).ok_or_else(|| no_longer_configured(name))
     }
 
@@ -178,8 +178,8 @@ impl Session {
             return Ok((Some(json), value));
         }
         super::compute(move || {
-            let value = format::revise(&queue, current.as_ref(), edit);
-            (format::unwrapped(&queue, Some(&value)), value)
+            let value = codec::revise(&queue, current.as_ref(), edit);
+            (codec::unwrapped(&queue, Some(&value)), value)
         })
         .await
     }

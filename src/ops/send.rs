@@ -9,8 +9,8 @@ use utoipa::ToSchema;
 use super::{Error, Result, Session};
 use crate::{
     auth::Permission::Send,
+    codec,
     config::Queue,
-    format,
     kafka::{Producer, RECORD_OVERHEAD},
     model::{Header, QueueName, Record},
     source::esqueue,
@@ -70,7 +70,7 @@ impl Session {
         if let Some(producer) = producers.get(&queue.name) {
             return Ok(producer.clone());
         }
-        let producer = Arc::new(Producer::new(self.node.provider(queue), format::largest_value(queue))?);
+        let producer = Arc::new(Producer::new(self.node.provider(queue), codec::largest_value(queue))?);
         Ok(producers.entry(queue.name.clone()).or_insert(producer).clone())
     }
 
@@ -113,13 +113,13 @@ impl Session {
     /// Each line that is not blank is a message. If one is too large or does not fit the schema, none is sent.
     pub async fn send_lines(&self, queue: &str, envelope: Envelope, text: Bytes) -> Result<SentLines> {
         let (queue, template) = (self.queue(Send, queue)?, envelope.record()?);
-        if format::lines::is_utf16(&text) {
+        if codec::lines::is_utf16(&text) {
             return Err(Error::Invalid(
                 "the text is UTF-16, which cannot be split into lines; save it as UTF-8".into(),
             ));
         }
         let mut records = Vec::new();
-        for line in format::lines::split(&text) {
+        for line in codec::lines::split(&text) {
             check_size(queue, "a line", line.len())?;
             records.push(Record { value: Some(text.slice_ref(line)), ..template.clone() });
             // Every record gets its own copy of the headers, so they are bounded too.

@@ -33,7 +33,7 @@ impl Session {
 
     pub async fn run_source(&self, name: &str, note: Option<String>) -> Result<SourceStatus> {
         let source = self.source(Operate, name).await?;
-        if self.node.settings.bridge(name).is_some_and(|source| matches!(source.origin, Origin::Amqp(_))) {
+        if self.node.settings.source(name).is_some_and(|source| matches!(source.origin, Origin::Amqp(_))) {
             return Err(Error::Conflict(format!("source {name} has no schedule: it takes each message as it comes")));
         } else if matches!(source.state, SourceState::Paused | SourceState::Inactive | SourceState::Blocked) {
             return Err(Error::Conflict(format!("source {name} cannot run: {}", source.reason.unwrap_or_default())));

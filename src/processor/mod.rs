@@ -10,10 +10,10 @@ use bytes::Bytes;
 
 use self::route::Route;
 use crate::{
+    codec::{self, Decoded, avro::Avro},
     config::{self, Format, OrderBy, Queue, Secrets},
     endpoint::{Roots, client_builder},
     expr::{Message, Selectors},
-    format::{self, Decoded, avro::Avro},
     model::{EndpointName, Lane, MessageId, Mode, Record, SEARCH_LIMIT, storable_text},
 };
 
@@ -37,7 +37,7 @@ pub struct Routed<T> {
     pub lane: Option<Lane>,
     /// The index of the route that took it, or that failed on it.
     pub route: Option<usize>,
-    pub fate: Fate<T>,
+    pub disposition: Disposition<T>,
     pub system: Option<String>,
     pub interface: Option<String>,
     /// The payload, if it had to be taken out of an envelope or decoded.
@@ -46,14 +46,14 @@ pub struct Routed<T> {
     pub search: Option<String>,
 }
 
-pub enum Fate<T> {
+pub enum Disposition<T> {
     /// To this one of [`Processor::endpoints`].
     Send(usize, T),
     Skip,
     Invalid(String),
 }
 
-impl<T> Fate<T> {
+impl<T> Disposition<T> {
     pub fn endpoint(&self) -> Option<usize> {
         if let Self::Send(endpoint, _) = self { Some(*endpoint) } else { None }
     }
@@ -85,7 +85,7 @@ impl Processor {
     pub fn unwrapped(&self, value: Option<&Bytes>) -> Option<Bytes> {
         match &self.avro {
             Some(avro) => avro.decode(value?).ok(),
-            None => format::unwrapped(&self.queue, value),
+            None => codec::unwrapped(&self.queue, value),
         }
     }
 
@@ -125,20 +125,28 @@ impl Processor {
         };
         let search = self.search_value(&message);
         let mut route = None;
-        let fate = decoded.and_then(|()| {
+        let disposition = decoded.and_then(|()| {
             check_size("the payload", message.body().map_or(0, Bytes::len), self.queue.max_message_size)?;
             let (index, taken) = self.choose(&mut message).ok_or_else(|| self.no_route(&message))?;
             route = Some(index);
             taken.map_err(|reason| format!("route {} of {}: {reason}", index + 1, self.queue.processor))?;
-            let Some(endpoint) = self.routes[index].endpoint else { return Ok(Fate::Skip) };
+            let Some(endpoint) = self.routes[index].endpoint else { return Ok(Disposition::Skip) };
             let prepared = prepare(endpoint, &message);
-            Ok(Fate::Send(
+            Ok(Disposition::Send(
                 endpoint,
                 prepared.map_err(|reason| format!("end point {}: {reason}", self.endpoints[endpoint]))?,
             ))
         });
         let Message { system, interface, .. } = message;
-        Routed { lane, route, fate: fate.unwrap_or_else(Fate::Invalid), system, interface, unwrapped, search }
+        Routed {
+            lane,
+            route,
+            disposition: disposition.unwrap_or_else(Disposition::Invalid),
+            system,
+            interface,
+            unwrapped,
+            search,
+        }
     }
 
     fn search_value(&self, message: &Message) -> Option<String> {
@@ -152,7 +160,7 @@ impl Processor {
 
     /// A message that cannot be decoded still has its key and headers, and perhaps a lane by them.
     fn decode<'a>(&self, id: &'a MessageId, record: &'a Record) -> (Message<'a>, Result<(), String>) {
-        let Decoded { mut payload, system, interface, mut content_type } = format::decode(&self.queue, record);
+        let Decoded { mut payload, system, interface, mut content_type } = codec::decode(&self.queue, record);
         if let (Some(avro), Some(value)) = (&self.avro, &record.value) {
             (payload, content_type) = (avro.decode(value).map(Some), Some("application/json".into()));
         }
@@ -192,7 +200,7 @@ impl Processor {
     /// Makes a raw record one for the queue's topic. Without a key it takes its lane's, so that the lane has one
     /// partition. Avro must have been encoded already.
     pub fn outgoing(&self, record: Record) -> Record {
-        let mut record = format::encode(&self.queue, record);
+        let mut record = codec::encode(&self.queue, record);
         if record.key.is_none() {
             record.key = self.selected(&self.sample_id(), &record).and_then(Result::ok).map(Bytes::from);
         }

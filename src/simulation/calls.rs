@@ -103,7 +103,7 @@ impl Real {
                     details: details.collect(),
                     checkpoint: *checkpoint,
                     tries: tried.into_iter().map(|id| (id, vec![attempt.clone()])).collect(),
-                    passages: None,
+                    tracking_events: None,
                     losses: Vec::new(),
                     endpoints: endpoints().into(),
                     keep_runs: (3, 3),

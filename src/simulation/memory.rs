@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::calls::{Answer, Call, LEASE, Process, SIZE, endpoints};
 use crate::{
     model::{
-        Action, Checkpoint, Claimed, Controls, Cursor, Due, Epoch, Lane, Memo, Offset, Ownership, ParkedId, Partition,
-        Report, Saved, Standing, Status, Timestamp, Turn,
+        Action, Checkpoint, Claimed, Controls, Cursor, Due, Epoch, Lane, Offset, OwnerState, Ownership, ParkedId,
+        Partition, Report, Saved, Standing, Status, Timestamp, Turn,
     },
     store::{Acted, HoldNext, Refusal},
 };
@@ -15,7 +15,7 @@ use crate::{
 pub struct CursorRow {
     pub cursor: Cursor,
     pub epoch: Epoch,
-    pub memo: Memo,
+    pub memo: OwnerState,
     pub controls: Controls,
     sequence: i64,
     owner: Option<Process>,

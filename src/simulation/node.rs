@@ -18,7 +18,7 @@ use super::{
     world::{Event, Owner, Reply, Save, World},
 };
 use crate::{
-    engine::{Action, Arrival, Engine, Gate, Route, Slot},
+    engine::{Action, Arrival, EndpointSlot, Engine, Gate, Slot},
     model::{Now, Offset, OutcomeKind, ParkedId, Partition, Status, Timestamp},
 };
 
@@ -27,7 +27,7 @@ const TICK: Millis = 400;
 #[derive(Default)]
 pub struct Node {
     pub process: Option<Process>,
-    pub routes: Vec<Route>,
+    pub routes: Vec<EndpointSlot>,
     pub owned: BTreeMap<Partition, Owned>,
     /// What it last heard from Kafka, which a freeze makes stale.
     believes: BTreeSet<Partition>,
@@ -80,7 +80,7 @@ impl World {
     pub fn start(&mut self, node: usize) {
         self.processes += 1;
         let (scenario, rng) = (&self.scenario, &mut self.rng);
-        let route = |(endpoint, index)| Route {
+        let route = |(endpoint, index)| EndpointSlot {
             batch: scenario.batch.filter(|_| index == 0),
             endpoint,
             gate: Gate::shared(scenario.limits, rng.u64(..)),

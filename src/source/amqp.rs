@@ -9,8 +9,8 @@ use futures_util::FutureExt as _;
 use tokio::{task::coop::unconstrained, time::timeout};
 
 use super::{
-    outlet::{BATCH_BYTES, BATCH_MESSAGES, Intake},
-    shift::{Halted, Shift},
+    session::{Halted, SourceSession},
+    writer::{BATCH_BYTES, BATCH_MESSAGES, SourceMessage},
 };
 use crate::{
     amqp::{self, Incoming, Receiver},
@@ -28,36 +28,36 @@ impl From<amqp::Error> for Halted {
     }
 }
 
-pub async fn read(shift: &Shift<'_>, source: &AmqpSource) -> Result<(), Halted> {
-    let producer = shift.producer().await?;
-    let mut receiver = shift.unless_told(Receiver::open(source)).await??;
-    let ended = relay(shift, source, &producer, &mut receiver).await;
+pub async fn read(session: &SourceSession<'_>, source: &AmqpSource) -> Result<(), Halted> {
+    let producer = session.producer().await?;
+    let mut receiver = session.unless_told(Receiver::open(source)).await??;
+    let ended = relay(session, source, &producer, &mut receiver).await;
     receiver.close().await;
     ended
 }
 
 async fn relay(
-    shift: &Shift<'_>,
+    session: &SourceSession<'_>,
     source: &AmqpSource,
     producer: &Producer,
     receiver: &mut Receiver<'_>,
 ) -> Result<(), Halted> {
-    let (mut normal, wait) = (Condition::Running, if shift.runner.once { QUIET } else { Duration::MAX });
-    shift.report(normal.clone());
+    let (mut normal, wait) = (Condition::Running, if session.runner.once { QUIET } else { Duration::MAX });
+    session.report(normal.clone());
     loop {
         receiver.ask().await?;
-        let Ok(first) = shift.unless_told(timeout(wait, receiver.next())).await? else { return Ok(()) };
+        let Ok(first) = session.unless_told(timeout(wait, receiver.next())).await? else { return Ok(()) };
         let (mut next, mut batch, mut receipts, mut bytes) = (Some(first), Vec::new(), Vec::new(), 0);
         while let Some(received) = next {
             match received? {
                 Ok((message, receipt)) => {
-                    let intake = convert(source, message);
-                    bytes += intake.record.size();
-                    batch.push(intake);
+                    let message = convert(source, message);
+                    bytes += message.record.size();
+                    batch.push(message);
                     receipts.push(receipt);
                 }
                 Err(cause) => {
-                    normal = Condition::Unreadable(shift.fit_to_show(format!(
+                    normal = Condition::Unreadable(session.fit_to_show(format!(
                         "a message in {} has headers that are not valid AMQP ({cause}). The others go on, and it stays \
                          with the broker until it is removed there",
                         source.address
@@ -69,13 +69,13 @@ async fn relay(
             next = has_room.then(|| unconstrained(receiver.next()).now_or_never()).flatten();
         }
         receiver.ask().await?;
-        shift.forward(producer, batch, normal.clone()).await?;
+        session.forward(producer, batch, normal.clone()).await?;
         receiver.accept(receipts).await?;
     }
 }
 
-fn convert(source: &AmqpSource, Incoming { headers, body, is_encoded }: Incoming) -> Intake {
+fn convert(source: &AmqpSource, Incoming { headers, body, is_encoded }: Incoming) -> SourceMessage {
     let mut record = Record { headers, value: body, ..Record::default() };
     record.key = source.key.as_ref().and_then(|name| record.header(name)).cloned();
-    if is_encoded { Intake::from_amqp(record) } else { Intake { record, fault: None } }
+    if is_encoded { SourceMessage::from_amqp(record) } else { SourceMessage { record, fault: None } }
 }

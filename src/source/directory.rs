@@ -8,7 +8,7 @@ use tokio::time::sleep;
 
 use super::{
     folder::{self, Entry, LISTING_LIMIT},
-    shift::{Halted, Shift},
+    session::{Halted, SourceSession},
 };
 use crate::{
     config::DirectorySource,
@@ -23,67 +23,67 @@ const PARK_LIMIT: u64 = 64 << 20;
 /// A file system that hangs for this long is reported.
 const DISK_LIMIT: Duration = Duration::from_secs(60);
 
-pub async fn read(shift: &Shift<'_>, source: &DirectorySource) -> Result<(), Halted> {
+pub async fn read(session: &SourceSession<'_>, source: &DirectorySource) -> Result<(), Halted> {
     let (mut producer, mut outcome) = (None, Condition::Idle);
     loop {
-        let (now, requested) = (Timestamp::now(), shift.permit.borrow().run_requested_at);
+        let (now, requested) = (Timestamp::now(), session.lease.borrow().run_requested_at);
         let is_due = {
-            let book = &mut *shift.book.lock();
-            let next = book.memo.instance.answered.and_then(|answered| source.schedule.next_after(answered));
-            book.report.next_firing_at = next;
-            let is_asked = shift.runner.once || requested != book.memo.run_requested_at;
+            let pending = &mut *session.pending.lock();
+            let next = pending.memo.instance.answered.and_then(|answered| source.schedule.next_after(answered));
+            pending.report.next_firing_at = next;
+            let is_asked = session.runner.once || requested != pending.memo.run_requested_at;
             is_asked || next.is_none_or(|next| next <= now)
         };
         if is_due {
-            outcome = run(shift, source, &mut producer).await?.map_or(Condition::Idle, Condition::Unreadable);
-            let memo = &mut shift.book.lock().memo;
+            outcome = run(session, source, &mut producer).await?.map_or(Condition::Idle, Condition::Unreadable);
+            let memo = &mut session.pending.lock().memo;
             (memo.instance.answered, memo.instance.last_started_at) = (Some(now), Some(now));
             memo.run_requested_at = requested;
         }
         match &outcome {
-            Condition::Unreadable(reason) if shift.runner.once => return Err(Halted::Fault(reason.clone())),
-            _ if shift.runner.once => return Ok(()),
-            _ => shift.report(outcome.clone()),
+            Condition::Unreadable(reason) if session.runner.once => return Err(Halted::Fault(reason.clone())),
+            _ if session.runner.once => return Ok(()),
+            _ => session.report(outcome.clone()),
         }
-        shift.unless_told(sleep(LOOK_EVERY)).await?;
+        session.unless_told(sleep(LOOK_EVERY)).await?;
     }
 }
 
 /// Sends the files that are finished by now. Says why, if it passed one over.
 async fn run(
-    shift: &Shift<'_>,
+    session: &SourceSession<'_>,
     source: &DirectorySource,
     producer: &mut Option<Producer>,
 ) -> Result<Option<String>, Halted> {
     let (before, largest) =
-        (SystemTime::now() - source.min_age, shift.runner.settings.max_message_size.max(PARK_LIMIT));
+        (SystemTime::now() - source.min_age, session.runner.settings.max_message_size.max(PARK_LIMIT));
     loop {
         let settings = source.clone();
-        let mut listing = shift.unless_told(on_disk(move || folder::list(&settings, before, largest))).await??;
+        let mut listing = session.unless_told(on_disk(move || folder::list(&settings, before, largest))).await??;
         // The file under way goes first, even if an older one has turned up, since there is one position.
-        let begun = shift.book.lock().memo.file.clone();
+        let begun = session.pending.lock().memo.file.clone();
         listing.files.sort_by_key(|file| !begun.as_ref().is_some_and(|at| at.is_in(&file.start())));
         for file in &listing.files {
             let producer = match &mut *producer {
                 Some(producer) => producer,
-                none => none.insert(shift.producer().await?),
+                none => none.insert(session.producer().await?),
             };
-            send(shift, source, producer, file, largest).await?;
+            send(session, source, producer, file, largest).await?;
         }
         if listing.files.len() < LISTING_LIMIT {
-            return Ok(listing.passed_over.map(|reason| shift.fit_to_show(reason)));
+            return Ok(listing.passed_over.map(|reason| session.fit_to_show(reason)));
         }
     }
 }
 
 async fn send(
-    shift: &Shift<'_>,
+    session: &SourceSession<'_>,
     source: &DirectorySource,
     producer: &Producer,
     file: &Entry,
     largest: u64,
 ) -> Result<(), Halted> {
-    let begun = shift.book.lock().memo.file.clone().filter(|at| at.is_in(&file.start()));
+    let begun = session.pending.lock().memo.file.clone().filter(|at| at.is_in(&file.start()));
     // An empty file is a message too, though its start is its end.
     let mut is_sent = begun.as_ref().is_some_and(|at| at.bytes == at.size);
     let mut at = begun.unwrap_or_else(|| file.start());
@@ -93,14 +93,14 @@ async fn send(
             true => file.lines(from, largest),
             false => Ok(file.whole()?.map(|whole| (vec![whole], FilePosition { bytes: file.size, ..from }))),
         });
-        let Some((batch, end)) = shift.unless_told(read).await?? else { return Ok(()) };
-        shift.forward(producer, batch, Condition::Running).await?;
+        let Some((batch, end)) = session.unless_told(read).await?? else { return Ok(()) };
+        session.forward(producer, batch, Condition::Running).await?;
         (is_sent, at) = (end.bytes == end.size, end);
-        shift.book.lock().memo.file = Some(at.clone());
+        session.pending.lock().memo.file = Some(at.clone());
     }
     let (file, done) = (file.clone(), source.done_directory.clone());
     on_disk(move || file.move_to(&done)).await?;
-    shift.book.lock().memo.file = None;
+    session.pending.lock().memo.file = None;
     Ok(())
 }
 

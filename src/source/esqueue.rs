@@ -3,14 +3,15 @@
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 
 use crate::{
-    config::{Settings, Source},
+    config::{PostedSource, Settings},
     model::QueueName,
 };
 
 /// The error says what to add to the configuration.
 pub fn queue_for<'a>(settings: &'a Settings, system: &str, service: &str) -> Result<&'a QueueName, String> {
-    let mut sources = settings.sources.iter().map(|(name, Source::Esqueue(routes))| (name, routes));
-    let (name, routes) = sources.next().ok_or("there is no source with type = \"esqueue\"; add a [sources.NAME]")?;
+    let mut posted_sources = settings.posted_sources.iter().map(|(name, PostedSource::Esqueue(routes))| (name, routes));
+    let (name, routes) =
+        posted_sources.next().ok_or("there is no source with type = \"esqueue\"; add a [sources.NAME]")?;
     let route = routes.iter().find(|(address, _)| address.matches(Some(system), Some(service)));
     let missing = || format!("no route of source {name} takes system {system:?} and service {service:?}; add one");
     route.map(|(_, queue)| queue).ok_or_else(missing)

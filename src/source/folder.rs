@@ -7,10 +7,10 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::outlet::{BATCH_BYTES, BATCH_MESSAGES, Intake};
+use super::writer::{BATCH_BYTES, BATCH_MESSAGES, SourceMessage};
 use crate::{
+    codec::lines::is_utf16,
     config::DirectorySource,
-    format::lines::is_utf16,
     model::{FilePosition, Header, Record, Timestamp},
 };
 
@@ -114,16 +114,20 @@ impl Entry {
         Record { value: Some(value.into()), headers: vec![Header::new("file-name", self.name())], ..Record::default() }
     }
 
-    pub fn whole(&self) -> Result<Option<Intake>, String> {
+    pub fn whole(&self) -> Result<Option<SourceMessage>, String> {
         self.reading(|file| {
             let mut value = Vec::new();
             file.take(self.size).read_to_end(&mut value)?;
-            Ok(Intake { record: self.record(value), fault: None })
+            Ok(SourceMessage { record: self.record(value), fault: None })
         })
     }
 
     /// A batch of the lines after `at`, and where it ends. A line of more than `largest` bytes is parked in pieces.
-    pub fn lines(&self, mut at: FilePosition, largest: u64) -> Result<Option<(Vec<Intake>, FilePosition)>, String> {
+    pub fn lines(
+        &self,
+        mut at: FilePosition,
+        largest: u64,
+    ) -> Result<Option<(Vec<SourceMessage>, FilePosition)>, String> {
         self.reading(|mut file| {
             file.seek(SeekFrom::Start(at.bytes))?;
             let mut reader = BufReader::new(file.take(self.size.saturating_sub(at.bytes)));
@@ -144,7 +148,7 @@ impl Entry {
                     record.headers.push(Header::new("file-line", (at.lines + 1).to_string()));
                     let fault = (at.is_mid_line || !is_ended)
                         .then(|| format!("it is a piece of a line of over {largest} bytes"));
-                    batch.push(Intake { record, fault });
+                    batch.push(SourceMessage { record, fault });
                 }
                 at.lines += u64::from(is_ended);
                 at.is_mid_line = !is_ended;
@@ -190,7 +194,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let file = entry(folder.path().join("a"), "\u{feff}a\r\n\n0123456789\nlast");
         let (batch, end) = file.lines(file.start(), 8).unwrap().unwrap();
-        let seen = batch.iter().map(|Intake { record, fault }| {
+        let seen = batch.iter().map(|SourceMessage { record, fault }| {
             (record.value.as_deref().unwrap(), &**record.header("file-line").unwrap(), fault.is_some())
         });
         let wanted = [("a", "1", false), ("01234567", "3", true), ("89", "3", true), ("last", "4", false)];

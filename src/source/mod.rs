@@ -1,12 +1,12 @@
 //! What writes into queues and topics from outside.
 
 mod amqp;
+mod checkpoints;
 mod directory;
 pub mod esqueue;
 mod folder;
-mod ledger;
-mod outlet;
 mod runner;
-mod shift;
+mod session;
+mod writer;
 
 pub use runner::{Runner, probe};

@@ -17,12 +17,12 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    amqp, directory, ledger,
-    outlet::Outlet,
-    shift::{Book, Permit, Shift},
+    amqp, checkpoints, directory,
+    session::{Lease, PendingCheckpoint, SourceSession},
+    writer::TopicWriter,
 };
 use crate::{
-    config::{Bridge, Origin, Secrets, Settings},
+    config::{Origin, Secrets, Settings, Source},
     model::{Condition, Instance, Ownership, Report, Timestamp},
     processor::Processor,
     store::Store,
@@ -31,24 +31,24 @@ use crate::{
 const ACQUIRE_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Runner {
-    pub settings: Arc<Bridge>,
+    pub settings: Arc<Source>,
     version: AtomicI64,
     pub(super) changed: Notify,
     /// This node's counts of messages.
     pub(super) sent: Counter,
     pub(super) parked: Counter,
-    pub(super) outlet: Outlet,
+    pub(super) writer: TopicWriter,
     pub(super) secrets: Secrets,
     /// It takes what is there, and is then done.
     pub(super) once: bool,
 }
 
 /// Whether the source's folder, if it has one, and its topic are there.
-pub async fn probe(all: &Settings, settings: &Arc<Bridge>) -> Result<String, String> {
+pub async fn probe(all: &Settings, settings: &Arc<Source>) -> Result<String, String> {
     if let Origin::Directory(source) = &settings.origin {
         std::fs::read_dir(&source.directory).map_err(|error| format!("cannot list {}: {error}", settings.origin))?;
     }
-    Outlet::new(all, settings, None).map_err(|error| error.to_string())?.probe().await?;
+    TopicWriter::new(all, settings, None).map_err(|error| error.to_string())?.probe().await?;
     Ok(format!("topic {} exists", settings.destination.topic().1))
 }
 
@@ -56,7 +56,7 @@ impl Runner {
     /// `processor` is that of the queue that it writes to, if any.
     pub fn new(
         all: &Settings,
-        settings: &Arc<Bridge>,
+        settings: &Arc<Source>,
         processor: Option<Arc<Processor>>,
         [sent, parked]: [Counter; 2],
         once: bool,
@@ -67,7 +67,7 @@ impl Runner {
             changed: Notify::new(),
             sent,
             parked,
-            outlet: Outlet::new(all, settings, processor)?,
+            writer: TopicWriter::new(all, settings, processor)?,
             secrets: all.secrets.clone(),
             once,
         })
@@ -107,12 +107,12 @@ impl Runner {
     async fn work(&self, store: &Store, stop: &CancellationToken, ownership: Ownership) -> Option<Result<(), String>> {
         let Ownership { epoch, clean, cursor, memo, .. } = ownership;
         let report = Report { condition: Condition::TakingOver, since: Timestamp::now(), ..Report::default() };
-        let no_lease = Permit { lease_until: Instant::now(), paused: false, full: false, run_requested_at: None };
-        let shift = Shift {
+        let no_lease = Lease { lease_until: Instant::now(), paused: false, full: false, run_requested_at: None };
+        let session = SourceSession {
             runner: self,
             stop,
-            permit: watch::Sender::new(no_lease),
-            book: Mutex::new(Book { taken: cursor.next, memo, report, ..Book::default() }),
+            lease: watch::Sender::new(no_lease),
+            pending: Mutex::new(PendingCheckpoint { taken: cursor.next, memo, report, ..PendingCheckpoint::default() }),
             written: Notify::new(),
         };
         let (done, mut ended) = (CancellationToken::new(), None);
@@ -121,14 +121,14 @@ impl Runner {
                 stop.run_until_cancelled(sleep(store.lease())).await;
             }
             ended = Some(match &self.settings.origin {
-                Origin::Amqp(source) => shift.keep(|| amqp::read(&shift, source)).await,
-                Origin::Directory(source) => shift.keep(|| directory::read(&shift, source)).await,
+                Origin::Amqp(source) => session.keep(|| amqp::read(&session, source)).await,
+                Origin::Directory(source) => session.keep(|| directory::read(&session, source)).await,
             });
             done.cancel();
             std::future::pending().await
         };
         tokio::select! {
-            () = ledger::keep(&shift, store, epoch, &done) => {}
+            () = checkpoints::keep(&session, store, epoch, &done) => {}
             () = read => {}
         }
         ended

@@ -1,7 +1,7 @@
 //! What alerts need to know of parked rows. It is asked every second, so each query makes a bounded number of index
 //! probes, however many rows there are.
 
-use super::{Result, Stopper, Store, connection::Row, overview::stopper, sql::Sql};
+use super::{BlockingMessage, Result, Store, connection::Row, overview::blocker, sql::Sql};
 use crate::model::{ParkedId, QueueName, Status, Timestamp};
 
 /// How many of a queue's oldest waiting rows are looked at for a stopped lane.
@@ -46,7 +46,7 @@ impl Store {
     }
 
     /// A failed or held message behind which another has been waiting since before `since`.
-    pub async fn lane_stopper(&self, queue: &QueueName, since: Timestamp) -> Result<Option<Stopper>> {
+    pub async fn lane_blocker(&self, queue: &QueueName, since: Timestamp) -> Result<Option<BlockingMessage>> {
         let sql = Sql::new(
             "SELECT id, record_offset, status, error, due_at, parked_at FROM parked WHERE id IN (SELECT
              (SELECT h.id FROM parked h WHERE h.queue = w.queue AND h.part = w.part AND h.lane BETWEEN w.lane AND w.lane
@@ -56,6 +56,6 @@ impl Store {
              AND status <> 'waiting' ORDER BY id + 0 LIMIT 1",
         );
         let row = self.db.read().await?.row(sql.bind(queue).bind(WAITING_EXAMINED).bind(since)).await?;
-        row.as_ref().map(stopper).transpose()
+        row.as_ref().map(blocker).transpose()
     }
 }

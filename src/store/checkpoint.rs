@@ -9,7 +9,7 @@ use super::{
     lanes, parking,
     sql::Sql,
     tally::Tally,
-    tracking::{self, Passage},
+    tracking::{self, TrackingEvent},
 };
 use crate::model::{
     Actor, Checkpoint, EndpointName, Instance, Loss, Offset, ParkedId, Record, Run, Saved, Try, variant_name,
@@ -25,7 +25,7 @@ pub struct Submission {
     /// The tries behind its settlements.
     pub tries: HashMap<ParkedId, Vec<Try>>,
     /// `None` unless the queue is tracked.
-    pub passages: Option<Vec<Passage>>,
+    pub tracking_events: Option<Vec<TrackingEvent>>,
     pub losses: Vec<Loss>,
     pub endpoints: Arc<[EndpointName]>,
     /// For the partition's instance, and for the retry instance.
@@ -65,10 +65,14 @@ enum Expected {
 /// Saves in one statement a checkpoint that only moves the cursor, as a sequential partition's does after nearly every
 /// message. `None` if there is more to it, and then nothing is written.
 pub(super) async fn apply_quiet(db: &Db, me: &Identity, submission: &Submission) -> Result<Option<Reply>> {
-    let Submission { checkpoint: Checkpoint { parks, settlements, claims, runs, .. }, passages, losses, .. } =
+    let Submission { checkpoint: Checkpoint { parks, settlements, claims, runs, .. }, tracking_events, losses, .. } =
         submission;
     let has_rows = !parks.is_empty() || !settlements.is_empty() || !claims.is_empty();
-    if has_rows || !runs.is_empty() || !losses.is_empty() || passages.as_ref().is_some_and(|some| !some.is_empty()) {
+    if has_rows
+        || !runs.is_empty()
+        || !losses.is_empty()
+        || tracking_events.as_ref().is_some_and(|some| !some.is_empty())
+    {
         return Ok(None);
     }
     let mut link = db.write().await?;

@@ -18,7 +18,7 @@ use super::{
     Error, Result,
     sql::{Dialect, Sql, Value},
 };
-use crate::model::{Fault, Timestamp, roughly};
+use crate::model::{LogDebouncer, Timestamp, roughly};
 
 const WRITE_LIMIT: Duration = Duration::from_secs(20);
 pub(super) const READ_LIMIT: Duration = Duration::from_secs(60);
@@ -38,7 +38,7 @@ pub(super) enum Pools {
 
 pub(super) struct Db {
     pools: Pools,
-    fault: Arc<Mutex<Fault>>,
+    fault: Arc<Mutex<LogDebouncer>>,
     /// Set only by tests, in place of the database's own.
     pub clock: Mutex<Option<Timestamp>>,
 }
@@ -58,21 +58,21 @@ impl Db {
     /// A connection for queries. Slow ones never keep a write waiting.
     pub async fn read(&self) -> Result<Connection> {
         let asked = Instant::now();
-        let link = match &self.pools {
-            Pools::Sqlite { read, .. } => read.acquire().await.map(Link::Sqlite),
-            Pools::Postgres { read, .. } => read.acquire().await.map(Link::Postgres),
+        let pooled = match &self.pools {
+            Pools::Sqlite { read, .. } => read.acquire().await.map(Pooled::Sqlite),
+            Pools::Postgres { read, .. } => read.acquire().await.map(Pooled::Postgres),
         };
-        self.connection(link, asked, READ_LIMIT)
+        self.connection(pooled, asked, READ_LIMIT)
     }
 
     /// A connection on which each statement is a commit of its own.
     pub async fn write(&self) -> Result<Connection> {
         let asked = Instant::now();
-        let link = match &self.pools {
-            Pools::Sqlite { write, .. } => write.acquire().await.map(Link::Sqlite),
-            Pools::Postgres { write, .. } => write.acquire().await.map(Link::Postgres),
+        let pooled = match &self.pools {
+            Pools::Sqlite { write, .. } => write.acquire().await.map(Pooled::Sqlite),
+            Pools::Postgres { write, .. } => write.acquire().await.map(Pooled::Postgres),
         };
-        self.connection(link, asked, WRITE_LIMIT)
+        self.connection(pooled, asked, WRITE_LIMIT)
     }
 
     /// A transaction, which is rolled back unless it is committed.
@@ -83,10 +83,10 @@ impl Db {
         Ok(tx)
     }
 
-    fn connection(&self, link: sqlx::Result<Link>, asked: Instant, limit: Duration) -> Result<Connection> {
-        let link = link.map_err(|error| noted(&self.fault, asked, error.into()))?;
+    fn connection(&self, pooled: sqlx::Result<Pooled>, asked: Instant, limit: Duration) -> Result<Connection> {
+        let pooled = pooled.map_err(|error| noted(&self.fault, asked, error.into()))?;
         let (dialect, now, fault) = (self.dialect(), *self.clock.lock(), self.fault.clone());
-        Ok(Connection { link: Some(link), dialect, asked, limit, in_transaction: false, now, fault })
+        Ok(Connection { pooled: Some(pooled), dialect, asked, limit, in_transaction: false, now, fault })
     }
 
     pub async fn close(&self) {
@@ -101,14 +101,14 @@ impl Db {
     }
 }
 
-fn noted(fault: &Mutex<Fault>, asked: Instant, error: Error) -> Error {
+fn noted(fault: &Mutex<LogDebouncer>, asked: Instant, error: Error) -> Error {
     if fault.lock().attempt_failed(asked, Instant::now()) {
         tracing::error!("{error}; delivery pauses until progress can be saved");
     }
     error
 }
 
-enum Link {
+enum Pooled {
     Sqlite(PoolConnection<Sqlite>),
     Postgres(PoolConnection<Postgres>),
 }
@@ -124,15 +124,15 @@ macro_rules! bound {
     };
 }
 
-impl Link {
+impl Pooled {
     async fn rows(&mut self, text: String, values: Vec<Value>, cached: bool) -> sqlx::Result<Vec<Row>> {
         Ok(match self {
-            Self::Sqlite(link) => {
-                let rows = bound!(text, values, cached, |list| format!("{list:?}")).fetch_all(&mut **link).await?;
+            Self::Sqlite(pooled) => {
+                let rows = bound!(text, values, cached, |list| format!("{list:?}")).fetch_all(&mut **pooled).await?;
                 rows.into_iter().map(Row::Sqlite).collect()
             }
-            Self::Postgres(link) => {
-                let rows = bound!(text, values, cached, Vec::as_slice).fetch_all(&mut **link).await?;
+            Self::Postgres(pooled) => {
+                let rows = bound!(text, values, cached, Vec::as_slice).fetch_all(&mut **pooled).await?;
                 rows.into_iter().map(Row::Postgres).collect()
             }
         })
@@ -141,33 +141,33 @@ impl Link {
     /// Closes it without a word, since the other side may be deaf.
     fn discard(self) {
         match self {
-            Self::Sqlite(link) => drop(link.detach()),
-            Self::Postgres(link) => drop(link.detach()),
+            Self::Sqlite(pooled) => drop(pooled.detach()),
+            Self::Postgres(pooled) => drop(pooled.detach()),
         }
     }
 }
 
 pub(super) struct Connection {
-    link: Option<Link>,
+    pooled: Option<Pooled>,
     pub dialect: Dialect,
     /// When the pool was asked for it.
     asked: Instant,
     limit: Duration,
     in_transaction: bool,
     now: Option<Timestamp>,
-    fault: Arc<Mutex<Fault>>,
+    fault: Arc<Mutex<LogDebouncer>>,
 }
 
 impl Connection {
     pub async fn rows(&mut self, sql: Sql) -> Result<Vec<Row>> {
         let cached = sql.cached;
         let (text, values) = sql.render(self.dialect);
-        let link = self.link.as_mut().ok_or(Error::Timeout(self.limit))?;
-        match timeout(self.limit, link.rows(text, values, cached)).await {
+        let pooled = self.pooled.as_mut().ok_or(Error::Timeout(self.limit))?;
+        match timeout(self.limit, pooled.rows(text, values, cached)).await {
             Ok(rows) => rows.map_err(|error| noted(&self.fault, self.asked, error.into())),
             Err(_) => {
-                if let Some(link) = self.link.take() {
-                    link.discard();
+                if let Some(pooled) = self.pooled.take() {
+                    pooled.discard();
                 }
                 Err(noted(&self.fault, self.asked, Error::Timeout(self.limit)))
             }
@@ -210,11 +210,11 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        let Some(mut link) = self.link.take().filter(|_| self.in_transaction) else { return };
-        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return link.discard() };
+        let Some(mut pooled) = self.pooled.take().filter(|_| self.in_transaction) else { return };
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return pooled.discard() };
         runtime.spawn(async move {
-            if !matches!(timeout(WRITE_LIMIT, link.rows("ROLLBACK".into(), Vec::new(), true)).await, Ok(Ok(_))) {
-                link.discard();
+            if !matches!(timeout(WRITE_LIMIT, pooled.rows("ROLLBACK".into(), Vec::new(), true)).await, Ok(Ok(_))) {
+                pooled.discard();
             }
         });
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{Audit, Result, Store, actions, connection::Connection, queues::ensure_cursor, sql::Sql};
 use crate::model::{
-    Action, Actor, EndpointName, Instance, Memo, Offset, ParkedId, Partition, QueueName, Status, Timestamp,
+    Action, Actor, EndpointName, Instance, Offset, OwnerState, ParkedId, Partition, QueueName, Status, Timestamp,
 };
 
 /// The message that `hold-next` sets aside.
@@ -76,7 +76,7 @@ impl Store {
     pub async fn hold_next(&self, instance: &Instance, end: Option<Offset>, actor: &Actor) -> Result<Option<HoldNext>> {
         let mut tx = self.db.begin().await?;
         let Some(row) = actions::lock(&mut tx, instance).await? else { return Ok(None) };
-        let stuck = row.get::<Memo>("memo")?.stuck;
+        let stuck = row.get::<OwnerState>("memo")?.stuck;
         let unread = row.cursor()?.map(|cursor| cursor.next).filter(|next| end.is_some_and(|end| *next < end));
         let Some(offset) = stuck.map(|stuck| stuck.offset).or(unread) else { return Ok(None) };
         let mut held = None;

@@ -10,7 +10,7 @@ use super::{
     connection::{Column, Index, Row},
 };
 use crate::model::{
-    AlertKind, Controls, Cursor, EndpointName, EventKind, Header, Instance, Lane, Memo, Offset, OutcomeKind,
+    AlertKind, Controls, Cursor, EndpointName, EventKind, Header, Instance, Lane, Offset, OutcomeKind, OwnerState,
     ParkedCounts, ParkedId, QueueName, Report, RunKind, Status, Timestamp, Turn,
 };
 
@@ -41,7 +41,7 @@ columns! {
     AlertKind: String => variant;
     EventKind: String => variant;
     RunKind: String => variant;
-    Memo: String => |text| serde_json::from_str(&text).ok();
+    OwnerState: String => |text| serde_json::from_str(&text).ok();
     // A report is only shown, so one from a newer node is better left out than an error.
     Report: String => |text| Some(serde_json::from_str(&text).unwrap_or_default());
     Vec<Range<Offset>>: String => |text| {

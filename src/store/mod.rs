@@ -46,12 +46,12 @@ pub use causes::Example;
 pub use checkpoint::{Detail, Reply, Submission};
 pub use claims::Stored;
 pub use notices::Notice;
-pub use overview::{PartitionRow, Stopper};
+pub use overview::{BlockingMessage, PartitionRow};
 pub use ownership::Acquired;
-pub use queues::Shape;
+pub use queues::QueueFingerprint;
 pub use search::Search;
 pub use seek::{Seek, SeekRefusal, Sought};
-pub use tracking::Passage;
+pub use tracking::TrackingEvent;
 #[cfg(test)]
 pub use {actions::Acted, controls::HoldNext};
 

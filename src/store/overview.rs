@@ -2,7 +2,7 @@
 
 use super::{Result, Store, sql::Sql};
 use crate::model::{
-    Cursor, Instance, Memo, Mode, Offset, ParkedCounts, ParkedId, Partition, QueueName, Report, Status, Timestamp,
+    Cursor, Instance, Mode, Offset, OwnerState, ParkedCounts, ParkedId, Partition, QueueName, Report, Status, Timestamp,
 };
 
 #[derive(Clone, Debug)]
@@ -15,14 +15,14 @@ pub struct PartitionRow {
     /// When the lease ends or ended, if there ever was one.
     pub lease_until: Option<Timestamp>,
     pub paused_at: Option<Timestamp>,
-    pub memo: Memo,
+    pub memo: OwnerState,
     pub report: Option<Report>,
     pub parked: ParkedCounts,
 }
 
 /// A failed or held message at the head of its lane.
 #[derive(Clone, Debug)]
-pub struct Stopper {
+pub struct BlockingMessage {
     pub id: ParkedId,
     pub offset: Offset,
     pub status: Status,
@@ -31,15 +31,15 @@ pub struct Stopper {
     pub parked_at: Timestamp,
 }
 
-impl Stopper {
+impl BlockingMessage {
     /// Its kind of error.
     pub fn cause(&self) -> String {
         self.error.as_deref().map(crate::model::error_group).unwrap_or_default()
     }
 }
 
-pub(super) fn stopper(row: &super::connection::Row) -> Result<Stopper> {
-    Ok(Stopper {
+pub(super) fn blocker(row: &super::connection::Row) -> Result<BlockingMessage> {
+    Ok(BlockingMessage {
         id: row.get("id")?,
         offset: row.get("record_offset")?,
         status: row.get("status")?,
@@ -79,7 +79,7 @@ impl Store {
     }
 
     /// What blocks a sequential partition, or the oldest held message that stops a lane of a continuous one.
-    pub async fn stopper(&self, instance: &Instance, mode: Mode) -> Result<Option<Stopper>> {
+    pub async fn blocker(&self, instance: &Instance, mode: Mode) -> Result<Option<BlockingMessage>> {
         let sql = Sql::new(
             "SELECT id, record_offset, status, error, due_at, parked_at FROM parked WHERE queue = ? AND part = ?",
         );
@@ -88,7 +88,7 @@ impl Store {
             Mode::Continuous => "AND status = 'hold' AND head = 1 ORDER BY id LIMIT 1",
         });
         let Some(row) = self.db.read().await?.row(sql).await? else { return Ok(None) };
-        let stopper = stopper(&row)?;
-        Ok((stopper.status != Status::Waiting).then_some(stopper))
+        let blocker = blocker(&row)?;
+        Ok((blocker.status != Status::Waiting).then_some(blocker))
     }
 }

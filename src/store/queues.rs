@@ -5,14 +5,14 @@ use crate::model::{Instance, Offset, Partition, QueueName};
 
 /// The settings of a queue on which its parked rows depend.
 #[derive(Clone, Debug)]
-pub struct Shape {
+pub struct QueueFingerprint {
     pub queue: QueueName,
     pub topic: String,
     /// How lanes are chosen, as the config spells it.
     pub ordering: String,
 }
 
-impl Shape {
+impl QueueFingerprint {
     /// A source's rows are raw and have no lane, so any change to it leaves them sound.
     pub fn of_source(name: &QueueName) -> Self {
         Self { queue: name.clone(), topic: String::new(), ordering: String::new() }
@@ -25,7 +25,7 @@ impl Shape {
 
 impl Store {
     /// Refuses a configuration that would strand or reorder open parked rows.
-    pub async fn register(&self, shapes: &[Shape]) -> Result<()> {
+    pub async fn register(&self, shapes: &[QueueFingerprint]) -> Result<()> {
         let mut tx = self.db.begin().await?;
         // Nodes that start together take turns here.
         tx.run(Sql::new("UPDATE store SET id = id")).await?;
@@ -35,7 +35,8 @@ impl Store {
         );
         let mut refusals = Vec::new();
         for row in tx.rows(known).await? {
-            let was = Shape { queue: row.get("name")?, topic: row.get("topic")?, ordering: row.get("ordering")? };
+            let was =
+                QueueFingerprint { queue: row.get("name")?, topic: row.get("topic")?, ordering: row.get("ordering")? };
             let now = shapes.iter().find(|shape| shape.queue == was.queue);
             let open: i64 = row.get("open")?;
             if open > 0 {
@@ -81,7 +82,7 @@ impl Store {
     }
 }
 
-fn refusal(was: &Shape, now: Option<&Shape>, open: i64) -> Option<String> {
+fn refusal(was: &QueueFingerprint, now: Option<&QueueFingerprint>, open: i64) -> Option<String> {
     let kind = if was.is_source() { "source" } else { "queue" };
     let (change, undo) = match now.filter(|now| now.is_source() == was.is_source()) {
         None => ("is no longer in the configuration", format!("Put [{kind}s.{}] back", was.queue)),

@@ -8,7 +8,7 @@ use super::{
     random_id,
     sql::Sql,
 };
-use crate::model::{Actor, Cursor, Halt, Instance, Memo, Offset, ParkedId, Partition, QueueName};
+use crate::model::{Actor, Cursor, Halt, Instance, Offset, OwnerState, ParkedId, Partition, QueueName};
 
 #[derive(Clone, Debug)]
 pub struct Seek {
@@ -64,7 +64,7 @@ impl Store {
 async fn move_cursor(tx: &mut Connection, instance: &Instance, seek: &Seek, actor: &Actor) -> Outcome<Sought> {
     ensure_cursor(tx, instance).await?;
     let row = actions::lock(tx, instance).await?.ok_or(sqlx::Error::RowNotFound)?;
-    let (mut memo, topic_id): (Memo, Option<String>) = (row.get("memo")?, row.get("topic_id")?);
+    let (mut memo, topic_id): (OwnerState, Option<String>) = (row.get("memo")?, row.get("topic_id")?);
     let recreated = matches!(memo.halt, Some(Halt::TopicRecreated | Halt::Truncated { .. }))
         || topic_id.as_ref().zip(seek.topic_id.as_ref()).is_some_and(|(stored, present)| stored != present);
     let before = row.cursor()?.filter(|_| !recreated);

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-use super::{Identity, Shape, Store, random_id, writer};
+use super::{Identity, QueueFingerprint, Store, random_id, writer};
 use crate::{
     config::Database,
     model::{QueueName, Timestamp},
@@ -47,7 +47,9 @@ impl Store {
     /// Adds a queue whose partitions all start at offset 0.
     pub async fn placed_queue(&self, partitions: usize) -> QueueName {
         let queue = QueueName::from("q");
-        self.register(&[Shape { queue: queue.clone(), topic: "t".into(), ordering: String::new() }]).await.unwrap();
+        self.register(&[QueueFingerprint { queue: queue.clone(), topic: "t".into(), ordering: String::new() }])
+            .await
+            .unwrap();
         self.place(&queue, None, &vec![0; partitions]).await.unwrap();
         queue
     }

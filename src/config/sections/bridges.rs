@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use super::{Named, amqp, avro, names, queues};
 use crate::{
     config::{
-        Bridge, Destination, DirectorySource, KafkaProvider, Origin, Queue, Service,
+        Destination, DirectorySource, KafkaProvider, Origin, Queue, Service, Source,
         read::{HOUR, SECOND, Table},
     },
     engine::Schedule,
@@ -20,12 +20,12 @@ pub struct Context<'a> {
     pub queues: &'a Named<'a, Arc<Queue>>,
 }
 
-pub fn amqp(name: &str, table: &Table, context: &Context) -> Option<Bridge> {
+pub fn amqp(name: &str, table: &Table, context: &Context) -> Option<Source> {
     let source = amqp::source(table, context.amqp_providers, format!("{}.{name}", context.service.name));
     bridge(name, table, context, source.map(Origin::Amqp))
 }
 
-pub fn directory(name: &str, table: &Table, context: &Context) -> Option<Bridge> {
+pub fn directory(name: &str, table: &Table, context: &Context) -> Option<Source> {
     let (directory, done) = (table.require("directory", "\"inbox\"").path(), table.get("done_directory"));
     let done_directory = done.path();
     if done_directory.is_some() && done_directory == directory {
@@ -50,7 +50,7 @@ pub fn directory(name: &str, table: &Table, context: &Context) -> Option<Bridge>
     bridge(name, table, context, source.map(Origin::Directory))
 }
 
-fn bridge(name: &str, table: &Table, context: &Context, origin: Option<Origin>) -> Option<Bridge> {
+fn bridge(name: &str, table: &Table, context: &Context, origin: Option<Origin>) -> Option<Source> {
     if context.queues.iter().any(|(queue, _)| queue.eq_ignore_ascii_case(name)) {
         table.reject("has the name of a queue", "messages are parked under that name, so choose another");
     }
@@ -65,7 +65,7 @@ fn bridge(name: &str, table: &Table, context: &Context, origin: Option<Origin>) 
         }
         _ => own_size,
     };
-    Some(Bridge {
+    Some(Source {
         name: name.into(),
         active: table.get("active").boolean().unwrap_or(true),
         system: table.get("system").line(),

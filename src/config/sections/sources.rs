@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use super::{Named, bridges, names, processors};
 use crate::config::{
-    Bridge, Source,
+    PostedSource, Source,
     read::{Table, Value},
 };
 
 /// The sources that are posted to, and those that Siding runs.
-pub fn read_all<'a>(section: &Value<'a>, context: &bridges::Context) -> (Named<'a, Source>, Named<'a, Arc<Bridge>>) {
+pub fn read_all<'a>(
+    section: &Value<'a>,
+    context: &bridges::Context,
+) -> (Named<'a, PostedSource>, Named<'a, Arc<Source>>) {
     let (mut first_esqueue, mut run) = (None, Vec::new());
     let mut posted = section.named(|name, table| {
         match table.require("type", "\"amqp\"").word(&["esqueue", "amqp", "directory"]) {
@@ -30,12 +33,12 @@ pub fn read_all<'a>(section: &Value<'a>, context: &bridges::Context) -> (Named<'
     (posted, run)
 }
 
-fn esqueue(table: &Table, queues: &[&str]) -> Option<Source> {
+fn esqueue(table: &Table, queues: &[&str]) -> Option<PostedSource> {
     let route = |table: &Table| {
         let address = processors::address(table);
         let queue = table.require("queue", "\"cqin\"").reference("queues", queues);
         Some((address?, queue?.into()))
     };
     let list = table.require("routes", "[{ queue = \"cqin\" }]");
-    processors::routes(&list, route, |(address, _)| address.matches_all()).map(Source::Esqueue)
+    processors::routes(&list, route, |(address, _)| address.matches_all()).map(PostedSource::Esqueue)
 }

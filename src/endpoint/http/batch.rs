@@ -10,13 +10,13 @@ use serde::de::IgnoredAny;
 use super::unpack;
 use crate::{
     config::BatchFormat,
-    endpoint::{Delivery, Finding},
+    endpoint::{Delivery, TryResult},
 };
 
 /// About what an item needs beside its payload.
 const ITEM_OVERHEAD: usize = 128;
 
-pub type WriteItem = fn(&mut Vec<u8>, &Delivery) -> Result<(), Finding>;
+pub type WriteItem = fn(&mut Vec<u8>, &Delivery) -> Result<(), TryResult>;
 
 pub fn content_type(format: BatchFormat) -> &'static str {
     match format {
@@ -34,7 +34,7 @@ pub fn bare(json: &[u8]) -> &[u8] {
     json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json).trim_ascii()
 }
 
-pub fn body(batch: &[Delivery], format: BatchFormat, write: WriteItem) -> Result<Bytes, Finding> {
+pub fn body(batch: &[Delivery], format: BatchFormat, write: WriteItem) -> Result<Bytes, TryResult> {
     let room = |delivery: &Delivery| delivery.prepared.0.body.as_ref().map_or(0, Bytes::len) + ITEM_OVERHEAD;
     let mut body = Vec::with_capacity(batch.iter().map(room).sum());
     for delivery in batch {
@@ -53,26 +53,26 @@ pub fn body(batch: &[Delivery], format: BatchFormat, write: WriteItem) -> Result
     Ok(body.into())
 }
 
-pub fn item(body: &mut Vec<u8>, delivery: &Delivery) -> Result<(), Finding> {
-    let (parcel, form) = unpack(delivery)?;
+pub fn item(body: &mut Vec<u8>, delivery: &Delivery) -> Result<(), TryResult> {
+    let (prepared_message, parts) = unpack(delivery)?;
     body.extend(br#"{"id":"#);
-    string(body, &parcel.idempotency_key());
-    let _ = write!(body, r#","offset":{},"try":{}"#, parcel.id.offset, delivery.number);
-    if let Some(key) = &form.key {
+    string(body, &prepared_message.idempotency_key());
+    let _ = write!(body, r#","offset":{},"try":{}"#, prepared_message.id.offset, delivery.number);
+    if let Some(key) = &parts.key {
         text_or_base64(body, ["key", "key_base64"], key);
     }
     // Those of one name are next to each other, and the last one counts.
-    let headers = form.forwarded().chunk_by(|one, next| one.0 == next.0).filter_map(<[_]>::last);
+    let headers = parts.forwarded().chunk_by(|one, next| one.0 == next.0).filter_map(<[_]>::last);
     for (index, (name, value)) in headers.enumerate() {
         body.extend(if index == 0 { &br#","headers":{"#[..] } else { b"," });
         string(body, name.as_str());
         body.push(b':');
         string(body, &String::from_utf8_lossy(value.as_bytes()));
     }
-    body.extend((!form.forwarded().is_empty()).then_some(b'}'));
-    match &parcel.body {
+    body.extend((!parts.forwarded().is_empty()).then_some(b'}'));
+    match &prepared_message.body {
         None => body.extend(br#","tombstone":true"#),
-        Some(payload) if form.is_json => {
+        Some(payload) if parts.is_json => {
             body.extend(br#","payload":"#);
             body.extend_from_slice(bare(payload));
         }

@@ -10,7 +10,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, RETRY_AFTER};
 use super::{Read, Reply};
 use crate::{
     config::Http,
-    endpoint::Finding,
+    endpoint::TryResult,
     expr::{self, Expression},
     model::{Outcome, sniff_content_type},
 };
@@ -37,7 +37,7 @@ impl Judge {
         if self.failed_when.is_some() { Read::Whole { limit: JUDGED_LIMIT } } else { Read::Start }
     }
 
-    pub fn finding(&self, reply: &Reply) -> Finding {
+    pub fn try_result(&self, reply: &Reply) -> TryResult {
         let status = reply.status.as_u16();
         let (mut outcome, mut text) = (self.statuses.classify(status, &reply.headers), None);
         if let Some(fault) = soap_fault(reply).filter(|_| !self.statuses.delivered.contains(&status)) {
@@ -56,13 +56,13 @@ impl Judge {
                 // If that is so for every reply, the fault is not in the messages.
                 Err(why) => {
                     let error = Some(reply.error(Some(format!("failed_when cannot be judged: {why}"))));
-                    return Finding { outcome: Outcome::Failed { suspect: true }, error, reply: reply.text() };
+                    return TryResult { outcome: Outcome::Failed { suspect: true }, error, reply: reply.text() };
                 }
             }
         }
         let chosen = || self.error_text.as_ref()?.text_for_reply(&readable(reply)).ok()?;
         let error = (outcome != Outcome::Delivered).then(|| reply.error(chosen().or(text)));
-        Finding { outcome, error, reply: reply.text() }
+        TryResult { outcome, error, reply: reply.text() }
     }
 }
 

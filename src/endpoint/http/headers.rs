@@ -10,7 +10,7 @@ use secrecy::ExposeSecret;
 
 use crate::{
     config::{Http, template_start},
-    endpoint::{Delivery, Parcel, digest},
+    endpoint::{Delivery, PreparedMessage, digest},
     expr::{Escape, Message, Template},
     model::{Record, TraceContext, sniff_content_type},
 };
@@ -102,16 +102,16 @@ pub fn content_type(message: &Message) -> HeaderValue {
     }
 }
 
-pub fn name_message(headers: &mut HeaderMap, parcel: &Parcel, key: Option<&[u8]>, number: u32) {
+pub fn name_message(headers: &mut HeaderMap, prepared_message: &PreparedMessage, key: Option<&[u8]>, number: u32) {
     let mut values = Values::new();
-    name_request(headers, &mut values, parcel, &parcel.idempotency_key());
-    headers.insert(OFFSET, values.number(parcel.id.offset));
+    name_request(headers, &mut values, prepared_message, &prepared_message.idempotency_key());
+    headers.insert(OFFSET, values.number(prepared_message.id.offset));
     headers.insert(TRY, values.number(number));
     if let Some(key) = key.filter(|key| key.len() <= KEY_LIMIT) {
         // With `%` encoded too, decoding gives back exactly the key.
         headers.insert(KEY, values.encoded(key, b"%"));
     }
-    if parcel.body.is_none() {
+    if prepared_message.body.is_none() {
         headers.insert("siding-tombstone", HeaderValue::from_static("true"));
     }
 }
@@ -132,10 +132,15 @@ pub fn name_batch(headers: &mut HeaderMap, batch: &[Delivery]) {
     headers.insert("siding-batch-size", batch.len().into());
 }
 
-fn name_request(headers: &mut HeaderMap, values: &mut Values, parcel: &Parcel, idempotency_key: &str) {
+fn name_request(
+    headers: &mut HeaderMap,
+    values: &mut Values,
+    prepared_message: &PreparedMessage,
+    idempotency_key: &str,
+) {
     headers.insert(IDEMPOTENCY_KEY, values.encoded(idempotency_key.as_bytes(), b""));
-    headers.insert(QUEUE, values.encoded(parcel.id.instance.queue.as_bytes(), b""));
-    headers.insert(PARTITION, values.number(parcel.id.instance.partition));
+    headers.insert(QUEUE, values.encoded(prepared_message.id.instance.queue.as_bytes(), b""));
+    headers.insert(PARTITION, values.number(prepared_message.id.instance.partition));
 }
 
 pub fn basic(user: &str, password: &str) -> Result<HeaderValue, InvalidHeaderValue> {

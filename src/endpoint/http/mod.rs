@@ -32,7 +32,7 @@ pub use self::{
     classify::{Judge, soap_fault},
     transport::{Read, Reply, Roots, client_builder},
 };
-use super::{Delivery, Finding, Parcel, shown};
+use super::{Delivery, PreparedMessage, TryResult, shown};
 use crate::{
     config::{BatchFormat, Http, HttpAuth, looks_secret},
     expr::Message,
@@ -53,7 +53,7 @@ pub struct Client {
 }
 
 /// What a message adds to the end point's own request.
-pub struct Form {
+pub struct Parts {
     key: Option<Bytes>,
     content_type: HeaderValue,
     /// Set if the payload goes in a batch and is JSON.
@@ -70,7 +70,7 @@ struct Rendered {
     hash: u64,
 }
 
-impl Form {
+impl Parts {
     pub fn batch_key(&self) -> u64 {
         self.rendered.as_ref().map_or(0, |rendered| rendered.hash)
     }
@@ -94,9 +94,13 @@ pub struct Draft {
     pub body: Bytes,
 }
 
-pub fn unpack(delivery: &Delivery) -> Result<(&Parcel, &Form), Finding> {
-    let parcel = &*delivery.prepared.0;
-    if let super::Form::Http(form) = &parcel.form { Ok((parcel, form)) } else { Err(Finding::misrouted()) }
+pub fn unpack(delivery: &Delivery) -> Result<(&PreparedMessage, &Parts), TryResult> {
+    let prepared_message = &*delivery.prepared.0;
+    if let super::Request::Http(parts) = &prepared_message.request {
+        Ok((prepared_message, parts))
+    } else {
+        Err(TryResult::misrouted())
+    }
 }
 
 impl Client {
@@ -126,7 +130,7 @@ impl Client {
         })
     }
 
-    pub fn prepare(&self, message: &Message) -> Result<Form, String> {
+    pub fn prepare(&self, message: &Message) -> Result<Parts, String> {
         let url = self.address.render(message)?;
         let (headers, forwarded) = (self.headers.render(message)?, self.headers.forward(message.record)?);
         let rendered = (url.is_some() || !headers.is_empty() || !forwarded.is_empty()).then(|| {
@@ -134,7 +138,7 @@ impl Client {
             let hash = if is_common { 0 } else { self.hasher.hash_one((&url, &headers)) };
             Box::new(Rendered { url, headers, forwarded, hash })
         });
-        Ok(Form {
+        Ok(Parts {
             key: message.record.key.clone(),
             content_type: headers::content_type(message),
             is_json: self.batch.is_some() && message.body().is_some_and(|body| batch::is_json(body)),
@@ -143,8 +147,8 @@ impl Client {
     }
 
     /// The URL and the end point's headers, which the messages of a batch have in common.
-    fn start(&self, form: &Form, content_type: &HeaderValue, body: Bytes) -> Draft {
-        let (rendered, mut headers) = (form.rendered.as_deref(), self.headers.fixed());
+    fn start(&self, parts: &Parts, content_type: &HeaderValue, body: Bytes) -> Draft {
+        let (rendered, mut headers) = (parts.rendered.as_deref(), self.headers.fixed());
         headers.extend(rendered.iter().flat_map(|rendered| rendered.headers.iter().cloned()));
         headers.entry(CONTENT_TYPE).or_insert_with(|| content_type.clone());
         if body.is_empty() {
@@ -155,13 +159,13 @@ impl Client {
         Draft { url: url.clone(), headers, body }
     }
 
-    pub fn draft(&self, delivery: &Delivery) -> Result<Draft, Finding> {
-        let (parcel, form) = unpack(delivery)?;
-        let mut draft = self.start(form, &form.content_type, parcel.bytes());
-        for (name, value) in form.forwarded() {
+    pub fn draft(&self, delivery: &Delivery) -> Result<Draft, TryResult> {
+        let (prepared_message, parts) = unpack(delivery)?;
+        let mut draft = self.start(parts, &parts.content_type, prepared_message.bytes());
+        for (name, value) in parts.forwarded() {
             draft.headers.append(name, value.clone());
         }
-        headers::name_message(&mut draft.headers, parcel, form.key.as_deref(), delivery.number);
+        headers::name_message(&mut draft.headers, prepared_message, parts.key.as_deref(), delivery.number);
         if let Some(trace) = &delivery.trace {
             headers::continue_trace(&mut draft.headers, trace);
         }
@@ -169,33 +173,33 @@ impl Client {
     }
 
     /// `write` adds one message to the body.
-    pub fn draft_batch(&self, batch: &[Delivery], write: batch::WriteItem) -> Result<Draft, Finding> {
-        let (format, first) = self.batch.zip(batch.first()).ok_or_else(Finding::misrouted)?;
+    pub fn draft_batch(&self, batch: &[Delivery], write: batch::WriteItem) -> Result<Draft, TryResult> {
+        let (format, first) = self.batch.zip(batch.first()).ok_or_else(TryResult::misrouted)?;
         let content_type = HeaderValue::from_static(batch::content_type(format));
         let mut draft = self.start(unpack(first)?.1, &content_type, batch::body(batch, format, write)?);
         headers::name_batch(&mut draft.headers, batch);
         Ok(draft)
     }
 
-    pub async fn deliver(&self, delivery: &Delivery, deadline: Instant) -> Finding {
+    pub async fn deliver(&self, delivery: &Delivery, deadline: Instant) -> TryResult {
         self.settle(self.draft(delivery), deadline).await
     }
 
-    pub async fn deliver_batch(&self, batch: &[Delivery], deadline: Instant) -> Finding {
+    pub async fn deliver_batch(&self, batch: &[Delivery], deadline: Instant) -> TryResult {
         self.settle(self.draft_batch(batch, batch::item), deadline).await
     }
 
-    async fn settle(&self, draft: Result<Draft, Finding>, deadline: Instant) -> Finding {
+    async fn settle(&self, draft: Result<Draft, TryResult>, deadline: Instant) -> TryResult {
         let replied = async { self.send(draft?, self.judge.reads(), deadline).await }.await;
-        let mut finding = replied.map_or_else(|finding| finding, |reply| self.judge.finding(&reply));
+        let mut try_result = replied.map_or_else(|try_result| try_result, |reply| self.judge.try_result(&reply));
         if let Some(tokens) = &self.tokens {
-            finding.error = finding.error.map(|error| tokens.redact(error));
-            finding.reply = finding.reply.map(|reply| tokens.redact(reply));
+            try_result.error = try_result.error.map(|error| tokens.redact(error));
+            try_result.reply = try_result.reply.map(|reply| tokens.redact(reply));
         }
-        finding
+        try_result
     }
 
-    pub async fn send(&self, draft: Draft, read: Read, deadline: Instant) -> Result<Reply, Finding> {
+    pub async fn send(&self, draft: Draft, read: Read, deadline: Instant) -> Result<Reply, TryResult> {
         match &self.tokens {
             None => self.transport.exchange(self.finish(draft, None)?, read, deadline).await,
             Some(tokens) => Box::pin(self.send_with(tokens, draft, read, deadline)).await,
@@ -203,7 +207,13 @@ impl Client {
     }
 
     /// A server may revoke a token early, so a 401 earns one more request with a newer one.
-    async fn send_with(&self, tokens: &Tokens, draft: Draft, read: Read, deadline: Instant) -> Result<Reply, Finding> {
+    async fn send_with(
+        &self,
+        tokens: &Tokens,
+        draft: Draft,
+        read: Read,
+        deadline: Instant,
+    ) -> Result<Reply, TryResult> {
         let token = tokens.get(None, deadline).await?;
         let reply = self.transport.exchange(self.finish(draft.clone(), Some(&token))?, read, deadline).await?;
         if reply.status != 401 {
@@ -213,27 +223,27 @@ impl Client {
         self.transport.exchange(self.finish(draft, Some(&token))?, read, deadline).await
     }
 
-    fn finish(&self, Draft { url, mut headers, body }: Draft, token: Option<&Token>) -> Result<Request, Finding> {
+    fn finish(&self, Draft { url, mut headers, body }: Draft, token: Option<&Token>) -> Result<Request, TryResult> {
         if let Some(token) = token {
             headers.insert(AUTHORIZATION, token.header.clone());
         }
         if let Some(signer) = &self.signer {
             let id = String::from_utf8_lossy(headers[headers::IDEMPOTENCY_KEY].as_bytes()).into_owned();
             let signed = signer.sign(&mut headers, &id, Timestamp::now().0 / 1000, &body);
-            signed.map_err(|error| Finding::unavailable(false, format!("cannot sign the request: {error}")))?;
+            signed.map_err(|error| TryResult::unavailable(false, format!("cannot sign the request: {error}")))?;
         }
         let mut request = Request::new(self.method.clone(), url);
         (*request.headers_mut(), *request.body_mut()) = (headers, Some(body.into()));
         Ok(request)
     }
 
-    pub fn describe(&self, delivery: &Delivery) -> Result<String, Finding> {
+    pub fn describe(&self, delivery: &Delivery) -> Result<String, TryResult> {
         let batch = std::slice::from_ref(delivery);
         self.show(if self.batch.is_some() { self.draft_batch(batch, batch::item) } else { self.draft(delivery) }?)
     }
 
     /// Hides by name too, since a secret can be too short to be recognised by its value.
-    pub fn show(&self, draft: Draft) -> Result<String, Finding> {
+    pub fn show(&self, draft: Draft) -> Result<String, TryResult> {
         let body = shown(&draft.body);
         let request = self.finish(draft, None)?;
         let mut text = format!("{} {}\n", self.method, address::without_secrets(request.url()));

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     config::{Http, OAuth2, Secrets},
-    endpoint::Finding,
+    endpoint::TryResult,
     model::Outcome,
 };
 
@@ -37,7 +37,7 @@ pub struct Tokens {
     form: bytes::Bytes,
     current: Mutex<Option<Token>>,
     /// Held during a fetch. It keeps the last failure, and when it came, for those who were waiting.
-    fetching: tokio::sync::Mutex<Option<(Instant, Finding)>>,
+    fetching: tokio::sync::Mutex<Option<(Instant, TryResult)>>,
     issued: Mutex<VecDeque<Secrets>>,
 }
 
@@ -78,7 +78,7 @@ impl Tokens {
     }
 
     /// A token that has not expired, and is newer than the one that the target `refused`.
-    pub async fn get(&self, refused: Option<&Token>, deadline: Instant) -> Result<Token, Finding> {
+    pub async fn get(&self, refused: Option<&Token>, deadline: Instant) -> Result<Token, TryResult> {
         let asked_at = Instant::now();
         let usable = |token: &Token| {
             token.stale_at >= asked_at && refused.is_none_or(|refused| token.fetched_at > refused.fetched_at)
@@ -92,13 +92,13 @@ impl Tokens {
         if let Some(token) = current() {
             return Ok(token);
         }
-        if let Some((_, finding)) = failure.as_ref().filter(|(failed_at, _)| *failed_at >= asked_at) {
-            return Err(finding.clone());
+        if let Some((_, try_result)) = failure.as_ref().filter(|(failed_at, _)| *failed_at >= asked_at) {
+            return Err(try_result.clone());
         }
         let fetched = self.fetch(deadline).await;
         match &fetched {
             Ok(token) => *self.current.lock() = Some(token.clone()),
-            Err(finding) => *failure = Some((Instant::now(), finding.clone())),
+            Err(try_result) => *failure = Some((Instant::now(), try_result.clone())),
         }
         fetched
     }
@@ -107,7 +107,7 @@ impl Tokens {
         self.issued.lock().iter().fold(text, |text, spellings| spellings.redact(text))
     }
 
-    async fn fetch(&self, deadline: Instant) -> Result<Token, Finding> {
+    async fn fetch(&self, deadline: Instant) -> Result<Token, TryResult> {
         let mut request = Request::new(Method::POST, self.url.clone());
         (*request.headers_mut(), *request.body_mut()) = (self.headers.clone(), Some(self.form.clone().into()));
         let reply = self.transport.exchange(request, Read::Whole { limit: REPLY_LIMIT }, deadline).await;
@@ -142,10 +142,10 @@ fn read(reply: &Reply) -> Result<(String, Duration), String> {
     Err(format!("{said}; check the end point's `auth`"))
 }
 
-fn no_token(cause: &str, reply: Option<&Reply>) -> Finding {
+fn no_token(cause: &str, reply: Option<&Reply>) -> TryResult {
     let outcome =
         Outcome::Unavailable { broke: false, retry_after: reply.and_then(|reply| retry_after(&reply.headers)) };
-    Finding { outcome, error: Some(format!("cannot get an OAuth token: {cause}")), reply: None }
+    TryResult { outcome, error: Some(format!("cannot get an OAuth token: {cause}")), reply: None }
 }
 
 fn form_encoded(text: &str) -> String {

@@ -8,9 +8,9 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
+    codec::reply::fill,
     config::{Http, Tls},
-    endpoint::Finding,
-    format::reply::fill,
+    endpoint::TryResult,
 };
 
 /// Reading a reply to its end lets the connection be used again. A longer or slower one is cut off.
@@ -90,17 +90,17 @@ impl Transport {
         Ok(Self { http: builder.build()?, peer, timeout })
     }
 
-    pub async fn exchange(&self, request: Request, read: Read, deadline: Instant) -> Result<Reply, Finding> {
+    pub async fn exchange(&self, request: Request, read: Read, deadline: Instant) -> Result<Reply, TryResult> {
         let mut response = match timeout_at(deadline, self.http.execute(request)).await {
             Ok(response) => response.map_err(|error| self.lost(error))?,
-            Err(_) => return Err(Finding::timed_out(self.timeout)),
+            Err(_) => return Err(TryResult::timed_out(self.timeout)),
         };
         let (status, mut body) = (response.status(), Vec::new());
         let whole = match read {
             _ if response.content_length() == Some(0) => true,
             Read::Whole { limit } if status.is_success() => {
                 let filled = timeout_at(deadline, fill(&mut body, &mut response, limit)).await;
-                filled.map_err(|_| Finding::timed_out(self.timeout))?.map_err(|error| self.lost(error))?
+                filled.map_err(|_| TryResult::timed_out(self.timeout))?.map_err(|error| self.lost(error))?
             }
             _ => {
                 let deadline = deadline.min(Instant::now() + GLANCE_WAIT);
@@ -111,15 +111,15 @@ impl Transport {
     }
 
     /// reqwest's own text holds the whole URL and hides the cause.
-    fn lost(&self, error: reqwest::Error) -> Finding {
+    fn lost(&self, error: reqwest::Error) -> TryResult {
         let error = error.without_url();
         let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
         let cause = cause.map_or_else(|| error.to_string(), ToString::to_string);
         // Under TLS 1.3 a server refuses a client's certificate only after the connection seems to be made.
         if error.is_connect() || cause.contains("SSL alert number") {
-            Finding::unavailable(false, format!("cannot connect to {}: {cause}", self.peer))
+            TryResult::unavailable(false, format!("cannot connect to {}: {cause}", self.peer))
         } else {
-            Finding::unavailable(true, format!("the reply from {} was lost: {cause}", self.peer))
+            TryResult::unavailable(true, format!("the reply from {} was lost: {cause}", self.peer))
         }
     }
 }

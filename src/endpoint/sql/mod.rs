@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
-use super::{Delivery, Finding, Form, Parcel, hex};
+use super::{Delivery, PreparedMessage, Request, TryResult, hex};
 use crate::{
     config::{Database, Secrets, Sql, Statement},
     expr::{Expression, Message, Scalar},
@@ -37,7 +37,7 @@ pub struct Client {
     plan: Plan,
     parameters: Vec<Expression>,
     /// sqlx's own pool would hide why it cannot connect, and keep trying until its timeout.
-    idle: Mutex<Vec<(Link, Instant)>>,
+    idle: Mutex<Vec<(Connection, Instant)>>,
     turns: Semaphore,
     /// When each instance's markers are next pruned. `None` while they are.
     pruning: Mutex<HashMap<Instance, Option<Instant>>>,
@@ -49,7 +49,7 @@ enum Server {
     Sqlite(Box<SqliteConnectOptions>),
 }
 
-enum Link {
+enum Connection {
     Postgres(PgConnection),
     Sqlite(SqliteConnection),
 }
@@ -165,7 +165,7 @@ impl Client {
         })
     }
 
-    pub fn describe(&self, parcel: &Parcel, row: &Row) -> String {
+    pub fn describe(&self, prepared_message: &PreparedMessage, row: &Row) -> String {
         let statement = &self.plan.statements[row.statement];
         let mut text = statement.with(|place| format!("${}", statement.uses()[place])) + "\n";
         for (number, value) in statement.uses().iter().zip(&row.values) {
@@ -179,28 +179,32 @@ impl Client {
             };
             text += &format!("\n${number} = {value}");
         }
-        format!("{text}\nmarker in {}: {}", self.plan.markers, parcel.idempotency_key())
+        format!("{text}\nmarker in {}: {}", self.plan.markers, prepared_message.idempotency_key())
     }
 
     /// Applies all of them or none.
-    pub async fn deliver(self: &Arc<Self>, batch: &[Delivery], deadline: Instant) -> Finding {
+    pub async fn deliver(self: &Arc<Self>, batch: &[Delivery], deadline: Instant) -> TryResult {
         let mut items = Vec::with_capacity(batch.len());
-        for parcel in batch.iter().map(|delivery| &*delivery.prepared.0) {
-            let Form::Sql(row) = &parcel.form else { return Finding::misrouted() };
-            items.push(Item { id: parcel.idempotency_key(), instance: parcel.id.instance.to_string(), row });
+        for prepared_message in batch.iter().map(|delivery| &*delivery.prepared.0) {
+            let Request::Sql(row) = &prepared_message.request else { return TryResult::misrouted() };
+            items.push(Item {
+                id: prepared_message.idempotency_key(),
+                instance: prepared_message.id.instance.to_string(),
+                row,
+            });
         }
         let mut sent = false;
         match timeout_at(deadline, self.apply(&items, &mut sent)).await {
             Ok(Ok(())) => {
                 batch.iter().take(1).for_each(|first| self.prune_if_due(&first.prepared.0.id.instance));
-                Finding::DELIVERED
+                TryResult::DELIVERED
             }
-            Ok(Err(Fault::Refused { text, detail })) => Finding { reply: detail, ..Finding::failed(text) },
-            Ok(Err(Fault::Slow(text) | Fault::Lost(text))) => Finding::unavailable(true, text),
-            Ok(Err(Fault::Contended(text) | Fault::Outage(text))) => Finding::unavailable(false, text),
-            Err(_) if sent => Finding::timed_out(self.plan.timeout),
+            Ok(Err(Fault::Refused { text, detail })) => TryResult { reply: detail, ..TryResult::failed(text) },
+            Ok(Err(Fault::Slow(text) | Fault::Lost(text))) => TryResult::unavailable(true, text),
+            Ok(Err(Fault::Contended(text) | Fault::Outage(text))) => TryResult::unavailable(false, text),
+            Err(_) if sent => TryResult::timed_out(self.plan.timeout),
             Err(_) => {
-                Finding::unavailable(false, format!("no connection to the database within {:?}", self.plan.timeout))
+                TryResult::unavailable(false, format!("no connection to the database within {:?}", self.plan.timeout))
             }
         }
     }
@@ -209,14 +213,14 @@ impl Client {
     async fn apply(&self, items: &[Item<'_>], sent: &mut bool) -> Result<(), Fault> {
         let (_turn, mut contended) = (self.turns.acquire().await, 0);
         loop {
-            let (mut link, reused) = self.link().await?;
+            let (mut connection, reused) = self.connection().await?;
             *sent = true;
-            let applied = match &mut link {
-                Link::Postgres(link) => postgres::apply(link, &self.plan, items).await,
-                Link::Sqlite(link) => sqlite::apply(link, &self.plan, items).await,
+            let applied = match &mut connection {
+                Connection::Postgres(connection) => postgres::apply(connection, &self.plan, items).await,
+                Connection::Sqlite(connection) => sqlite::apply(connection, &self.plan, items).await,
             };
             if matches!(applied, Ok(()) | Err(Fault::Refused { .. } | Fault::Contended(_))) {
-                self.idle.lock().push((link, Instant::now()));
+                self.idle.lock().push((connection, Instant::now()));
             }
             match applied {
                 // The server may have closed it while it was idle, and the others with it.
@@ -231,16 +235,18 @@ impl Client {
     }
 
     /// Also says whether it has been used before.
-    async fn link(&self) -> Result<(Link, bool), Fault> {
+    async fn connection(&self) -> Result<(Connection, bool), Fault> {
         let kept = {
             let mut idle = self.idle.lock();
             idle.retain(|(_, since)| since.elapsed() < IDLE_LIMIT);
             idle.pop()
         };
         Ok(match (kept, &self.server) {
-            (Some((link, _)), _) => (link, true),
-            (None, Server::Postgres(options)) => (Link::Postgres(postgres::connect(options, &self.plan).await?), false),
-            (None, Server::Sqlite(options)) => (Link::Sqlite(sqlite::connect(options, &self.plan).await?), false),
+            (Some((connection, _)), _) => (connection, true),
+            (None, Server::Postgres(options)) => {
+                (Connection::Postgres(postgres::connect(options, &self.plan).await?), false)
+            }
+            (None, Server::Sqlite(options)) => (Connection::Sqlite(sqlite::connect(options, &self.plan).await?), false),
         })
     }
 
@@ -266,13 +272,13 @@ impl Client {
         loop {
             let _turn = self.turns.acquire().await;
             let some = async {
-                let (mut link, _) = self.link().await.map_err(|_| "there is no connection")?;
-                let deleted = match &mut link {
-                    Link::Postgres(link) => postgres::prune(link, &self.plan, instance).await,
-                    Link::Sqlite(link) => sqlite::prune(link, &self.plan, instance).await,
+                let (mut connection, _) = self.connection().await.map_err(|_| "there is no connection")?;
+                let deleted = match &mut connection {
+                    Connection::Postgres(connection) => postgres::prune(connection, &self.plan, instance).await,
+                    Connection::Sqlite(connection) => sqlite::prune(connection, &self.plan, instance).await,
                 };
                 let deleted = deleted.map_err(|error| error.to_string())?;
-                self.idle.lock().push((link, Instant::now()));
+                self.idle.lock().push((connection, Instant::now()));
                 Ok::<_, String>(deleted)
             };
             if timeout(self.plan.timeout, some).await.map_err(|_| "it took too long")?? < PRUNED_AT_ONCE {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{Cursor, Memo, Now, Offset, Park, ParkedId, Report, Settlement};
+use crate::model::{Cursor, Now, Offset, OwnerState, Park, ParkedId, Report, Settlement};
 
 /// What a set of changes keeps waiting.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,7 +24,7 @@ pub struct Journal {
     /// The number of the latest checkpoint to leave.
     pub sequence: i64,
     /// What it said.
-    pub written: Option<(Cursor, Memo, Report)>,
+    pub written: Option<(Cursor, OwnerState, Report)>,
     pub left_at: Option<Now>,
     /// When the latest confirmed checkpoint left.
     pub confirmed_at: Option<Now>,

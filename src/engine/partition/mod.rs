@@ -18,10 +18,10 @@ use std::{collections::BTreeMap, task::Waker, time::Duration};
 use journal::Journal;
 use window::Window;
 
-use super::{Policy, Route, gate::Pass, offsets::Offsets, timetable::Timetable};
+use super::{EndpointSlot, Policy, gate::Pass, offsets::Offsets, timetable::Timetable};
 use crate::model::{
-    Checkpoint, Controls, Due, Epoch, Lane, Loss, Memo, Now, Offset, Ownership, ParkedId, Report, RunKind, Standing,
-    Timestamp, Uptime,
+    Checkpoint, Controls, Due, Epoch, Lane, Loss, Now, Offset, OwnerState, Ownership, ParkedId, Report, RunKind,
+    Standing, Timestamp, Uptime,
 };
 
 /// Where a message is: still only in Kafka, or parked.
@@ -98,7 +98,7 @@ enum Phase {
 
 pub struct Engine {
     policy: Policy,
-    routes: Vec<(Route, Pass)>,
+    routes: Vec<(EndpointSlot, Pass)>,
     epoch: Epoch,
     phase: Phase,
     /// No try starts before this, because a former owner may still be deciding its own.
@@ -111,7 +111,7 @@ pub struct Engine {
     instance: Timetable,
     retry: Timetable,
     /// The timetables' parts of it are filled in as it is saved.
-    memo: Memo,
+    memo: OwnerState,
     report: Report,
     losses: Vec<Loss>,
 
@@ -152,7 +152,14 @@ pub struct Engine {
 
 impl Engine {
     /// `waker` is woken when a gate has news.
-    pub fn new(policy: Policy, routes: Vec<Route>, ownership: Ownership, waker: &Waker, seed: u64, now: Now) -> Self {
+    pub fn new(
+        policy: Policy,
+        routes: Vec<EndpointSlot>,
+        ownership: Ownership,
+        waker: &Waker,
+        seed: u64,
+        now: Now,
+    ) -> Self {
         let Ownership { epoch, clean, cursor, memo, report, lanes, version } = ownership;
         let timetable = |kind, schedule: &super::Schedule, firings: &crate::model::Firings| {
             let mut timetable =
@@ -162,7 +169,7 @@ impl Engine {
             }
             timetable
         };
-        let enter = |route: Route| {
+        let enter = |route: EndpointSlot| {
             let pass = Pass::new(&route.gate, waker.clone());
             (route, pass)
         };

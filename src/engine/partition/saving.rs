@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Action, Decoding, Engine, Phase, Slot, journal::UnderWay};
-use crate::model::{Checkpoint, Condition, Memo, Now, Outage, Report, Saved};
+use crate::model::{Checkpoint, Condition, Now, Outage, OwnerState, Report, Saved};
 
 /// How often a full queue asks whether other partitions have made room.
 const FULL_POLL: Duration = Duration::from_millis(500);
@@ -38,7 +38,7 @@ impl Engine {
         }
 
         self.report = self.report(now);
-        let memo = Memo {
+        let memo = OwnerState {
             file: None,
             instance: self.instance.firings().clone(),
             retry: self.retry.firings().clone(),
@@ -106,7 +106,7 @@ impl Engine {
     }
 
     fn report(&self, now: Now) -> Report {
-        let outage = |(route, _): &(super::Route, _)| {
+        let outage = |(route, _): &(super::EndpointSlot, _)| {
             let gate = route.gate.lock();
             let down = gate.down()?;
             Some(Outage { endpoint: route.endpoint.clone(), reason: down.reason.clone(), since: down.since.wall })

@@ -21,7 +21,7 @@ const ROWS_PER_PURGE: usize = 2000;
 
 /// A record that a checkpoint finishes or parks.
 #[derive(Debug)]
-pub struct Passage {
+pub struct TrackingEvent {
     pub offset: Offset,
     pub search: Option<String>,
     pub received_at: Timestamp,
@@ -43,24 +43,24 @@ pub(super) async fn record(
     cursor: &Row,
     parked: &HashMap<Offset, ParkedId>,
 ) -> Result<()> {
-    let Submission { instance, passages: Some(passages), .. } = submission else { return Ok(()) };
+    let Submission { instance, tracking_events: Some(tracking_events), .. } = submission else { return Ok(()) };
     let generation: String = cursor.get("generation")?;
-    let row = |passage: &Passage| -> [Value; 11] {
+    let row = |tracking_event: &TrackingEvent| -> [Value; 11] {
         [
             (&instance.queue).into(),
             generation.as_str().into(),
             instance.partition.into(),
-            passage.offset.into(),
-            passage.search.as_deref().into(),
-            passage.search.as_deref().map(search_hash).into(),
-            passage.received_at.into(),
-            passage.closed_at.into(),
-            parked.get(&passage.offset).copied().into(),
-            passage.endpoint.as_ref().into(),
-            passage.payload.clone().into(),
+            tracking_event.offset.into(),
+            tracking_event.search.as_deref().into(),
+            tracking_event.search.as_deref().map(search_hash).into(),
+            tracking_event.received_at.into(),
+            tracking_event.closed_at.into(),
+            parked.get(&tracking_event.offset).copied().into(),
+            tracking_event.endpoint.as_ref().into(),
+            tracking_event.payload.clone().into(),
         ]
     };
-    for chunk in passages.chunks(ROWS_PER_INSERT) {
+    for chunk in tracking_events.chunks(ROWS_PER_INSERT) {
         let insert = Sql::new(
             "INSERT INTO tracked (queue, generation, part, record_offset, search, search_hash, received_at, closed_at,
              parked_id, endpoint, payload)",

@@ -1,0 +1,164 @@
+//! The conditions that need a person, worked out afresh from the same facts as status.
+
+mod parked;
+
+use std::time::Duration;
+
+use crate::{
+    health::causes,
+    health::status::Facts,
+    model::{
+        AlertKind as Kind, Condition, Halt, Mode, Outage, PartitionState, QueueName, Status, Timestamp, roughly,
+        variant_name,
+    },
+    node::Node,
+    store::{self, AlertCondition},
+};
+
+/// What may well pass by itself gets this long to do so.
+const PATIENCE: Duration = Duration::from_secs(60);
+const ERROR_PATIENCE: Duration = Duration::from_secs(10);
+const UNAVAILABLE_PATIENCE: Duration = Duration::from_secs(300);
+/// A continuous queue carries on past a loss, so nothing else would ever clear its alert.
+const LOSS_SHOWN: Duration = Duration::from_secs(24 * 3600);
+/// A few rounds, so that one slow node does not clear what only it can see.
+const LINGER: Duration = Duration::from_secs(3);
+
+pub async fn update(node: &Node) -> store::Result<()> {
+    let mut seen = Vec::new();
+    for partitions in node.facts().await? {
+        seen.extend(of_queue(&partitions));
+        seen.extend(parked::of_queue(&node.store, &partitions).await?);
+        seen.extend(partitions.iter().flat_map(|facts| of_partition(facts, node.started_at)));
+    }
+    for source in node.sources().await? {
+        seen.extend(crate::health::sources::alert(&source, node.started_at));
+        if source.parked.hold + source.parked.retry > 0 {
+            seen.extend(parked::by_group(&node.store, &source.name, false).await?);
+        }
+    }
+    for condition in &mut seen {
+        condition.recipients = recipients(node, condition);
+    }
+    for alert in node.store.reconcile_alerts(seen, LINGER).await? {
+        let (kind, subject) = (variant_name(&alert.kind), alert.subject);
+        match alert.cleared_at {
+            None => tracing::warn!(kind, subject, text = alert.message, "alert opened"),
+            Some(_) => tracing::info!(kind, subject, "alert cleared"),
+        }
+    }
+    Ok(())
+}
+
+/// An alert about an end point concerns every queue that delivers to it.
+fn recipients(node: &Node, AlertCondition { queue, subject, .. }: &AlertCondition) -> Vec<String> {
+    let concerns = |name: &QueueName| match queue {
+        Some(queue) => queue == name,
+        None => {
+            node.queue(name).is_some_and(|queue| queue.processor.endpoints().iter().any(|used| **used == **subject))
+        }
+    };
+    let all = node.settings.recipients.iter();
+    let concerned = all.filter(|recipient| recipient.queues.as_ref().is_none_or(|queues| queues.iter().any(concerns)));
+    concerned.map(|recipient| recipient.name.clone()).collect()
+}
+
+fn of_queue(partitions: &[Facts]) -> Vec<AlertCondition> {
+    let Some(first) = partitions.first() else { return Vec::new() };
+    let (queue, mut found) = (first.queue.name(), Vec::new());
+    let active = partitions.iter().filter(|facts| facts.is_active());
+    if active.clone().any(|facts| facts.row.report.as_ref().is_some_and(|report| report.condition == Condition::Full)) {
+        let message = format!("{queue}: {}", causes::full(first));
+        found.push(AlertCondition::new(Kind::LimitReached, queue, Some(queue), message));
+    }
+    let errors = active.filter_map(|facts| {
+        let unreadable =
+            facts.row.report.as_ref().filter(|_| facts.row.owner.is_some()).and_then(|report| {
+                match &report.condition {
+                    Condition::Unreadable(reason) => Some((reason.clone(), report.since)),
+                    _ => None,
+                }
+            });
+        facts.error.clone().or(unreadable)
+    });
+    if let Some((error, since)) = errors.min_by_key(|(_, since)| *since) {
+        let message =
+            format!("{queue} cannot be read: {error}. Siding keeps trying; to look into it: siding check --connect");
+        let early = first.now.since(since) < ERROR_PATIENCE;
+        found.push(AlertCondition { early, ..AlertCondition::new(Kind::QueueError, queue, Some(queue), message) });
+    }
+    found
+}
+
+fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
+    let (row, instance, mut found) = (&facts.row, &facts.row.instance, Vec::new());
+    if !facts.is_active() {
+        return found;
+    }
+    let lasted = |since: Timestamp, patience| facts.now.since(since) >= patience;
+    // A partition that has just appeared could not have had an owner before.
+    let expected = started_at.max(facts.topic_state.steady_since);
+    for outage in row.report.iter().flat_map(|report| &report.outages).filter(|_| row.owner.is_some()) {
+        let Outage { endpoint, reason, since } = outage;
+        let reason = causes::clause(reason);
+        let message = format!(
+            "end point {endpoint} is down: {reason}. Its messages wait and use no tries. Mend the target, and they go \
+             on by themselves"
+        );
+        let early = !lasted(*since, PATIENCE);
+        found.push(AlertCondition { early, ..AlertCondition::new(Kind::EndpointDown, endpoint, None, message) });
+    }
+    let about = |kind, message: String| {
+        AlertCondition::new(kind, instance, Some(&instance.queue), format!("{instance}: {message}"))
+    };
+
+    let settings = &facts.queue.settings;
+    if let Some(blocker) = facts.blocker.as_ref().filter(|_| settings.mode == Mode::Sequential) {
+        let early =
+            blocker.status != Status::Hold && settings.max_try_count.is_some() && !lasted(blocker.parked_at, PATIENCE);
+        let blocked = about(Kind::PartitionBlocked, causes::stopped(blocker));
+        found.push(AlertCondition { early, cause: blocker.cause(), ..blocked });
+    }
+    if let Some(stuck) = row.memo.stuck.filter(|stuck| stuck.suspected || lasted(stuck.since, UNAVAILABLE_PATIENCE)) {
+        found.push(about(Kind::MessageUnavailable, causes::stuck(facts, stuck)));
+    }
+    let lost = |message| {
+        let cause = row.memo.loss.map(|loss| loss.first.to_string()).unwrap_or_default();
+        AlertCondition { cause, ..about(Kind::RecordsLost, message) }
+    };
+    found.extend(match (row.memo.halt, row.memo.loss) {
+        (Some(Halt::RecordsLost), _) => Some(lost(causes::halted(facts, Halt::RecordsLost))),
+        (Some(halt), _) => Some(about(Kind::SeekNeeded, causes::halted(facts, halt))),
+        (None, Some(loss)) if !lasted(loss.noticed_at, LOSS_SHOWN) => {
+            Some(lost(format!("{}. Ask their sender to send them again", causes::lost(loss))))
+        }
+        (None, _) => None,
+    });
+    let mut add = |kind, message| found.push(about(kind, message));
+    // A rescue starts at half the retention, so by now it has failed or was never possible.
+    if let Some((left, _)) =
+        facts.retention_left().zip(facts.topic_state.retention).filter(|(left, all)| *left < all.mul_f64(0.4))
+    {
+        let advice = "Run the queue, make room for parked messages, or raise the topic's retention";
+        add(
+            Kind::RetentionClosing,
+            format!("Kafka may discard its oldest unread message in {}. {advice}", roughly(left)),
+        );
+    }
+    let explanation = causes::explain(facts);
+    let overdue = row
+        .report
+        .as_ref()
+        .and_then(|report| report.next_firing_at)
+        .filter(|at| lasted(*at.max(&started_at), PATIENCE));
+    match (explanation.state, overdue) {
+        (PartitionState::Unassigned, _) if lasted(explanation.since.unwrap_or(expected).max(expected), PATIENCE) => {
+            add(Kind::InstanceNotRunning, explanation.reason.unwrap_or_default());
+        }
+        (PartitionState::Idle, Some(at)) => {
+            add(Kind::InstanceNotRunning, format!("it should have run at {at}; see its node's log"))
+        }
+        _ => {}
+    }
+    found
+}

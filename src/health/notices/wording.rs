@@ -1,0 +1,84 @@
+//! What a notice says. An alert's message may quote a payload, so it goes only in the body, as one line of plain text.
+
+use serde_json::json;
+
+use crate::{
+    config::Service,
+    model::{Alert, AlertKind, Occasion, Timestamp, printable, roughly, variant_name},
+    store::Notice,
+};
+
+pub struct NoticeText {
+    pub key: String,
+    pub title: String,
+    pub body: String,
+    service: String,
+    occasion: Occasion,
+    link: String,
+    alert: Option<Alert>,
+}
+
+impl NoticeText {
+    pub fn about(service: &Service, Notice { alert, occasion, key, .. }: &Notice) -> Self {
+        let (message, opened_at) = (printable(&alert.message), alert.opened_at);
+        let lasted = roughly(alert.cleared_at.unwrap_or_else(Timestamp::now).since(opened_at));
+        let (prefix, text) = match occasion {
+            Occasion::Cleared => (
+                "Cleared: ",
+                format!("This has cleared, after {lasted}. There is nothing more to do.\n\nIt was: {message}"),
+            ),
+            Occasion::Reminder => ("Still open: ", format!("This is still open, after {lasted}.\n\n{message}")),
+            Occasion::Opened | Occasion::Test => ("", message),
+        };
+        let (kind, link) = (variant_name(&alert.kind), service.link(&page(alert)));
+        Self {
+            key: key.clone(),
+            title: printable(&format!("[{}] {prefix}{}: {}", service.name, alert.subject, kind.replace('_', " "))),
+            body: format!("{text}\n\nConsole: {link}\nAlert {} ({kind}), opened at {opened_at}\n", alert.id),
+            service: service.name.clone(),
+            occasion: *occasion,
+            link,
+            alert: Some(alert.clone()),
+        }
+    }
+
+    pub fn test(service: &Service, actor: &str) -> Self {
+        let (actor, link) = (printable(actor), service.link("/"));
+        Self {
+            key: format!("test.{:032x}", fastrand::u128(..)),
+            title: format!("[{}] Test notice", service.name),
+            body: format!(
+                "{actor} asked {} for this test. Alerts will reach you in the same way.\n\nConsole: {link}\n",
+                service.node
+            ),
+            service: service.name.clone(),
+            occasion: Occasion::Test,
+            link,
+            alert: None,
+        }
+    }
+
+    /// Chat services show `text`, and would take `<…>` in it for a mention or a link.
+    pub fn json(&self) -> Vec<u8> {
+        let Self { key, title, body, service, occasion, link, alert } = self;
+        let text = format!("{title}\n{body}").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        let event = occasion.as_str();
+        json!({ "id": key, "event": event, "service": service, "title": title, "text": text, "url": link, "alert": alert })
+            .to_string()
+            .into_bytes()
+    }
+}
+
+/// The console's page on which the alert is dealt with. Names and groups need no escaping in a URL.
+fn page(alert: &Alert) -> String {
+    match (&alert.queue, alert.kind, alert.subject.split_once('/')) {
+        (Some(queue), AlertKind::MessagesHeld | AlertKind::MessagesFailing, Some((_, group))) => {
+            format!("/parked?queue={queue}&error_group={group}")
+        }
+        (Some(queue), AlertKind::MessagesHeld | AlertKind::LaneStopped | AlertKind::LimitReached, _) => {
+            format!("/parked?queue={queue}")
+        }
+        (Some(queue), ..) => format!("/queues/{queue}"),
+        (None, ..) => "/".into(),
+    }
+}

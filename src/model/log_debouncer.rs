@@ -1,0 +1,78 @@
+//! Turns a stream of failures and successes into one line when a fault starts and one when it ends.
+
+use std::time::{Duration, Instant};
+
+/// A fault that comes and goes within this time is one fault.
+const QUIET: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Default)]
+pub struct LogDebouncer {
+    open: Option<Open>,
+    /// When the previous one ended.
+    ended: Option<Instant>,
+}
+
+#[derive(Debug)]
+struct Open {
+    first: Instant,
+    latest: Instant,
+    /// The first success since the latest failure.
+    mended: Option<Instant>,
+}
+
+impl LogDebouncer {
+    /// True if this failure starts a fault.
+    pub fn failed(&mut self, now: Instant) -> bool {
+        self.attempt_failed(now, now)
+    }
+
+    /// The same, where attempts overlap. One that began during a fault belongs to it, however late it gives up.
+    pub fn attempt_failed(&mut self, began: Instant, now: Instant) -> bool {
+        if self.ended.is_some_and(|ended| began < ended) {
+            return false;
+        }
+        let first = self.open.as_ref().map_or(now, |open| open.first);
+        self.open.replace(Open { first, latest: now, mended: None }).is_none()
+    }
+
+    /// How long the fault lasted, if this success ends one.
+    pub fn succeeded(&mut self, now: Instant) -> Option<Duration> {
+        let open = self.open.as_mut()?;
+        let lasted = *open.mended.get_or_insert(now) - open.first;
+        self.open.take_if(|open| now - open.latest >= QUIET)?;
+        self.ended = Some(now);
+        Some(lasted)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn clock() -> impl Fn(u64) -> Instant {
+        let start = Instant::now();
+        move |seconds| start + Duration::from_secs(seconds)
+    }
+
+    #[test]
+    fn a_fault_that_flaps_is_one_and_lasts_until_the_success_that_holds() {
+        let (at, mut fault) = (clock(), LogDebouncer::default());
+        assert_eq!(fault.succeeded(at(0)), None);
+        assert!(fault.failed(at(1)));
+        assert_eq!(fault.succeeded(at(2)), None);
+        assert!(!fault.failed(at(3)));
+        assert_eq!(fault.succeeded(at(4)), None);
+        assert_eq!(fault.succeeded(at(9)), Some(Duration::from_secs(3)));
+        assert_eq!(fault.succeeded(at(10)), None);
+    }
+
+    #[test]
+    fn a_wait_that_gives_up_after_the_recovery_starts_no_fault() {
+        let (at, mut fault) = (clock(), LogDebouncer::default());
+        assert!(fault.failed(at(0)));
+        assert_eq!(fault.succeeded(at(4)), Some(Duration::from_secs(4)));
+        assert!(!fault.attempt_failed(at(0), at(5)));
+        assert_eq!(fault.succeeded(at(8)), None);
+        assert!(fault.attempt_failed(at(9), at(14)));
+    }
+}

@@ -1,0 +1,171 @@
+//! The payloads and tries of the messages that an engine holds, which it knows only by their slots.
+
+use std::{collections::HashMap, sync::Arc};
+
+use crate::{
+    endpoint::Prepared,
+    engine::{Arrival, Slot},
+    expr::Message,
+    model::{
+        Checkpoint, Claimed, EndpointName, HISTORY_LIMIT, Instance, MessageId, Offset, ParkedId, Record, Timestamp,
+        Try, storable_text,
+    },
+    processor::{Disposition, Routed},
+    queue::Queue,
+    store::{Detail, Stored, TrackingEvent},
+    telemetry::spans::{Span, Trace},
+};
+
+/// What the engine, this table and the allocator spend on a message beyond its bytes, and on each header.
+const MESSAGE_OVERHEAD: u64 = 640;
+const HEADER_OVERHEAD: u64 = 128;
+/// How much is kept of why a message is invalid.
+const REASON_LIMIT: usize = 2000;
+
+pub struct Payload {
+    pub record: Record,
+    pub routed: Routed<Prepared>,
+    pub revision: u32,
+    pub trace: Option<Box<Trace>>,
+    /// Set for a record of a tracked queue.
+    received_at: Option<Timestamp>,
+    tries: Vec<Try>,
+}
+
+impl Payload {
+    fn new(queue: &Queue, instance: &Instance, generation: Arc<str>, revision: u32, record: Record) -> Self {
+        let id = MessageId { instance: instance.clone(), generation, offset: record.offset };
+        let prepare = |endpoint: usize, message: &Message| queue.targets[endpoint].endpoint.prepare(message);
+        let mut routed = queue.processor.process(&id, revision, &record, prepare);
+        if let Disposition::Invalid(reason) = &mut routed.disposition {
+            // It may quote the payload or a template.
+            *reason = storable_text(queue.secrets.redact(std::mem::take(reason)).as_bytes(), REASON_LIMIT);
+        }
+        let trace = Trace::of(&record, &id, queue.exports_spans);
+        Self { record, routed, revision, trace, received_at: None, tries: Vec::new() }
+    }
+
+    fn endpoint<'a>(&self, queue: &'a Queue) -> Option<&'a EndpointName> {
+        self.routed.disposition.endpoint().map(|index| &queue.processor.endpoints()[index])
+    }
+
+    /// What tracking keeps of a record that is finished at `closed_at`, or else parked.
+    fn tracking_event(&mut self, queue: &Queue, closed_at: Option<Timestamp>) -> Option<TrackingEvent> {
+        let (received_at, tracking) = (self.received_at?, queue.settings.tracking.as_ref()?);
+        let payload = self.routed.unwrapped.as_ref().or(self.record.value.as_ref());
+        Some(TrackingEvent {
+            offset: self.record.offset,
+            payload: payload.filter(|_| tracking.store_payload).cloned(),
+            endpoint: self.endpoint(queue).cloned(),
+            search: self.routed.search.take(),
+            received_at,
+            closed_at,
+        })
+    }
+
+    /// An envelope's payload is counted twice where the request shares its bytes, which errs on the safe side.
+    fn memory(&self) -> u64 {
+        let made = match &self.routed.disposition {
+            Disposition::Send(_, prepared) => prepared.size(),
+            Disposition::Skip => 0,
+            Disposition::Invalid(reason) => reason.len() as u64,
+        };
+        let unwrapped = self.routed.unwrapped.as_ref().map_or(0, |payload| payload.len() as u64);
+        self.record.size() + unwrapped + made + MESSAGE_OVERHEAD + HEADER_OVERHEAD * self.record.headers.len() as u64
+    }
+
+    fn batch_key(&self) -> u64 {
+        if let Disposition::Send(_, prepared) = &self.routed.disposition { prepared.batch_key() } else { 0 }
+    }
+}
+
+#[derive(Default)]
+pub struct Payloads {
+    payloads: HashMap<Slot, Payload>,
+    /// The tracked records that were finished since the last checkpoint left.
+    tracking_events: Vec<TrackingEvent>,
+}
+
+impl Payloads {
+    /// Processes a record, and keeps it if `admit` does.
+    pub fn arrive(
+        &mut self,
+        queue: &Queue,
+        instance: &Instance,
+        generation: &Arc<str>,
+        record: Record,
+        admit: impl FnOnce(Arrival) -> bool,
+    ) {
+        let mut payload = Payload::new(queue, instance, generation.clone(), 0, record);
+        payload.received_at = queue.settings.tracking.as_ref().map(|_| Timestamp::now());
+        let Record { offset, timestamp, .. } = payload.record;
+        let (lane, route, size) = (payload.routed.lane, payload.routed.disposition.endpoint(), payload.record.size());
+        if admit(Arrival {
+            offset,
+            lane,
+            route,
+            size,
+            memory: payload.memory(),
+            batch_key: payload.batch_key(),
+            timestamp,
+        }) {
+            self.payloads.insert(Slot::Record(offset), payload);
+        }
+    }
+
+    /// Processes a claimed row afresh, and tells `row` where it goes now.
+    pub fn claim(&mut self, queue: &Queue, instance: &Instance, row: &mut Claimed, stored: Stored) {
+        let payload = Payload::new(queue, instance, stored.generation, row.revision, stored.record);
+        row.standing.endpoint = payload.endpoint(queue).cloned();
+        (row.memory, row.batch_key) = (payload.memory(), payload.batch_key());
+        self.payloads.entry(Slot::Row(row.id)).or_insert(payload);
+    }
+
+    pub fn get(&self, slot: Slot) -> Option<&Payload> {
+        self.payloads.get(&slot)
+    }
+
+    /// Lets go of a record that was delivered or skipped.
+    pub fn finish(&mut self, queue: &Queue, slot: Slot, at: Timestamp) {
+        self.tracking_events
+            .extend(self.payloads.remove(&slot).and_then(|mut payload| payload.tracking_event(queue, Some(at))));
+    }
+
+    pub fn span(&mut self, queue: &Queue, slot: Slot, attempt: &Try) -> Option<Span> {
+        let payload = self.payloads.get_mut(&slot)?;
+        let endpoint = payload.endpoint(queue);
+        payload.trace.as_mut()?.end_try(endpoint, attempt)
+    }
+
+    /// What a checkpoint adds to tracking, if the queue has it. Ask before [`Self::unload`].
+    pub fn tracking_events(&mut self, queue: &Queue, checkpoint: &Checkpoint) -> Option<Vec<TrackingEvent>> {
+        queue.settings.tracking.as_ref()?;
+        let parked = |offset| self.payloads.get_mut(&Slot::Record(offset))?.tracking_event(queue, None);
+        self.tracking_events.extend(checkpoint.parks.iter().map(|park| park.offset).filter_map(parked));
+        Some(std::mem::take(&mut self.tracking_events))
+    }
+
+    pub fn note(&mut self, slot: Slot, attempt: Try) {
+        let Some(Payload { tries, .. }) = self.payloads.get_mut(&slot) else { return };
+        if tries.len() > HISTORY_LIMIT {
+            tries.remove(1);
+        }
+        tries.push(attempt);
+    }
+
+    /// Hands over what a checkpoint parks and settles.
+    pub fn hand_over(&mut self, checkpoint: &Checkpoint) -> (HashMap<Offset, Detail>, HashMap<ParkedId, Vec<Try>>) {
+        let detail = |Payload { record, routed, tries, .. }| Detail {
+            record,
+            unwrapped: routed.unwrapped,
+            system: routed.system,
+            interface: routed.interface,
+            tries,
+        };
+        let parks = checkpoint.parks.iter().map(|park| park.offset);
+        let details =
+            parks.filter_map(|offset| Some((offset, detail(self.payloads.remove(&Slot::Record(offset))?)))).collect();
+        let rows = checkpoint.settlements.iter().map(|settlement| settlement.id);
+        (details, rows.filter_map(|id| Some((id, self.payloads.remove(&Slot::Row(id))?.tries))).collect())
+    }
+}

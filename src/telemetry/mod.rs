@@ -1,0 +1,5 @@
+//! Metrics and spans.
+
+pub mod metrics;
+pub mod post;
+pub mod spans;
