@@ -1,6 +1,7 @@
 //! Text in, checked settings out. `read` knows TOML and nothing of Siding; `sections` knows the keys.
 
 mod bridges;
+mod database;
 mod describe;
 mod read;
 mod routing;
@@ -17,6 +18,7 @@ mod watching;
 use std::path::PathBuf;
 
 pub use bridges::*;
+pub use database::Database;
 pub use describe::describe;
 pub use read::{Check, Problems, Syntax, looks_secret};
 pub use routing::*;

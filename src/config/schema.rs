@@ -31,6 +31,7 @@ fn service() -> Value {
         ("tls", tls(), "The listener's cert and key."),
         ("public_url", text(), "Where people reach the console."),
         ("database", text(), "sqlite://FILE for one node, or postgres://… for several."),
+        ("lease", duration(), "How long a node keeps a partition without renewing it in PostgreSQL."),
         ("node", text(), "This node's name, which must differ from the others'."),
         ("time_zone", text(), "The IANA zone of schedules."),
         ("shutdown_timeout", duration(), "How long a stop waits for tries in flight."),

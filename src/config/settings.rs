@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, sync::Arc, time
 use chrono_tz::Tz;
 use secrecy::SecretString;
 
-use super::{Endpoint, Format, OrderBy, PostedSource, Processor};
+use super::{Database, Endpoint, Format, OrderBy, PostedSource, Processor};
 use crate::{
     engine::Schedule,
     model::{Direction, EndpointName, Mode, Offset, Partition, ProviderName, QueueName, Timestamp},
@@ -46,6 +46,9 @@ pub struct Service {
     /// Where people reach the console. Its path is `/`.
     pub public_url: Option<url::Url>,
     pub database: Database,
+    /// How long a node keeps a partition without renewing it in PostgreSQL.
+    #[allow(dead_code)]
+    pub lease: Duration,
     pub node: String,
     pub time_zone: Tz,
     pub shutdown_timeout: Duration,
@@ -64,12 +67,6 @@ impl Service {
             None => format!("{}://{}{path}", if self.tls.is_some() { "https" } else { "http" }, self.listen),
         }
     }
-}
-
-#[derive(Clone, Debug)]
-pub enum Database {
-    Sqlite(PathBuf),
-    Postgres(SecretString),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -57,7 +57,7 @@ impl Store {
     pub async fn open(database: &Database, node: &str) -> Result<Self> {
         let (pools, lease) = match database {
             Database::Sqlite(path) => (open_sqlite(path).await?, SOLE_LEASE),
-            Database::Postgres(url) => (open_postgres(url.expose_secret()).await?, SHARED_LEASE),
+            Database::Postgres(url) => (open_postgres(url[0].expose_secret()).await?, SHARED_LEASE),
         };
         let db = Arc::new(Db::new(pools));
         let mut tx = db.begin().await?;
@@ -87,7 +87,7 @@ impl Store {
                 Ok(format!("SQLite file {} opens", path.display()))
             }
             Database::Postgres(url) => {
-                let mut link = connect_postgres(&postgres_options(url.expose_secret())?).await?;
+                let mut link = connect_postgres(&postgres_options(url[0].expose_secret())?).await?;
                 let version: String = sqlx::query_scalar("SHOW server_version").fetch_one(&mut link).await?;
                 Ok(format!("PostgreSQL {version} answers"))
             }

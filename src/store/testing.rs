@@ -29,7 +29,7 @@ impl Scratch {
         let mut link = PgConnection::connect(&format!("{server}/postgres")).await.unwrap();
         sqlx::raw_sql(AssertSqlSafe(format!("CREATE SCHEMA {schema}"))).execute(&mut link).await.unwrap();
         Self {
-            database: Database::Postgres(format!("{server}/postgres?options=-csearch_path%3D{schema}").into()),
+            database: Database::Postgres(vec![format!("{server}/postgres?options=-csearch_path%3D{schema}").into()]),
             _folder: None,
         }
     }

@@ -5,7 +5,7 @@ mod amqp;
 mod auth;
 mod avro;
 mod bridges;
-mod credentials;
+pub mod credentials;
 mod endpoints;
 mod http;
 mod http_auth;

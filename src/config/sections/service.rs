@@ -9,8 +9,8 @@ use chrono_tz::{TZ_VARIANTS, Tz};
 
 use super::{credentials, tls};
 use crate::config::{
-    Database, LogFormat, Service, TlsIdentity,
-    read::{DAY, HOUR, MIB, SECOND, TIB, Table, Value, did_you_mean, is_name_character},
+    Database, LogFormat, Service, TlsIdentity, database,
+    read::{DAY, HOUR, MIB, MINUTE, SECOND, TIB, Table, Value, did_you_mean, is_name_character},
 };
 
 pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool) -> Service {
@@ -22,6 +22,7 @@ pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool) ->
         tls: certificate(&table.get("tls")),
         public_url: public_url(&table.get("public_url")),
         database: store(table),
+        lease: table.get("lease").duration(SECOND..=MINUTE).unwrap_or(3 * SECOND),
         node: table.get("node").name().unwrap_or_else(host_name),
         time_zone: table.get("time_zone").parse(time_zone).unwrap_or(Tz::UTC),
         shutdown_timeout: table.get("shutdown_timeout").duration(Duration::ZERO..=2 * HOUR).unwrap_or(drain),
@@ -34,7 +35,7 @@ pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool) ->
 
 pub fn store(table: &Table) -> Database {
     let value = table.get("database").hidden();
-    database(&value).unwrap_or_else(|| Database::Sqlite(value.folder().join("siding.db")))
+    database::read(&value).unwrap_or_else(|| Database::Sqlite(value.folder().join("siding.db")))
 }
 
 fn otlp_url(value: &Value) -> Option<secrecy::SecretString> {
@@ -79,24 +80,6 @@ fn public_url(value: &Value) -> Option<url::Url> {
             return Ok(url);
         }
         Err("write the scheme, the host and any port, with no path: https://siding.example.com".into())
-    })
-}
-
-pub fn database(value: &Value) -> Option<Database> {
-    value.parse(|text| {
-        let (scheme, rest) = text.split_once(':').unwrap_or_default();
-        let path = rest.strip_prefix("//").unwrap_or(rest);
-        match scheme.to_ascii_lowercase().as_str() {
-            "postgres" | "postgresql" => Ok(Database::Postgres(credentials::url(value, text)?.as_str().into())),
-            "sqlite" if path.contains(":memory:") => {
-                Err("a database in memory would lose messages; name a file".into())
-            }
-            "sqlite" if path.is_empty() || path.ends_with('/') || path.contains(['?', '\n']) => {
-                Err("name a file and no options, as in sqlite://siding.db".into())
-            }
-            "sqlite" => Ok(Database::Sqlite(value.folder().join(path))),
-            _ => Err("write sqlite://FILE or postgres://USER:PASSWORD@HOST/DATABASE".into()),
-        }
     })
 }
 

@@ -1,13 +1,16 @@
 //! The keys of an end point with `type = "sql"`.
 
-use super::service;
 use crate::config::{
-    Database, Sql, Statement, Syntax,
+    Database, Sql, Statement, Syntax, database,
     read::{DAY, SECOND, Table, Value},
 };
 
 pub fn read(table: &Table) -> Option<Sql> {
-    let database = service::database(&table.require("url", "\"postgres://USER:PASSWORD@HOST/DATABASE\"").hidden());
+    let url = table.require("url", "\"postgres://USER:PASSWORD@HOST/DATABASE\"").hidden();
+    let database = database::read(&url);
+    if matches!(&database, Some(Database::Postgres(hosts)) if hosts.len() > 1) {
+        url.reject("names several hosts", "an end point takes one; give an address that follows the primary");
+    }
     let listed = table.get("parameters");
     let parameters = if listed.is_set() { listed.list(|item| item.source(Syntax::Expression)) } else { Some(vec![]) };
     let statement = |value: Value| {

@@ -126,7 +126,7 @@ impl Client {
     pub fn new(settings: &Sql, timeout: Duration, most: Option<usize>, secrets: &Secrets) -> anyhow::Result<Self> {
         let (server, connections) = match &settings.database {
             Database::Postgres(url) => {
-                let options = url.expose_secret().parse::<PgConnectOptions>()?.application_name("siding");
+                let options = url[0].expose_secret().parse::<PgConnectOptions>()?.application_name("siding");
                 (Server::Postgres(options.disable_statement_logging().into()), most.unwrap_or(CONNECTIONS))
             }
             Database::Sqlite(path) => {
