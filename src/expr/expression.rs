@@ -7,6 +7,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, value::ValueKind};
 use super::{
     Message, Reply,
     escape::plain_text,
+    evaluation::Origin,
     language,
     scope::{MESSAGE_NAMES, REPLY_NAMES, Scope},
 };
@@ -30,8 +31,18 @@ pub enum Scalar {
     Integer(i64),
     /// Any other number, in digits with no exponent.
     Decimal(String),
-    /// A string, or an object or a list as JSON.
+    /// A string, or an object as JSON.
     Text(String),
+    /// An array column takes the items, and any other column the JSON.
+    List {
+        json: String,
+        items: Vec<Scalar>,
+    },
+    /// Bytes that the payload spells as text, as Avro's are. A binary column takes the bytes, and any other the text.
+    Binary {
+        text: String,
+        bytes: Vec<u8>,
+    },
     /// A key, a header or a body that is not text.
     Bytes(Vec<u8>),
 }
@@ -63,20 +74,12 @@ impl Expression {
     }
 
     pub fn value(&self, message: &Message) -> Result<Scalar, String> {
-        let value = self.evaluate(&self.strict, Scope::of_message(message, false))?;
-        Ok(match value.kind() {
-            ValueKind::Undefined => {
-                return Err(format!("`{}` is undefined; if it may be missing, add `| default(none)`", self.source));
-            }
-            ValueKind::None => Scalar::Null,
-            ValueKind::Bool => Scalar::Bool(value.is_true()),
-            ValueKind::Number => match value.as_i64() {
-                Some(integer) if value.is_integer() => Scalar::Integer(integer),
-                _ => Scalar::Decimal(plain_text(&value)?),
-            },
-            ValueKind::Bytes => Scalar::Bytes(value.as_bytes().unwrap_or_default().into()),
-            _ => Scalar::Text(plain_text(&value)?),
-        })
+        let scope = Scope::of_message(message, false);
+        let value = self.evaluate(&self.strict, scope.clone())?;
+        if value.is_undefined() {
+            return Err(format!("`{}` is undefined; if it may be missing, add `| default(none)`", self.source));
+        }
+        scalar(&scope, &value)
     }
 
     /// `reply.json` and `xml()` are undefined for a reply in another format.
@@ -93,4 +96,28 @@ impl Expression {
     fn evaluate(&self, compiled: &Compiled, scope: Arc<Scope>) -> Result<Value, String> {
         language::finish(&scope, &self.source, compiled.eval(Value::from_dyn_object(scope.clone())))
     }
+}
+
+fn scalar(scope: &Arc<Scope>, value: &Value) -> Result<Scalar, String> {
+    let list = |list: &Value| {
+        let json = plain_text(list)?;
+        let items = list.try_iter().map_err(|error| error.to_string())?;
+        Ok(Scalar::List { json, items: items.map(|item| scalar(scope, &item)).collect::<Result<_, String>>()? })
+    };
+    Ok(match (scope.evaluation.origin(value), value.kind()) {
+        (Some(Origin::Nil), _) | (_, ValueKind::None) => Scalar::Null,
+        (Some(Origin::Raw(json)), _) if json.text() == "null" => Scalar::Null,
+        (Some(Origin::Raw(json)), _) if json.text().starts_with('[') => {
+            list(&scope.convert(&json)).unwrap_or_else(|_: String| Scalar::Text(json.text().into()))
+        }
+        (Some(Origin::Binary(bytes)), _) => Scalar::Binary { text: value.to_string(), bytes: bytes.into() },
+        (_, ValueKind::Bool) => Scalar::Bool(value.is_true()),
+        (_, ValueKind::Number) => match value.as_i64() {
+            Some(integer) if value.is_integer() => Scalar::Integer(integer),
+            _ => Scalar::Decimal(plain_text(value)?),
+        },
+        (_, ValueKind::Bytes) => Scalar::Bytes(value.as_bytes().unwrap_or_default().into()),
+        (_, ValueKind::Seq | ValueKind::Iterable) => list(value).or_else(|_| plain_text(value).map(Scalar::Text))?,
+        _ => Scalar::Text(plain_text(value)?),
+    })
 }

@@ -59,7 +59,7 @@ pub fn check_calls(environment: &Environment, source: &str, is_expression: bool)
 }
 
 pub fn finish<T>(scope: &Scope, source: &str, result: Result<T, Error>) -> Result<T, String> {
-    match (scope.fault.get(), result) {
+    match (scope.evaluation.fault.get(), result) {
         (Some(fault), _) => Err(fault.clone()),
         (None, result) => result.map_err(|error| explain(&error, source)),
     }

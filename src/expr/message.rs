@@ -24,13 +24,15 @@ pub struct Message<'a> {
     content_type: Option<String>,
     /// What a route's template made, with its content type. Expressions still see `body`.
     rendered: Option<(Bytes, String)>,
+    /// Where each JSON string that is the base64 of bytes has its opening quote in `body`, in rising order.
+    pub binary: Arc<[usize]>,
     document: OnceCell<Arc<Document>>,
 }
 
 impl<'a> Message<'a> {
     pub fn new(id: &'a MessageId, record: &'a Record, body: Option<Bytes>, content_type: Option<String>) -> Self {
-        let (system, interface, rendered, document) = Default::default();
-        Self { id, revision: 0, record, system, interface, body, content_type, rendered, document }
+        let (system, interface, rendered, binary, document) = Default::default();
+        Self { id, revision: 0, record, system, interface, body, content_type, rendered, binary, document }
     }
 
     /// What to send: the payload, or what the route's template made of it. `None` is a tombstone.

@@ -3,6 +3,7 @@
 //! No number is ever rounded on the way, and a value is escaped for where it lands.
 
 mod escape;
+mod evaluation;
 mod expression;
 mod json;
 mod json_path;

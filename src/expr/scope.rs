@@ -1,16 +1,15 @@
 //! The variables and functions of one evaluation, as MiniJinja objects that do their work when they are looked up.
 
-use std::{
-    fmt,
-    sync::{Arc, OnceLock},
-};
+use std::{fmt, sync::Arc};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use minijinja::{
     Error, ErrorKind, State, Value,
     value::{Enumerator, Object, ObjectRepr, from_args},
 };
 
 use super::{
+    evaluation::{Evaluation, Origin},
     json::{Json, Members, exact_float},
     json_path::JsonPath,
     message::{Document, Message, Reply},
@@ -29,8 +28,8 @@ pub struct Scope {
     document: Arc<Document>,
     /// Whether `raw()` lands in JSON, where it needs no escaping.
     writes_json: bool,
-    /// Some filters swallow a value's error, so the first one is kept here and fails the evaluation.
-    pub fault: OnceLock<String>,
+    binary: Arc<[usize]>,
+    pub evaluation: Evaluation,
 }
 
 #[derive(Debug)]
@@ -44,16 +43,28 @@ impl Scope {
         let (system, interface) = (message.system.clone(), message.interface.clone());
         let subject =
             Subject::Message { id: message.id.clone(), record: message.record.clone().into(), system, interface };
-        Arc::new(Self { subject, document: message.document().clone(), writes_json, fault: OnceLock::new() })
+        Arc::new(Self {
+            subject,
+            document: message.document().clone(),
+            writes_json,
+            binary: message.binary.clone(),
+            evaluation: Evaluation::default(),
+        })
     }
 
     pub fn of_reply(reply: &Reply) -> Arc<Self> {
         let subject = Subject::Reply { status: reply.status };
-        Arc::new(Self { subject, document: reply.document.clone(), writes_json: false, fault: OnceLock::new() })
+        Arc::new(Self {
+            subject,
+            document: reply.document.clone(),
+            writes_json: false,
+            binary: Arc::default(),
+            evaluation: Evaluation::default(),
+        })
     }
 
     fn fail(&self, fault: String) -> Value {
-        refusal(self.fault.get_or_init(|| fault).clone()).into()
+        refusal(self.evaluation.fault.get_or_init(|| fault).clone()).into()
     }
 
     /// A tombstone has no fields, and nor has a reply in another format than the one asked for.
@@ -71,11 +82,14 @@ impl Scope {
         }
     }
 
-    fn convert(self: &Arc<Self>, json: &Json) -> Value {
+    pub fn convert(self: &Arc<Self>, json: &Json) -> Value {
         let text = json.text();
         let converted = match text.as_bytes() {
             [b'{' | b'[', ..] => Ok(Value::from_object(Container { json: json.clone(), scope: self.clone() })),
-            [b'"', ..] => json.unquoted().map(Value::from),
+            [b'"', ..] => json.unquoted().map(|text| match self.bytes_of(json, &text) {
+                Some(bytes) => self.evaluation.text(&text, false, Origin::Binary(bytes.into())),
+                None => text.into(),
+            }),
             b"true" | b"false" => Ok(Value::from(text == "true")),
             b"null" => Ok(Value::from(())),
             _ => number(text).ok_or_else(|| {
@@ -85,12 +99,16 @@ impl Scope {
         converted.unwrap_or_else(|fault| self.fail(fault))
     }
 
+    fn bytes_of(&self, json: &Json, text: &str) -> Option<Vec<u8>> {
+        self.binary.binary_search(&json.start_in(self.document.json().ok()?)?).ok()?;
+        BASE64_STANDARD.decode(text).ok()
+    }
+
     fn raw(&self, path: &str) -> Result<Value, String> {
         let path = JsonPath::parse(path)?;
         let Some(root) = self.parsed(Document::json)? else { return Ok(Value::UNDEFINED) };
         Ok(match path.first(root)? {
-            Some(found) if self.writes_json => Value::from_safe_string(found.text().into()),
-            Some(found) => found.text().into(),
+            Some(found) => self.evaluation.text(found.text(), self.writes_json, Origin::Raw(found.clone())),
             None => Value::UNDEFINED,
         })
     }
@@ -109,7 +127,15 @@ impl Object for Scope {
     fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
         Some(match (name.as_str()?, &self.subject) {
             ("raw", _) => self.function(Self::raw),
-            ("xml", _) => self.function(|scope, path| scope.in_xml(first_match, path)),
+            ("xml", _) => self.function(|scope, path| {
+                let found = scope.in_xml(first_match, path)?;
+                let is_nil = |xml: &Arc<Xml>| {
+                    let path = XmlPath::parse(path).ok().filter(|path| !path.names_attribute());
+                    path.is_some_and(|path| path.elements(xml, 0).first().is_some_and(|first| xml.is_nil(*first)))
+                };
+                let is_nil = found.as_str() == Some("") && scope.document.xml().is_ok_and(is_nil);
+                Ok(if is_nil { scope.evaluation.text("", false, Origin::Nil) } else { found })
+            }),
             ("xml_each", _) => self.function(|scope, path| scope.in_xml(each_match, path)),
             ("json", _) => self.json(),
             ("body", subject) => match (&self.document.bytes, self.document.text(), subject) {

@@ -205,3 +205,24 @@ fn a_schema_names_each_place_that_is_wrong_but_not_its_value() {
     assert!(error.contains("ponum") && error.contains("/total") && !error.contains("10.5"), "{error}");
     assert_eq!(validate(r#"{"ponum": 1, "total": 5}"#), Ok(()));
 }
+
+#[test]
+fn a_parameter_tells_null_a_list_and_bytes_from_text() {
+    let nil = r#"<a xmlns:i="http://www.w3.org/2001/XMLSchema-instance"><b i:nil="true"/><c/></a>"#;
+    assert_eq!([value("raw('$.none')", ORDER), value("xml('//b')", nil)], [Ok(Scalar::Null), Ok(Scalar::Null)]);
+    assert_eq!(value("xml('//c')", nil), Ok(Scalar::Text(String::new())));
+    let items = vec![Scalar::Text("a".into()), Scalar::Null];
+    for source in ["json", "raw('$')"] {
+        assert_eq!(
+            value(source, r#"["a", null]"#),
+            Ok(Scalar::List { json: r#"["a", null]"#.into(), items: items.clone() })
+        );
+    }
+    let id = MessageId { instance: QueueName::from("q").instance(0), generation: "g".into(), offset: 0 };
+    let record = Record::default();
+    let mut message = Message::new(&id, &record, Some(r#"["AP8=","AP8="]"#.into()), None);
+    message.binary = [1].into();
+    let of = |source| Expression::compile(source).unwrap().value(&message).unwrap();
+    assert_eq!(of("json[0]"), Scalar::Binary { text: "AP8=".into(), bytes: vec![0, 255] });
+    assert_eq!(of("json[1]"), Scalar::Text("AP8=".into()));
+}

@@ -10,6 +10,7 @@ use roxmltree::{Document, Node, ParsingOptions};
 
 use super::DEEPEST;
 
+const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
 const MOST_NODES: u32 = 2_000_000;
 const MOST_ATTRIBUTES: usize = 1000;
 /// Namespace declarations, times their different prefixes.
@@ -112,6 +113,14 @@ impl Xml {
     /// With that of its descendants, and without the space that a pretty-printer puts around it.
     pub fn text(&self, element: usize) -> &str {
         self.text[self.elements[element].text.clone()].trim_ascii()
+    }
+
+    /// Whether the element is XML Schema's null.
+    pub fn is_nil(&self, element: usize) -> bool {
+        let is_nil = |(name, value): &(Name, String)| {
+            &*name.local == "nil" && &*name.namespace == SCHEMA_INSTANCE && matches!(value.trim(), "true" | "1")
+        };
+        self.elements[element].attributes.iter().any(is_nil) && self.text(element).is_empty()
     }
 
     pub fn children(&self, parent: usize) -> impl Iterator<Item = usize> {

@@ -84,7 +84,10 @@ pub struct Row {
 impl Row {
     pub fn size(&self) -> usize {
         let own = |value: &Scalar| match value {
-            Scalar::Text(text) | Scalar::Decimal(text) => text.len(),
+            Scalar::Text(text)
+            | Scalar::List { json: text, .. }
+            | Scalar::Binary { text, .. }
+            | Scalar::Decimal(text) => text.len(),
             Scalar::Bytes(bytes) => bytes.len(),
             _ => 0,
         };
@@ -174,7 +177,9 @@ impl Client {
                 Scalar::Bool(truth) => truth.to_string(),
                 Scalar::Integer(number) => number.to_string(),
                 Scalar::Decimal(digits) => digits.clone(),
-                Scalar::Text(text) => format!("'{}'", text.replace('\'', "''")),
+                Scalar::Text(text) | Scalar::List { json: text, .. } | Scalar::Binary { text, .. } => {
+                    format!("'{}'", text.replace('\'', "''"))
+                }
                 Scalar::Bytes(bytes) => format!("x'{}'", hex(bytes)),
             };
             text += &format!("\n${number} = {value}");

@@ -108,7 +108,7 @@ fn constant(value: &Scalar) -> String {
     match value {
         Scalar::Null => "NULL".into(),
         Scalar::Bytes(bytes) => quoted(&format!("\\x{}", crate::endpoint::hex(bytes))),
-        Scalar::Text(text) => quoted(text),
+        Scalar::Text(text) | Scalar::List { json: text, .. } | Scalar::Binary { text, .. } => quoted(text),
         Scalar::Bool(truth) => quoted(&truth.to_string()),
         Scalar::Integer(number) => quoted(&number.to_string()),
         // Many writers of JSON spell a whole number so, and an integer column would refuse it.

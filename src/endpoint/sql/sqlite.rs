@@ -68,7 +68,7 @@ async fn apply_one(link: &mut SqliteConnection, plan: &Plan, item: &Item<'_>) ->
             Ok(float) if float.to_string() == digits.strip_suffix(".0").unwrap_or(digits) => query.bind(float),
             _ => query.bind(digits),
         },
-        Scalar::Text(text) => query.bind(text),
+        Scalar::Text(text) | Scalar::List { json: text, .. } | Scalar::Binary { text, .. } => query.bind(text),
         Scalar::Bytes(bytes) => query.bind(&bytes[..]),
     });
     let Err(error) = query.execute(&mut *link).await else { return Ok(()) };
