@@ -13,6 +13,7 @@ mod endpoint;
 mod engine;
 mod expr;
 mod health;
+mod http;
 mod kafka;
 mod model;
 mod node;

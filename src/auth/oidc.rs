@@ -14,9 +14,8 @@ use url::{Url, form_urlencoded};
 
 use super::{digest, jwt};
 use crate::{
-    codec::reply::fill,
     config::Oidc,
-    endpoint::{Roots, client_builder},
+    http::{Clients, Roots, fill},
     model::{Timestamp, storable_text},
 };
 
@@ -47,7 +46,7 @@ struct Discovery {
 }
 
 pub(super) fn client(settings: &Oidc) -> Result<reqwest::Client> {
-    Ok(client_builder(&settings.tls, None, Roots::Own)?.timeout(REQUEST_LIMIT).build()?)
+    Ok(Clients::default().builder(&settings.tls, None, Roots::Own)?.timeout(REQUEST_LIMIT).build()?)
 }
 
 fn derived(purpose: &str, secret: &str) -> String {

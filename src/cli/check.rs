@@ -10,9 +10,10 @@ use super::{
     topics::{Inspection, inspect_all},
 };
 use crate::{
+    codec,
     config::{self, OrderBy, Queue, Settings},
+    http::Clients,
     model::{Mode, Timestamp},
-    processor,
     store::Store,
 };
 
@@ -47,12 +48,11 @@ pub async fn run(settings: &Settings, connect: bool) -> Result<ExitCode> {
 
 /// Registries, brokers and sources. It opens no broker's queue, which might create it or take a message.
 async fn others(settings: &Settings) -> Vec<(&str, Result<String, String>)> {
-    let mut found = Vec::new();
-    for (queue, avro) in settings.queues.iter().filter_map(|queue| Some((queue, queue.avro.as_ref()?))) {
-        let probe =
-            async { anyhow::Ok(processor::avro(avro, queue.max_message_size, &settings.secrets)?.probe(false).await?) };
-        let answer = probe.await.map_err(|error| error.to_string());
-        found.push((&*queue.name, answer.map(|()| "the schema registry answers".into())));
+    let (mut found, clients) = (Vec::new(), Clients::default());
+    for queue in &settings.queues {
+        let probe = async { anyhow::Ok(codec::for_queue(queue, &settings.secrets, &clients)?.probe(false).await?) };
+        let answer = probe.await.map_err(|error| error.to_string()).transpose();
+        found.extend(answer.map(|answer| (&*queue.name, answer.map(|server| format!("{server} answers")))));
     }
     for provider in &settings.amqp_providers {
         let answer = crate::amqp::probe(provider).await.map_err(|error| error.to_string());

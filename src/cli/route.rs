@@ -18,9 +18,9 @@ use super::{
     send,
 };
 use crate::{
-    codec,
     config::Settings,
     endpoint::Endpoint,
+    http::Clients,
     model::{EndpointName, Header, Record},
     processor::{Disposition, Processor},
 };
@@ -47,20 +47,17 @@ pub async fn run(settings: &Settings, arguments: Route, json: bool) -> Result<Ex
         let known: Vec<_> = settings.queues.iter().map(|queue| &*queue.name).collect();
         Usage(format!("there is no queue {:?}; the queues are {}", arguments.queue, known.join(", ")))
     })?;
-    let processor = Processor::new(queue, &settings.secrets)?;
-    let mut record = sample(arguments)?;
-    let is_whole = record.value.as_ref().is_some_and(|value| codec::is_wrapped(queue, value));
-    let mut _pin = None;
-    if let Some(avro) = processor.avro() {
-        if !is_whole {
-            record = avro.rehearse(&record).await?.map_err(|misfit| anyhow!("it would not be sent, since {misfit}"))?;
-        }
-        _pin = avro.load(record.value.as_ref()).await?;
-    }
-    let (id, record) = (processor.sample_id(), if is_whole { record } else { processor.outgoing(record) });
+    let clients = Clients::default();
+    let processor = Processor::new(queue, &settings.secrets, &clients)?;
+    let given = sample(arguments)?;
+    let record = processor.codec().sample(given.clone()).await?;
+    let record = record.map_err(|misfit| anyhow!("it would not be sent, since {misfit}"))?;
+    // A whole value is as another producer wrote it, key and all.
+    let is_whole = record.is_wrapped() && record.record().value == given.value;
+    let (id, record) = (processor.sample_id(), if is_whole { record } else { processor.keyed(record) });
 
     let routed = processor.process(&id, 0, &record, |index, message| {
-        let endpoint = Endpoint::new(&settings.endpoints[&processor.endpoints()[index]], &settings.secrets);
+        let endpoint = Endpoint::new(&settings.endpoints[&processor.endpoints()[index]], &settings.secrets, &clients);
         let endpoint = endpoint.map_err(|error| format!("{error:#}"))?;
         Ok(endpoint.describe(&endpoint.prepare(message)?))
     });

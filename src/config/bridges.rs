@@ -146,13 +146,6 @@ impl Destination {
             Self::Topic { provider, topic, .. } => (provider, topic),
         }
     }
-
-    pub fn avro(&self) -> Option<&Arc<Avro>> {
-        match self {
-            Self::Queue(queue) => queue.avro.as_ref(),
-            Self::Topic { avro, .. } => avro.as_ref(),
-        }
-    }
 }
 
 impl fmt::Display for Destination {

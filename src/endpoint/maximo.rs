@@ -11,7 +11,7 @@ use super::{
     BatchResult, Delivery, TryResult, digest,
     http::{self, Draft, Read, Reply, batch::bare},
 };
-use crate::{config::Maximo, expr::Message, model::Outcome};
+use crate::{config::Maximo, expr::Message, http::Clients, model::Outcome};
 
 /// The codes for a bad API key, a refused login and a wrong password.
 const LOGIN_REFUSED: &[&str] = &["BMXAA9549E", "BMXAA7901E", "BMXAA0021E"];
@@ -25,8 +25,8 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(settings: &Maximo, timeout: Duration, bulk: bool) -> anyhow::Result<Self> {
-        Ok(Self { http: http::Client::new(&settings.http, timeout, bulk)?, rest: settings.rest, bulk })
+    pub fn new(settings: &Maximo, timeout: Duration, bulk: bool, clients: &Clients) -> anyhow::Result<Self> {
+        Ok(Self { http: http::Client::new(&settings.http, timeout, bulk, clients)?, rest: settings.rest, bulk })
     }
 
     pub fn prepare(&self, message: &Message) -> Result<http::Parts, String> {

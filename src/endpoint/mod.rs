@@ -14,10 +14,10 @@ use std::{sync::Arc, time::Duration};
 use bytes::Bytes;
 use tokio::time::Instant;
 
-pub use self::http::{Roots, client_builder};
 use crate::{
     config::{self, Secrets, Target},
     expr::Message,
+    http::Clients,
     model::{MessageId, Outcome, REPLY_LIMIT, Record, TraceContext, storable_text},
 };
 
@@ -134,11 +134,11 @@ enum Client {
 
 impl Endpoint {
     /// Connects to nothing.
-    pub fn new(settings: &config::Endpoint, secrets: &Secrets) -> anyhow::Result<Self> {
+    pub fn new(settings: &config::Endpoint, secrets: &Secrets, clients: &Clients) -> anyhow::Result<Self> {
         let config::Endpoint { timeout, batch, max_in_flight, .. } = *settings;
         let client = match &settings.target {
-            Target::Http(target) => Client::Http(http::Client::new(target, timeout, batch.is_some())?),
-            Target::Maximo(target) => Client::Maximo(maximo::Client::new(target, timeout, batch.is_some())?),
+            Target::Http(target) => Client::Http(http::Client::new(target, timeout, batch.is_some(), clients)?),
+            Target::Maximo(target) => Client::Maximo(maximo::Client::new(target, timeout, batch.is_some(), clients)?),
             Target::Sql(target) => Client::Sql(sql::Client::new(target, timeout, max_in_flight, secrets)?.into()),
             Target::File(target) => Client::File(file::Client::new(target, timeout)?),
             Target::Amqp(target) => Client::Amqp(amqp::Client::new(target).into()),

@@ -26,6 +26,11 @@ impl Header {
 }
 
 impl Record {
+    /// With no key and no headers.
+    pub fn of(value: Option<Bytes>) -> Self {
+        Self { value, ..Self::default() }
+    }
+
     /// The bytes of its key, value and headers.
     pub fn size(&self) -> u64 {
         let length = |bytes: &Option<Bytes>| bytes.as_ref().map_or(0, Bytes::len);

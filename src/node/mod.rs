@@ -48,7 +48,7 @@ pub struct Target {
 impl Node {
     /// Opens the store. Kafka need not be there yet.
     pub async fn new(settings: Settings, once: bool) -> anyhow::Result<Arc<Self>> {
-        let mut targets = BTreeMap::new();
+        let (mut targets, clients) = (BTreeMap::new(), crate::http::Clients::default());
         for (name, endpoint) in &settings.endpoints {
             let config::Endpoint { timeout, hold_on_timeout, max_in_flight, spacing, down_after, batch, .. } =
                 *endpoint;
@@ -60,11 +60,13 @@ impl Node {
             });
             let gate = Gate::shared(Limits { max_in_flight, spacing, down_after }, fastrand::u64(..));
             let route = EndpointSlot { endpoint: name.clone(), gate, timeout, hold_on_timeout, batch };
-            let endpoint = Endpoint::new(endpoint, &settings.secrets).with_context(|| format!("end point {name}"))?;
+            let endpoint =
+                Endpoint::new(endpoint, &settings.secrets, &clients).with_context(|| format!("end point {name}"))?;
             targets.insert(name.clone(), Arc::new(Target { endpoint, route }));
         }
         let meters = metrics::Meters::default();
-        let queues = settings.queues.iter().map(|queue| Queue::new(&settings, queue, &targets, &meters).map(Arc::new));
+        let queues =
+            settings.queues.iter().map(|queue| Queue::new(&settings, queue, &targets, &meters, &clients).map(Arc::new));
         let queues = queues.collect::<anyhow::Result<Vec<_>>>()?;
         let (notifiers, spans) = (notices::notifiers(&settings)?, spans::Spans::new(&settings.service)?);
 

@@ -12,8 +12,8 @@ use utoipa::{IntoParams, ToSchema};
 use super::{Page, Paging, Position, Result, Session, partitions_among};
 use crate::{
     auth::Permission::View,
+    codec::Decodable,
     model::{Content, Offset, Partition, Record, Timestamp, text_and_base64},
-    processor::Processor,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
@@ -49,17 +49,14 @@ const SCHEMAS: usize = 16;
 const SCHEMAS_TIME: Duration = Duration::from_secs(5);
 
 /// With the place of the first record that found no room.
-fn shown(
-    processor: &Processor,
-    records: Vec<(Partition, Record)>,
-) -> (Vec<BrowsedMessage>, Option<(Partition, Offset)>) {
+fn shown(records: Vec<(Partition, Decodable)>) -> (Vec<BrowsedMessage>, Option<(Partition, Offset)>) {
     let (mut messages, mut bytes) = (Vec::new(), 0);
-    for (partition, record) in records {
-        let Record { offset, timestamp, .. } = record;
+    for (partition, loaded) in records {
+        let record @ &Record { offset, timestamp, .. } = loaded.record();
         if bytes >= UNWRAPPED_BYTES {
             return (messages, Some((partition, offset)));
         }
-        let unwrapped = processor.unwrapped(record.value.as_ref());
+        let unwrapped = loaded.unwrapped();
         bytes += unwrapped.as_ref().map_or(0, |payload| payload.len());
         let (key, key_base64) = text_and_base64(record.key.as_deref());
         let content = Content::new(&record.headers, unwrapped.as_deref().or(record.value.as_deref()));
@@ -107,26 +104,23 @@ impl Session {
             };
             ranges.push_back((partition, start.max(marks.start)..marks.end));
         }
-        let (mut records, processor) = (topic.browse(&mut ranges, limit).await?, self.node.processor(queue).clone());
-        let (mut pins, mut unfetched) = (Vec::new(), None);
-        if let Some(avro) = processor.avro() {
-            let (began, mut fetched) = (Instant::now(), 0);
-            for (partition, Record { offset, value, .. }) in &records {
-                pins.push(match avro.pin(value.as_ref()) {
-                    Ok(pin) => pin,
-                    Err(_) if fetched == SCHEMAS || began.elapsed() > SCHEMAS_TIME => {
-                        unfetched = Some((*partition, *offset));
-                        break;
-                    }
-                    Err(id) => {
-                        fetched += 1;
-                        Some(avro.fetch(id).await?)
-                    }
-                });
-            }
-            records.truncate(pins.len());
+        let (codec, records) = (self.node.processor(queue).codec(), topic.browse(&mut ranges, limit).await?);
+        let (mut loaded, mut unfetched, began, mut fetched) = (Vec::new(), None, Instant::now(), 0);
+        for (partition, record) in records {
+            let record = match codec.try_load(record) {
+                Ok(record) => record,
+                Err(record) if fetched == SCHEMAS || began.elapsed() > SCHEMAS_TIME => {
+                    unfetched = Some((partition, record.offset));
+                    break;
+                }
+                Err(record) => {
+                    fetched += 1;
+                    codec.load(record).await?
+                }
+            };
+            loaded.push((partition, record));
         }
-        let (items, left) = super::compute(move || shown(&processor, records)).await?;
+        let (items, left) = super::compute(move || shown(loaded)).await?;
         let next = left.or(unfetched).or(ranges.front().map(|(partition, range)| (*partition, range.start)));
         Ok(Page { items, next: next.map(|(partition, offset)| format!("{partition}:{offset}")) })
     }

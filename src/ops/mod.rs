@@ -29,7 +29,7 @@ pub use spreadsheet::{CSV_COLUMNS, csv_rows};
 
 use crate::{
     auth::{Caller, Denied, Permission},
-    codec::avro::Outage,
+    codec::Outage,
     config::{Queue, Settings},
     kafka::{self, Producer},
     model::{Actor, Partition, QueueName},

@@ -7,11 +7,10 @@ use bytes::Bytes;
 use super::{Error, Page, Paging, Result, Session};
 use crate::{
     auth::Permission::{self, Operate, View},
-    codec,
     config::Queue,
     model::{
         Action, ErrorGroup, ExportedMessage, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage,
-        QueueName, Status,
+        QueueName, Record, Status,
     },
     store::{Audit, EditRefusal, Refusal, Search},
 };
@@ -155,13 +154,13 @@ impl Session {
         let Some(processor) = self.node.settings.queue(&queue).map(|queue| self.node.processor(queue).clone()) else {
             return Ok(Payload { revision, value: unwrapped.or(value) });
         };
-        let _pin = match processor.avro() {
+        let record = match processor.codec().try_load(Record::of(value.clone())) {
+            Ok(record) => record,
             // What was decoded once can be shown while the registry is away.
-            Some(_) if unwrapped.is_some() => return Ok(Payload { revision, value: unwrapped }),
-            Some(avro) => avro.load(value.as_ref()).await?,
-            None => None,
+            Err(_) if unwrapped.is_some() => return Ok(Payload { revision, value: unwrapped }),
+            Err(record) => processor.codec().load(record).await?,
         };
-        let value = super::compute(move || processor.unwrapped(value.as_ref()).or(value)).await?;
+        let value = super::compute(move || record.decode().payload.unwrap_or(unwrapped.or(value))).await?;
         Ok(Payload { revision, value })
     }
 
@@ -172,16 +171,9 @@ impl Session {
 
     /// The payload that operators will see, if it is not the value, and the value that `edit` makes of `current`.
     async fn wrap(&self, queue: Arc<Queue>, current: Option<Bytes>, edit: Bytes) -> Result<(Option<Bytes>, Bytes)> {
-        if let Some(avro) = self.node.processor(&queue).avro() {
-            let refused = |misfit| Error::Invalid(format!("the edit was not saved, since {misfit}"));
-            let (value, json) = avro.revise(current.as_ref(), edit).await?.map_err(refused)?;
-            return Ok((Some(json), value));
-        }
-        super::compute(move || {
-            let value = codec::revise(&queue, current.as_ref(), edit);
-            (codec::unwrapped(&queue, Some(&value)), value)
-        })
-        .await
+        let refused = |misfit| Error::Invalid(format!("the edit was not saved, since {misfit}"));
+        let revised = self.node.processor(&queue).codec().revise(current, edit).await?.map_err(refused)?;
+        super::compute(move || (revised.unwrapped(), revised.into_record().value.unwrap_or_default())).await
     }
 
     /// With `based_on`, the edit is refused unless the present revision is one of those.

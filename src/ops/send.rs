@@ -70,7 +70,8 @@ impl Session {
         if let Some(producer) = producers.get(&queue.name) {
             return Ok(producer.clone());
         }
-        let producer = Arc::new(Producer::new(self.node.provider(queue), codec::largest_value(queue))?);
+        let producer =
+            Arc::new(Producer::new(self.node.provider(queue), self.node.processor(queue).codec().largest_value())?);
         Ok(producers.entry(queue.name.clone()).or_insert(producer).clone())
     }
 
@@ -85,21 +86,16 @@ impl Session {
         esqueue::queue_for(&self.node.settings, system, service).map_err(Error::NotFound)
     }
 
-    async fn outgoing(&self, queue: &Arc<Queue>, mut records: Vec<Record>) -> Result<Vec<Record>> {
+    async fn outgoing(&self, queue: &Arc<Queue>, records: Vec<Record>) -> Result<Vec<Record>> {
         let (processor, count) = (self.node.processor(queue).clone(), records.len());
-        if let Some(avro) = processor.avro() {
-            let refused = |number, misfit| match count {
-                1 => Error::Invalid(format!("the message was not sent, since {misfit}")),
-                _ => {
-                    Error::Invalid(format!("none of these {count} lines was sent, since for number {number} {misfit}"))
-                }
-            };
-            let encoded = avro.encode(records).await?.into_iter().zip(1..);
-            records = encoded
-                .map(|(record, number)| record.map_err(|misfit| refused(number, misfit)))
-                .collect::<Result<_>>()?;
-        }
-        super::compute(move || records.into_iter().map(|record| processor.outgoing(record)).collect()).await
+        let refused = |number, misfit| match count {
+            1 => Error::Invalid(format!("the message was not sent, since {misfit}")),
+            _ => Error::Invalid(format!("none of these {count} lines was sent, since for number {number} {misfit}")),
+        };
+        let encoded = processor.codec().encode(records).await?.into_iter().zip(1..);
+        let encoded = encoded.map(|(record, number)| record.map_err(|misfit| refused(number, misfit)));
+        let records = encoded.collect::<Result<Vec<_>>>()?;
+        super::compute(move || records.into_iter().map(|record| processor.keyed(record).into_record()).collect()).await
     }
 
     pub async fn send(&self, queue: &str, envelope: Envelope, value: Bytes) -> Result<Sent> {

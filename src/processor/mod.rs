@@ -10,11 +10,11 @@ use bytes::Bytes;
 
 use self::route::Route;
 use crate::{
-    codec::{self, Decoded, avro::Avro},
-    config::{self, Format, OrderBy, Queue, Secrets},
-    endpoint::{Roots, client_builder},
+    codec::{self, Codec, Decodable, Decoded},
+    config::{OrderBy, Queue, Secrets},
     expr::{Message, Selectors},
-    model::{EndpointName, Lane, MessageId, Mode, Record, SEARCH_LIMIT, storable_text},
+    http::Clients,
+    model::{EndpointName, Lane, MessageId, Mode, SEARCH_LIMIT, storable_text},
 };
 
 pub struct Processor {
@@ -23,13 +23,7 @@ pub struct Processor {
     endpoints: Arc<[EndpointName]>,
     selectors: Option<Selectors>,
     search: Option<Selectors>,
-    avro: Option<Arc<Avro>>,
-}
-
-/// The Avro of one queue, or of a source's topic, for messages of up to `limit` bytes.
-pub fn avro(settings: &Arc<config::Avro>, limit: u64, secrets: &Secrets) -> anyhow::Result<Arc<Avro>> {
-    let http = client_builder(&settings.registry.tls, None, Roots::Own)?.build()?;
-    Ok(Arc::new(Avro::new(settings, limit, http, secrets)))
+    codec: Arc<dyn Codec>,
 }
 
 /// All that is kept of a message's processing. Its parsed body is gone.
@@ -60,7 +54,7 @@ impl<T> Disposition<T> {
 }
 
 impl Processor {
-    pub fn new(queue: &Arc<Queue>, secrets: &Secrets) -> anyhow::Result<Self> {
+    pub fn new(queue: &Arc<Queue>, secrets: &Secrets, clients: &Clients) -> anyhow::Result<Self> {
         let endpoints = queue.processor.endpoints();
         let routes = queue.processor.routes.iter().map(|route| {
             Route::compile(route, endpoints.iter().position(|name| Some(name) == route.endpoint.as_ref()))
@@ -72,21 +66,13 @@ impl Processor {
         };
         let search = queue.tracking.as_ref().map(|tracking| &tracking.search[..]).filter(|search| !search.is_empty());
         let search = search.map(Selectors::compile).transpose().map_err(anyhow::Error::msg)?;
-        let avro = queue.avro.as_ref().map(|settings| avro(settings, queue.max_message_size, secrets)).transpose()?;
-        Ok(Self { queue: queue.clone(), routes, endpoints: endpoints.into(), selectors, search, avro })
+        let codec = codec::for_queue(queue, secrets, clients)?;
+        Ok(Self { queue: queue.clone(), routes, endpoints: endpoints.into(), selectors, search, codec })
     }
 
-    /// Set for an Avro queue. Whoever has one of its records processed or unwrapped holds a pin on that record's schema.
-    pub fn avro(&self) -> Option<&Arc<Avro>> {
-        self.avro.as_ref()
-    }
-
-    /// The payload inside `value`, if the format has one and it can be read.
-    pub fn unwrapped(&self, value: Option<&Bytes>) -> Option<Bytes> {
-        match &self.avro {
-            Some(avro) => avro.decode(value?).ok(),
-            None => codec::unwrapped(&self.queue, value),
-        }
+    /// The queue's format.
+    pub fn codec(&self) -> &Arc<dyn Codec> {
+        &self.codec
     }
 
     /// Every end point that it can route to.
@@ -112,15 +98,15 @@ impl Processor {
         &self,
         id: &MessageId,
         revision: u32,
-        record: &Record,
+        record: &Decodable,
         prepare: impl FnOnce(usize, &Message) -> Result<T, String>,
     ) -> Routed<T> {
-        let (mut message, decoded) = self.decode(id, record);
+        let (mut message, decoded) = decode(id, record);
         message.revision = revision;
-        let unwrapped = message.body().filter(|_| self.queue.format != Format::Raw).cloned();
+        let unwrapped = message.body().filter(|_| record.is_wrapped()).cloned();
         let lane = match (self.queue.mode, &self.queue.order_by) {
             (Mode::Sequential, _) => Some(Lane::WHOLE),
-            (Mode::Continuous, OrderBy::Key) => record.key.as_deref().map(Lane::of),
+            (Mode::Continuous, OrderBy::Key) => message.record.key.as_deref().map(Lane::of),
             (Mode::Continuous, _) => self.selectors.as_ref().and_then(|it| Some(Lane::of(&it.value(&message).ok()?))),
         };
         let search = self.search_value(&message);
@@ -158,17 +144,6 @@ impl Processor {
         }
     }
 
-    /// A message that cannot be decoded still has its key and headers, and perhaps a lane by them.
-    fn decode<'a>(&self, id: &'a MessageId, record: &'a Record) -> (Message<'a>, Result<(), String>) {
-        let Decoded { mut payload, system, interface, mut content_type } = codec::decode(&self.queue, record);
-        if let (Some(avro), Some(value)) = (&self.avro, &record.value) {
-            (payload, content_type) = (avro.decode(value).map(Some), Some("application/json".into()));
-        }
-        let mut message = Message::new(id, record, payload.as_ref().ok().cloned().flatten(), content_type);
-        (message.system, message.interface) = (system, interface);
-        (message, payload.map(drop))
-    }
-
     /// A route that cannot tell ends the search, or the message would go where it was not meant to.
     fn choose(&self, message: &mut Message) -> Option<(usize, Result<(), String>)> {
         self.routes.iter().enumerate().find_map(|(index, route)| match route.takes(message) {
@@ -191,26 +166,33 @@ impl Processor {
     }
 
     /// What the queue's `order_by` selectors give for a record, or why they give nothing. `None` if it has none.
-    pub fn selected(&self, id: &MessageId, record: &Record) -> Option<Result<Vec<u8>, String>> {
+    pub fn selected(&self, id: &MessageId, record: &Decodable) -> Option<Result<Vec<u8>, String>> {
         let selectors = self.selectors.as_ref()?;
-        let (message, decoded) = self.decode(id, record);
+        let (message, decoded) = decode(id, record);
         Some(selectors.value(&message).map_err(|reason| decoded.err().unwrap_or(reason)))
     }
 
-    /// Makes a raw record one for the queue's topic. Without a key it takes its lane's, so that the lane has one
-    /// partition. Avro must have been encoded already.
-    pub fn outgoing(&self, record: Record) -> Record {
-        let mut record = codec::encode(&self.queue, record);
-        if record.key.is_none() {
-            record.key = self.selected(&self.sample_id(), &record).and_then(Result::ok).map(Bytes::from);
+    /// Gives a record without a key its lane's value as the key, so that the lane has one partition.
+    pub fn keyed(&self, record: Decodable) -> Decodable {
+        if record.record().key.is_some() {
+            return record;
         }
-        record
+        let key = self.selected(&self.sample_id(), &record).and_then(Result::ok).map(Bytes::from);
+        record.with_key(key)
     }
 
     /// For a message that is not in the topic.
     pub fn sample_id(&self) -> MessageId {
         MessageId { instance: self.queue.name.instance(0), generation: "sample".into(), offset: 0 }
     }
+}
+
+/// A message that cannot be decoded still has its key and headers, and perhaps a lane by them.
+fn decode<'a>(id: &'a MessageId, record: &'a Decodable) -> (Message<'a>, Result<(), String>) {
+    let Decoded { payload, system, interface, content_type } = record.decode();
+    let mut message = Message::new(id, record.record(), payload.as_ref().ok().cloned().flatten(), content_type);
+    (message.system, message.interface) = (system, interface);
+    (message, payload.map(drop))
 }
 
 fn check_size(what: &str, size: usize, limit: u64) -> Result<(), String> {

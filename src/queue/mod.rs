@@ -13,6 +13,7 @@ use tokio::sync::watch;
 
 use crate::{
     config::{self, Secrets, Settings},
+    http::Clients,
     kafka::{Assignment, PendingCommits, Provider, Topic},
     model::{EndpointName, Partition, QueueName},
     node::Target,
@@ -45,10 +46,11 @@ impl Queue {
         settings: &Arc<config::Queue>,
         targets: &BTreeMap<EndpointName, Arc<Target>>,
         meters: &Meters,
+        clients: &Clients,
     ) -> anyhow::Result<Self> {
         let provider = Provider::new(all.providers.get(&settings.provider).context("no such provider")?, &all.secrets);
         let topic = Topic::new(&provider, &settings.topic, &settings.group_id);
-        let processor = Arc::new(Processor::new(settings, &all.secrets)?);
+        let processor = Arc::new(Processor::new(settings, &all.secrets, clients)?);
         let endpoints = processor.endpoints();
         Ok(Self {
             targets: endpoints

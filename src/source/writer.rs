@@ -8,14 +8,12 @@ use tokio::time::sleep;
 
 use crate::{
     amqp,
-    codec::{
-        self,
-        avro::{Avro, Outage},
-    },
+    codec::{self, Codec, Decodable, Outage},
     config::{Destination, Settings, Source},
+    http::Clients,
     kafka::{self, Producer, Provider, RECORD_OVERHEAD, Topic},
     model::{Header, Record},
-    processor::{self, Processor},
+    processor::Processor,
 };
 
 /// A batch ends with the message that crosses either. That much always fits in the producer's queue.
@@ -68,7 +66,7 @@ pub struct TopicWriter {
     topic: Topic,
     /// That of the destination, if it is a queue.
     processor: Option<Arc<Processor>>,
-    avro: Option<Arc<Avro>>,
+    codec: Arc<dyn Codec>,
 }
 
 impl TopicWriter {
@@ -76,19 +74,16 @@ impl TopicWriter {
         let (provider, topic) = settings.destination.topic();
         let provider = Provider::new(all.providers.get(provider).context("no such provider")?, &all.secrets);
         let topic = Topic::new(&provider, topic, &format!("{}.{}", all.service.name, settings.name));
-        let own = |avro| processor::avro(avro, settings.max_message_size, &all.secrets);
-        let avro = match &processor {
-            Some(processor) => processor.avro().cloned(),
-            None => settings.destination.avro().map(own).transpose()?,
+        let codec = match &processor {
+            Some(processor) => processor.codec().clone(),
+            None => match &settings.destination {
+                Destination::Queue(queue) => codec::for_queue(queue, &all.secrets, &Clients::default())?,
+                Destination::Topic { avro, .. } => {
+                    codec::for_topic(avro.as_ref(), settings.max_message_size, &all.secrets, &Clients::default())?
+                }
+            },
         };
-        Ok(Self { settings: settings.clone(), provider, topic, processor, avro })
-    }
-
-    fn largest(&self) -> u64 {
-        match &self.settings.destination {
-            Destination::Queue(queue) => codec::largest_value(queue),
-            Destination::Topic { .. } => self.settings.max_message_size,
-        }
+        Ok(Self { settings: settings.clone(), provider, topic, processor, codec })
     }
 
     /// A producer that never gives up on a record, once Kafka shows the topic. One that did could let a later record
@@ -96,39 +91,38 @@ impl TopicWriter {
     pub async fn open(&self) -> Result<Producer, String> {
         self.topic.describe().await.map_err(explain)?;
         self.prepare().await?;
-        Producer::patient(&self.provider, self.largest()).map_err(explain)
+        Producer::patient(&self.provider, self.codec.largest_value()).map_err(explain)
     }
 
     /// Whether it could be opened. It registers no schema.
     pub async fn probe(&self) -> Result<(), String> {
         self.topic.describe().await.map_err(explain)?;
-        let Some(avro) = &self.avro else { return Ok(()) };
-        avro.probe(true).await.map_err(|Outage(cause)| cause)
+        self.codec.probe(true).await.map(drop).map_err(|Outage(cause)| cause)
     }
 
     async fn prepare(&self) -> Result<(), String> {
-        let Some(avro) = &self.avro else { return Ok(()) };
-        avro.prepare_to_write().await.map_err(|Outage(cause)| cause)
+        self.codec.prepare_to_write().await.map_err(|Outage(cause)| cause)
     }
 
     /// A producer for parked messages, whose claims run out.
     pub fn open_for_retries(&self) -> Result<Producer, String> {
-        Producer::new(&self.provider, self.largest()).map_err(explain)
+        Producer::new(&self.provider, self.codec.largest_value()).map_err(explain)
     }
 
     /// The records as the topic will hold them.
     async fn encode(&self, batch: &[&SourceMessage]) -> Vec<Result<Record, Unwritten>> {
-        let mut raw: Vec<_> = batch.iter().map(|message| self.labelled(message).map_err(Unwritten::Invalid)).collect();
-        if let Some(avro) = &self.avro {
-            let encoded = avro.encode(raw.iter().flatten().cloned().collect()).await;
-            let sound = raw.iter_mut().filter(|record| record.is_ok());
-            match encoded {
-                Ok(encoded) => sound.zip(encoded).for_each(|(raw, encoded)| *raw = encoded.map_err(Unwritten::Invalid)),
-                Err(Outage(cause)) => sound.for_each(|raw| *raw = Err(Unwritten::Outage(cause.clone()))),
-            }
-        }
-        let Some(processor) = self.processor.clone() else { return raw };
-        let encode = move || raw.into_iter().map(|record| Ok(processor.outgoing(record?))).collect();
+        let raw: Vec<_> = batch.iter().map(|message| self.labelled(message).map_err(Unwritten::Invalid)).collect();
+        let mut encoded = self.codec.encode(raw.iter().flatten().cloned().collect()).await.map(Vec::into_iter);
+        let encoded = raw.into_iter().filter_map(|raw| match (raw, &mut encoded) {
+            (Err(invalid), _) => Some(Err(invalid)),
+            (Ok(_), Ok(encoded)) => Some(encoded.next()?.map_err(Unwritten::Invalid)),
+            (Ok(_), Err(Outage(cause))) => Some(Err(Unwritten::Outage(cause.clone()))),
+        });
+        let Some(processor) = self.processor.clone() else {
+            return encoded.map(|record| record.map(Decodable::into_record)).collect();
+        };
+        let encoded: Vec<_> = encoded.collect();
+        let encode = move || encoded.into_iter().map(|record| Ok(processor.keyed(record?).into_record())).collect();
         let stopped =
             |_| vec![Err(Unwritten::Outage("the encoding of its messages was cut short".into())); batch.len()];
         tokio::task::spawn_blocking(encode).await.unwrap_or_else(stopped)

@@ -3,7 +3,10 @@
 use reqwest::{Url, header::CONTENT_TYPE};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{config::Webhook, endpoint};
+use crate::{
+    config::Webhook,
+    http::{Clients, Roots},
+};
 
 pub struct Post {
     http: reqwest::Client,
@@ -13,7 +16,7 @@ pub struct Post {
 
 impl Post {
     pub fn new(Webhook { url, token, tls, proxy }: &Webhook) -> anyhow::Result<Self> {
-        let http = endpoint::client_builder(tls, proxy.as_ref(), endpoint::Roots::Own)?.build()?;
+        let http = Clients::default().builder(tls, proxy.as_ref(), Roots::Own)?.build()?;
         Ok(Self { http, url: url.expose_secret().parse()?, token: token.clone() })
     }
 

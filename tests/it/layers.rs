@@ -16,7 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["source", "processor"],
     &["endpoint"],
     &["codec", "expr"],
-    &["kafka", "amqp", "store"],
+    &["kafka", "amqp", "http", "store"],
     &["config"],
     &["engine"],
     &["model"],

@@ -12,8 +12,9 @@ use serde_json::json;
 
 use super::schema::TEXT_LIMIT;
 use crate::{
-    codec::reply::fill,
+    codec::interface::Outage,
     config::{SchemaRegistry, Secrets},
+    http::fill,
     model::storable_text,
 };
 
@@ -25,11 +26,6 @@ const REFERENCES_LIMIT: usize = 100;
 const QUOTE_LIMIT: usize = 300;
 /// The API's codes for a subject, a version and a schema that are not there.
 const NOT_FOUND: [u32; 3] = [40401, 40402, 40403];
-
-/// Why the registry gave no usable answer. It is no message's fault.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Outage(pub String);
 
 pub struct Registry {
     settings: Arc<SchemaRegistry>,

@@ -30,12 +30,13 @@ use self::{
 };
 pub use self::{
     classify::{Judge, soap_fault},
-    transport::{Read, Reply, Roots, client_builder},
+    transport::{Read, Reply},
 };
 use super::{Delivery, PreparedMessage, TryResult, shown};
 use crate::{
     config::{BatchFormat, Http, HttpAuth, looks_secret},
     expr::Message,
+    http::{Clients, Roots},
     model::Timestamp,
 };
 
@@ -104,7 +105,7 @@ pub fn unpack(delivery: &Delivery) -> Result<(&PreparedMessage, &Parts), TryResu
 }
 
 impl Client {
-    pub fn new(settings: &Http, timeout: Duration, batched: bool) -> anyhow::Result<Self> {
+    pub fn new(settings: &Http, timeout: Duration, batched: bool, clients: &Clients) -> anyhow::Result<Self> {
         let (address, login) = Address::new(settings.url.expose_secret())?;
         let (authorization, tokens) = match &settings.auth {
             None => (login.map(|(user, password)| headers::basic(&user, &password)), None),
@@ -114,11 +115,11 @@ impl Client {
             Some(HttpAuth::Bearer(token)) => {
                 (Some(headers::secret(&format!("Bearer {}", token.expose_secret()))), None)
             }
-            Some(HttpAuth::OAuth2(oauth)) => (None, Some(Tokens::new(settings, oauth, timeout)?)),
+            Some(HttpAuth::OAuth2(oauth)) => (None, Some(Tokens::new(settings, oauth, timeout, clients)?)),
         };
         let keys = &settings.signing_keys;
         Ok(Self {
-            transport: Transport::new(settings, address.base(), Roots::Own, timeout)?,
+            transport: Transport::new(settings, address.base(), Roots::Own, timeout, clients)?,
             method: settings.method.parse()?,
             address,
             headers: Headers::new(settings, authorization.transpose()?)?,

@@ -15,11 +15,12 @@ use url::form_urlencoded::{Serializer, byte_serialize};
 use super::{
     classify::retry_after,
     headers,
-    transport::{Read, Reply, Roots, Transport},
+    transport::{Read, Reply, Transport},
 };
 use crate::{
     config::{Http, OAuth2, Secrets},
     endpoint::TryResult,
+    http::{Clients, Roots},
     model::Outcome,
 };
 
@@ -49,7 +50,7 @@ pub struct Token {
 }
 
 impl Tokens {
-    pub fn new(http: &Http, settings: &OAuth2, timeout: Duration) -> anyhow::Result<Self> {
+    pub fn new(http: &Http, settings: &OAuth2, timeout: Duration, clients: &Clients) -> anyhow::Result<Self> {
         let url: Url = settings.token_url.expose_secret().parse()?;
         let (id, secret) = (&settings.client_id, settings.client_secret.expose_secret());
         let mut headers = HeaderMap::from_iter([
@@ -67,7 +68,7 @@ impl Tokens {
         }
         Ok(Self {
             // The target often has a private authority while its identity provider has a public one.
-            transport: Transport::new(http, &url, Roots::OwnAndSystem, timeout)?,
+            transport: Transport::new(http, &url, Roots::OwnAndSystem, timeout, clients)?,
             url,
             headers,
             form: form.finish().into(),

@@ -2,35 +2,25 @@
 
 use std::{error::Error as _, time::Duration};
 
-use anyhow::Context as _;
-use reqwest::{Certificate, Identity, Proxy, Request, StatusCode, Url, header::HeaderMap};
-use secrecy::{ExposeSecret, SecretString};
+use reqwest::{Request, StatusCode, Url, header::HeaderMap};
+use secrecy::ExposeSecret;
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
-    codec::reply::fill,
-    config::{Http, Tls},
+    config::Http,
     endpoint::TryResult,
+    http::{Clients, Roots, fill},
 };
 
 /// Reading a reply to its end lets the connection be used again. A longer or slower one is cut off.
 const GLANCE_LIMIT: usize = 64 << 10;
 const GLANCE_WAIT: Duration = Duration::from_secs(2);
-/// Shorter than the five seconds after which the least patient servers close an idle connection.
-const IDLE_LIMIT: Duration = Duration::from_secs(4);
 
 pub struct Transport {
     http: reqwest::Client,
     /// The server, as an error names it.
     peer: String,
     timeout: Duration,
-}
-
-/// Whom to trust when `tls.ca` is set.
-#[derive(Clone, Copy)]
-pub enum Roots {
-    Own,
-    OwnAndSystem,
 }
 
 /// How much of a reply's body is wanted.
@@ -50,41 +40,20 @@ pub struct Reply {
     pub whole: bool,
 }
 
-/// For a client that follows no redirect, and uses no proxy but this one.
-pub fn client_builder(tls: &Tls, proxy: Option<&SecretString>, roots: Roots) -> anyhow::Result<reqwest::ClientBuilder> {
-    let mut builder = reqwest::Client::builder()
-        .user_agent(concat!("siding/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
-        // When to try again is the engine's decision. This also spares a copy of every request.
-        .retry(reqwest::retry::never().max_retries_per_request(0))
-        .no_proxy()
-        .pool_idle_timeout(IDLE_LIMIT);
-    if let Some(proxy) = proxy {
-        builder = builder.proxy(Proxy::all(proxy.expose_secret()).map_err(reqwest::Error::without_url)?);
-    }
-    let read = |path: &std::path::Path| std::fs::read(path).with_context(|| format!("cannot read {}", path.display()));
-    if let Some(ca) = &tls.ca {
-        let own = Certificate::from_pem_bundle(&read(ca)?)?;
-        builder = match roots {
-            Roots::Own => builder.tls_certs_only(own),
-            Roots::OwnAndSystem => builder.tls_certs_merge(own),
-        };
-    }
-    if let Some(identity) = &tls.identity {
-        // reqwest takes only PKCS#8, and keys often come in the older RSA or EC form.
-        let key = openssl::pkey::PKey::private_key_from_pem(&read(&identity.key)?)?.private_key_to_pem_pkcs8()?;
-        builder = builder.identity(Identity::from_pkcs8_pem(&read(&identity.cert)?, &key)?);
-    }
-    Ok(builder)
-}
-
 impl Transport {
-    pub fn new(settings: &Http, server: &Url, roots: Roots, timeout: Duration) -> anyhow::Result<Self> {
+    pub fn new(
+        settings: &Http,
+        server: &Url,
+        roots: Roots,
+        timeout: Duration,
+        clients: &Clients,
+    ) -> anyhow::Result<Self> {
         let mut peer = host_and_port(server);
         if let Some(proxy) = &settings.proxy {
             peer += &format!(" through the proxy {}", host_and_port(&proxy.expose_secret().parse()?));
         }
-        let builder = client_builder(&settings.tls, settings.proxy.as_ref(), roots)?
+        let builder = clients
+            .builder(&settings.tls, settings.proxy.as_ref(), roots)?
             // Within the whole timeout, so that a target that was never reached is not taken to have the message.
             .connect_timeout((timeout * 3 / 4).min(Duration::from_secs(10)));
         Ok(Self { http: builder.build()?, peer, timeout })

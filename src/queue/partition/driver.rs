@@ -6,7 +6,7 @@ use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnord
 use tokio::time::{sleep, sleep_until};
 
 use crate::{
-    codec::avro::Outage,
+    codec::Outage,
     endpoint::{BatchResult, Delivery, TryResult},
     engine::{Action, Engine, Policy, Slot},
     model::{Checkpoint, Instance, Loss, Now, Offset, Outcome, OutcomeKind, Timestamp, Try, Uptime, millis},
@@ -48,7 +48,7 @@ enum Event {
     Saved(Option<Box<Reply>>, Offset),
     RunEnd(Option<Offset>),
     Opened(Opened),
-    Fetched(Result<i32, Outage>),
+    Fetched(Result<(), Outage>),
 }
 
 pub struct PartitionDriver<'a> {
@@ -60,8 +60,7 @@ pub struct PartitionDriver<'a> {
     engine: Engine,
     reader: PartitionReader,
     payloads: Payloads,
-    /// Set for an Avro queue.
-    schemas: Option<Schemas>,
+    schemas: Schemas,
     work: FuturesUnordered<BoxFuture<'static, Event>>,
     fenced: bool,
     saved: Option<Offset>,
@@ -108,7 +107,7 @@ impl<'a> PartitionDriver<'a> {
             handle,
             generation,
             payloads: Payloads::default(),
-            schemas: queue.processor.avro().map(Schemas::new),
+            schemas: Schemas::new(queue.processor.codec()),
             work: FuturesUnordered::new(),
             fenced: false,
             saved: None,
@@ -178,13 +177,9 @@ impl<'a> PartitionDriver<'a> {
         let mut take = |engine: &mut Engine, record| {
             payloads.arrive(queue, instance, generation, record, |arrival| engine.handle_record(arrival, now));
         };
-        if let Some(schemas) = schemas {
-            schemas.resume(engine, now, &mut take);
-            reader.read(engine, now, |engine, record| schemas.admit(engine, record, &mut take));
-            work.extend(schemas.due_work().map(|fetch| fetch.map(Event::Fetched).boxed()));
-        } else {
-            reader.read(engine, now, take);
-        }
+        schemas.resume(engine, now, &mut take);
+        reader.read(engine, now, |engine, record| schemas.admit(engine, record, &mut take));
+        work.extend(schemas.due_work().map(|fetch| fetch.map(Event::Fetched).boxed()));
         if engine.has_run_once() {
             engine.stop();
         }
@@ -296,9 +291,9 @@ impl<'a> PartitionDriver<'a> {
                         row.standing.endpoint = None;
                         continue;
                     };
-                    match self.schemas.as_mut().map(|schemas| schemas.pin(&mut self.engine, &stored.record)) {
-                        Some(None) => undecoded.push(row.id),
-                        _pin => self.payloads.claim(self.queue, self.instance, row, stored),
+                    match self.schemas.load(&mut self.engine, stored.record) {
+                        Ok(record) => self.payloads.claim(self.queue, self.instance, row, stored.generation, record),
+                        Err(_) => undecoded.push(row.id),
                     }
                 }
                 self.engine.handle_saved(saved);
@@ -311,11 +306,7 @@ impl<'a> PartitionDriver<'a> {
                 self.reader.opened(&mut self.engine, opened, now);
                 self.mirror();
             }
-            Event::Fetched(fetched) => {
-                if let Some(schemas) = &mut self.schemas {
-                    schemas.fetched(&mut self.engine, self.instance, fetched);
-                }
-            }
+            Event::Fetched(fetched) => self.schemas.fetched(&mut self.engine, self.instance, fetched),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use crate::{
+    codec::Decodable,
     endpoint::Prepared,
     engine::{Arrival, Slot},
     expr::Message,
@@ -12,7 +13,7 @@ use crate::{
     },
     processor::{Disposition, Routed},
     queue::Queue,
-    store::{Detail, Stored, TrackingEvent},
+    store::{Detail, TrackingEvent},
     telemetry::spans::{Span, Trace},
 };
 
@@ -33,14 +34,15 @@ pub struct Payload {
 }
 
 impl Payload {
-    fn new(queue: &Queue, instance: &Instance, generation: Arc<str>, revision: u32, record: Record) -> Self {
-        let id = MessageId { instance: instance.clone(), generation, offset: record.offset };
+    fn new(queue: &Queue, instance: &Instance, generation: Arc<str>, revision: u32, record: Decodable) -> Self {
+        let id = MessageId { instance: instance.clone(), generation, offset: record.record().offset };
         let prepare = |endpoint: usize, message: &Message| queue.targets[endpoint].endpoint.prepare(message);
         let mut routed = queue.processor.process(&id, revision, &record, prepare);
         if let Disposition::Invalid(reason) = &mut routed.disposition {
             // It may quote the payload or a template.
             *reason = storable_text(queue.secrets.redact(std::mem::take(reason)).as_bytes(), REASON_LIMIT);
         }
+        let record = record.into_record();
         let trace = Trace::of(&record, &id, queue.exports_spans);
         Self { record, routed, revision, trace, received_at: None, tries: Vec::new() }
     }
@@ -93,7 +95,7 @@ impl Payloads {
         queue: &Queue,
         instance: &Instance,
         generation: &Arc<str>,
-        record: Record,
+        record: Decodable,
         admit: impl FnOnce(Arrival) -> bool,
     ) {
         let mut payload = Payload::new(queue, instance, generation.clone(), 0, record);
@@ -114,8 +116,15 @@ impl Payloads {
     }
 
     /// Processes a claimed row afresh, and tells `row` where it goes now.
-    pub fn claim(&mut self, queue: &Queue, instance: &Instance, row: &mut Claimed, stored: Stored) {
-        let payload = Payload::new(queue, instance, stored.generation, row.revision, stored.record);
+    pub fn claim(
+        &mut self,
+        queue: &Queue,
+        instance: &Instance,
+        row: &mut Claimed,
+        generation: Arc<str>,
+        record: Decodable,
+    ) {
+        let payload = Payload::new(queue, instance, generation, row.revision, record);
         row.standing.endpoint = payload.endpoint(queue).cloned();
         (row.memory, row.batch_key) = (payload.memory(), payload.batch_key());
         self.payloads.entry(Slot::Row(row.id)).or_insert(payload);

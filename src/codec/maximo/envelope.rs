@@ -1,6 +1,6 @@
 //! Maximo's envelope: one flat JSON object whose `payload` is base64, usually of compressed bytes.
 //!
-//! It is read tolerantly, since IBM documents little of it. Fields that an edit does not concern keep their own text.
+//! IBM documents little of the envelope, so reading is tolerant. Fields that an edit does not concern keep their own text.
 
 use std::borrow::Cow;
 
@@ -12,12 +12,9 @@ use bytes::Bytes;
 use indexmap::IndexMap;
 use serde_json::{Value, value::RawValue};
 
-use super::{
-    Decoded,
-    compression::{deflate, detect, inflate},
-    label,
-};
+use super::compression::{deflate, detect, inflate};
 use crate::{
+    codec::interface::{Decoded, label},
     config::{Compression, Queue},
     model::{Direction, sniff_content_type},
 };

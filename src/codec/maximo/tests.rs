@@ -29,7 +29,15 @@ fn outbound() -> std::sync::Arc<Queue> {
 }
 
 fn read(queue: &Queue, value: impl ToString) -> Decoded {
-    decode(queue, &Record { value: Some(value.to_string().into()), ..Record::default() })
+    envelope::decode(queue, value.to_string().as_bytes())
+}
+
+fn revise(queue: &Queue, value: &Bytes, edit: Bytes) -> Bytes {
+    envelope::revise(queue, Compression::Zlib, value, edit)
+}
+
+fn unwrapped(queue: &Queue, value: &Bytes) -> Bytes {
+    envelope::decode(queue, value).payload.unwrap().unwrap()
 }
 
 #[test]
@@ -79,15 +87,15 @@ fn what_cannot_be_opened_says_why() {
 #[test]
 fn any_payload_survives_writing_in_each_compression_within_the_stated_size() {
     let mut rng = fastrand::Rng::with_seed(5);
-    for compression in ["zlib", "gzip", "none"] {
-        let queue = queue(&format!("direction = 'inbound'\ncompression = '{compression}'\nmax_message_size = 5000"));
+    for compression in [Compression::Zlib, Compression::Gzip, Compression::None] {
+        let codec = Maximo::new(&queue("direction = 'inbound'\nmax_message_size = 5000"), compression);
         for size in [0, 1, 2, 3, 100, 5000] {
             let payload: Bytes = (0..size).map(|_| rng.u8(..)).collect();
             let headers = vec![Header { name: "system".into(), value: Some("SAP".into()) }];
-            let record = encode(&queue, Record { value: Some(payload.clone()), headers, ..Record::default() });
-            let decoded = decode(&queue, &record);
+            let record = codec.wrap(Record { value: Some(payload.clone()), headers, ..Record::default() });
+            let decoded = record.decode();
             assert_eq!((decoded.payload, decoded.system.as_deref()), (Ok(Some(payload)), Some("SAP")));
-            assert!(record.size() <= largest_value(&queue));
+            assert!(record.record().size() <= codec.largest_value());
         }
     }
 }
@@ -96,9 +104,9 @@ fn any_payload_survives_writing_in_each_compression_within_the_stated_size() {
 fn an_edit_changes_only_the_payload_and_keeps_its_compression() {
     let queue = outbound();
     let head = r#"{"MEAMessageID":12345678901234567890123,"odd":{"a": [1]},"compressed":"true","Payload":""#;
-    let revised = revise(&queue, Some(&format!("{head}{GZIP}\"}}").into()), "<WO>7</WO>".into());
+    let revised = revise(&queue, &format!("{head}{GZIP}\"}}").into(), "<WO>7</WO>".into());
     assert!(revised.starts_with(format!("{head}H4sI").as_bytes()), "{revised:?}");
-    assert_eq!(unwrapped(&queue, Some(&revised)).unwrap(), "<WO>7</WO>");
+    assert_eq!(unwrapped(&queue, &revised), "<WO>7</WO>");
 }
 
 #[test]
@@ -106,10 +114,10 @@ fn a_broken_envelope_is_mended_with_a_whole_one_or_with_a_payload() {
     let queue = outbound();
     let broken = Bytes::from(r#"{"destination":"SAP","compressed":"0","payload":"!"}"#);
     let whole = Bytes::from(json!({ "compressed": "1", "payload": ZLIB }).to_string());
-    assert_eq!(revise(&queue, Some(&broken), whole.clone()), whole);
+    assert_eq!(revise(&queue, &broken, whole.clone()), whole);
 
-    let revised = revise(&queue, Some(&broken), r#"{"payload":"its own"}"#.into());
+    let revised = revise(&queue, &broken, r#"{"payload":"its own"}"#.into());
     assert_eq!(serde_json::from_slice::<Value>(&revised).unwrap()["destination"], "SAP");
-    assert_eq!(unwrapped(&queue, Some(&revised)).unwrap(), r#"{"payload":"its own"}"#);
-    assert_eq!(unwrapped(&queue, Some(&revise(&queue, Some(&"junk".into()), "<a/>".into()))).unwrap(), "<a/>");
+    assert_eq!(unwrapped(&queue, &revised), r#"{"payload":"its own"}"#);
+    assert_eq!(unwrapped(&queue, &revise(&queue, &"junk".into(), "<a/>".into())), "<a/>");
 }

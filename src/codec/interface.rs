@@ -1,0 +1,139 @@
+//! What a format must do. Only a [`Codec`] makes a [`Decodable`], and only a `Decodable` can be decoded, so a record is
+//! never decoded without its schema.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+
+use crate::model::{Record, storable_text};
+
+/// How much of a system's or an interface's name, or of a content type, is kept.
+const NAME_LIMIT: usize = 200;
+/// The headers that say in a raw record what an envelope says in its fields.
+pub(super) const LABELS: [&str; 3] = ["system", "interface", "content-type"];
+
+/// Why a codec cannot work for now, as when a schema registry is away. No message is at fault.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Outage(pub String);
+
+/// Work that may ask another server.
+pub(super) type Pending<'a, T> = BoxFuture<'a, Result<T, Outage>>;
+/// A record in the codec's format, or why the payload does not fit that format.
+pub(super) type Encoded = Result<Decodable, String>;
+
+pub trait Codec: Send + Sync {
+    /// Does no I/O. Gives the record back if only [`Self::load`] can get what decoding needs.
+    fn try_load(&self, record: Record) -> Result<Decodable, Record>;
+
+    /// Gets what decoding the record needs. A record that is damaged loads too, and decodes to an error.
+    fn load(&self, record: Record) -> Pending<'_, Decodable>;
+
+    /// Turns raw records into records of this format, in their order. Keys and tombstones stay as they are.
+    fn encode(&self, records: Vec<Record>) -> Pending<'_, Vec<Encoded>>;
+
+    /// The value that an operator's `edit` makes of the `current` value.
+    fn revise(&self, current: Option<Bytes>, edit: Bytes) -> Pending<'_, Encoded>;
+
+    /// A sample that only this process will see. Its value is a payload or a whole value. Nothing is registered.
+    fn sample(&self, record: Record) -> Pending<'_, Encoded>;
+
+    /// The most bytes that [`Self::encode`] makes of a payload within the limit, beyond a few for names.
+    fn largest_value(&self) -> u64;
+
+    /// Gets or registers what [`Self::encode`] will need.
+    fn prepare_to_write(&self) -> Pending<'_, ()> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Tries the server that the format depends on, and names that server if there is one. Nothing is registered.
+    fn probe(&self, _writes: bool) -> Pending<'_, Option<&'static str>> {
+        Box::pin(async { Ok(None) })
+    }
+}
+
+/// Reads values without I/O.
+pub(super) trait Decoder: Send + Sync {
+    fn decode(&self, record: &Record, value: &Bytes) -> Decoded;
+}
+
+/// A record with all that decoding needs. It borrows nothing, so it can go to a blocking thread.
+#[derive(Clone)]
+pub struct Decodable {
+    record: Record,
+    /// `None` if the value is the payload.
+    decoder: Option<Arc<dyn Decoder>>,
+}
+
+#[derive(Debug)]
+pub struct Decoded {
+    /// `Ok(None)` is a tombstone. The names may be known even if the payload cannot be read.
+    pub payload: Result<Option<Bytes>, String>,
+    pub system: Option<String>,
+    pub interface: Option<String>,
+    pub content_type: Option<String>,
+}
+
+impl Decodable {
+    pub(super) fn new(record: Record, decoder: Arc<dyn Decoder>) -> Self {
+        Self { record, decoder: Some(decoder) }
+    }
+
+    pub(super) fn raw(record: Record) -> Self {
+        Self { record, decoder: None }
+    }
+
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    pub fn into_record(self) -> Record {
+        self.record
+    }
+
+    pub fn with_key(mut self, key: Option<Bytes>) -> Self {
+        self.record.key = key;
+        self
+    }
+
+    /// Does no I/O, but may inflate or convert up to the queue's `max_message_size`.
+    pub fn decode(&self) -> Decoded {
+        match (&self.decoder, &self.record.value) {
+            (Some(decoder), Some(value)) => decoder.decode(&self.record, value),
+            (_, value) => Decoded::labelled_by_headers(&self.record, Ok(value.clone())),
+        }
+    }
+
+    /// Whether the payload differs from the record's value.
+    pub fn is_wrapped(&self) -> bool {
+        self.decoder.is_some()
+    }
+
+    /// The payload, if the value wraps one that can be read. Otherwise operators see the value itself.
+    pub fn unwrapped(&self) -> Option<Bytes> {
+        self.is_wrapped().then(|| self.decode().payload.ok())??
+    }
+}
+
+impl Decoded {
+    pub(super) fn labelled_by_headers(record: &Record, payload: Result<Option<Bytes>, String>) -> Self {
+        let [system, interface, content_type] = labels(record);
+        Self { payload, system, interface, content_type }
+    }
+}
+
+/// The values of [`LABELS`].
+pub(super) fn labels(record: &Record) -> [Option<String>; 3] {
+    LABELS.map(|header| record.header(header).and_then(|value| label(value)))
+}
+
+pub(super) fn label(value: &[u8]) -> Option<String> {
+    Some(value.trim_ascii()).filter(|value| !value.is_empty()).map(|value| storable_text(value, NAME_LIMIT))
+}
+
+/// Parsing, compressing and encoding must not hold up the deliveries that share this thread.
+pub(super) async fn compute<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Outage> {
+    let cut_short = |_| Outage("the payload could not be converted; the service's log says why".into());
+    tokio::task::spawn_blocking(work).await.map_err(cut_short)
+}
