@@ -19,6 +19,7 @@ use crate::{
 
 pub async fn run(settings: &Settings, connect: bool) -> Result<ExitCode> {
     say(format!("The configuration is valid. {}", config::describe(settings, Timestamp::now()).trim_end()))?;
+    settings.warnings().iter().try_for_each(|warning| say(format!("\nwarning  {warning}")))?;
     if !connect {
         return Ok(ExitCode::SUCCESS);
     }

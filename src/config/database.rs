@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use url::{Url, form_urlencoded};
 
-use super::{read::Value, sections::credentials};
+use super::{credentials, reader::Value};
 
 const MOST_HOSTS: usize = 16;
 
@@ -14,6 +14,18 @@ pub enum Database {
     Sqlite(PathBuf),
     /// A URL for each host, in the order given. Never empty, and an end point has only one.
     Postgres(Vec<SecretString>),
+}
+
+impl Database {
+    pub fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Sqlite(own), Self::Sqlite(other)) => own == other,
+            (Self::Postgres(own), Self::Postgres(other)) => {
+                own.iter().map(ExposeSecret::expose_secret).eq(other.iter().map(ExposeSecret::expose_secret))
+            }
+            _ => false,
+        }
+    }
 }
 
 pub fn read(value: &Value) -> Option<Database> {
@@ -31,7 +43,7 @@ pub fn read(value: &Value) -> Option<Database> {
             "sqlite" if path.is_empty() || path.ends_with('/') || path.contains(['?', '\n']) => {
                 Err("name a file and no options, as in sqlite://siding.db".into())
             }
-            "sqlite" => Ok(Database::Sqlite(value.folder().join(path))),
+            "sqlite" => Ok(Database::Sqlite(value.resolve(path))),
             _ => Err("write sqlite://FILE or postgres://USER:PASSWORD@HOST/DATABASE".into()),
         }
     })

@@ -4,7 +4,11 @@ use std::time::Duration;
 
 use chrono_tz::Tz;
 
-use super::{InstanceSettings, Origin, Queue, Settings, Source};
+use super::{
+    queues::{InstanceSettings, Queue},
+    settings::Settings,
+    sources::{Origin, Source},
+};
 use crate::{
     engine::Schedule,
     model::{Timestamp, format_duration},

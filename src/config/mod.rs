@@ -1,54 +1,52 @@
-//! Text in, checked settings out. `read` knows TOML and nothing of Siding; `sections` knows the keys.
+//! Text in, checked settings out. `reader` knows TOML and nothing of Siding; each other file has one section, with its
+//! type and its keys.
+#![allow(dead_code)]
 
-mod bridges;
+mod alerts;
+mod auth;
+mod avro;
+mod changes;
+mod connection;
+mod credentials;
 mod database;
 mod describe;
-mod read;
-mod routing;
-mod schema;
-mod secrets;
-mod sections;
+mod endpoints;
+mod load;
+mod oidc;
+mod processors;
+mod providers;
+mod queues;
+mod reader;
+mod role;
+mod service;
 mod settings;
-mod statement;
-mod targets;
+mod sources;
 #[cfg(test)]
 mod tests;
-mod watching;
+mod tls;
 
-use std::path::PathBuf;
-
-pub use bridges::*;
-pub use database::Database;
-pub use describe::describe;
-pub use read::{Check, Problems, Syntax, looks_secret};
-pub use routing::*;
-pub use schema::schema;
-pub use secrets::Secrets;
-pub use settings::*;
-pub use statement::Statement;
-pub use targets::*;
-pub use watching::*;
-
-/// Reads `files`, each overriding those before it, and reports everything that is wrong with them at once.
-pub fn load(files: &[PathBuf], check: Check) -> Result<Settings, Problems> {
-    load_in(files, &|name| std::env::var_os(name), check)
-}
-
-/// Only `service.listen` and whether it has TLS, for a client in whose shell the service's secrets may not be set.
-pub fn load_listen(files: &[PathBuf]) -> Result<(std::net::SocketAddr, bool), Problems> {
-    load_part(files, sections::listen)
-}
-
-/// Only `service.database`, for the same reason.
-pub fn load_database(files: &[PathBuf]) -> Result<Database, Problems> {
-    load_part(files, sections::database)
-}
-
-fn load_part<T>(files: &[PathBuf], part: fn(&read::Table) -> Option<T>) -> Result<T, Problems> {
-    Ok(read::Reader::open(files, &|name| std::env::var_os(name), |_, _| Ok(()))?.read(part)?.0)
-}
-
-fn load_in(files: &[PathBuf], environment: read::Environment, check: Check) -> Result<Settings, Problems> {
-    let (settings, secrets) = read::Reader::open(files, environment, check)?.read(sections::settings)?;
-    Ok(Settings { secrets, ..settings })
-}
+#[allow(unused_imports)]
+pub use self::{
+    alerts::{Channel, Email, Encryption, Recipient, Webhook},
+    auth::{Auth, Token, User},
+    avro::Avro,
+    changes::{Changes, Part, difference},
+    credentials::template_start,
+    database::Database,
+    describe::describe,
+    endpoints::{
+        AmqpBody, AmqpTarget, Batch, BatchFormat, Directory, Endpoint, Http, HttpAuth, KafkaTopic, Maximo, OAuth2, Sql,
+        Statement, Target,
+    },
+    load::{load, load_database, load_listen, reload},
+    oidc::Oidc,
+    processors::{Processor, Route},
+    providers::{AmqpAddress, AmqpProvider, AmqpServer, Broker, KafkaProvider, Sasl, SchemaRegistry},
+    queues::{Compression, Format, InstanceSettings, OrderBy, Queue, Selector, Start, Tracking},
+    reader::{FileSet, Files, Fingerprint, Problems, Refusal, Secrets, Syntax, looks_secret},
+    role::Role,
+    service::{LogFormat, Service},
+    settings::{Settings, schema},
+    sources::{AmqpSource, Destination, DirectorySource, Origin, PostedSource, Source},
+    tls::{Tls, TlsIdentity},
+};

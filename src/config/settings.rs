@@ -1,15 +1,25 @@
 //! A checked configuration: defaults are filled in, paths are absolute and every name refers to something.
 
-use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
-
-use chrono_tz::Tz;
-use secrecy::SecretString;
-
-use super::{Database, Endpoint, Format, OrderBy, PostedSource, Processor};
-use crate::{
-    engine::Schedule,
-    model::{Direction, EndpointName, Mode, Offset, Partition, ProviderName, QueueName, Timestamp},
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
 };
+
+use super::{
+    alerts::{self, Recipient},
+    auth::{self, Auth},
+    endpoints::{self, Endpoint},
+    processors,
+    providers::{self, AmqpProvider, KafkaProvider},
+    queues::{self, Queue},
+    reader::{
+        Files, Fingerprint, Kind, Problems, Refusal, Secrets, Shape, Table, Written, json_schema, keys, kinds::*,
+    },
+    service::{self, Service},
+    sources::{self, PostedSource, Source},
+};
+use crate::model::{EndpointName, ProviderName};
 
 #[derive(Debug)]
 pub struct Settings {
@@ -20,204 +30,140 @@ pub struct Settings {
     pub endpoints: BTreeMap<EndpointName, Endpoint>,
     pub posted_sources: BTreeMap<String, PostedSource>,
     /// The sources that Siding runs, in the order of the file.
-    pub sources: Vec<Arc<super::Source>>,
-    pub amqp_providers: Vec<Arc<super::AmqpProvider>>,
+    pub sources: Vec<Arc<Source>>,
+    pub amqp_providers: Vec<Arc<AmqpProvider>>,
     /// `None` without an `[auth]` table.
     pub auth: Option<Auth>,
-    pub recipients: Vec<Arc<super::Recipient>>,
-    pub secrets: super::Secrets,
+    pub recipients: Vec<Arc<Recipient>>,
+    pub secrets: Secrets,
+    /// The files that were named, without those that they include.
+    pub(super) paths: Vec<PathBuf>,
+    pub(super) written: Written,
+    /// Of the certificate that the listener has, which is not the written one while TLS waits for a restart.
+    pub(super) listener_tls: Option<Fingerprint>,
+    pub(super) digest: OnceLock<String>,
 }
 
 impl Settings {
-    pub fn source(&self, name: &str) -> Option<&Arc<super::Source>> {
+    pub fn source(&self, name: &str) -> Option<&Arc<Source>> {
         self.sources.iter().find(|source| &*source.name == name)
     }
 
     pub fn queue(&self, name: &str) -> Option<&Arc<Queue>> {
         self.queues.iter().find(|queue| &*queue.name == name)
     }
-}
 
-#[derive(Debug)]
-pub struct Service {
-    pub name: String,
-    pub listen: SocketAddr,
-    pub tls: Option<TlsIdentity>,
-    /// Where people reach the console. Its path is `/`.
-    pub public_url: Option<url::Url>,
-    pub database: Database,
-    /// How long a node keeps a partition without renewing it in PostgreSQL.
-    #[allow(dead_code)]
-    pub lease: Duration,
-    pub node: String,
-    pub time_zone: Tz,
-    pub shutdown_timeout: Duration,
-    pub max_buffered: u64,
-    pub keep_resolved: Duration,
-    pub log_format: LogFormat,
-    /// Where spans are posted, path included.
-    pub otlp_url: Option<SecretString>,
-}
+    /// Every file that was read, as it was then.
+    pub fn files(&self) -> &Arc<Files> {
+        self.written.files()
+    }
 
-impl Service {
-    /// Where people reach a page of the console.
-    pub fn link(&self, path: &str) -> String {
-        match &self.public_url {
-            Some(url) => format!("{}{path}", url.origin().ascii_serialization()),
-            None => format!("{}://{}{path}", if self.tls.is_some() { "https" } else { "http" }, self.listen),
-        }
+    /// What was accepted but is unlikely to do what was meant, each on one line that starts with `FILE:LINE`.
+    pub fn warnings(&self) -> Vec<String> {
+        self.written.warnings()
+    }
+
+    /// Words what was found wrong after loading as the reader would have, with files and lines.
+    pub fn refuse(&self, refusals: impl IntoIterator<Item = Refusal>) -> Problems {
+        self.written.refuse(refusals)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LogFormat {
-    Text,
-    Json,
+keys! {
+    struct Keys {
+        /// Files that add to this one, such as "queues.d/*.toml".
+        include = Kind::new(Shape::Text.list(), |value| drop(value.list(|item| item.line()))),
+        /// Kafka clusters and AMQP brokers, by name.
+        providers = later(Shape::Table(providers::Keys::declarations).named()),
+        /// Topics to deliver from, by name. A renamed queue is a new one.
+        queues = later(Shape::Table(queues::Keys::declarations).named()),
+        /// Lists of routes, by name.
+        processors = later(Shape::Table(processors::Keys::declarations).named()),
+        /// Where messages are delivered, by name.
+        endpoints = later(Shape::Table(endpoints::Keys::declarations).named()),
+        /// What writes into queues and topics, by name.
+        sources = later(Shape::Table(sources::Keys::declarations).named()),
+        /// Who is told of alerts, by name.
+        alerts = later(Shape::Table(alerts::Keys::declarations).named()),
+        /// Who may use the API and the console.
+        auth = later(Shape::Table(auth::Keys::declarations)),
+    } with { own: ServiceKey }
 }
 
-/// PEM files. Without `ca`, the system's roots are trusted.
-#[derive(Clone, Debug, Default)]
-pub struct Tls {
-    pub ca: Option<PathBuf>,
-    pub identity: Option<TlsIdentity>,
-}
-
-#[derive(Clone, Debug)]
-pub struct TlsIdentity {
-    pub cert: PathBuf,
-    pub key: PathBuf,
-}
-
-#[derive(Clone, Debug)]
-pub struct KafkaProvider {
-    /// Comma-separated, with no quotes or spaces.
-    pub bootstrap_servers: String,
-    /// Set for `SSL` and `SASL_SSL`.
-    pub tls: Option<Tls>,
-    /// Set for `SASL_PLAINTEXT` and `SASL_SSL`.
-    pub sasl: Option<Sasl>,
-    pub properties: BTreeMap<String, SecretString>,
-    pub schema_registry: Option<Arc<SchemaRegistry>>,
-}
-
-#[derive(Debug)]
-pub struct SchemaRegistry {
-    /// It holds no login.
-    pub url: url::Url,
-    pub login: Option<(String, SecretString)>,
-    pub tls: Tls,
-}
-
-#[derive(Clone, Debug)]
-pub struct Sasl {
-    /// As Kafka spells it.
-    pub mechanism: &'static str,
-    pub username: String,
-    pub password: SecretString,
-}
-
-#[derive(Debug)]
-pub struct Queue {
-    pub name: QueueName,
-    pub topic: String,
-    pub mode: Mode,
-    pub processor: Arc<Processor>,
-    pub format: Format,
-    /// Set if, and only if, that is the format.
-    pub avro: Option<Arc<super::Avro>>,
-    pub provider: ProviderName,
-    pub direction: Direction,
-    pub start: Start,
-    /// For the partitions that `instances` does not name.
-    pub instance: InstanceSettings,
-    pub instances: BTreeMap<Partition, InstanceSettings>,
-    pub retry_schedule: Schedule,
-    /// `None` is unlimited.
-    pub max_try_count: Option<u32>,
-    /// Never empty.
-    pub retry_backoff: Vec<Duration>,
-    pub order_by: OrderBy,
-    /// 1 for a sequential queue, as is `max_unsaved`.
-    pub concurrency: usize,
-    pub checkpoint_interval: Duration,
-    pub max_unsaved: usize,
-    pub max_message_size: u64,
-    pub max_parked: u64,
-    pub max_parked_bytes: u64,
-    pub retention: Option<Duration>,
-    pub group_id: String,
-    pub tracking: Option<super::Tracking>,
-}
-
-impl Queue {
-    pub fn instance(&self, partition: Partition) -> &InstanceSettings {
-        self.instances.get(&partition).unwrap_or(&self.instance)
-    }
-
-    pub fn any_active(&self) -> bool {
-        self.instance.active || self.instances.values().any(|instance| instance.active)
+keys! {
+    struct ServiceKey {
+        /// This installation.
+        service = later(Shape::Table(service::Keys::declarations)),
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct InstanceSettings {
-    pub active: bool,
-    pub schedule: Schedule,
-    pub max_run: Option<Duration>,
-    pub keep_runs: u32,
+/// The configuration as a JSON Schema, for editors.
+pub fn schema() -> serde_json::Value {
+    let mut root = json_schema(&Shape::Table(Keys::declarations));
+    root["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    root["title"] = "Siding's queues.toml".into();
+    root
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Start {
-    Earliest,
-    Latest,
-    Time(Timestamp),
-    /// A partition that is not named starts at its earliest offset.
-    Offsets(BTreeMap<Partition, Offset>),
+/// Included files share the sections, and a processor's routes. Anything else belongs to one file.
+pub fn join(keys: &[&str]) -> bool {
+    matches!(keys, [_] | ["auth", "tokens" | "users"] | ["processors", _] | ["processors", _, "routes"])
 }
 
-#[derive(Debug)]
-pub struct Auth {
-    pub tokens: Vec<Token>,
-    pub users: Vec<User>,
-    pub oidc: Option<Oidc>,
+/// Reads some keys of `[service]`, and leaves everything else unjudged.
+pub fn part_of_service<T>(root: &Table, part: fn(&Table) -> T) -> T {
+    root.abandon();
+    ServiceKey::of(root).service.table(|table| {
+        table.abandon();
+        part(table)
+    })
 }
 
-#[derive(Debug)]
-pub struct User {
-    pub name: String,
-    /// Argon2, in the PHC format.
-    pub password_hash: SecretString,
-    pub role: Role,
-    /// `None` is every queue.
-    pub queues: Option<Vec<QueueName>>,
-}
+/// The result is completed with the files, once the reader has finished with them.
+pub fn read(root: &Table, running: Option<&Service>) -> Option<impl FnOnce(Vec<PathBuf>, Written) -> Settings + use<>> {
+    let Keys { include: _, providers, queues, processors, endpoints, sources, alerts, auth, own } = Keys::of(root);
+    let providers = providers::read_all(&providers);
+    let endpoints = endpoints.named(|_, table| endpoints::read(table, &providers));
 
-#[derive(Debug)]
-pub struct Oidc {
-    pub issuer: String,
-    pub client_id: String,
-    pub client_secret: Option<SecretString>,
-    pub role_claim: String,
-    /// The role that each value of that claim gives.
-    pub roles: BTreeMap<String, Role>,
-    /// `openid` is the first.
-    pub scopes: Vec<String>,
-    pub tls: Tls,
-}
+    let longest_timeout = endpoints.0.iter().filter_map(|(_, endpoint)| Some(endpoint.as_ref()?.timeout)).max();
+    let service = own.service.table(|table| service::read(table, longest_timeout, auth.is_set(), running));
 
-#[derive(Debug)]
-pub struct Token {
-    pub name: String,
-    pub token: SecretString,
-    pub role: Role,
-    /// `None` is every queue.
-    pub queues: Option<Vec<QueueName>>,
-}
+    let all_processors = processors.named(|name, table| processors::read(name, table, &endpoints).map(Arc::new));
+    let all_queues = queues::read_all(&queues, &service, &providers, &endpoints.names(), &all_processors);
+    let named = |name: &str| {
+        let mut used = all_queues.0.iter().filter_map(|(_, queue)| queue.as_ref()?.processor.name.as_deref());
+        used.any(|used| used == name)
+    };
+    for (_, table) in processors.entries().iter().filter(|(name, _)| !named(name)) {
+        table.warn("is the processor of no queue, so its routes do nothing", "name it in a queue's `processor`");
+    }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Viewer,
-    Operator,
-    Sender,
+    let context = sources::Context { service: &service, providers: &providers, queues: &all_queues };
+    let (posted_sources, sources) = sources::read_all(&sources, &context);
+    if queues.entries().is_empty() && sources.0.is_empty() {
+        root.reject("has no queue", "add a table [queues.NAME] with a `topic`, a `mode` and an `endpoint`");
+    }
+    let with_parked: Vec<&str> = [all_queues.names(), sources.names()].concat();
+    let auth = auth::read(&auth, &with_parked, service.public_url.is_some());
+    let recipients = alerts.named(|name, table| alerts::read(name, table, &with_parked).map(Arc::new)).into_list()?;
+
+    let (queues, sources, endpoints) = (all_queues.into_list()?, sources.into_list()?, endpoints.into_map()?);
+    let (amqp_providers, providers) = (providers.amqp.into_list()?, providers.kafka.into_map()?);
+    let posted_sources: BTreeMap<String, _> = posted_sources.into_map()?;
+    Some(move |paths, written: Written| Settings {
+        service,
+        providers,
+        queues,
+        endpoints,
+        posted_sources,
+        sources,
+        amqp_providers,
+        auth,
+        recipients,
+        secrets: written.secrets().clone(),
+        listener_tls: written.fingerprint(&["service", "tls"]),
+        paths,
+        written,
+        digest: OnceLock::new(),
+    })
 }

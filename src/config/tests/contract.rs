@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, path::Path};
 
 use super::{Folder, SMALLEST, changed};
-use crate::config::{describe, read::Reader, sections};
+use crate::config::{describe, schema};
 
 const ENDPOINTS: &str = "[endpoints]
 basic = { type = 'http', url = 'http://a', auth = { type = 'basic', username = 'u', password = 'p' } }
@@ -64,7 +64,7 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// A section asks for all its keys wherever it appears, so one table of each kind and type brings them all out.
+/// One table of each kind and type.
 pub fn every_kind_of_table() -> String {
     let tables = "[queues.orders.instances.0]\n[auth.tokens.ops]\ntoken = 'x'\nrole = 'viewer'\n";
     let user = format!("[auth.users.day]\npassword_hash = '{PASSWORD_HASH}'\nrole = 'viewer'\n");
@@ -73,10 +73,26 @@ pub fn every_kind_of_table() -> String {
 
 /// Each with its choices, if it has any.
 pub fn accepted_keys() -> BTreeMap<String, String> {
-    let folder = Folder::new();
-    let reader = Reader::open(&[folder.write("queues.toml", every_kind_of_table())], &|_| None, |_, _| Ok(())).unwrap();
-    reader.read(sections::settings).unwrap();
-    reader.accepted.take()
+    let mut keys = BTreeMap::new();
+    collect_keys(&schema(), "", &mut keys);
+    keys
+}
+
+fn collect_keys(schema: &serde_json::Value, path: &str, keys: &mut BTreeMap<String, String>) {
+    if let Some(words) = schema["enum"].as_array() {
+        let words: Vec<_> = words.iter().map(|word| word.to_string().replace('"', "")).collect();
+        keys.insert(path.into(), words.join(" | "));
+    }
+    for (name, inner) in schema["properties"].as_object().into_iter().flatten() {
+        let path = format!("{path}.{name}").trim_start_matches('.').to_owned();
+        keys.entry(path.clone()).or_default();
+        collect_keys(inner, &path, keys);
+    }
+    let forms = schema["anyOf"].as_array().into_iter().flatten();
+    forms.chain(schema.get("items")).for_each(|form| collect_keys(form, path, keys));
+    if let Some(each) = schema.get("additionalProperties") {
+        collect_keys(each, &format!("{path}.*"), keys);
+    }
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn a_secret_file_of_several_lines_is_refused() {
     assert!(folder.errors("auth.tokens.a = { token = '${file:token}', role = 'viewer' }").contains("must be one line"));
 }
 
-fn certificate(key: &PKey<Private>) -> Result<Vec<u8>, openssl::error::ErrorStack> {
+pub fn certificate(key: &PKey<Private>) -> Result<Vec<u8>, openssl::error::ErrorStack> {
     let mut builder = X509::builder()?;
     builder.set_pubkey(key)?;
     builder.set_not_before(&*Asn1Time::days_from_now(0)?)?;

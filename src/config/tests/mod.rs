@@ -1,19 +1,22 @@
 //! Loads configurations from real files, with an environment of the test's own.
 
+mod changes;
 mod contract;
 mod files;
+mod include;
 mod manual;
 mod mistakes;
 mod routing;
 mod schema;
 mod secrecy;
 mod values;
+mod warnings;
 
-use std::{fs, path::PathBuf};
+use std::{ffi::OsString, fs, path::PathBuf};
 
 use tempfile::TempDir;
 
-use super::{Http, Problems, Settings, Target, load_in};
+use super::{FileSet, Http, Problems, Settings, Target, load::load_in};
 
 const SMALLEST: &str = r#"
 [providers.kafka]
@@ -52,11 +55,15 @@ impl Folder {
     }
 
     fn load(&self, files: &[PathBuf]) -> Result<Settings, Problems> {
-        load_in(
-            files,
-            &|name| self.variables.iter().find(|(known, _)| known == name).map(|(_, value)| value.into()),
-            crate::expr::check,
-        )
+        load_in(files, &|name| self.variable(name), crate::expr::check, None)
+    }
+
+    fn reload(&self, running: &Settings, afresh: FileSet) -> Result<Settings, Problems> {
+        load_in(&running.paths, &|name| self.variable(name), crate::expr::check, Some((running, afresh)))
+    }
+
+    fn variable(&self, name: &str) -> Option<OsString> {
+        self.variables.iter().find(|(known, _)| known == name).map(|(_, value)| value.into())
     }
 
     /// The smallest configuration, with `changes` as a second file.
@@ -69,8 +76,8 @@ impl Folder {
         self.tidy(&self.change(changes).expect_err(changes))
     }
 
-    fn tidy(&self, problems: &Problems) -> String {
-        problems.to_string().replace(&format!("{}/", self.root.path().display()), "")
+    fn tidy(&self, text: &dyn std::fmt::Display) -> String {
+        text.to_string().replace(&format!("{}/", self.root.path().display()), "")
     }
 }
 

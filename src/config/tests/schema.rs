@@ -1,12 +1,12 @@
 //! The JSON Schema for editors says what the reader does.
 
-use std::{collections::BTreeMap, fs, sync::LazyLock};
+use std::{collections::BTreeSet, fs, sync::LazyLock};
 
 use jsonschema::Validator;
 use serde_json::Value;
 
 use super::{
-    changed,
+    Folder, changed,
     contract::{accepted_keys, every_kind_of_table, repository},
 };
 use crate::config::schema;
@@ -28,40 +28,36 @@ fn as_json(value: toml::Value) -> Value {
     }
 }
 
-/// In the form of [`accepted_keys`].
-fn collect_keys(schema: &Value, path: &str, keys: &mut BTreeMap<String, String>) {
-    if let Some(words) = schema["enum"].as_array() {
-        let words: Vec<_> = words.iter().map(|word| word.to_string().replace('"', "")).collect();
-        keys.insert(path.into(), words.join(" | "));
-    }
-    for (name, inner) in schema["properties"].as_object().into_iter().flatten() {
-        let path = format!("{path}.{name}").trim_start_matches('.').to_owned();
-        keys.entry(path.clone()).or_default();
-        collect_keys(inner, &path, keys);
-    }
-    let forms = schema["anyOf"].as_array().into_iter().flatten();
-    forms.chain(schema.get("items")).for_each(|form| collect_keys(form, path, keys));
-    if let Some(each) = schema.get("additionalProperties") {
-        collect_keys(each, &format!("{path}.*"), keys);
+/// The reader lists a table's keys when it meets an unknown one.
+#[test]
+fn each_type_of_table_is_read_with_the_keys_that_the_schema_gives_it() {
+    let folder = Folder::new();
+    let base = folder.write("queues.toml", every_kind_of_table());
+    let tables: toml::Table = every_kind_of_table().parse().unwrap();
+    for section in ["providers", "queues", "endpoints", "sources", "alerts"] {
+        let names = tables[section].as_table().unwrap().keys();
+        let unknown: String = names.map(|name| format!("{section}.{name}.zzzzzz = 1\n")).collect();
+        let errors = folder.load(&[base.clone(), folder.write("local.toml", unknown)]).unwrap_err().to_string();
+        let lists = errors.lines().filter_map(|line| line.split_once("the keys here are "));
+        let read: BTreeSet<_> = lists.flat_map(|(_, keys)| keys.split(", ")).collect();
+        let (described, prefix) = (accepted_keys(), format!("{section}.*."));
+        let described = described.keys().filter_map(|key| key.strip_prefix(&prefix)).filter(|key| !key.contains('.'));
+        assert_eq!(read, described.collect(), "{section}");
     }
 }
 
 #[test]
-fn the_schema_has_exactly_the_keys_and_choices_that_the_reader_accepts() {
-    let (accepted, mut described) = (accepted_keys(), BTreeMap::new());
-    collect_keys(&schema(), "", &mut described);
-    let only_in = |these: &BTreeMap<String, String>, those: &BTreeMap<String, String>| {
-        let differing = these.iter().filter(|(key, choices)| those.get(*key) != Some(choices));
-        differing.map(|(key, choices)| format!("  {key} {choices}\n")).collect::<String>()
-    };
-    assert!(
-        accepted == described,
-        "\nThe reader accepts these. Give each a line, with its choices in this order, in src/config/schema.rs:\n{}\
-         The schema has these. Remove them there, or add the table that they belong to to every_kind_of_table() in \
-         src/config/tests/contract.rs:\n{}",
-        only_in(&accepted, &described),
-        only_in(&described, &accepted)
+fn the_schema_has_each_keys_default_range_and_description() {
+    let schema = schema();
+    let of = |section: &str, key: &str| &schema["properties"][section]["additionalProperties"]["properties"][key];
+    let concurrency = of("queues", "concurrency");
+    assert_eq!([&concurrency["default"], &concurrency["minimum"], &concurrency["maximum"]], [16, 1, 10_000]);
+    assert_eq!(
+        (&of("queues", "active")["default"], &of("endpoints", "timeout")["default"]),
+        (&true.into(), &"20s".into())
     );
+    let types = of("endpoints", "url")["description"].as_str().unwrap().lines().map(|line| line.split(": ").next());
+    assert_eq!(types.flatten().collect::<Vec<_>>(), ["http", "maximo", "sql"]);
 }
 
 #[test]

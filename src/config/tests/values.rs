@@ -7,7 +7,7 @@ use secrecy::ExposeSecret;
 use super::{Folder, changed, erp};
 use crate::config::{
     Database, Role, Start,
-    read::{parse_rate, parse_size},
+    reader::units::{parse_rate, parse_size},
 };
 
 #[test]

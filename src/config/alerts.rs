@@ -1,0 +1,209 @@
+//! `[alerts.NAME]`
+
+use std::time::Duration;
+
+use lettre::message::Mailbox;
+use percent_encoding::percent_decode_str;
+use secrecy::SecretString;
+use url::Url;
+
+use super::{
+    connection, credentials,
+    reader::{Declarations, Shape, Table, keys, kinds::*, units::*},
+    tls::{Tls, tls},
+};
+use crate::model::{QueueName, is_loopback_host};
+
+const SMTP_FORMS: &str = "write smtp://USER:PASSWORD@HOST:587 for STARTTLS, or smtps://USER:PASSWORD@HOST:465";
+
+/// One `[alerts.NAME]`.
+#[derive(Debug)]
+pub struct Recipient {
+    pub name: String,
+    /// `None` is every queue.
+    pub queues: Option<Vec<QueueName>>,
+    pub remind_every: Option<Duration>,
+    pub clear_after: Duration,
+    pub channel: Channel,
+}
+
+#[derive(Debug)]
+pub enum Channel {
+    Email(Box<Email>),
+    Webhook(Webhook),
+}
+
+#[derive(Debug)]
+pub struct Email {
+    pub host: String,
+    pub port: u16,
+    pub encryption: Encryption,
+    pub tls: Tls,
+    pub login: Option<(String, SecretString)>,
+    pub from: Mailbox,
+    pub to: Vec<Mailbox>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encryption {
+    None,
+    /// STARTTLS, if the server offers it.
+    Opportunistic,
+    /// STARTTLS.
+    Required,
+    /// TLS from the first byte.
+    Implicit,
+}
+
+#[derive(Debug)]
+pub struct Webhook {
+    /// Its path is often the password: never show it.
+    pub url: SecretString,
+    pub token: Option<SecretString>,
+    pub tls: Tls,
+    pub proxy: Option<SecretString>,
+}
+
+type ReadChannel = fn(&Table) -> Option<Channel>;
+
+const TYPES: &[(&str, ReadChannel, Declarations)] =
+    &[("email", email, EmailKeys::declarations), ("webhook", webhook, WebhookKeys::declarations)];
+
+keys! {
+    pub struct Keys {
+        /// How notices are sent.
+        r#type: Option<ReadChannel> = types(TYPES).required("\"email\" (or \"webhook\")"),
+        /// Only the alerts about these.
+        queues = later(Shape::Text.list()),
+        /// 0s sends no reminders.
+        remind_every: Duration = duration(Duration::ZERO..=366 * DAY).or("1d"),
+        /// How long an alert must stay clear before that is announced.
+        clear_after: Duration = duration(Duration::ZERO..=HOUR).or("1m"),
+    }
+}
+
+keys! {
+    struct EmailKeys {
+        /// smtp://USER:PASSWORD@HOST or smtps://…
+        smtp_url = later(Shape::Text).hidden().required("\"${SMTP_URL}\""),
+        /// The sender's address.
+        from: Option<Mailbox> = parsed(mailbox).required("\"siding@example.com\""),
+        /// The addresses that notices go to.
+        to: Option<Vec<Mailbox>> = non_empty_list(parsed(mailbox)).required("[\"ops@example.com\"]"),
+        /// The certificates to trust, and one to show.
+        tls: Tls = tls(),
+    }
+}
+
+keys! {
+    struct WebhookKeys {
+        /// Where notices are posted.
+        url: Option<Url> = text(credentials::http_url).hidden().required("\"${WEBHOOK_URL}\""),
+        /// A bearer token.
+        token: Option<SecretString> = text(credentials::token),
+    } with { connection: connection::Keys }
+}
+
+pub fn read(name: &str, table: &Table, queues: &[&str]) -> Option<Recipient> {
+    let keys = Keys::of(table);
+    Some(Recipient {
+        name: name.into(),
+        queues: keys.queues.non_empty_list(|item| item.reference("queues", queues).map(Into::into)),
+        remind_every: Some(keys.remind_every.value).filter(|every| !every.is_zero()),
+        clear_after: keys.clear_after.value,
+        channel: table.of_type(keys.r#type.value)?(table)?,
+    })
+}
+
+fn webhook(table: &Table) -> Option<Channel> {
+    let WebhookKeys { url, token, connection } = WebhookKeys::of(table);
+    credentials::warn_if_sent_elsewhere(&url, &[&token]);
+    let (tls, proxy) = connection.to(url.value.as_ref());
+    Some(Channel::Webhook(Webhook { url: url.value?.as_str().into(), token: token.value, tls, proxy }))
+}
+
+fn email(table: &Table) -> Option<Channel> {
+    let EmailKeys { smtp_url, from, to, tls } = EmailKeys::of(table);
+    let (encryption, url) = smtp_url.parse(|text| {
+        let url = credentials::url(&smtp_url, text)?;
+        Ok((encryption(&url, tls.is_set())?, url))
+    })?;
+    let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let usual_port = match encryption {
+        Encryption::None | Encryption::Opportunistic => 25,
+        Encryption::Required => 587,
+        Encryption::Implicit => 465,
+    };
+    Some(Channel::Email(Box::new(Email {
+        host: host(&url).into(),
+        port: url.port().unwrap_or(usual_port),
+        login: url.password().map(|password| (decode(url.username()), decode(password).into())),
+        encryption,
+        tls: tls.value,
+        from: from.value?,
+        to: to.value?,
+    })))
+}
+
+fn host(url: &Url) -> &str {
+    url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+fn encryption(url: &Url, has_tls: bool) -> Result<Encryption, String> {
+    if host(url).is_empty() || url.path().len() > 1 || url.username().is_empty() != url.password().is_none() {
+        return Err(SMTP_FORMS.into());
+    }
+    let is_local = url.host_str().is_some_and(is_loopback_host);
+    let exposes_login = url.password().is_some() && !is_local;
+    let chosen = match (url.scheme(), url.query()) {
+        ("smtps", None) => return Ok(Encryption::Implicit),
+        ("smtp", Some("tls=required")) => return Ok(Encryption::Required),
+        ("smtp", None) if exposes_login || has_tls => return Ok(Encryption::Required),
+        ("smtp", None | Some("tls=opportunistic")) => Encryption::Opportunistic,
+        ("smtp", Some("tls=none")) => Encryption::None,
+        ("smtp", Some(_)) => return Err("its only option is ?tls= with required, opportunistic or none".into()),
+        _ => return Err(SMTP_FORMS.into()),
+    };
+    if exposes_login {
+        return Err("the password could cross the network unencrypted; remove ?tls=, or the login".into());
+    }
+    Ok(chosen)
+}
+
+fn mailbox(text: &str) -> Result<Mailbox, String> {
+    let mailbox = Some(text).filter(|text| !text.contains(char::is_control)).and_then(|text| text.parse().ok());
+    mailbox.ok_or_else(|| "write an address, such as ops@example.com or Operations <ops@example.com>".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(url: &str) -> Option<Encryption> {
+        encryption(&url.parse().unwrap(), false).ok()
+    }
+
+    #[test]
+    fn a_password_never_crosses_the_network_unencrypted() {
+        assert_eq!(chosen("smtp://a:b@mail.example.com"), Some(Encryption::Required));
+        assert_eq!(chosen("smtps://a:b@mail.example.com"), Some(Encryption::Implicit));
+        assert_eq!(chosen("smtp://a:b@mail.example.com?tls=none"), None);
+        assert_eq!(chosen("smtp://a:b@mail.example.com?tls=opportunistic"), None);
+        assert_eq!(chosen("smtp://a:b@[::1]?tls=none"), Some(Encryption::None));
+        assert_eq!(chosen("smtp://mail.example.com"), Some(Encryption::Opportunistic));
+    }
+
+    #[test]
+    fn a_url_with_a_part_that_would_be_ignored_is_refused() {
+        for url in [
+            "https://mail",
+            "smtp:mail",
+            "smtp://a@mail",
+            "smtp://mail/x",
+            "smtp://mail?ssl=1",
+            "smtps://mail?tls=none",
+        ] {
+            assert_eq!(chosen(url), None, "{url}");
+        }
+    }
+}

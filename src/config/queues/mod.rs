@@ -1,0 +1,222 @@
+//! `[queues.NAME]`
+
+mod format;
+mod instances;
+mod limits;
+mod selectors;
+mod start;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+pub use self::{
+    format::{Compression, Format},
+    instances::{InstanceSettings, SCHEDULE},
+    limits::Keys as LimitKeys,
+    selectors::{OrderBy, Selector, Tracking},
+    start::Start,
+};
+use super::{
+    avro::{self, Avro},
+    processors::{Processor, Route},
+    providers::{Providers, topic},
+    reader::{Field, Named, Shape, Table, Value, keys, kinds::*, units::*},
+    service::Service,
+};
+use crate::{
+    engine::Schedule,
+    model::{Direction, Mode, Partition, ProviderName, QueueName},
+};
+
+#[derive(Debug)]
+pub struct Queue {
+    pub name: QueueName,
+    pub topic: String,
+    pub mode: Mode,
+    pub processor: Arc<Processor>,
+    pub format: Format,
+    /// Set if, and only if, that is the format.
+    pub avro: Option<Arc<Avro>>,
+    pub provider: ProviderName,
+    pub direction: Direction,
+    pub start: Start,
+    /// For the partitions that `instances` does not name.
+    pub instance: InstanceSettings,
+    pub instances: BTreeMap<Partition, InstanceSettings>,
+    pub retry_schedule: Schedule,
+    /// `None` is unlimited.
+    pub max_try_count: Option<u32>,
+    /// Never empty.
+    pub retry_backoff: Vec<Duration>,
+    pub order_by: OrderBy,
+    /// 1 for a sequential queue, as is `max_unsaved`.
+    pub concurrency: usize,
+    pub checkpoint_interval: Duration,
+    pub max_unsaved: usize,
+    pub max_message_size: u64,
+    pub max_parked: u64,
+    pub max_parked_bytes: u64,
+    pub retention: Option<Duration>,
+    pub group_id: String,
+    pub tracking: Option<Tracking>,
+}
+
+impl Queue {
+    pub fn instance(&self, partition: Partition) -> &InstanceSettings {
+        self.instances.get(&partition).unwrap_or(&self.instance)
+    }
+
+    pub fn any_active(&self) -> bool {
+        self.instance.active || self.instances.values().any(|instance| instance.active)
+    }
+}
+
+keys! {
+    pub struct Keys {
+        /// Two queues on one topic each get every message.
+        topic: Option<String> = parsed(topic).required("\"orders\""),
+        /// Keys in parallel, or one message at a time.
+        mode: Option<Mode> = choice(&[("continuous", Mode::Continuous), ("sequential", Mode::Sequential)])
+            .required("\"continuous\" (or \"sequential\")"),
+        /// The end point that gets every message.
+        endpoint = later(Shape::Text),
+        /// The processor whose routes choose the end point.
+        processor = later(Shape::Text),
+        /// Needed if there are several.
+        provider = later(Shape::Text),
+        /// The schema that Siding writes with.
+        avro = later(Shape::Table(avro::Keys::declarations)),
+        /// Whether a message's system is its sender or its destination.
+        direction: Direction =
+            choice(&[("inbound", Direction::Inbound), ("outbound", Direction::Outbound)]).or("outbound"),
+        /// For the first run only: earliest, latest, a time, or each partition's next offset.
+        start: Start = start::start().or("earliest"),
+        /// When failed messages that are due are tried again. By default as `schedule`.
+        retry_schedule = later(SCHEDULE),
+        /// Tries in all before a message is held. 0 is no limit.
+        max_try_count: u32 = number(0..=1_000_000).or("5"),
+        /// The least wait after each failure. The last repeats.
+        retry_backoff: Vec<Duration> = non_empty_list(duration(Duration::ZERO..=30 * DAY)).or("1s, 10s, 1m, 5m"),
+        /// Which messages keep their order.
+        order_by: OrderBy = selectors::order_by().or("key"),
+        /// Tries in flight for each partition.
+        concurrency: usize = number(1..=10_000).or("16"),
+        /// How often the position is saved.
+        checkpoint_interval: Duration = duration(MILLISECOND..=10 * MINUTE).or("100ms"),
+        /// The most messages that a crash repeats in a partition.
+        max_unsaved: usize = number(1..=1_000_000).or("2000"),
+        /// The topic's retention, if Siding may not read it.
+        retention: Option<Duration> = duration(SECOND..=3650 * DAY),
+        /// Kafka's consumer group. By default SERVICE.QUEUE.
+        group_id: Option<String> = parsed(group_id),
+        /// Records what happens to each message.
+        tracking: Option<Tracking> = table(selectors::TrackingKeys::declarations, selectors::tracking),
+        /// Settings for one partition, by its number.
+        instances = later(Shape::Table(instances::Keys::declarations).named()),
+    } with { format: format::Keys, instance: instances::Keys, limits: limits::Keys }
+}
+
+struct Context<'a> {
+    service: &'a Service,
+    providers: &'a Providers<'a>,
+    endpoints: &'a [&'a str],
+    processors: &'a Named<'a, Arc<Processor>>,
+    /// Each group id so far, and its queue.
+    groups: BTreeMap<String, String>,
+}
+
+pub fn read_all<'a>(
+    section: &Value<'a>,
+    service: &Service,
+    providers: &Providers,
+    endpoints: &[&str],
+    processors: &Named<Arc<Processor>>,
+) -> Named<'a, Arc<Queue>> {
+    let mut context = Context { service, providers, endpoints, processors, groups: BTreeMap::new() };
+    section.named(|name, table| read(name, table, &mut context).map(Arc::new))
+}
+
+fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
+    let (keys, zone) = (Keys::of(table), context.service.time_zone);
+    let processor = processor(table, &keys, context);
+    let provider = context.providers.chosen_kafka(table, &keys.provider);
+    let format = keys.format.read();
+    let wants_avro = format.map(|format| format == Format::Avro);
+    let topic = keys.topic.value.as_deref();
+    let avro = avro::read((&keys.avro, &keys.format.format), wants_avro, topic, provider, context.providers);
+    let is_maximo = matches!(format, Some(Format::Maximo(_)));
+    if is_maximo {
+        let direction = "\"inbound\" (or \"outbound\"), which says whether the sender or the destination routes";
+        let start = "\"latest\" (or each partition's next offset); \"earliest\" repeats all that Maximo has processed";
+        keys.direction.require(table, direction);
+        keys.start.require(table, start);
+    }
+
+    let sequential = keys.mode.value == Some(Mode::Sequential);
+    let continuous_only = [&*keys.order_by, &keys.concurrency, &keys.checkpoint_interval, &keys.max_unsaved];
+    for value in continuous_only.into_iter().filter(|value| sequential && value.is_set()) {
+        let hint = "a sequential queue sends one message at a time and saves after each; remove this key";
+        value.reject_key("is for continuous queues only", hint);
+    }
+    // Maximo is not known to key its records, and takes a partition's one at a time.
+    let one_at_a_time = sequential || is_maximo && !keys.order_by.is_set() && !keys.concurrency.is_set();
+    let instance = keys.instance.read(None, zone);
+    let of_partition = |value: &Value| Some(value.table(instances::Keys::of).read(Some(&instance), zone));
+    let retry_schedule = keys.retry_schedule.parse(|text| Schedule::parse(text, zone));
+
+    Some(Queue {
+        name: name.into(),
+        avro,
+        direction: keys.direction.value,
+        start: keys.start.value,
+        instances: instances::by_partition(&keys.instances, of_partition),
+        retry_schedule: retry_schedule.unwrap_or_else(|| instance.schedule.clone()),
+        instance,
+        max_try_count: Some(keys.max_try_count.value).filter(|count| *count > 0),
+        retry_backoff: keys.retry_backoff.value,
+        order_by: keys.order_by.value,
+        concurrency: if one_at_a_time { 1 } else { keys.concurrency.value },
+        checkpoint_interval: keys.checkpoint_interval.value,
+        max_unsaved: if sequential { 1 } else { keys.max_unsaved.value },
+        max_message_size: keys.limits.max_message_size.value,
+        max_parked: keys.limits.max_parked.value,
+        max_parked_bytes: keys.limits.max_parked_bytes.value,
+        retention: keys.retention.value,
+        group_id: claim_group(name, table, keys.group_id, context),
+        tracking: keys.tracking.value,
+        // These come last because they may give up.
+        format: format?,
+        topic: keys.topic.value?,
+        mode: keys.mode.value?,
+        processor: processor?,
+        provider: provider?.into(),
+    })
+}
+
+fn processor(table: &Table, Keys { endpoint, processor, .. }: &Keys, context: &Context) -> Option<Arc<Processor>> {
+    // A later file cannot remove a key, so it may replace either of the two with the other.
+    if !processor.is_set() || endpoint.overrides(processor) {
+        endpoint.require(table, "\"NAME\"");
+        let endpoint = Some(endpoint.reference("endpoints", context.endpoints)?.into());
+        return Some(Arc::new(Processor { name: None, routes: vec![Route { endpoint, ..Route::default() }] }));
+    } else if endpoint.is_set() && !processor.overrides(endpoint) {
+        endpoint.reject_key("is set as well as `processor`", "keep one; a processor's routes name their end points");
+    }
+    context.processors.get(processor.reference("processors", &context.processors.names())?).cloned()
+}
+
+fn group_id(text: &str) -> Result<String, String> {
+    match text.len() {
+        1..=249 if text.chars().all(|c| c.is_ascii_graphic()) => Ok(text.to_owned()),
+        _ => Err("a group id is up to 249 ASCII characters, without spaces".into()),
+    }
+}
+
+fn claim_group(queue: &str, table: &Table, written: Field<Option<String>>, context: &mut Context) -> String {
+    let group = written.value.unwrap_or_else(|| format!("{}.{queue}", context.service.name));
+    if let Some(other) = context.groups.insert(group.clone(), queue.into()) {
+        let fault = format!("shares its consumer group with the queue `{other}`");
+        let hint = "they would take partitions and positions from each other; give each its own `group_id`";
+        if written.at.is_set() { written.at.reject(fault, hint) } else { table.reject(fault, hint) }
+    }
+    group
+}

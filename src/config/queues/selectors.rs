@@ -1,0 +1,116 @@
+//! `order_by` and `tracking`, and the selectors that they may hold.
+
+use std::{fmt, time::Duration};
+
+use crate::config::reader::{Kind, Shape, Syntax, Table, Value, keys, kinds::*, units::*};
+
+const EXAMPLES: &str = r#"write { json = "$.wonum" }, { xml = "//WORKORDER/WONUM" } or { header = "wonum" }"#;
+const ORDERS: [(&str, OrderBy); 2] = [("key", OrderBy::Key), ("none", OrderBy::None)];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum OrderBy {
+    Key,
+    None,
+    /// Never empty.
+    Value(Vec<Selector>),
+}
+
+/// As TOML. The store keeps this text to notice a change, so it must stay as it is.
+impl fmt::Display for OrderBy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let table = |selector: &Selector| match selector {
+            Selector::Header(name) => format!("{{ header = {} }}", serde_json::Value::from(name.to_ascii_lowercase())),
+            Selector::Json(path) => format!("{{ json = {} }}", serde_json::Value::from(&**path)),
+            Selector::Xml(path) => format!("{{ xml = {} }}", serde_json::Value::from(&**path)),
+        };
+        match self {
+            Self::Key => f.write_str("\"key\""),
+            Self::None => f.write_str("\"none\""),
+            Self::Value(selectors) => write!(f, "[{}]", selectors.iter().map(table).collect::<Vec<_>>().join(", ")),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Selector {
+    Header(String),
+    Json(String),
+    Xml(String),
+}
+
+#[derive(Debug)]
+pub struct Tracking {
+    /// Empty to search by the record's key.
+    pub search: Vec<Selector>,
+    pub keep: Duration,
+    pub store_payload: bool,
+}
+
+impl Tracking {
+    /// The default, which also applies to what is left of a queue that is no longer tracked.
+    pub const KEEP: Duration = Duration::from_secs(7 * 86_400);
+}
+
+keys! {
+    struct SelectorKeys {
+        /// A record header's name.
+        header: Option<String> = line(),
+        /// A JSON path, such as $.wonum
+        json: Option<String> = source(Syntax::JsonPath),
+        /// An XML path, such as //WORKORDER/WONUM
+        xml: Option<String> = source(Syntax::XmlPath),
+    }
+}
+
+keys! {
+    pub struct TrackingKeys {
+        /// The value by which a message is found. By default the record's key.
+        search: Option<Vec<Selector>> = Kind::new(one_or_several(), selectors),
+        /// How long a message's record is kept. By default 7d.
+        keep: Option<Duration> = duration(SECOND..=3650 * DAY),
+        /// Keeps each payload too.
+        store_payload: bool = boolean().or("false"),
+    }
+}
+
+pub fn order_by() -> Kind<Option<OrderBy>> {
+    Kind::new(Shape::Either(vec![words_of(&ORDERS), one_or_several()]), |value| {
+        if value.is_table() || value.is_list() {
+            selectors(value).map(OrderBy::Value)
+        } else if value.text()?.starts_with(['$', '/']) {
+            value.reject("must name the path's language", EXAMPLES);
+            None
+        } else {
+            value.choice(&ORDERS)
+        }
+    })
+}
+
+pub fn tracking(table: &Table) -> Option<Tracking> {
+    let TrackingKeys { search, keep, store_payload } = TrackingKeys::of(table);
+    let (search, keep) = (search.value.unwrap_or_default(), keep.value.unwrap_or(Tracking::KEEP));
+    Some(Tracking { search, keep, store_payload: store_payload.value })
+}
+
+fn one_or_several() -> Shape {
+    Shape::Either(vec![Shape::Table(SelectorKeys::declarations), Shape::Tables(SelectorKeys::declarations)])
+}
+
+fn selectors(value: &Value) -> Option<Vec<Selector>> {
+    match value.is_list() {
+        true => value.non_empty_list(selector),
+        false => value.is_set().then(|| selector(value)).flatten().map(|selector| vec![selector]),
+    }
+}
+
+fn selector(value: &Value) -> Option<Selector> {
+    if !value.is_table() {
+        value.reject("must hold selectors", EXAMPLES);
+        return None;
+    }
+    let SelectorKeys { header, json, xml } = value.table(SelectorKeys::of);
+    if [&header, &json, &xml].iter().filter(|field| field.is_set()).count() != 1 {
+        value.reject("needs exactly one of `header`, `json` and `xml`", format!("{EXAMPLES}, or a list of them"));
+    }
+    header.value.map(Selector::Header).or(json.value.map(Selector::Json)).or(xml.value.map(Selector::Xml))
+}
