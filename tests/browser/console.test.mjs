@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
 import { after, afterEach, before, test } from 'node:test';
 
-import { PASSWORD, PATIENCE, axeSource, startInstallation, until } from './installation.mjs';
+import { axeSource, PASSWORD, PATIENCE, startInstallation, until } from './installation.mjs';
 
 let site, page;
 const faults = [];
@@ -14,7 +14,10 @@ async function visitor(path) {
   context.setDefaultTimeout(PATIENCE);
   const page = await context.newPage();
   page.on('pageerror', (error) => faults.push(error.message));
-  page.on('console', (message) => /Content.Security.Policy|Trusted/.test(message.text()) && faults.push(message.text()));
+  page.on(
+    'console',
+    (message) => /Content.Security.Policy|Trusted/.test(message.text()) && faults.push(message.text()),
+  );
   await page.goto(path);
   return page;
 }
@@ -34,7 +37,10 @@ async function signIn(page, name, password = PASSWORD) {
 /** Sends to cqin, and answers with the id of the parked message once it has that status. */
 async function park(key, body, status = 'hold') {
   const { offset, partition } = await site.api(`/queues/cqin/messages?key=${key}`, body);
-  const find = async () => (await site.api(`/parked?key=${key}&status=${status}`)).items.find((row) => row.offset === offset && row.partition === partition);
+  const find = async () =>
+    (await site.api(`/parked?key=${key}&status=${status}`)).items.find(
+      (row) => row.offset === offset && row.partition === partition,
+    );
   return (await until(`${key} to be parked`, find)).id;
 }
 
@@ -58,7 +64,11 @@ async function isAccessible(page, colorSchemes = ['light']) {
     await page.emulateMedia({ colorScheme });
     const { violations } = await page.evaluate(() => axe.run({ resultTypes: ['violations'], preload: false }));
     const serious = violations.filter(({ impact }) => ['serious', 'critical'].includes(impact));
-    assert.deepEqual(serious.map(({ id, nodes }) => `${id}: ${nodes[0].html}`), [], `${page.url()} in ${colorScheme}`);
+    assert.deepEqual(
+      serious.map(({ id, nodes }) => `${id}: ${nodes[0].html}`),
+      [],
+      `${page.url()} in ${colorScheme}`,
+    );
   }
 }
 
@@ -95,13 +105,19 @@ test('a blocked queue is found from the overview, and drains once its message is
   await page.getByRole('link', { name: 'Overview' }).click();
   await sees(page, 'Nothing needs you.');
   await page.getByRole('img', { name: /^21 delivered and 1 failed/ }).waitFor();
-  assert.deepEqual(site.target.accepted.map(({ body }) => body), [broken.replace('BAD', 'BEDFORD'), ...backlog].map((text) => Buffer.from(text)));
+  assert.deepEqual(
+    site.target.accepted.map(({ body }) => body),
+    [broken.replace('BAD', 'BEDFORD'), ...backlog].map((text) => Buffer.from(text)),
+  );
   await page.getByRole('link', { name: 'Audit' }).click();
   await page.getByRole('row', { name: /day-shift Edit Message 1 .* typo in the site/ }).waitFor();
 });
 
 test('a few of a group are tried first, then the rest after seeing the count, and no other group is touched', async () => {
-  await site.api('/queues/cqin/messages/lines', Array.from({ length: 12 }, (_, number) => `EARLY ${number}`).join('\n'));
+  await site.api(
+    '/queues/cqin/messages/lines',
+    Array.from({ length: 12 }, (_, number) => `EARLY ${number}`).join('\n'),
+  );
   const other = await park('other', 'BAD other');
   await page.goto('/parked');
   const group = page.getByRole('listitem').filter({ hasText: 'the asset is missing' });
@@ -144,7 +160,10 @@ test('of two operators who edit at once, or delete during a retry, one wins and 
   const id = await park('race', 'BAD race');
   const rival = await signIn(await visitor('/'), 'night-shift');
   await sees(rival, 'Needs attention');
-  for (const [editing, text] of [[page, 'mine'], [rival, 'theirs']]) {
+  for (const [editing, text] of [
+    [page, 'mine'],
+    [rival, 'theirs'],
+  ]) {
     await beginEdit(editing, id);
     await correct(editing, 'BAD', text);
   }
@@ -177,7 +196,10 @@ test('HTML, a formula and terminal escapes stay text on every page and in the ex
     await sees(page, '<img src=x alt=markup><b>bold</b>');
     assert.equal(await page.locator('main img, main b').count(), 0);
   }
-  const [download] = await Promise.all([page.waitForEvent('download'), page.getByRole('link', { name: 'Export CSV' }).click()]);
+  const [download] = await Promise.all([
+    page.waitForEvent('download'),
+    page.getByRole('link', { name: 'Export CSV' }).click(),
+  ]);
   const rows = (await readFile(await download.path(), 'utf8')).trim().split('\n');
   assert.equal(rows.length, 2);
   assert(rows[1].includes(`"'=1+1 BAD`), rows[1]);
@@ -186,7 +208,14 @@ test('HTML, a formula and terminal escapes stay text on every page and in the ex
 test('a 5 MB payload is drawn only in part, and an edit deep within it changes nothing else', async () => {
   const line = Buffer.from('<ASSET><NAME>Caf\xe9 pump</NAME></ASSET>\r\n', 'latin1');
   const half = Buffer.alloc(line.length * 64_000, line);
-  const payload = (site) => Buffer.concat([Buffer.from('<?xml version="1.0" encoding="ISO-8859-1"?><A>'), half, Buffer.from(`<S>${site}</S>`), half, Buffer.from('</A>')]);
+  const payload = (site) =>
+    Buffer.concat([
+      Buffer.from('<?xml version="1.0" encoding="ISO-8859-1"?><A>'),
+      half,
+      Buffer.from(`<S>${site}</S>`),
+      half,
+      Buffer.from('</A>'),
+    ]);
   await page.goto(`/parked/${await park('large', payload('BAD'))}`);
   await sees(page, 'only the start is shown');
   assert((await page.locator('main').textContent()).length < 200_000);
@@ -231,14 +260,34 @@ test('a viewer is led back to the page they asked for, and has nothing to press 
   await isAccessible(viewer);
   await sees(await signIn(viewer, 'helpdesk'), 'BAD viewed');
   await viewer.setViewportSize({ width: 360, height: 700 });
-  for (const path of ['/', '/parked', `/parked/${id}`, '/instances', '/queues/cqin', '/endpoints', '/browse', '/alerts', '/audit']) {
+  for (const path of [
+    '/',
+    '/parked',
+    `/parked/${id}`,
+    '/instances',
+    '/queues/cqin',
+    '/endpoints',
+    '/browse',
+    '/alerts',
+    '/audit',
+  ]) {
     await viewer.goto(path);
     await viewer.locator('td, .record, pre').first().waitFor();
-    assert.equal(await viewer.getByRole('button', { name: /Retry|Try|Hold|Delete|Edit|Pause|Seek|Send|Run/ }).count(), 0, path);
+    assert.equal(
+      await viewer.getByRole('button', { name: /Retry|Try|Hold|Delete|Edit|Pause|Seek|Send|Run/ }).count(),
+      0,
+      path,
+    );
     assert.equal(await viewer.evaluate(() => document.documentElement.scrollWidth), 360, path);
     await isAccessible(viewer);
   }
-  assert.equal(await viewer.evaluate((id) => fetch(`/api/v1/parked/${id}/delete`, { method: 'POST' }).then(({ status }) => status), id), 403);
+  assert.equal(
+    await viewer.evaluate(
+      (id) => fetch(`/api/v1/parked/${id}/delete`, { method: 'POST' }).then(({ status }) => status),
+      id,
+    ),
+    403,
+  );
   await press(viewer, 'Sign out');
   await viewer.goto('/audit');
   await viewer.waitForURL('**/sign-in?next=%2Faudit');
@@ -248,7 +297,11 @@ test('a viewer is led back to the page they asked for, and has nothing to press 
 test('an alert leads to the messages that it is about', async () => {
   await park('alerted', 'BAD alerted');
   await page.goto('/alerts');
-  await page.getByRole('row', { name: /Messages held.*unknown site/ }).first().getByRole('link', { name: 'Work on it here' }).click();
+  await page
+    .getByRole('row', { name: /Messages held.*unknown site/ })
+    .first()
+    .getByRole('link', { name: 'Work on it here' })
+    .click();
   await page.waitForURL(/\/parked\?queue=cqin&error_group=\w+$/);
   await sees(page, 'unknown site');
 });
@@ -266,7 +319,11 @@ test('a record is found by its key, with what happened to it', async () => {
 });
 
 test('single sign-on gives the role that the claim names, and no entry without one', async () => {
-  for (const [account, outcome] of [['admin', 'oidc:admin operator'], ['auditor', 'oidc:auditor viewer'], ['guest', 'guest has no role here']]) {
+  for (const [account, outcome] of [
+    ['admin', 'oidc:admin operator'],
+    ['auditor', 'oidc:auditor viewer'],
+    ['guest', 'guest has no role here'],
+  ]) {
     site.provider.account = account;
     const newcomer = await visitor('/endpoints');
     await newcomer.getByRole('link', { name: 'Use single sign-on' }).click();

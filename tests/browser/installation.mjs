@@ -39,9 +39,13 @@ async function startTarget() {
   const target = await listen(async (request, response) => {
     const body = await buffer(request);
     await target.delay;
-    const objection = body.includes('BAD') ? 'unknown site' : body.includes('EARLY') && !target.isReady && 'the asset is missing';
+    const objection = body.includes('BAD')
+      ? 'unknown site'
+      : body.includes('EARLY') && !target.isReady && 'the asset is missing';
     if (!objection) target.accepted.push({ queue: request.headers['siding-queue'], body });
-    response.writeHead(objection ? 422 : 200).end(objection ? `${objection}${body.includes('<img') ? `: ${body}` : ''}` : '');
+    response
+      .writeHead(objection ? 422 : 200)
+      .end(objection ? `${objection}${body.includes('<img') ? `: ${body}` : ''}` : '');
   });
   return Object.assign(target, { accepted: [], isReady: false });
 }
@@ -58,14 +62,20 @@ async function startProvider(callback) {
     claims: { profile: ['preferred_username', 'groups'] },
     features: { devInteractions: { enabled: false } },
     ttl: { AccessToken: 60, Grant: 60, IdToken: 60, Interaction: 60, Session: 60 },
-    findAccount: (_, id) => ({ accountId: id, claims: () => ({ sub: id, preferred_username: id, groups: ['staff', id] }) }),
+    findAccount: (_, id) => ({
+      accountId: id,
+      claims: () => ({ sub: id, preferred_username: id, groups: ['staff', id] }),
+    }),
   });
   const serve = provider.callback();
   return server.on('request', async (request, response) => {
     if (!request.url.startsWith('/interaction/')) return serve(request, response);
     const grant = new provider.Grant({ accountId: server.account, clientId: 'siding' });
     grant.addOIDCScope('openid profile');
-    await provider.interactionFinished(request, response, { login: { accountId: server.account }, consent: { grantId: await grant.save() } });
+    await provider.interactionFinished(request, response, {
+      login: { accountId: server.account },
+      consent: { grantId: await grant.save() },
+    });
   });
 }
 
@@ -77,8 +87,11 @@ export async function startInstallation() {
   const [target, provider] = [await startTarget(), await startProvider(`${url}/sign-in/callback`)];
   const run = (command, input) => execFileSync(SIDING_BINARY, command, { cwd: folder, input, encoding: 'utf8' }).trim();
   const hash = run(['hash-password'], `${PASSWORD}\n`);
-  const queue = (queue, mode) => `queues.${queue} = { topic = "${name}.${queue}", mode = "${mode}", endpoint = "erp", max_try_count = 1, tracking = {} }`;
-  writeFileSync(`${folder}/queues.toml`, `
+  const queue = (queue, mode) =>
+    `queues.${queue} = { topic = "${name}.${queue}", mode = "${mode}", endpoint = "erp", max_try_count = 1, tracking = {} }`;
+  writeFileSync(
+    `${folder}/queues.toml`,
+    `
     service = { name = "${name}", listen = "127.0.0.1:${spare.port}", public_url = "${url}" }
     providers.kafka.bootstrap_servers = "${SIDING_TEST_KAFKA}"
     endpoints.erp = { type = "http", url = "http://127.0.0.1:${target.port}" }
@@ -94,16 +107,30 @@ export async function startInstallation() {
     client_id = "siding"
     client_secret = "a secret+with:signs"
     roles = { admin = "operator", auditor = "viewer" }
-  `);
+  `,
+  );
   run(['topics', 'create']);
-  const siding = spawn(SIDING_BINARY, ['serve'], { cwd: folder, env: { ...process.env, RUST_LOG: 'error' }, stdio: ['ignore', 'inherit', 'inherit'] });
+  const siding = spawn(SIDING_BINARY, ['serve'], {
+    cwd: folder,
+    env: { ...process.env, RUST_LOG: 'error' },
+    stdio: ['ignore', 'inherit', 'inherit'],
+  });
   process.on('exit', () => siding.kill('SIGKILL'));
   const flags = ['--disable-gpu', '--disable-background-networking', '--disable-component-update'];
   const browser = await installed('playwright-core').chromium.launch({ executablePath: CHROMIUM, args: flags });
-  await until('siding to listen', () => fetch(`${url}/readyz`).then((response) => response.ok, () => false));
+  await until('siding to listen', () =>
+    fetch(`${url}/readyz`).then(
+      (response) => response.ok,
+      () => false,
+    ),
+  );
 
   async function api(path, body) {
-    const response = await fetch(`${url}/api/v1${path}`, { method: body ? 'POST' : 'GET', body, headers: { authorization: `Bearer ${TOKEN}` } });
+    const response = await fetch(`${url}/api/v1${path}`, {
+      method: body ? 'POST' : 'GET',
+      body,
+      headers: { authorization: `Bearer ${TOKEN}` },
+    });
     assert(response.ok, `${path}: ${response.status}`);
     return response.json();
   }

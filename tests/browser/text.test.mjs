@@ -8,7 +8,10 @@ import { changes } from '../../src/console/assets/diff.js';
 import { check, layOut } from '../../src/console/assets/syntax.js';
 
 let seed = 1;
-const random = (below) => (seed = (seed * 48_271) % 2_147_483_647) % below;
+function random(below) {
+  seed = (seed * 48_271) % 2_147_483_647;
+  return seed % below;
+}
 const pick = (choices, most) => Array.from({ length: random(most) }, () => choices[random(choices.length)]);
 
 function edit(bytes, change) {
@@ -27,7 +30,11 @@ test('an edit keeps the encoding, the byte order mark and every line end', () =>
   for (let round = 0; round < 500; round++) {
     const [start, end] = [0, 1].map(() => pick(['a', 'b', 'é', '\n', '\r\n', '\r'], 12).join(''));
     const encoded = encodings[round % encodings.length];
-    assert.deepEqual(edit(encoded(`${start}OLD${end}`), (text) => text.replace('OLD', 'ü')), encoded(`${start}ü${end}`), JSON.stringify([start, end]));
+    assert.deepEqual(
+      edit(encoded(`${start}OLD${end}`), (text) => text.replace('OLD', 'ü')),
+      encoded(`${start}ü${end}`),
+      JSON.stringify([start, end]),
+    );
   }
 });
 
@@ -47,22 +54,40 @@ test('the changes between two lists turn the first into the second, however many
   for (let round = 0; round < 300; round++) {
     const [before, after] = [0, 1].map(() => pick([...'abcdefgh'], round % 100 ? 12 : 3000));
     const result = [...before];
-    for (const { from, to, removed, added } of changes(before, after).reverse()) result.splice(from, removed, ...after.slice(to, to + added));
+    for (const { from, to, removed, added } of changes(before, after).reverse())
+      result.splice(from, removed, ...after.slice(to, to + added));
     assert.deepEqual(result, after);
   }
-  assert.deepEqual(changes([...'abcd'], [...'axcy']), [{ from: 1, to: 1, removed: 1, added: 1 }, { from: 3, to: 3, removed: 1, added: 1 }]);
+  assert.deepEqual(changes([...'abcd'], [...'axcy']), [
+    { from: 1, to: 1, removed: 1, added: 1 },
+    { from: 3, to: 3, removed: 1, added: 1 },
+  ]);
 });
 
 test('XML that is not well formed is told from XML that is', () => {
   const sound = '<?xml version="1.0"?>\n<!-- <a> & --><p:a b="1>2" c=\'&amp;\'><b/><![CDATA[<&]]>&#233;</p:a>\n';
   assert.equal(check('XML', sound), null);
-  for (const broken of ['', '<a>', '<a></b>', '<a b=1/>', '<a b="1" b="2"/>', '<a>&</a>', '<a/><a/>', '<a/>x', '<a>1 < 2</a>', '<a><!-- </a>']) {
+  for (const broken of [
+    '',
+    '<a>',
+    '<a></b>',
+    '<a b=1/>',
+    '<a b="1" b="2"/>',
+    '<a>&</a>',
+    '<a/><a/>',
+    '<a/>x',
+    '<a>1 < 2</a>',
+    '<a><!-- </a>',
+  ]) {
     assert.notEqual(check('XML', broken), null, broken);
   }
 });
 
 test('laying out adds only white space', () => {
   const text = (kind, source) => [...layOut(kind, source)].map(([, piece]) => piece).join('');
-  assert.equal(text('JSON', '{"a":[1.10,{}],"b":"x,\\"{"}'), '{\n  "a": [\n    1.10,\n    {}\n  ],\n  "b": "x,\\"{"\n}');
+  assert.equal(
+    text('JSON', '{"a":[1.10,{}],"b":"x,\\"{"}'),
+    '{\n  "a": [\n    1.10,\n    {}\n  ],\n  "b": "x,\\"{"\n}',
+  );
   assert.equal(text('XML', '<a><b>1</b><c/></a>'), '<a>\n  <b>1</b>\n  <c/>\n</a>');
 });

@@ -6,40 +6,84 @@ import { sentence } from './words.js';
 /** Longer than the service lets a query run. */
 const READ_LIMIT_MS = 70_000;
 
+/** @param {string} method @param {string} path @param {RequestInit & { query?: Query }} [options] */
 export async function call(method, path, { query, ...options } = {}) {
   const signal = method === 'GET' ? AbortSignal.timeout(READ_LIMIT_MS) : undefined;
   const response = await fetch(link(`/api/v1${path}`, query), { method, signal, ...options }).catch(() => {
-    const advice = method === 'GET' ? 'Check the service and your connection.' : 'Look whether it took effect before you repeat it.';
+    const advice =
+      method === 'GET' ? 'Check the service and your connection.' : 'Look whether it took effect before you repeat it.';
     throw new Error(`Siding did not answer. ${advice}`);
   });
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(sentence(detail ?? `the answer was HTTP ${response.status}`)), { status: response.status });
+  throw Object.assign(new Error(sentence(detail ?? `the answer was HTTP ${response.status}`)), {
+    status: response.status,
+  });
 }
 
+/**
+ * @template {string} Path
+ * @param {Path} path
+ * @param {Query} [query]
+ * @returns {Promise<Answer<'get', Path>>}
+ */
 export const get = async (path, query) => (await call('GET', path, { query })).json();
-export const list = async (path, query) => (await get(path, query)).items;
+/**
+ * @template {string} Path
+ * @param {Path} path
+ * @param {Query} [query]
+ * @returns {Promise<Items<Path>>}
+ */
+export const list = async (path, query) => (await (await call('GET', path, { query })).json()).items;
+/**
+ * @template {string} Path
+ * @param {Path} path
+ * @param {object} body
+ * @returns {Promise<Answer<'post', Path>>}
+ */
 export const post = async (path, body = {}) => (await call('POST', path, { body: JSON.stringify(body) })).json();
 
-/** `null` for a tombstone. */
+/**
+ * `null` for a tombstone.
+ * @param {string | number} id
+ * @param {number} revision
+ */
 export async function payloadOf(id, revision) {
   const response = await call('GET', `/parked/${id}/payload`, { query: { revision } });
   return response.headers.has('siding-tombstone') ? null : new Uint8Array(await response.arrayBuffer());
 }
 
-/** Yields a bulk action's progress after each chunk. */
+/**
+ * Yields a bulk action's progress after each chunk.
+ * @param {object} request
+ */
 export async function* bulk(request) {
-  const response = await call('POST', '/parked/bulk', { body: JSON.stringify(request), headers: { accept: 'application/x-ndjson' } });
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = '', last;
-  for (let read; !(read = await reader.read().catch(() => ({ done: true }))).done; ) {
+  const response = await call('POST', '/parked/bulk', {
+    body: JSON.stringify(request),
+    headers: { accept: 'application/x-ndjson' },
+  });
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = '';
+  /** @type {BulkChunk | undefined} */
+  let last;
+  for (;;) {
+    const read = await reader?.read().catch(() => null);
+    if (!read || read.done) break;
     const lines = (rest + read.value).split('\n');
-    rest = lines.pop();
+    rest = lines.pop() ?? '';
     for (const line of lines) {
-      last = JSON.parse(line);
-      if (last.detail) throw new Error(sentence(last.detail));
+      const chunk = JSON.parse(line);
+      if (chunk.detail) throw new Error(sentence(chunk.detail));
+      last = /** @type {BulkChunk} */ (chunk);
       yield last;
     }
   }
-  if (!last || last.count + last.skipped < last.total) throw new Error('The connection broke before all were done. The audit trail has the count.');
+  if (!last || last.count + last.skipped < last.total)
+    throw new Error('The connection broke before all were done. The audit trail has the count.');
 }
+
+/** For a filter. @returns {Promise<Choice[]>} */
+export const queueChoices = async () => [
+  ['', 'All'],
+  ...(await list('/queues')).map(({ name }) => /** @type {Choice} */ ([name])),
+];

@@ -2,14 +2,26 @@
 
 import { changes } from './diff.js';
 
+const MARKS = { 'utf-8': [0xef, 0xbb, 0xbf], 'utf-16le': [0xff, 0xfe], 'utf-16be': [0xfe, 0xff] };
+
+/** @param {Bytes} bytes */
 const ascii = (bytes) => String.fromCharCode(...bytes.subarray(0, 200));
 
+/** @param {ArrayLike<number>[]} parts */
 function join(parts) {
   const whole = new Uint8Array(parts.reduce((sum, part) => sum + part.length, 0));
-  parts.reduce((at, part) => (whole.set(part, at), at + part.length), 0);
+  let at = 0;
+  for (const part of parts) {
+    whole.set(part, at);
+    at += part.length;
+  }
   return whole;
 }
 
+/** @param {string} text */
+const utf8 = (text) => new TextEncoder().encode(text);
+
+/** @param {boolean} littleEndian @returns {(text: string) => Bytes} */
 function utf16(littleEndian) {
   return (text) => {
     const view = new DataView(new ArrayBuffer(2 * text.length));
@@ -18,27 +30,42 @@ function utf16(littleEndian) {
   };
 }
 
-/** For an encoding with one byte to a character. */
+/**
+ * For an encoding with one byte to a character.
+ * @param {string} name
+ * @returns {(text: string) => Bytes}
+ */
 function singleByte(name) {
   const characters = new TextDecoder(name).decode(Uint8Array.from({ length: 256 }, (_, byte) => byte));
   const bytes = new Map([...characters].map((character, byte) => [character, byte]));
-  return (text) => Uint8Array.from(text, (character) => {
-    if (!bytes.has(character)) throw new Error(`This payload is ${name}, which has no “${character}”. Write it as an escape or a character reference.`);
-    return bytes.get(character);
-  });
+  return (text) =>
+    Uint8Array.from(text, (character) => {
+      const byte = bytes.get(character);
+      if (byte === undefined)
+        throw new Error(
+          `This payload is ${name}, which has no “${character}”. Write it as an escape or a character reference.`,
+        );
+      return byte;
+    });
 }
 
-/** `{ text, encoding, encode }`, or null if the bytes are not text that can be written back exactly. */
+/**
+ * `{ text, encoding, encode }`, or null if the bytes are not text that can be written back exactly.
+ * @param {Bytes} bytes
+ */
 export function decode(bytes) {
-  const mark = [[0xef, 0xbb, 0xbf], [0xff, 0xfe], [0xfe, 0xff]].find((mark) => mark.every((byte, at) => bytes[at] === byte)) ?? [];
+  const [marked, mark = []] =
+    Object.entries(MARKS).find(([, mark]) => mark.every((byte, at) => bytes[at] === byte)) ?? [];
   const declared = /^<\?xml[^>]*encoding=["'](iso-8859-\d+|windows-125\d)["']/i.exec(ascii(bytes))?.[1].toLowerCase();
-  const marked = { 0xef: 'utf-8', 0xff: 'utf-16le', 0xfe: 'utf-16be' }[mark[0]];
-  for (const encoding of marked ?? declared ? [marked ?? declared] : ['utf-8', 'windows-1252']) {
+  const stated = marked ?? declared;
+  for (const encoding of stated ? [stated] : ['utf-8', 'windows-1252']) {
     try {
       const text = new TextDecoder(encoding, { fatal: true, ignoreBOM: true }).decode(bytes.subarray(mark.length));
       // Any bytes at all read as a single-byte encoding, so there control characters tell that it is not text.
       if ((encoding.startsWith('utf') ? /\0/ : /[\0-\x08\x0e-\x1a]/).test(text)) return null;
-      const write = { 'utf-8': (text) => new TextEncoder().encode(text), 'utf-16le': utf16(true), 'utf-16be': utf16(false) }[encoding] ?? singleByte(encoding);
+      const write =
+        { 'utf-8': utf8, 'utf-16le': utf16(true), 'utf-16be': utf16(false) }[encoding] ?? singleByte(encoding);
+      /** @param {string} text */
       const encode = (text) => join([mark, write(text)]);
       if (same(encode(text), bytes)) return { text, encoding, encode };
     } catch {
@@ -48,19 +75,30 @@ export function decode(bytes) {
   return null;
 }
 
+/** @param {Bytes} a @param {Bytes} b */
 export const same = (a, b) => a.length === b.length && a.every((byte, at) => byte === b[at]);
 
-/** As a text area shows it. */
+/**
+ * As a text area shows it.
+ * @param {string} text
+ */
 export const withPlainLineEnds = (text) => text.replace(/\r\n?/g, '\n');
 
-/** Gives each line of `edited` the end that it had in `original`. A new line gets the most common one. */
+/**
+ * Gives each line of `edited` the end that it had in `original`. A new line gets the most common one.
+ * @param {string} original
+ * @param {string} edited
+ */
 export function restoreLineEnds(original, edited) {
   const ends = original.match(/\r\n?|\n/g) ?? [];
-  const kinds = ['\n', '\r\n', '\r'].map((kind) => [kind, ends.filter((end) => end === kind).length]).sort((a, b) => b[1] - a[1]);
-  const usual = kinds[0][0];
-  if (kinds[1][1] === 0) return edited.replaceAll('\n', usual);
+  const kinds = ['\n', '\r\n', '\r']
+    .map((end) => ({ end, count: ends.filter((one) => one === end).length }))
+    .sort((a, b) => b.count - a.count);
+  const usual = kinds[0].end;
+  if (kinds[1].count === 0) return edited.replaceAll('\n', usual);
 
   const [before, after] = [withPlainLineEnds(original).split('\n'), edited.split('\n')];
+  /** @type {string[]} */
   const restored = [];
   let old = 0;
   for (const { from, removed, added } of [...changes(before, after), { from: before.length, removed: 0, added: 0 }]) {
@@ -73,7 +111,11 @@ export function restoreLineEnds(original, edited) {
 
 const PAIRS = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, '0'));
 
-/** Sixteen bytes to a line. With `annotated`, each line also has its offset and its ASCII. */
+/**
+ * Sixteen bytes to a line. With `annotated`, each line also has its offset and its ASCII.
+ * @param {Bytes} bytes
+ * @param {boolean} [annotated]
+ */
 export function toHex(bytes, annotated) {
   const lines = [];
   for (let at = 0; at < bytes.length; at += 16) {
@@ -85,6 +127,7 @@ export function toHex(bytes, annotated) {
   return lines.join('\n');
 }
 
+/** @param {string} text */
 export function fromHex(text) {
   const digits = text.replace(/\s/g, '');
   if (/[^0-9a-f]/i.test(digits) || digits.length % 2) throw new Error('Write each byte as two hexadecimal digits.');

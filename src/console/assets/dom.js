@@ -1,32 +1,49 @@
 // Builds elements and keeps a page fresh. A string is always a text node here, never markup.
 
-export const main = document.querySelector('main');
+export const main = /** @type {HTMLElement} */ (document.querySelector('main'));
 export const operates = document.body.dataset.role === 'operator';
 const REFRESH_MS = 2000;
 const NOTICE_MS = 8000;
 
-const nodes = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+/** @param {Child} child @returns {(Node | string)[]} */
+function nodes(child) {
+  if (Array.isArray(child)) return child.flatMap(nodes);
+  if (typeof child === 'number') return [String(child)];
+  return child ? [child] : [];
+}
 
-/** `h('a.button', { href }, 'Open')`. The attributes may be left out; false, null and '' are no children. */
+/**
+ * `h('a.button', { href }, 'Open')`. The attributes may be left out; false, null and '' are no children.
+ * @template {string} Selector
+ * @param {Selector} selector
+ * @param {[Attributes | Child, ...Child[]] | []} rest
+ */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split('.');
   const isDrawing = ['svg', 'rect'].includes(tag);
   const element = isDrawing ? document.createElementNS('http://www.w3.org/2000/svg', tag) : document.createElement(tag);
   if (classes.length) element.classList.add(...classes);
-  for (const [name, value] of Object.entries(rest[0]?.constructor === Object ? rest.shift() : {})) {
-    if (name.startsWith('on')) element[name] = value;
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? '' : value);
+  const attributes = /** @type {Attributes} */ (rest[0]?.constructor === Object ? rest.shift() : {});
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith('on')) Object.assign(element, { [name]: value });
+    else if (value !== false && value != null) element.setAttribute(name, value === true ? '' : String(value));
   }
-  element.append(...nodes(rest));
-  return element;
+  element.append(...nodes(/** @type {Child} */ (rest)));
+  return /** @type {ElementOf<Selector>} */ (element);
 }
 
+/** @param {Element} parent @param {...Child} children */
 export const fill = (parent, ...children) => parent.replaceChildren(...nodes(children));
 
-/** Like `fill`, but leaves alone what has not changed, so that the focus and a selection survive a refresh. */
+/**
+ * Like `fill`, but leaves alone what has not changed, so that the focus and a selection survive a refresh.
+ * @param {Element} parent
+ * @param {...Child} children
+ */
 export function patch(parent, ...children) {
   const [old, fresh] = [[...parent.childNodes], [...h('div', children).childNodes]];
-  const identity = (node) => `${node.nodeName} ${node.dataset?.key}`;
+  /** @param {Node} node */
+  const identity = (node) => `${node.nodeName} ${node instanceof HTMLElement ? node.dataset.key : undefined}`;
   const wanted = new Set(fresh.map(identity));
   const kept = old.filter((node) => wanted.has(identity(node)) || node.remove());
   fresh.forEach((node, index) => {
@@ -34,39 +51,49 @@ export function patch(parent, ...children) {
     const placed = at < 0 ? node : update(kept.splice(at, 1)[0], node);
     if (parent.childNodes[index] !== placed) parent.insertBefore(placed, parent.childNodes[index] ?? null);
   });
-  kept.forEach((node) => node.remove());
+  for (const node of kept) node.remove();
 }
 
+/** @param {ChildNode} node @param {ChildNode} fresh */
 function update(node, fresh) {
-  if (node.nodeType === Node.TEXT_NODE) {
-    if (node.data !== fresh.data) node.data = fresh.data;
+  if (!(node instanceof Element && fresh instanceof Element)) {
+    if (node.nodeValue !== fresh.nodeValue) node.nodeValue = fresh.nodeValue;
     return node;
   }
   // Whether a <details> is open is the reader's choice.
-  for (const name of node.getAttributeNames()) if (!fresh.hasAttribute(name) && name !== 'open') node.removeAttribute(name);
+  for (const name of node.getAttributeNames())
+    if (!fresh.hasAttribute(name) && name !== 'open') node.removeAttribute(name);
   for (const { name, value } of fresh.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
-  Object.assign(node, { onclick: fresh.onclick, onchange: fresh.onchange });
-  if (node.type === 'checkbox') node.checked = fresh.checked;
+  if (fresh instanceof HTMLElement) Object.assign(node, { onclick: fresh.onclick, onchange: fresh.onchange });
+  if (fresh instanceof HTMLInputElement && fresh.type === 'checkbox') Object.assign(node, { checked: fresh.checked });
   patch(node, [...fresh.childNodes]);
   return node;
 }
 
+/** @param {Failure} error */
 export function problem(error) {
   const signIn = error.status === 401 && h('a', { href: '/sign-in', target: '_blank' }, 'Sign in in a new tab');
   return h('p.problem', { role: 'alert' }, error.message, ' ', signIn);
 }
 
+/** @type {Set<() => Promise<void>>} */
 const refreshers = new Set();
 export const refresh = () => Promise.all([...refreshers].map((again) => again()));
 
-/** A region that `draw` fills now, after each action and every few seconds. On a failure it keeps what it showed. */
+/**
+ * A region that `draw` fills now, after each action and every few seconds. On a failure it keeps what it showed.
+ * @param {() => Promise<Child>} draw
+ */
 export function live(draw) {
   const [fault, content] = [h('div'), h('div.stack', h('p.empty', 'Loading…'))];
-  let timer, latest = 0, drawn = false;
+  let [timer, latest, drawn] = [0, 0, false];
   async function again() {
     const [round, began] = [++latest, performance.now()];
     clearTimeout(timer);
-    const { children, error } = await draw().then((children) => ({ children }), (error) => ({ error }));
+    const { children, error } = await draw().then(
+      (children) => ({ children, error: null }),
+      (error) => ({ children: null, error }),
+    );
     if (round !== latest) return;
     if (!error || !drawn) patch(content, children);
     drawn ||= !error;
@@ -81,60 +108,103 @@ export function live(draw) {
   return h('div.stack', fault, content);
 }
 
-/** Says what came of an action. `lasting` ones stay until they are dismissed or the next one comes. */
+/**
+ * Says what came of an action. `lasting` ones stay until they are dismissed or the next one comes.
+ * @param {Child} content
+ */
 export function notify(content, lasting = false) {
   const dismiss = h('button.quiet', { onclick: () => notice.remove() }, 'Dismiss');
+  /** @type {HTMLElement} */
   const notice = h('div.notice', h('span', content), dismiss);
-  fill(document.querySelector('#notices'), notice);
+  document.querySelector('#notices')?.replaceChildren(notice);
   if (!lasting) setTimeout(() => notice.remove(), NOTICE_MS);
 }
 
+/** @param {string} title @param {Child} [lead] @param {...Child} actions */
 export function heading(title, lead, ...actions) {
   document.title = document.title.replace(/^.* · /, `${title} · `);
   return h('div.heading', h('div', h('h1', title), lead && h('p.lead', lead)), h('div.actions', actions));
 }
 
+/** @param {string} title @param {string} [advice] */
 export const empty = (title, advice) => h('div.empty', h('strong', title), advice && h('p', advice));
 
+/** @param {string} title @param {Child} actions @param {...Child} children */
 export const card = (title, actions, ...children) =>
   h('section.card', { 'data-key': title }, h('header', h('h2', title), h('div.actions', actions)), children);
 
+/** @param {string} label @param {HTMLElement} control @param {string} [hint] */
 export const field = (label, control, hint) => h('label', label, control, hint && h('small', hint));
 
+/** @param {string} name @param {Choice[]} choices @param {string} [chosen] */
 export function select(name, choices, chosen) {
+  /** @param {Choice} choice */
   const option = ([value, label = value]) => h('option', { value, selected: value === chosen }, label);
   return h('select', { name }, choices.map(option));
 }
 
+/** @param {[string, Child][]} pairs */
 export const facts = (pairs) =>
-  h('dl.facts', pairs.filter(([, value]) => value || value === 0).map(([name, value]) => [h('dt', name), h('dd', value)]));
+  h(
+    'dl.facts',
+    pairs.filter(([, value]) => value || value === 0).map(([name, value]) => [h('dt', name), h('dd', value)]),
+  );
 
-/** A column is `[title, cell, class]`. On a phone each row becomes a block, and its cells carry their titles. */
+/**
+ * A column is `[title, cell, class]`. On a phone each row becomes a block, and its cells carry their titles.
+ * @template Row
+ * @param {Maybe<Column<Row> | false | ''>[]} columns
+ * @param {Row[]} rows
+ * @param {(row: Row) => string | number | null} key
+ */
 export function table(columns, rows, key = () => null) {
-  const head = ([title, , kind]) => h('th', { scope: 'col', class: kind }, kind === 'act' ? h('span.unseen', title) : title);
-  const label = (title, kind) => typeof title === 'string' && kind !== 'act' && title;
-  const cells = (row) => columns.map(([title, cell, kind]) => h('td', { class: kind, 'data-label': label(title, kind) }, h('div', cell(row))));
-  return h('table', h('thead', h('tr', columns.map(head))), h('tbody', rows.map((row) => h('tr', { 'data-key': key(row) }, cells(row)))));
+  const shown = columns.filter((column) => Array.isArray(column));
+  const head = shown.map(([title, , kind]) =>
+    h('th', { scope: 'col', class: kind }, kind === 'act' ? h('span.unseen', title) : title),
+  );
+  const labels = shown.map(([title, , kind]) => typeof title === 'string' && kind !== 'act' && title);
+  const body = rows.map((row) => {
+    const cells = shown.map(([, cell, kind], at) =>
+      h('td', { class: kind, 'data-label': labels[at] }, h('div', cell(row))),
+    );
+    return h('tr', { 'data-key': key(row) }, cells);
+  });
+  return h('table', h('thead', h('tr', head)), h('tbody', body));
 }
 
 /** The page's own query, without empty values. */
 export const query = Object.fromEntries([...new URLSearchParams(location.search)].filter(([, value]) => value));
 
+/** @param {string} path @param {Query} parameters */
 export function link(path, parameters = {}) {
-  const search = new URLSearchParams(Object.entries(parameters).filter(([, value]) => value != null && value !== '')).toString();
+  const given = Object.entries(parameters).filter(([, value]) => value != null && value !== '');
+  const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)])).toString();
   return search ? `${path}?${search}` : path;
 }
 
+/** @param {Maybe<string | number>} next */
 export function pager(next, onward = 'Next page') {
+  /** @param {Maybe<string | number>} after @param {string} label */
   const to = (after, label) => h('a.button', { href: link(location.pathname, { ...query, after }) }, label);
   return (next || query.after) && h('footer.actions', query.after && to(null, 'First page'), next && to(next, onward));
 }
 
-/** A form whose values become the page's query, so that a view can be bookmarked and shared. */
+/**
+ * A form whose values become the page's query, so that a view can be bookmarked and shared.
+ * @param {(values: Values) => Query} convert
+ * @param {...Child} children
+ */
 export function filters(convert, ...children) {
-  function onsubmit(event) {
+  const form = h('form.filters', { role: 'search' }, children);
+  form.onsubmit = (event) => {
     event.preventDefault();
-    location.assign(link(location.pathname, convert(Object.fromEntries(new FormData(event.target)))));
-  }
-  return h('form.filters', { role: 'search', onsubmit }, children);
+    location.assign(link(location.pathname, convert(valuesOf(form))));
+  };
+  return form;
 }
+
+/** Without its files. @param {HTMLFormElement} form @returns {Values} */
+export const valuesOf = (form) =>
+  Object.fromEntries(
+    [...new FormData(form)].flatMap(([name, value]) => (typeof value === 'string' ? [[name, value]] : [])),
+  );

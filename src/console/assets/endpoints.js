@@ -5,12 +5,14 @@ import { list } from './api.js';
 import { empty, fill, h, heading, live, main, table } from './dom.js';
 import { age, badge, queueLink } from './words.js';
 
+/** @param {Endpoint} endpoint */
 function health({ state, since, reason }) {
-  if (state === 'up') return h('span.muted', 'No outage is known.');
+  if (state === 'up' || !since) return h('span.muted', 'No outage is known.');
   if (state === 'paused') return `Paused by an operator ${age(since)} ago.`;
   return [reason, h('small', `Down for ${age(since)}. Siding keeps probing it, and uses no tries.`)];
 }
 
+/** @type {Column<Endpoint>[]} */
 const columns = [
   ['End point', ({ name, type }) => [h('strong', name), h('small', type)], 'first'],
   ['State', ({ state }) => badge(state)],
@@ -19,7 +21,14 @@ const columns = [
   ['Actions', (endpoint) => h('div.actions', endpointButton(endpoint)), 'act'],
 ];
 
-fill(main, heading('End points', 'Where messages are delivered. Pause one for its maintenance.'), live(async () => {
-  const endpoints = await list('/endpoints');
-  return h('div.card', endpoints.length ? table(columns, endpoints, ({ name }) => name) : empty('No end point serves your queues'));
-}));
+fill(
+  main,
+  heading('End points', 'Where messages are delivered. Pause one for its maintenance.'),
+  live(async () => {
+    const endpoints = await list('/endpoints');
+    return h(
+      'div.card',
+      endpoints.length ? table(columns, endpoints, ({ name }) => name) : empty('No end point serves your queues'),
+    );
+  }),
+);

@@ -5,10 +5,13 @@ import { get, list } from './api.js';
 import { card, empty, fill, h, heading, link, live, main, pager, query, table } from './dom.js';
 import { badge, capital, cut, messageLink, number, relative, sentence, span, stamp } from './words.js';
 
-const name = /^\/queues\/(.*)/.exec(location.pathname)?.[1];
+const name = /^\/queues\/(.*)/.exec(location.pathname)?.[1] ?? '';
 
-const schedule = (text) => (text === 'always' ? 'Always' : /^(\d+[a-z]+ ?)+$/.test(text) ? `Every ${text}` : h('code', text));
+/** @param {string} text */
+const schedule = (text) =>
+  text === 'always' ? 'Always' : /^(\d+[a-z]+ ?)+$/.test(text) ? `Every ${text}` : h('code', text);
 
+/** @param {Queue} queue @param {Partition[]} partitions @param {number} [only] */
 function controls(queue, partitions, only) {
   const { pause, resume, run, seek } = queueButtons(queue, only);
   const working = partitions.filter((one) => one.state !== 'inactive' && !isPausedItself(one));
@@ -16,31 +19,59 @@ function controls(queue, partitions, only) {
   return [partitions.some(isPausedItself) && resume, working.length > 0 && [isScheduled && run, pause], seek];
 }
 
+/** @param {Partition} partition */
 function why({ state, reason, blocked_by: blocker, retention_left_seconds: left }) {
   if (!reason) return null;
-  const text = state === 'blocked' && blocker ? ['By ', messageLink(blocker, `message ${blocker}`)] : cut(sentence(reason), name ? 600 : 90);
+  const text =
+    state === 'blocked' && blocker
+      ? ['By ', messageLink(blocker, `message ${blocker}`)]
+      : cut(sentence(reason), name ? 600 : 90);
   const isStopped = !['running', 'idle'].includes(state);
-  return (isStopped || name) && h('small', text, isStopped && left != null && ` · Kafka keeps what is unread for ${span(left * 1000)}`);
+  return (
+    (isStopped || name) &&
+    h('small', text, isStopped && left != null && ` · Kafka keeps what is unread for ${span(left * 1000)}`)
+  );
 }
 
+/** @param {Queue} queue */
 function instances(queue) {
-  const retry = { instance: `${queue.name}-retry`, schedule: queue.retry_schedule, last_run_at: queue.last_retry_at, next_run_at: queue.next_retry_at };
-  const own = (cell) => (row) => row !== retry && cell(row);
+  const retry = {
+    instance: `${queue.name}-retry`,
+    schedule: queue.retry_schedule ?? 'always',
+    last_run_at: queue.last_retry_at,
+    next_run_at: queue.next_retry_at,
+  };
+  /** @param {(row: Partition) => Child} cell @returns {(row: Partition | typeof retry) => Child} */
+  const own = (cell) => (row) => 'state' in row && cell(row);
+  /** @type {(Column<Partition | typeof retry> | false)[]} */
   const columns = [
     ['Instance', (row) => h('strong', row.instance), 'first'],
-    ['State', (row) => (row === retry ? h('span.muted', `${number(queue.parked.retry)} to retry`) : [badge(row.state), why(row)]), 'state'],
+    [
+      'State',
+      (row) =>
+        'state' in row ? [badge(row.state), why(row)] : h('span.muted', `${number(queue.parked.retry)} to retry`),
+      'state',
+    ],
     ['Schedule', (row) => schedule(row.schedule)],
     ['Last run', (row) => relative(row.last_run_at)],
     ['Next firing', (row) => relative(row.next_run_at)],
     ['Node', own((row) => row.node ?? '–')],
     ['Lag', own((row) => [number(row.lag), name && h('small', `at offset ${row.next_offset ?? '–'}`)]), 'number'],
-    name && queue.partitions.length > 1 && ['Actions', own((row) => h('div.actions', controls(queue, [row], row.partition))), 'act'],
+    name !== '' &&
+      queue.partitions.length > 1 && [
+        'Actions',
+        own((row) => h('div.actions', controls(queue, [row], row.partition))),
+        'act',
+      ],
   ];
-  return table(columns.filter(Boolean), [...queue.partitions, retry], (row) => row.instance);
+  return table(columns, [...queue.partitions, retry], (row) => row.instance);
 }
 
+/** @param {Answer<'get', '/queues/QUEUE/runs'>} page */
 function runs(page) {
-  const took = (run) => Date.parse(run.finished_at) - Date.parse(run.started_at);
+  /** @param {Run} run */
+  const took = (run) => Date.parse(run.finished_at ?? '') - Date.parse(run.started_at);
+  /** @type {Column<Run>[]} */
   const columns = [
     ['Instance', (run) => run.instance, 'first'],
     ['Started', (run) => stamp(run.started_at)],
@@ -48,15 +79,33 @@ function runs(page) {
     ['Delivered', (run) => number(run.delivered), 'number'],
     ['Failed', (run) => number(run.failed), 'number'],
   ];
-  const none = empty('No runs yet', 'An instance with a schedule records each of its runs. One that always streams has none.');
-  return card('Run history', null, page.items.length ? table(columns, page.items) : none, pager(page.next, 'Earlier runs'));
+  const none = empty(
+    'No runs yet',
+    'An instance with a schedule records each of its runs. One that always streams has none.',
+  );
+  return card(
+    'Run history',
+    null,
+    page.items.length ? table(columns, page.items) : none,
+    pager(page.next, 'Earlier runs'),
+  );
 }
 
 async function one() {
-  const [queue, page] = await Promise.all([get(`/queues/${name}`), get(`/queues/${name}/runs`, { limit: 20, after: query.after })]);
+  const [queue, page] = await Promise.all([
+    get(`/queues/${name}`),
+    get(`/queues/${name}/runs`, { limit: 20, after: query.after }),
+  ]);
+  /** @param {string} label @param {string} path */
   const to = (label, path) => h('a.button.quiet', { href: link(path, { queue: name }) }, label);
   return [
-    heading(name, `${capital(queue.mode)}, ${queue.direction}, from topic ${queue.topic}`, to('Parked messages', '/parked'), to('Browse', '/browse'), to('Audit', '/audit')),
+    heading(
+      name,
+      `${capital(queue.mode)}, ${queue.direction}, from topic ${queue.topic}`,
+      to('Parked messages', '/parked'),
+      to('Browse', '/browse'),
+      to('Audit', '/audit'),
+    ),
     queue.warning && h('p.caution', sentence(queue.warning)),
     card('Instances', controls(queue, queue.partitions), instances(queue)),
     runs(page),
@@ -64,8 +113,15 @@ async function one() {
 }
 
 async function all() {
+  /** @param {Queue} queue */
   const more = (queue) => h('a.button.quiet', { href: `/queues/${queue.name}` }, 'Partitions and runs');
-  return (await list('/queues')).map((queue) => card(queue.name, [more(queue), controls(queue, queue.partitions)], h('div.even', instances(queue))));
+  return (await list('/queues')).map((queue) =>
+    card(queue.name, [more(queue), controls(queue, queue.partitions)], h('div.even', instances(queue))),
+  );
 }
 
-fill(main, !name && heading('Instances', 'Each partition has an instance that reads it, and each queue one that retries.'), live(name ? one : all));
+fill(
+  main,
+  !name && heading('Instances', 'Each partition has an instance that reads it, and each queue one that retries.'),
+  live(name ? one : all),
+);

@@ -8,23 +8,40 @@ import { editor } from './editor.js';
 import { comparable, difference, headerList, payloadView } from './payload.js';
 import { badge, capital, count, cut, messageLink, number, queueLink, relative, size, stamp } from './words.js';
 
-const id = location.pathname.split('/').pop();
-const [payload, payloadButtons, side] = [h('div'), h('div.actions'), h('div.stack')];
-const body = h('div.columns', { hidden: true }, h('div.stack', card('Payload', payloadButtons, payload), h('div.stack', { id: 'history' })), side);
-let shown = null, isEditing = false;
+const id = location.pathname.split('/').pop() ?? '';
+const [payload, payloadButtons, past, side] = [
+  h('div'),
+  h('div.actions'),
+  h('div.stack', { id: 'history' }),
+  h('div.stack'),
+];
+const body = h('div.columns', { hidden: true }, h('div.stack', card('Payload', payloadButtons, payload), past), side);
+/** The revision on the page. @type {number | null} */
+let shown = null;
+let isEditing = false;
 
+/** @param {ParkedDetail} message */
 function standing({ status, behind, due_at: due, endpoint }) {
-  if (behind && status === 'hold') return ['It is on hold. Once retried, it still waits for ', messageLink(behind, `message ${behind}`), ', which is ahead of it.'];
+  if (behind && status === 'hold')
+    return [
+      'It is on hold. Once retried, it still waits for ',
+      messageLink(behind, `message ${behind}`),
+      ', which is ahead of it.',
+    ];
   if (behind) return ['It waits for ', messageLink(behind, `message ${behind}`), ', which is ahead of it in its lane.'];
   return {
     hold: 'It is not sent again until someone retries it.',
-    retry: Date.parse(due) > Date.now() ? ['It is tried again ', relative(due), ' at the earliest. To edit it, hold it first.'] : 'It is due for another try.',
+    retry:
+      Date.parse(due ?? '') > Date.now()
+        ? ['It is tried again ', relative(due), ' at the earliest. To edit it, hold it first.']
+        : 'It is due for another try.',
     waiting: 'It is next in its lane, and goes when its instance runs and its end point is up.',
     delivered: `It reached ${endpoint ?? 'its end point'}.`,
     deleted: 'It was deleted, and will not be delivered unless it is reopened.',
   }[status];
 }
 
+/** @param {ParkedDetail} message */
 function summary(message) {
   const offered = Object.keys(ACTIONS).filter((action) => ACTIONS[action].from.includes(message.status));
   const buttons = !isEditing && [
@@ -35,8 +52,12 @@ function summary(message) {
   return [heading(`Message ${id}`, [badge(message.status), ' ', standing(message)], buttons), error];
 }
 
+/** @param {ParkedDetail} message */
 async function edit(message) {
-  const [bytes, original] = await Promise.all([payloadOf(id, message.revision), message.revision ? payloadOf(id, 0) : undefined]);
+  const [bytes, original] = await Promise.all([
+    payloadOf(id, message.revision),
+    message.revision ? payloadOf(id, 0) : undefined,
+  ]);
   function close() {
     [isEditing, shown] = [false, null];
     refresh().then(() => main.focus());
@@ -44,77 +65,162 @@ async function edit(message) {
   isEditing = true;
   fill(payloadButtons);
   fill(payload, editor(message, bytes ?? new Uint8Array(), message.revision ? original : bytes, close));
-  payload.querySelector('textarea').focus();
+  payload.querySelector('textarea')?.focus();
 }
 
+/** @param {ParkedDetail} message @param {number} revision */
 async function showPayload(message, revision) {
   const [bytes, original] = await Promise.all([payloadOf(id, revision), revision ? payloadOf(id, 0) : undefined]);
   if (isEditing) return;
-  const choices = message.revisions.map(({ revision }) => [String(revision), revision ? `Revision ${revision}` : 'Original']);
+  /** @type {Choice[]} */
+  const choices = message.revisions.map(({ revision }) => [
+    String(revision),
+    revision ? `Revision ${revision}` : 'Original',
+  ]);
   const chooser = choices.length > 1 && select('revision', choices, String(revision));
   if (chooser) {
     chooser.ariaLabel = 'Revision';
-    chooser.onchange = () => showPayload(message, Number(chooser.value)).then(() => payloadButtons.firstChild.focus(), (error) => notify(error.message));
+    chooser.onchange = () =>
+      showPayload(message, Number(chooser.value)).then(
+        () => payloadButtons.querySelector('select')?.focus(),
+        (error) => notify(error.message),
+      );
   }
-  fill(payloadButtons, chooser, bytes && h('a.button.quiet', { href: link(`/api/v1/parked/${id}/payload`, { revision }), download: `message-${id}` }, 'Download'));
-  fill(payload, payloadView(bytes), revision > 0 && h('div.stack.padded', h('h3', 'Difference from the original'), difference(...comparable(original, bytes))));
+  fill(
+    payloadButtons,
+    chooser,
+    bytes &&
+      h(
+        'a.button.quiet',
+        { href: link(`/api/v1/parked/${id}/payload`, { revision }), download: `message-${id}` },
+        'Download',
+      ),
+  );
+  fill(
+    payload,
+    payloadView(bytes),
+    revision > 0 &&
+      h('div.stack.padded', h('h3', 'Difference from the original'), difference(...comparable(original, bytes))),
+  );
 }
 
+/** @param {ParkedDetail} message */
 function timeline({ history, audit }) {
   const tries = history.map(({ started_at: at, outcome, revision, duration_ms: took, error, reply }) => {
-    const sent = outcome === 'invalid' ? 'Not sent' : `Sent ${revision ? `revision ${revision}` : 'the original'}, ${number(took)} ms`;
-    const answer = reply && !error?.includes(reply) && h('details', h('summary', 'The reply'), h('pre.code', { tabindex: 0 }, reply));
-    return [at, outcome, h('p', badge(outcome), ' ', h('span.muted', sent)), error && h('p.detail', error), answer];
+    const sent =
+      outcome === 'invalid'
+        ? 'Not sent'
+        : `Sent ${revision ? `revision ${revision}` : 'the original'}, ${number(took)} ms`;
+    const answer =
+      reply &&
+      !error?.includes(reply) &&
+      h('details', h('summary', 'The reply'), h('pre.code', { tabindex: 0 }, reply));
+    return {
+      at,
+      kind: outcome,
+      content: [h('p', badge(outcome), ' ', h('span.muted', sent)), error && h('p.detail', error), answer],
+    };
   });
   const actions = audit.map(({ at, actor, action, note }) => {
     const done = ACTIONS[action]?.done ?? (action === 'edit' ? 'Edited' : capital(action));
-    return [at, 'person', h('p', `${done} by `, h('strong', actor)), note && h('p.detail', `“${note}”`)];
+    return {
+      at,
+      kind: 'person',
+      content: [h('p', `${done} by `, h('strong', actor)), note && h('p.detail', `“${note}”`)],
+    };
   });
-  const events = [...actions, ...tries].sort(([a], [b]) => Date.parse(a) - Date.parse(b)).reverse();
-  const entry = ([at, kind, ...content]) => h(`li.${kind}`, { 'data-key': at + kind }, h('div', content), h('small', stamp(at)));
-  return card('History', null, events.length ? h('ol.timeline', events.map(entry)) : h('p.padded.muted', 'It has not been tried yet.'));
+  const events = [...actions, ...tries].sort((a, b) => Date.parse(a.at) - Date.parse(b.at)).reverse();
+  const entries = events.map(({ at, kind, content }) =>
+    h(`li.${kind}`, { 'data-key': at + kind }, h('div', content), h('small', stamp(at))),
+  );
+  return card(
+    'History',
+    null,
+    events.length ? h('ol.timeline', entries) : h('p.padded.muted', 'It has not been tried yet.'),
+  );
 }
 
+/** @param {ParkedDetail} message @param {Followers} followers @param {Queue | null} queue */
 function waiting(message, followers, queue) {
-  const partition = queue?.mode === 'sequential' && queue.partitions.find((one) => one.partition === message.partition);
+  const partition =
+    queue?.mode === 'sequential' ? queue.partitions.find((one) => one.partition === message.partition) : null;
   if (['delivered', 'deleted'].includes(message.status)) {
     const left = partition && (partition.lag ? `${count(partition.lag, 'message')} unread.` : 'Nothing is unread.');
     return partition && card('Its queue now', null, h('p.padded', badge(partition.state), ' ', left));
   }
   const unread = partition?.lag ?? 0;
   const total = followers.count + unread;
-  const where = unread > 0 && (followers.count ? ` ${number(unread)} of them are still in Kafka.` : ' They are still in Kafka.');
-  const browse = unread > 0 && h('a', { href: link('/browse', { queue: message.queue, partition: message.partition }) }, 'Browse them');
+  const where =
+    unread > 0 && (followers.count ? ` ${number(unread)} of them are still in Kafka.` : ' They are still in Kafka.');
+  const browse =
+    unread > 0 &&
+    h('a', { href: link('/browse', { queue: message.queue, partition: message.partition }) }, 'Browse them');
   const parked = followers.first.map((follower) => h('li', messageLink(follower.id), badge(follower.status)));
   const text = total ? `${count(total, 'message')} must wait for this one.` : 'Nothing waits for this message.';
-  return card('Behind it', null, h('div.stack.padded', h('p', text, where, ' ', browse), parked.length > 0 && h('ul.plain', parked)));
+  return card(
+    'Behind it',
+    null,
+    h('div.stack.padded', h('p', text, where, ' ', browse), parked.length > 0 && h('ul.plain', parked)),
+  );
 }
 
-const details = (message) => card('Details', null, h('div.padded', facts([
-  ['Queue', queueLink(message.queue)],
-  ['Position', `Partition ${message.partition}, offset ${message.offset}`],
-  ['Key', message.key_base64 ? `${cut(message.key_base64, 500)} (base64)` : cut(message.key ?? '', 500)],
-  ['System', message.system],
-  ['Interface', message.interface],
-  ['End point', message.endpoint],
-  ['Tries', message.tries],
-  ['Size', size(message.size)],
-  ['Written', message.timestamp && stamp(message.timestamp)],
-  ['Parked', stamp(message.parked_at)],
-  ['Cause', message.error_group && h('a', { href: link('/parked', { error_group: message.error_group }) }, 'Messages with this error')],
-])));
+/** @param {ParkedDetail} message */
+const details = (message) =>
+  card(
+    'Details',
+    null,
+    h(
+      'div.padded',
+      facts([
+        ['Queue', queueLink(message.queue)],
+        ['Position', `Partition ${message.partition}, offset ${message.offset}`],
+        ['Key', message.key_base64 ? `${cut(message.key_base64, 500)} (base64)` : cut(message.key ?? '', 500)],
+        ['System', message.system],
+        ['Interface', message.interface],
+        ['End point', message.endpoint],
+        ['Tries', message.tries],
+        ['Size', size(message.size)],
+        ['Written', message.timestamp && stamp(message.timestamp)],
+        ['Parked', stamp(message.parked_at)],
+        [
+          'Cause',
+          message.error_group &&
+            h('a', { href: link('/parked', { error_group: message.error_group }) }, 'Messages with this error'),
+        ],
+      ]),
+    ),
+  );
 
-fill(main, live(async () => {
-  const message = await get(`/parked/${id}`).catch((error) => {
-    if (![400, 403, 404].includes(error.status)) throw error;
-    return { missing: error };
-  });
-  body.hidden = Boolean(message.missing) && !isEditing;
-  if (message.missing) return [heading('No such message', null, h('a.button', { href: '/parked' }, 'See the parked messages')), problem(message.missing)];
-  // A queue that has left the configuration has no status, and its messages can still be read.
-  const [followers, queue] = await Promise.all([get(`/parked/${id}/followers`), get(`/queues/${message.queue}`).catch(() => null)]);
-  if (!isEditing && shown !== message.revision) await showPayload(message, message.revision).then(() => (shown = message.revision));
-  patch(body.querySelector('#history'), timeline(message));
-  patch(side, waiting(message, followers, queue), details(message), message.headers.length > 0 && card('Headers', null, h('div.padded', headerList(message.headers))));
-  return summary(message);
-}), body);
+fill(
+  main,
+  live(async () => {
+    const message = await get(`/parked/${id}`).catch((error) => {
+      if (![400, 403, 404].includes(error.status)) throw error;
+      return { missing: error };
+    });
+    body.hidden = 'missing' in message && !isEditing;
+    if ('missing' in message)
+      return [
+        heading('No such message', null, h('a.button', { href: '/parked' }, 'See the parked messages')),
+        problem(message.missing),
+      ];
+    // A queue that has left the configuration has no status, and its messages can still be read.
+    const [followers, queue] = await Promise.all([
+      get(`/parked/${id}/followers`),
+      get(`/queues/${message.queue}`).catch(() => null),
+    ]);
+    if (!isEditing && shown !== message.revision) {
+      await showPayload(message, message.revision);
+      shown = message.revision;
+    }
+    patch(past, timeline(message));
+    patch(
+      side,
+      waiting(message, followers, queue),
+      details(message),
+      message.headers.length > 0 && card('Headers', null, h('div.padded', headerList(message.headers))),
+    );
+    return summary(message);
+  }),
+  body,
+);

@@ -2,99 +2,213 @@
 
 import { ACTIONS, actOn, actOnAll, button } from './actions.js';
 import { get, list } from './api.js';
-import { card, empty, field, fill, filters, h, heading, link, live, main, operates, pager, patch, query, select, table } from './dom.js';
+import {
+  card,
+  empty,
+  field,
+  fill,
+  filters,
+  h,
+  heading,
+  link,
+  live,
+  main,
+  operates,
+  pager,
+  patch,
+  query,
+  select,
+  table,
+} from './dom.js';
 import { badge, capital, count, cut, fromLocal, messageLink, number, relative, toLocal } from './words.js';
 
 const PAGE = 50;
 const GROUPS = 12;
 const TRIAL = 5;
-const STATUSES = [['', 'Open'], ['hold', 'On hold'], ['retry', 'Retrying'], ['waiting', 'Waiting'], ['delivered', 'Delivered'], ['deleted', 'Deleted'], ['all', 'All']];
+/** @type {Choice[]} */
+const STATUSES = [
+  ['', 'Open'],
+  ['hold', 'On hold'],
+  ['retry', 'Retrying'],
+  ['waiting', 'Waiting'],
+  ['delivered', 'Delivered'],
+  ['deleted', 'Deleted'],
+  ['all', 'All'],
+];
 const MORE = { key: 'Key', system: 'System', interface: 'Interface', endpoint: 'End point', partition: 'Partition' };
 
-const { after, ...filter } = query;
-if (/^\d+$/.test(filter.partition)) filter.partition = Number(filter.partition);
+const { after, ...given } = query;
+/** @type {Query} */
+const filter = /^\d+$/.test(given.partition) ? { ...given, partition: Number(given.partition) } : given;
 const isFiltered = Object.keys(filter).length > 0;
+/** @type {Set<number>} */
 const chosen = new Set();
 
-/** A link may name what the list of choices lacks, and the form must still show it. */
+/**
+ * A link may name what the list of choices lacks, and the form must still show it.
+ * @param {string} name
+ * @param {Choice[]} choices
+ */
 const choose = (name, choices) => {
   const given = query[name] ?? '';
   return select(name, choices.some(([value]) => value === given) ? choices : [...choices, [given]], given);
 };
 
-function form(queues) {
-  const input = (name, type, value = query[name]) => h('input', { name, type, value, step: type === 'datetime-local' && 1 });
+/** @param {{ name: string }[]} queues */
+const queueChooser = (queues) =>
+  choose('queue', [['', 'All'], ...queues.map(({ name }) => /** @type {Choice} */ ([name]))]);
+
+function form() {
+  /** @param {string} name @param {string} type */
+  const input = (name, type, value = query[name]) =>
+    h('input', { name, type, value, step: type === 'datetime-local' && 1 });
+  /** @param {string} name @param {string} label */
   const time = (name, label) => field(label, input(name, 'datetime-local', toLocal(query[name])));
-  const more = [Object.entries(MORE).map(([name, label]) => field(label, input(name, 'text'))), time('since', 'Parked since'), time('until', 'Parked before')];
+  const more = [
+    Object.entries(MORE).map(([name, label]) => field(label, input(name, 'text'))),
+    time('since', 'Parked since'),
+    time('until', 'Parked before'),
+  ];
   return filters(
-    (values) => ({ ...values, since: fromLocal(values.since), until: fromLocal(values.until), error_group: query.error_group }),
+    (values) => ({
+      ...values,
+      since: fromLocal(values.since),
+      until: fromLocal(values.until),
+      error_group: query.error_group,
+    }),
     h('div.grow', field('Text in the error or payload', input('text', 'search'))),
-    field('Queue', choose('queue', [['', 'All'], ...queues.map((queue) => [queue.name])])),
+    field('Queue', queueChooser([])),
     field('Status', choose('status', STATUSES)),
     h('button', 'Search'),
     isFiltered && h('a.button.quiet', { href: '/parked' }, 'Clear'),
-    h('details', { open: [...Object.keys(MORE), 'since', 'until'].some((name) => name in query) }, h('summary', 'More filters'), h('div.filters', more)),
+    h(
+      'details',
+      { open: [...Object.keys(MORE), 'since', 'until'].some((name) => name in query) },
+      h('summary', 'More filters'),
+      h('div.filters', more),
+    ),
   );
 }
 
+/** @param {Answer<'get', '/error-groups'>} groups */
 function groupList(groups) {
+  /** @param {ErrorGroup} group */
   const row = (group) => {
     const within = { ...filter, error_group: group.id };
     const failing = group.parked.hold + group.parked.retry;
-    const about = h('small', group.queues.join(', '), ' · first ', relative(group.first_at), ' · latest ', relative(group.last_at));
+    const about = h(
+      'small',
+      group.queues.join(', '),
+      ' · first ',
+      relative(group.first_at),
+      ' · latest ',
+      relative(group.last_at),
+    );
     const buttons = failing > 0 && [
-      failing > 1 && button(`Try ${failing > TRIAL ? TRIAL : 'one'} first`, () => actOnAll('retry', within, failing > TRIAL ? TRIAL : 1)),
+      failing > 1 &&
+        button(`Try ${failing > TRIAL ? TRIAL : 'one'} first`, () =>
+          actOnAll('retry', within, failing > TRIAL ? TRIAL : 1),
+        ),
       button('Retry…', () => actOnAll('retry', within)),
       group.parked.retry > 0 && button('Hold…', () => actOnAll('hold', within)),
       button('Delete…', () => actOnAll('delete', within), 'quiet'),
     ];
     const cause = h('a.cause', { href: link('/parked', within) }, cut(group.example, 300));
-    return h('li', { 'data-key': group.id }, h('strong.tally', number(group.count)), h('div', cause, about), h('div.actions', buttons));
+    return h(
+      'li',
+      { 'data-key': group.id },
+      h('strong.tally', number(group.count)),
+      h('div', cause, about),
+      h('div.actions', buttons),
+    );
   };
-  const all = query.error_group && h('a', { href: link('/parked', { ...filter, error_group: null }) }, 'Show every cause');
-  const rest = groups.next && h('footer.muted', `These are the ${GROUPS} largest. Narrow the search to see the others.`);
+  const all =
+    query.error_group && h('a', { href: link('/parked', { ...filter, error_group: null }) }, 'Show every cause');
+  const rest =
+    groups.next && h('footer.muted', `These are the ${GROUPS} largest. Narrow the search to see the others.`);
   return (groups.items.length > 0 || all) && card('Errors by cause', all, h('ul.groups', groups.items.map(row)), rest);
 }
 
+/** @param {Answer<'get', '/parked'>} page */
 function messageList(page) {
   const { items } = page;
   const picked = items.filter((message) => chosen.has(message.id));
+  /** @param {string} label @param {ParkedMessage[]} messages */
   const tick = (label, messages) => {
+    /** @param {{ target: HTMLInputElement }} event */
     function onchange(event) {
-      messages.forEach(({ id }) => (event.target.checked ? chosen.add(id) : chosen.delete(id)));
-      patch(event.target.closest('section'), [...messageList(page).childNodes]);
+      for (const { id } of messages) chosen[event.target.checked ? 'add' : 'delete'](id);
+      patch(/** @type {HTMLElement} */ (event.target.closest('section')), [...messageList(page).childNodes]);
     }
-    return h('input', { type: 'checkbox', 'aria-label': label, checked: messages.every(({ id }) => chosen.has(id)), onchange });
+    return h('input', {
+      type: 'checkbox',
+      'aria-label': label,
+      checked: messages.every(({ id }) => chosen.has(id)),
+      onchange,
+    });
   };
+  /** @type {(Column<ParkedMessage> | false)[]} */
   const columns = [
-    operates && [tick('Select all on this page', items), (message) => tick(`Select message ${message.id}`, [message]), 'tick'],
+    operates && [
+      tick('Select all on this page', items),
+      (message) => tick(`Select message ${message.id}`, [message]),
+      'tick',
+    ],
     ['Message', (message) => [messageLink(message.id), h('small', cut(message.key ?? 'No key', 60))], 'first'],
     ['Status', (message) => badge(message.status)],
-    ['Queue', (message) => [message.queue, h('small', [message.system, message.interface].filter(Boolean).join(' · '))], 'origin'],
+    [
+      'Queue',
+      (message) => [message.queue, h('small', [message.system, message.interface].filter(Boolean).join(' · '))],
+      'origin',
+    ],
     ['Error', (message) => (message.error ? cut(message.error, 200) : h('span.muted', 'It has not failed.')), 'wide'],
     ['Tries', (message) => message.tries, 'number'],
     ['Parked', (message) => relative(message.parked_at), 'number'],
-  ].filter(Boolean);
+  ];
 
   const scope = picked.length ? picked : items;
-  const offered = Object.keys(ACTIONS).filter((action) => scope.some((message) => ACTIONS[action].from.includes(message.status)));
-  const act = (action) => button(`${capital(action)} ${picked.length ? 'selected' : 'all'}…`, () => (picked.length ? actOn(action, picked) : actOnAll(action, filter)));
-  const buttons = [picked.length > 0 && h('span.muted', `${count(picked.length, 'message')} selected`), offered.map(act)];
-  const none = isFiltered || after
-    ? empty('No message matches', 'Change the search, or look among the delivered and deleted ones.')
-    : empty('Nothing is parked', 'A message that cannot be delivered shows up here, with the reason.');
-  return card('Messages', buttons, items.length ? table(columns, items, (message) => message.id) : none, pager(page.next));
+  const offered = Object.keys(ACTIONS).filter((action) =>
+    scope.some((message) => ACTIONS[action].from.includes(message.status)),
+  );
+  /** @param {string} action */
+  const act = (action) =>
+    button(`${capital(action)} ${picked.length ? 'selected' : 'all'}…`, () =>
+      picked.length ? actOn(action, picked) : actOnAll(action, filter),
+    );
+  const buttons = [
+    picked.length > 0 && h('span.muted', `${count(picked.length, 'message')} selected`),
+    offered.map(act),
+  ];
+  const none =
+    isFiltered || after
+      ? empty('No message matches', 'Change the search, or look among the delivered and deleted ones.')
+      : empty('Nothing is parked', 'A message that cannot be delivered shows up here, with the reason.');
+  return card(
+    'Messages',
+    buttons,
+    items.length ? table(columns, items, (message) => message.id) : none,
+    pager(page.next),
+  );
 }
 
+/** @param {string} label @param {string} suffix */
 const download = (label, suffix) => h('a.button', { href: link(`/api/v1/parked/export.${suffix}`, filter) }, label);
-const search = h('div', form([]));
+const search = h('div', form());
 fill(
   main,
-  heading('Reprocessing', 'Messages that could not be delivered, and those that wait behind them.', download('Export CSV', 'csv'), download('Export JSON lines', 'jsonl')),
+  heading(
+    'Reprocessing',
+    'Messages that could not be delivered, and those that wait behind them.',
+    download('Export CSV', 'csv'),
+    download('Export JSON lines', 'jsonl'),
+  ),
   search,
   // Apart, so that the list never waits for a count of a million rows.
   live(async () => groupList(await get('/error-groups', { ...filter, limit: GROUPS }))),
   live(async () => messageList(await get('/parked', { ...filter, after, limit: PAGE }))),
 );
 // Without the names the form still works, and the regions below say what is wrong.
-Promise.all([list('/queues'), list('/sources')]).then((both) => search.querySelector('select').replaceWith(form(both.flat()).querySelector('select')), () => {});
+Promise.all([list('/queues'), list('/sources')]).then(
+  (both) => search.querySelector('select')?.replaceWith(queueChooser(both.flat())),
+  () => {},
+);

@@ -1,14 +1,23 @@
 // Checks and lays out JSON and XML. Both work on the text's own tokens, so a long number is never rounded.
 
 const DEEPEST_INDENT = 40;
+/** By their first character. @type {Record<string, 'JSON' | 'XML'>} */
+const KINDS = { '{': 'JSON', '[': 'JSON', '<': 'XML' };
 const JSON_TOKEN = /"(?:[^"\\]|\\.)*"?|[{}[\],:]|[^\s"{}[\],:]+/g;
-const XML_TOKEN = /<!--[^]*?(?:-->|$)|<!\[CDATA\[[^]*?(?:\]\]>|$)|<\?[^]*?(?:\?>|$)|<!DOCTYPE[^[>]*(?:\[[^]*?\]\s*)?>|<(?:[^<>"']|"[^"<]*"|'[^'<]*')*>?|[^<]+/g;
+const XML_TOKEN =
+  /<!--[\s\S]*?(?:-->|$)|<!\[CDATA\[[\s\S]*?(?:\]\]>|$)|<\?[\s\S]*?(?:\?>|$)|<!DOCTYPE[^[>]*(?:\[[\s\S]*?\]\s*)?>|<(?:[^<>"']|"[^"<]*"|'[^'<]*')*>?|[^<]+/g;
 const XML_TAG = /^<(\/?)([^\s/<>=!?"'&]+)((?:\s+[^\s/<>="'&]+\s*=\s*(?:"[^"]*"|'[^']*'))*)\s*(\/?)>$/;
 const BARE_AMPERSAND = /&(?![\w.:-]+;|#\d+;|#x[0-9a-fA-F]+;)/;
 
-export const kindOf = (text) => ({ '{': 'JSON', '[': 'JSON', '<': 'XML' })[/\S/.exec(text)?.[0]];
+/** @param {string} text @returns {'JSON' | 'XML' | undefined} */
+export const kindOf = (text) => KINDS[/\S/.exec(text)?.[0] ?? ''];
 
-/** What is wrong with `text` as JSON or XML, or null. */
+/**
+ * What is wrong with `text` as JSON or XML, or null.
+ * @param {string} kind
+ * @param {string} text
+ * @returns {string | null}
+ */
 export function check(kind, text) {
   if (kind === 'XML') return checkXml(text);
   try {
@@ -19,14 +28,20 @@ export function check(kind, text) {
   }
 }
 
-/** The browser's own XML parser counts as a way of making markup, which the content policy forbids. */
+/**
+ * The browser's own XML parser counts as a way of making markup, which the content policy forbids.
+ * @param {string} text
+ */
 function checkXml(text) {
+  /** @type {string[]} */
   const open = [];
   let roots = 0;
   for (const { 0: token, index } of text.matchAll(XML_TOKEN)) {
+    /** @param {string} what */
     const fault = (what) => `Line ${text.slice(0, index).split('\n').length}: ${what}`;
     if (/^<[!?]/.test(token)) {
-      if (!/^<!--[^]*-->$|^<!\[CDATA\[[^]*\]\]>$|^<\?[^]*\?>$|^<!DOCTYPE[^]*>$/.test(token)) return fault('a comment or declaration is not closed');
+      if (!/^<!--[\s\S]*-->$|^<!\[CDATA\[[\s\S]*\]\]>$|^<\?[\s\S]*\?>$|^<!DOCTYPE[\s\S]*>$/.test(token))
+        return fault('a comment or declaration is not closed');
       continue;
     }
     if (BARE_AMPERSAND.test(token)) return fault('write & as &amp;');
@@ -35,10 +50,12 @@ function checkXml(text) {
       continue;
     }
     const [, closes, name, attributes, isEmpty] = XML_TAG.exec(token) ?? [];
-    if (!name || (closes && (attributes || isEmpty))) return fault('a tag is malformed; check its quotes, and write < in text as &lt;');
+    if (!name || (closes && (attributes || isEmpty)))
+      return fault('a tag is malformed; check its quotes, and write < in text as &lt;');
     const names = [...attributes.matchAll(/([^\s=]+)\s*=\s*(?:"[^"]*"|'[^']*')/g)].map((match) => match[1]);
     if (new Set(names).size < names.length) return fault(`<${name}> has an attribute twice`);
-    if (closes && open.at(-1) !== name) return fault(`</${name}> ${open.length ? `should be </${open.at(-1)}>` : 'closes nothing'}`);
+    if (closes && open.at(-1) !== name)
+      return fault(`</${name}> ${open.length ? `should be </${open.at(-1)}>` : 'closes nothing'}`);
     if (!open.length && ++roots > 1) return fault('there is a second root element');
     if (closes) open.pop();
     else if (!isEmpty) open.push(name);
@@ -46,16 +63,26 @@ function checkXml(text) {
   return open.length ? `<${open.at(-1)}> is never closed` : roots ? null : 'There is no element';
 }
 
+/** @param {number} depth */
 const newline = (depth) => ['', `\n${'  '.repeat(Math.max(0, Math.min(depth, DEEPEST_INDENT)))}`];
 
-/** `[class, text]` pairs that spell `text` with indentation. It may be cut short. */
+/**
+ * `[class, text]` pairs that spell `text` with indentation. It may be cut short.
+ * @param {string} kind
+ * @param {string} text
+ */
 export const layOut = (kind, text) => (kind === 'XML' ? layOutXml(text) : layOutJson(text));
 
+/** @param {string} token */
+const opens = (token) => token === '{' || token === '[';
+/** @param {string} token */
+const closes = (token) => token === '}' || token === ']';
+
+/** @param {string} text */
 function* layOutJson(text) {
   const tokens = text.match(JSON_TOKEN) ?? [];
   let depth = 0;
   for (const [at, token] of tokens.entries()) {
-    const [opens, closes] = [(token) => token === '{' || token === '[', (token) => token === '}' || token === ']'];
     if (closes(token) && !opens(tokens[at - 1])) yield newline(--depth);
     if (token[0] === '"') yield [tokens[at + 1] === ':' ? 'name' : 'string', token];
     else yield [/^[{}[\],:]$/.test(token) ? '' : 'literal', token === ':' ? ': ' : token];
@@ -64,13 +91,21 @@ function* layOutJson(text) {
   }
 }
 
+/** @param {string} text */
 function* layOutXml(text) {
-  let depth = 0, previous = null;
+  let [depth, previous] = [0, ''];
   for (const token of text.match(XML_TOKEN) ?? []) {
     if (!token.trim()) continue;
-    const role = /^<!\[CDATA|^[^<]/.test(token) ? 'text' : token.startsWith('</') ? 'close' : /^<[!?]|\/>$/.test(token) ? 'whole' : 'open';
+    const role = /^<!\[CDATA|^[^<]/.test(token)
+      ? 'text'
+      : token.startsWith('</')
+        ? 'close'
+        : /^<[!?]|\/>$/.test(token)
+          ? 'whole'
+          : 'open';
     if (role === 'close') depth--;
-    const staysOnLine = !previous || role === 'text' || previous === 'text' || (role === 'close' && previous === 'open');
+    const staysOnLine =
+      !previous || role === 'text' || previous === 'text' || (role === 'close' && previous === 'open');
     if (!staysOnLine) yield newline(depth);
     yield [role === 'text' ? '' : 'name', token];
     if (role === 'open') depth++;

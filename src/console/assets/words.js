@@ -2,36 +2,64 @@
 
 import { h } from './dom.js';
 
+/** @param {Maybe<number>} value */
 export const number = (value) => (value == null ? '–' : value.toLocaleString('en-US'));
+/** @param {number} value @param {string} noun */
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? '' : 's'}`;
+/** @param {string} text @param {number} limit */
 export const cut = (text, limit) => (text.length > limit ? `${text.slice(0, limit)}…` : text);
+/** @param {string} text */
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** The service's text as a sentence, without the commands that the console has buttons for. */
+/**
+ * The service's text as a sentence, without the commands that the console has buttons for.
+ * @param {string} text
+ */
 export function sentence(text) {
-  const plain = text.replace(/ \(siding [a-z][^)]*\)/g, '').replace(/(; to go on|\. To free it|\. To see why)?: siding (parked|queue|endpoint|source) [^:]*$/, '');
-  const opening = /^(the|a|an|there|this|that|your|no|in|end|message|queue|user|offset|going|paused|waiting|stopped|parked|cannot|could|topic|limit|text) /.test(plain) ? capital(plain) : plain;
+  const plain = text
+    .replace(/ \(siding [a-z][^)]*\)/g, '')
+    .replace(/(; to go on|\. To free it|\. To see why)?: siding (parked|queue|endpoint|source) [^:]*$/, '');
+  const opening =
+    /^(the|a|an|there|this|that|your|no|in|end|message|queue|user|offset|going|paused|waiting|stopped|parked|cannot|could|topic|limit|text) /.test(
+      plain,
+    )
+      ? capital(plain)
+      : plain;
   return /[.!?]$/.test(opening) ? opening : `${opening}.`;
 }
 
+/** @param {number} bytes */
 export function size(bytes) {
   if (bytes < 1024) return count(bytes, 'byte');
   return bytes < 1 << 20 ? `${(bytes / 1024).toFixed(1)} KiB` : `${(bytes / (1 << 20)).toFixed(1)} MiB`;
 }
 
+/** Seconds in the unit, its name, and how many of it are the least worth saying. @type {[number, string, number][]} */
+const UNITS = [
+  [86_400, 'd', 2],
+  [3600, 'h', 2],
+  [60, 'min', 1],
+];
+
+/** @param {number} milliseconds */
 export function span(milliseconds) {
   const seconds = Math.max(0, Math.round(milliseconds / 1000));
-  const [length, unit] = [[86_400, 'd', 2], [3600, 'h', 2], [60, 'min', 1], [1, 's', 0]].find(([length, , least]) => seconds >= length * least);
+  const [length, unit] = UNITS.find(([length, , least]) => seconds >= length * least) ?? [1, 's'];
   return `${Math.floor(seconds / length)}\u00a0${unit}`;
 }
 
+/** @param {string} time */
 export const age = (time) => span(Date.now() - Date.parse(time));
 
 const STAMP = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
 
-/** In the reader's own time zone. */
+/**
+ * In the reader's own time zone.
+ * @param {Maybe<string>} time
+ */
 export const stamp = (time) => (time ? h('time', { datetime: time, title: time }, STAMP.format(new Date(time))) : '–');
 
+/** @param {Maybe<string>} time */
 export function relative(time) {
   if (!time) return '–';
   const ahead = Date.parse(time) - Date.now();
@@ -39,14 +67,18 @@ export function relative(time) {
   return h('time', { datetime: time, title: STAMP.format(new Date(time)) }, text);
 }
 
-/** Between an RFC 3339 time and the value of a `datetime-local` input. */
+/**
+ * Between an RFC 3339 time and the value of a `datetime-local` input.
+ * @param {string} time
+ */
 export function toLocal(time) {
   const date = new Date(time);
-  return Number.isNaN(+date) ? '' : new Date(date - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+  return Number.isNaN(+date) ? '' : new Date(+date - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
 }
+/** @param {string} value */
 export const fromLocal = (value) => value && new Date(value).toISOString();
 
-/** A partition's states come first, the most pressing first. */
+/** A partition's states come first, the most pressing first. @type {Record<string, [label: string, tone: string]>} */
 const STATES = {
   error: ['Error', 'bad'],
   blocked: ['Blocked', 'bad'],
@@ -68,11 +100,16 @@ const STATES = {
   unavailable: ['Unavailable', 'warn'],
 };
 
+/** @param {string} state */
 export function badge(state) {
   const [label, tone] = STATES[state] ?? [capital(state), 'plain'];
   return h(`span.badge.${tone}`, label);
 }
 
-export const stateOf = (queue) => Object.keys(STATES).find((state) => queue.partitions.some((one) => one.state === state));
+/** @param {Queue} queue */
+export const stateOf = (queue) =>
+  Object.keys(STATES).find((state) => queue.partitions.some((one) => one.state === state)) ?? 'inactive';
+/** @param {number} id */
 export const messageLink = (id, text = `Message ${id}`) => h('a', { href: `/parked/${id}` }, text);
+/** @param {string} name */
 export const queueLink = (name) => h('a', { href: `/queues/${encodeURIComponent(name)}` }, name);
