@@ -37,7 +37,7 @@ function why({ state, reason, blocked_by: blocker, retention_left_seconds: left 
 function instances(queue) {
   const retry = {
     instance: `${queue.name}-retry`,
-    schedule: queue.retry_schedule ?? 'always',
+    schedule: queue.retry_schedule,
     last_run_at: queue.last_retry_at,
     next_run_at: queue.next_retry_at,
   };
@@ -52,7 +52,7 @@ function instances(queue) {
         'state' in row ? [badge(row.state), why(row)] : h('span.muted', `${number(queue.parked.retry)} to retry`),
       'state',
     ],
-    ['Schedule', (row) => schedule(row.schedule)],
+    ['Schedule', (row) => schedule(row.schedule ?? 'always')],
     ['Last run', (row) => relative(row.last_run_at)],
     ['Next firing', (row) => relative(row.next_run_at)],
     ['Node', own((row) => row.node ?? '–')],
