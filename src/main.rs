@@ -19,6 +19,8 @@ mod model;
 mod node;
 mod ops;
 mod processor;
+#[cfg(test)]
+mod properties;
 mod queue;
 #[cfg(test)]
 mod simulation;

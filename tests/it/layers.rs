@@ -8,7 +8,7 @@ use std::{
 
 /// From the top. Modules on one line may use each other.
 const LAYERS: &[&[&str]] = &[
-    &["main", "cli", "simulation"],
+    &["main", "cli", "simulation", "fuzzing", "properties"],
     &["app", "demo"],
     &["api", "console"],
     &["ops", "auth"],

@@ -6,6 +6,8 @@ mod decode;
 mod encode;
 mod frame;
 mod number;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 mod registry;
 mod schema;
 #[cfg(test)]

@@ -1,0 +1,12 @@
+//! What the targets in fuzz/ link with. Unless `cargo fuzz` builds it, this library is empty.
+
+#![cfg(fuzzing)]
+#![allow(dead_code, unused_imports)]
+
+mod amqp;
+mod codec;
+mod config;
+mod engine;
+mod expr;
+mod model;
+pub mod properties;

@@ -1,0 +1,67 @@
+//! What brokers and registries send: AMQP bodies, Avro and Maximo's envelopes.
+
+use std::sync::{Arc, LazyLock};
+
+use bytes::Bytes;
+use serde_json::value::RawValue;
+
+use super::{Property, settings::load, two_parts};
+use crate::{amqp, codec, config::Queue, model::Record};
+
+pub const AMQP: Property = Property {
+    check: |input| {
+        match amqp::decode_body(&Bytes::copy_from_slice(input)) {
+            Ok((Some(json), true)) => drop(serde_json::from_slice::<&RawValue>(&json).unwrap()),
+            Ok((bytes, _)) => assert!(input.ends_with(&bytes.unwrap_or_default())),
+            Err(_) => return false,
+        }
+        true
+    },
+    samples: &[
+        b"\xa1\x02hi",
+        b"\xc1\x0e\x04\xa1\x01a\x54\x07\xa3\x01b\xc0\x03\x02\x40\x41",
+        b"\xe0\x0a\x02\x71\x00\x00\x00\x01\xff\xff\xff\xff",
+        b"\xc0\x18\x03\x82\x3f\xb9\x99\x99\x99\x99\x99\x9a\x83\x00\x00\x01\x00\x00\x00\x00\x00\x73\x00\x00\x00\xe9",
+    ],
+};
+
+/// A schema on the first line. The rest is tried both as a datum and as JSON.
+pub const AVRO: Property = Property {
+    check: |input| {
+        let (schema, rest) = two_parts(input);
+        codec::avro::properties::check(schema, rest)
+    },
+    samples: &[
+        b"{\"type\":\"map\",\"values\":[\"null\",\"long\",\"string\",\"double\"]}\n{\"a\":1,\"b\":\"x\",\"c\":null,\"d\":0.5}",
+        b"{\"type\":\"array\",\"items\":{\"type\":\"long\",\"logicalType\":\"timestamp-micros\"}}\n\x04\x02\xfe\xff\x07\x00",
+        b"{\"type\":\"bytes\",\"logicalType\":\"decimal\",\"precision\":9,\"scale\":2}\n-10.50",
+        b"{\"type\":\"record\",\"name\":\"a.C\",\"fields\":[{\"name\":\"n\",\"type\":[\"null\",\"C\"],\"default\":null}]}\n{\"n\":{}}",
+        b"[{\"type\":\"enum\",\"name\":\"E\",\"symbols\":[\"A\"]},{\"type\":\"fixed\",\"name\":\"F\",\"size\":2},\"float\"]\n\x02ab",
+        b"{\"type\":\"int\",\"logicalType\":\"date\"}\n\"2030-01-31\"",
+    ],
+};
+
+pub const ENVELOPE: Property = Property {
+    check: |input| {
+        static QUEUE: LazyLock<Arc<Queue>> = LazyLock::new(|| {
+            let keys = "format = 'maximo', direction = 'outbound', start = 'latest', max_message_size = 100000";
+            load(&format!("queues.q = {{ {keys} }}")).unwrap().queues.remove(0)
+        });
+        for line in codec::lines::split(input) {
+            assert!(!line.contains(&b'\n') && !line.trim_ascii().is_empty());
+        }
+        let value = Bytes::copy_from_slice(input);
+        let read = |value: Option<Bytes>| codec::decode(&QUEUE, &Record { value, ..Record::default() });
+        let original = read(Some(value.clone()));
+        let Ok(payload) = original.payload else { return false };
+        assert!(payload.unwrap().len() <= 100_000);
+        let edited = read(Some(codec::revise(&QUEUE, Some(&value), "<edited/>".into())));
+        assert_eq!((edited.payload, edited.system), (Ok(Some("<edited/>".into())), original.system));
+        true
+    },
+    samples: &[
+        br#"{"destination": "SAP", "INTERFACE": "MXPO", "compressed": "1", "payload": "eJyzCfe3MzQwMLTRBzIAFnYDMg=="}"#,
+        br#"{"Compressed": true, "PAYLOAD": "H4sIAAAAAAACA7MJ97czNDAwtNEHMgB6lO9xDQAAAA==", "more": [1, {}]}"#,
+        b"\xef\xbb\xbf{\"mimetype\": \"application/json\",\r\n \"payload\": \"e30\"}",
+    ],
+};
