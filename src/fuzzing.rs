@@ -8,5 +8,6 @@ mod codec;
 mod config;
 mod engine;
 mod expr;
+mod http;
 mod model;
 pub mod properties;

@@ -19,7 +19,7 @@ use super::{
     send, show,
     wait::{self, Waited},
 };
-use crate::model::{Action, ParkedDetail, ParkedMessage, Status};
+use crate::model::{Action, ParkedDetail, ParkedMessage, Status, decode_text};
 
 #[derive(Serialize)]
 struct Report {
@@ -109,8 +109,8 @@ fn run_editor(id: i64, payload: &[u8]) -> Result<TempPath> {
 }
 
 fn json_fault(payload: &[u8]) -> Option<serde_json::Error> {
-    let text = str::from_utf8(payload).ok()?.trim_start_matches('\u{feff}');
-    serde_json::from_str::<serde::de::IgnoredAny>(text).err().filter(|_| text.trim_start().starts_with(['{', '[']))
+    let text = decode_text(payload, encoding_rs::UTF_8).ok()?;
+    serde_json::from_str::<serde::de::IgnoredAny>(&text).err().filter(|_| text.trim_start().starts_with(['{', '[']))
 }
 
 /// Most editors end a file with a newline unasked.

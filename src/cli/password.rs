@@ -8,7 +8,10 @@ use std::{
 use anyhow::{Context as _, Result, ensure};
 
 use super::{Usage, output};
-use crate::auth::{PASSWORD_LIMIT, hash_password};
+use crate::{
+    auth::{PASSWORD_LIMIT, hash_password},
+    model::without_utf8_mark,
+};
 
 const SHORTEST: usize = 8;
 
@@ -28,7 +31,7 @@ pub fn run() -> Result<ExitCode> {
     let fits = |text: &&str| {
         text.chars().count() >= SHORTEST && text.len() <= PASSWORD_LIMIT && !text.contains(char::is_control)
     };
-    let password = str::from_utf8(&password).ok().map(|text| text.trim_start_matches('\u{feff}'));
+    let password = str::from_utf8(without_utf8_mark(&password)).ok();
     let password = password.map(|text| text.trim_end_matches(['\r', '\n'])).filter(fits);
     let rule = format!(
         "a password is one line of UTF-8, with at least {SHORTEST} characters and at most {PASSWORD_LIMIT} bytes"

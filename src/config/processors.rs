@@ -76,7 +76,7 @@ keys! {
         /// A file that holds the template.
         template_file: Option<String> = source_in_file(Syntax::Template),
         /// The media type of the template's output.
-        content_type: Option<String> = parsed(content_type),
+        content_type: Option<String> = source(Syntax::ContentType),
         /// The end point that gets the message.
         endpoint = later(Shape::Text),
         /// The message is finished unsent.
@@ -168,12 +168,5 @@ fn warn_if_idle(template: &Value, text: &str, endpoint: Option<&Endpoint>) {
             "is an XSL stylesheet, which Siding does not run: the stylesheet itself would be sent as each body",
             "write the output as a template, with {{ xml('//PATH') }} for each value",
         );
-    }
-}
-
-fn content_type(text: &str) -> Result<String, String> {
-    match text.contains('/') && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-        true => Ok(text.into()),
-        false => Err("write a media type, such as \"text/xml; charset=utf-8\"".into()),
     }
 }

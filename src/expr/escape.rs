@@ -1,21 +1,29 @@
-//! Prints a value so that it stays one value where it lands.
+//! The places where a value can land, and the last pass over a template's output.
+//!
+//! How a value is written can depend on what surrounds it, which is known only at the end. Until then it stands in the
+//! output between two marks.
 
-use minijinja::{Value, value::ValueKind};
-use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_encode};
 use serde::de::IgnoredAny;
 
-use super::{DEEPEST, json::Quoting, scope::Container, xml::Xml};
+use super::{json::Quoting, xml::Xml};
 
-const URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-/// Brackets a value in JSON output, which cannot otherwise hold this character, until its surroundings are known.
-const MARK: char = '\0';
+/// No output that is marked can otherwise hold this character.
+pub const MARK: char = '\0';
+/// Starts a marked null, and ends its name.
+pub const NULL: char = '\u{1}';
+pub const CSV_SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Escape {
     /// A value is printed as JSON, or as part of the string whose quotes surround it. The whole must parse.
     Json,
+    /// The same, and each line must parse.
+    JsonLines,
     /// The whole must parse.
     Xml,
+    Html,
+    /// A value stays within its field.
+    Csv,
     /// A value is one path segment or one query value.
     Url,
     Header,
@@ -24,154 +32,219 @@ pub enum Escape {
     None,
 }
 
+pub fn marked(text: &str) -> String {
+    format!("{MARK}{text}{MARK}")
+}
+
+/// `stand_in` is the JSON that takes its place inside a string.
+pub fn marked_null(name: &str, stand_in: &str) -> String {
+    marked(&format!("{NULL}{name}{NULL}{stand_in}"))
+}
+
+pub fn leaves_gap(name: &str) -> String {
+    format!("{name} is null, which would leave a gap; give it a stand-in with `| default(…)`")
+}
+
+#[derive(Clone, Copy)]
+enum Piece<'a> {
+    Written(&'a str),
+    Value(&'a str),
+    Null { name: &'a str, stand_in: &'a str },
+}
+
+fn pieces(output: &str) -> Result<Vec<Piece<'_>>, String> {
+    let piece = |(index, text)| match str::strip_prefix(text, NULL).and_then(|rest| rest.split_once(NULL)) {
+        _ if index % 2 == 0 => Piece::Written(text),
+        Some((name, stand_in)) => Piece::Null { name, stand_in },
+        None => Piece::Value(text),
+    };
+    let pieces: Vec<Piece> = output.split(MARK).enumerate().map(piece).collect();
+    if pieces.len().is_multiple_of(2) { Err("its output holds U+0000".into()) } else { Ok(pieces) }
+}
+
+/// What the template wrote between that marked piece and the next.
+fn written_after<'a>(pieces: &[Piece<'a>], index: usize) -> &'a str {
+    if let Some(Piece::Written(text)) = pieces.get(index + 1) { text } else { "" }
+}
+
 impl Escape {
-    pub(super) fn print(self, value: &Value) -> Result<String, String> {
-        // Only the missing `else` of an inline `if` gets here undefined.
-        if value.is_undefined() {
-            return Ok(String::new());
-        }
-        if let Some(text) = value.as_str().filter(|_| value.is_safe()) {
-            let is_json_value = self == Self::Json && serde_json::from_str::<IgnoredAny>(text).is_ok();
-            return Ok(if is_json_value { format!("{MARK}{text}{MARK}") } else { text.into() });
-        }
-        if value.is_none() && matches!(self, Self::Url | Self::FileName) {
-            return Err("a value is null, which would leave a gap; give it a stand-in, as in `key or 'none'`".into());
-        }
-        let bytes = || match value.as_bytes() {
-            Some(bytes) => Ok(bytes.to_vec()),
-            None => plain_text(value).map(String::into_bytes),
-        };
+    pub(super) fn is_json(self) -> bool {
+        matches!(self, Self::Json | Self::JsonLines)
+    }
+
+    /// Writes each marked value as its surroundings need it.
+    pub(super) fn place(self, output: &str) -> Result<String, String> {
         match self {
-            Self::Json => Ok(format!("{MARK}{}{MARK}", json(value, 0)?)),
-            Self::Xml => xml(&plain_text(value)?),
-            Self::Url => match bytes()?.as_slice() {
-                // Encoding does not help: URL parsers resolve %2E%2E too.
-                b"." | b".." => Err("a value is `.` or `..`, which would change the URL's path".into()),
-                bytes => Ok(percent_encode(bytes, URL).to_string()),
-            },
-            Self::Header => Ok(percent_encode(&bytes()?, CONTROLS).to_string()),
-            Self::FileName => Ok(file_name(&bytes()?)),
-            Self::None => plain_text(value),
+            Self::Json | Self::JsonLines => place_in_json(&pieces(output)?),
+            Self::Csv => place_in_csv(&pieces(output)?),
+            Self::Xml | Self::Html => drop_lone_nulls(&pieces(output)?, is_whole_in_xml),
+            Self::Header => drop_lone_nulls(&pieces(output)?, |before, after, is_last| {
+                is_last && before.trim().is_empty() && after.trim().is_empty()
+            }),
+            Self::Url | Self::FileName | Self::None => Ok(output.into()),
         }
     }
 
     pub(super) fn finish(self, output: String) -> Result<String, String> {
+        let mut output = if output.contains(MARK) { self.place(&output)? } else { output };
+        let check_json = |text: &str| serde_json::from_str::<IgnoredAny>(text).map(drop);
         match self {
-            Self::Json => {
-                let output = place_json_values(&output);
-                serde_json::from_str::<IgnoredAny>(&output)
-                    .map_err(|error| format!("it does not make JSON: {error}"))?;
-                Ok(output)
-            }
+            Self::Json => check_json(&output).map_err(|error| format!("it does not make JSON: {error}"))?,
+            Self::JsonLines => (output.lines().filter(|line| !line.trim().is_empty()).try_for_each(check_json))
+                .map_err(|error| format!("one of its lines is not JSON: {error}"))?,
             Self::Xml => {
+                output = without_inner_prologs(&output);
                 Xml::parse(&output).map_err(|error| format!("it does not make XML: {error}"))?;
-                Ok(output)
             }
-            _ => Ok(output),
+            _ => {}
         }
+        Ok(output)
     }
 }
 
-/// A string as it is, null as nothing, and anything else as JSON.
-pub fn plain_text(value: &Value) -> Result<String, String> {
-    match value.kind() {
-        ValueKind::Undefined | ValueKind::None => Ok(String::new()),
-        ValueKind::String | ValueKind::Plain => Ok(value.to_string()),
-        _ => json(value, 0),
-    }
-}
-
-fn json(value: &Value, depth: usize) -> Result<String, String> {
-    if let Some(container) = value.downcast_object_ref::<Container>() {
-        return Ok(container.json.text().into());
-    }
-    if depth > DEEPEST {
-        return Err(format!("a value nests more than {DEEPEST} deep"));
-    }
-    let join = |print: &dyn Fn(Value) -> Result<String, String>| {
-        let items = value.try_iter().map_err(|error| error.to_string())?;
-        items.map(print).collect::<Result<Vec<_>, _>>().map(|items| items.join(","))
-    };
-    Ok(match value.kind() {
-        ValueKind::None => "null".into(),
-        ValueKind::Bool => value.is_true().to_string(),
-        ValueKind::Number if value.is_integer() => value.to_string(),
-        ValueKind::Number => match f64::try_from(value.clone()) {
-            Ok(float) if float.is_finite() && float.fract() == 0.0 => format!("{float}.0"),
-            Ok(float) if float.is_finite() => float.to_string(),
-            _ => return Err("a calculation gave no finite number".into()),
-        },
-        ValueKind::String if value.is_safe() => place_json_values(&value.to_string()),
-        ValueKind::String | ValueKind::Plain => quoted(&value.to_string()),
-        ValueKind::Seq | ValueKind::Iterable => format!("[{}]", join(&|item| json(&item, depth + 1))?),
-        ValueKind::Map => {
-            let member = |name: Value| {
-                let member = value.get_item(&name).map_err(|error| error.to_string())?;
-                Ok(format!("{}:{}", quoted(&name.to_string()), json(&member, depth + 1)?))
-            };
-            format!("{{{}}}", join(&member)?)
-        }
-        ValueKind::Bytes => return Err("a value is binary, and only text can go here".into()),
-        _ => return Err("a list or an object holds an undefined value; add `| default(…)` to it".into()),
-    })
-}
-
-fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-fn place_json_values(marked: &str) -> String {
-    let (mut output, mut quoting) = (String::with_capacity(marked.len()), Quoting::default());
-    let unquote = |string: &str, output: &mut String| {
-        *output += string.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(string);
+fn place_in_json(pieces: &[Piece]) -> Result<String, String> {
+    let (mut output, mut quoting, mut string_start) = (String::new(), Quoting::default(), 0);
+    let as_part = |json: &str| {
+        let string = if json.starts_with('"') { json.into() } else { quoted(json) };
+        string.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(&string).to_owned()
     };
-    for (index, piece) in marked.split(MARK).enumerate() {
-        match (index % 2 == 1, quoting.inside) {
-            (false, _) => {
-                piece.bytes().for_each(|byte| quoting.step(byte));
-                output += piece;
+    for (index, piece) in pieces.iter().enumerate() {
+        match (*piece, quoting.inside) {
+            (Piece::Written(text), _) => {
+                for (at, byte) in text.bytes().enumerate() {
+                    if !quoting.inside {
+                        string_start = output.len() + at + 1;
+                    }
+                    quoting.step(byte);
+                }
+                output += text;
             }
-            (true, false) => output += piece,
-            (true, true) if piece == "null" => {}
-            (true, true) if piece.starts_with('"') => unquote(piece, &mut output),
-            (true, true) => unquote(&quoted(piece), &mut output),
+            (Piece::Value(json), false) => output += json,
+            (Piece::Value(json), true) => output += &as_part(json),
+            (Piece::Null { .. }, false) => output += "null",
+            (Piece::Null { stand_in, .. }, true) if !stand_in.is_empty() => output += &as_part(stand_in),
+            (Piece::Null { name, .. }, true) => {
+                if string_start != output.len() || !written_after(pieces, index).starts_with('"') {
+                    return Err(leaves_gap(name));
+                }
+            }
         }
     }
-    output
+    Ok(output)
 }
 
-fn xml(text: &str) -> Result<String, String> {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '&' => escaped += "&amp;",
-            '<' => escaped += "&lt;",
-            '>' => escaped += "&gt;",
-            '"' => escaped += "&quot;",
-            '\'' => escaped += "&apos;",
-            // A parser turns these into spaces inside an attribute.
-            '\t' | '\n' | '\r' => escaped += &format!("&#{};", u32::from(character)),
-            ..' ' | '\u{fffe}' | '\u{ffff}' => {
-                return Err(format!("a value holds U+{:04X}, which XML cannot carry", u32::from(character)));
-            }
-            _ => escaped.push(character),
+/// `is_whole` gets the text before a null and after it, and whether that ends the output.
+fn drop_lone_nulls(pieces: &[Piece], is_whole: fn(&str, &str, bool) -> bool) -> Result<String, String> {
+    let mut output = String::new();
+    for (index, piece) in pieces.iter().enumerate() {
+        match *piece {
+            Piece::Written(text) => output += text,
+            Piece::Null { .. } if is_whole(&output, written_after(pieces, index), index + 2 == pieces.len()) => {}
+            Piece::Null { name, .. } => return Err(leaves_gap(name)),
+            Piece::Value(_) => return Err("its output holds U+0000".into()),
         }
     }
-    Ok(escaped)
+    Ok(output)
 }
 
-/// Percent-encoding keeps different values different, so two messages never share a file by accident.
-fn file_name(bytes: &[u8]) -> String {
-    let mut name = String::new();
-    for chunk in bytes.utf8_chunks() {
-        for character in chunk.valid().chars() {
-            if character.is_control() || r#"/\:*?"<>|%"#.contains(character) || character == '.' && name.is_empty() {
-                name.extend(percent_encode(character.encode_utf8(&mut [0; 4]).as_bytes(), NON_ALPHANUMERIC));
-            } else {
-                name.push(character);
+fn is_whole_in_xml(before: &str, after: &str, is_last: bool) -> bool {
+    let is_attribute = |quote| {
+        after.starts_with(quote) && before.strip_suffix(quote).is_some_and(|name| name.trim_end().ends_with('='))
+    };
+    before.trim_end().chars().next_back().is_none_or(|last| last == '>')
+        && after.trim_start().chars().next().map_or(is_last, |next| next == '<')
+        || before.ends_with("<![CDATA[") && after.starts_with("]]>")
+        || ['"', '\''].into_iter().any(is_attribute)
+}
+
+/// A document that is put inside another cannot keep its declaration or its DOCTYPE.
+fn without_inner_prologs(xml: &str) -> String {
+    let (mut output, mut rest, mut is_inside) = (String::with_capacity(xml.len()), xml, false);
+    while let Some(at) = rest.find('<') {
+        output += &rest[..at];
+        rest = &rest[at..];
+        let through = |end: &str| rest.find(end).map_or(rest.len(), |at| at + end.len());
+        let is_declaration = rest.strip_prefix("<?xml").is_some_and(|it| it.starts_with(char::is_whitespace));
+        let (length, is_kept) = match rest.as_bytes() {
+            _ if is_declaration && output.trim().is_empty() => {
+                output.clear();
+                (through("?>"), true)
             }
-        }
-        name.extend(percent_encode(chunk.invalid(), NON_ALPHANUMERIC));
+            _ if is_declaration => (through("?>"), false),
+            _ if rest.starts_with("<![CDATA[") => (through("]]>"), true),
+            _ if rest.starts_with("<!--") => (through("-->"), true),
+            _ if rest.starts_with("<!DOCTYPE") => (through(">"), !is_inside || rest[..through(">")].contains('[')),
+            [_, b'?', ..] => (through("?>"), true),
+            _ => {
+                is_inside = true;
+                (1, true)
+            }
+        };
+        output += if is_kept { &rest[..length] } else { "" };
+        rest = &rest[length..];
     }
-    name
+    output + rest
+}
+
+/// The one that the template writes most often outside quotes.
+fn csv_separator(pieces: &[Piece]) -> char {
+    let written = pieces.iter().filter_map(|piece| if let Piece::Written(text) = piece { Some(*text) } else { None });
+    let written: String = written.collect();
+    let count = |separator: &char| written.split('"').step_by(2).flat_map(|text| text.matches(*separator)).count();
+    CSV_SEPARATORS.into_iter().rev().max_by_key(count).unwrap_or(',')
+}
+
+#[derive(Default)]
+struct CsvField<'a> {
+    text: String,
+    needs_quotes: bool,
+    null: Option<&'a str>,
+}
+
+impl CsvField<'_> {
+    fn end(&mut self, output: &mut String) -> Result<(), String> {
+        let Self { text, needs_quotes, null } = std::mem::take(self);
+        match null {
+            Some(name) if !matches!(text.trim(), "" | "\"\"") => return Err(leaves_gap(name)),
+            _ if needs_quotes => *output += &format!("\"{}\"", text.replace('"', "\"\"")),
+            _ => *output += &text,
+        }
+        Ok(())
+    }
+}
+
+fn place_in_csv(pieces: &[Piece]) -> Result<String, String> {
+    let separator = csv_separator(pieces);
+    let (mut output, mut field, mut in_quotes) = (String::new(), CsvField::default(), false);
+    for piece in pieces {
+        match *piece {
+            Piece::Written(text) => {
+                for character in text.chars() {
+                    if !in_quotes && [separator, '\r', '\n'].contains(&character) {
+                        field.end(&mut output)?;
+                        output.push(character);
+                    } else {
+                        field.text.push(character);
+                        in_quotes ^= character == '"' && !field.needs_quotes && field.text.starts_with('"');
+                    }
+                }
+            }
+            Piece::Value(text) if in_quotes => field.text += &text.replace('"', "\"\""),
+            Piece::Value(text) => {
+                // Such as the space and the quote of `a, "{{ b }}"`, which readers take in different ways.
+                if !field.needs_quotes && field.text.contains('"') {
+                    return Err("a quote that it writes is not at the start of its field; remove the quotes".into());
+                }
+                field.text += text;
+                field.needs_quotes = true;
+            }
+            Piece::Null { name, .. } => field.null = Some(name),
+        }
+    }
+    field.end(&mut output)?;
+    Ok(output)
 }

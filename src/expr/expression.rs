@@ -1,26 +1,21 @@
 //! An expression over a message or a reply. A condition takes a missing field as false; a value must be there.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use minijinja::{Environment, UndefinedBehavior, Value, value::ValueKind};
+use minijinja::{Error, Value};
 
 use super::{
-    Message, Reply,
-    escape::plain_text,
-    evaluation::Origin,
-    language,
+    escape::Escape,
+    evaluation::{Evaluation, Origin},
+    language::{Form, Program},
+    message::{Message, Reply},
+    operand::{self, Operand},
     scope::{MESSAGE_NAMES, REPLY_NAMES, Scope},
 };
 
-static LENIENT: LazyLock<Environment> = LazyLock::new(|| language::environment(UndefinedBehavior::Chainable));
-static STRICT: LazyLock<Environment> = LazyLock::new(|| language::environment(UndefinedBehavior::SemiStrict));
-
-type Compiled = minijinja::Expression<'static, 'static>;
-
 pub struct Expression {
-    source: String,
-    lenient: Compiled,
-    strict: Compiled,
+    condition: Program,
+    value: Program,
 }
 
 /// A value with nothing rounded.
@@ -60,64 +55,64 @@ impl Expression {
         if source.trim_start().starts_with("{{") {
             return Err("this is an expression, not a template; remove the {{ and }}".into());
         }
-        let compile = |environment: &'static Environment| {
-            environment.compile_expression_owned(source.to_owned()).map_err(|error| language::explain(&error, source))
-        };
-        let (lenient, strict) = (compile(&LENIENT)?, compile(&STRICT)?);
-        language::check_variables(&STRICT, strict.undeclared_variables(false), names)?;
-        language::check_calls(&STRICT, source, true)?;
-        Ok(Self { source: source.into(), lenient, strict })
+        let compile = |form| Program::compile(source, form, names);
+        Ok(Self { condition: compile(Form::Condition)?, value: compile(Form::Value)? })
     }
 
     pub fn holds(&self, message: &Message) -> Result<bool, String> {
-        Ok(self.evaluate(&self.lenient, Scope::of_message(message, false))?.is_true())
+        Ok(self.condition.run(&Scope::of_message(message, Escape::None))?.0.is_true())
     }
 
     pub fn value(&self, message: &Message) -> Result<Scalar, String> {
-        let scope = Scope::of_message(message, false);
-        let value = self.evaluate(&self.strict, scope.clone())?;
+        let scope = Scope::of_message(message, Escape::None);
+        let (value, _) = self.value.run(&scope)?;
         if value.is_undefined() {
-            return Err(format!("`{}` is undefined; if it may be missing, add `| default(none)`", self.source));
+            return Err(format!("`{}` is undefined; if it may be missing, add `| default(none)`", self.value.source()));
         }
-        scalar(&scope, &value)
+        self.value.finish(&scope.evaluation, scalar(&scope.evaluation, &value))
     }
 
     /// `reply.json` and `xml()` are undefined for a reply in another format.
     pub fn holds_for_reply(&self, reply: &Reply) -> Result<bool, String> {
-        Ok(self.evaluate(&self.lenient, Scope::of_reply(reply))?.is_true())
+        Ok(self.condition.run(&Scope::of_reply(reply))?.0.is_true())
     }
 
     /// `None` if it gives nothing: undefined, null or an empty string.
     pub fn text_for_reply(&self, reply: &Reply) -> Result<Option<String>, String> {
-        let text = plain_text(&self.evaluate(&self.lenient, Scope::of_reply(reply))?)?;
-        Ok(Some(text).filter(|text| !text.is_empty()))
-    }
-
-    fn evaluate(&self, compiled: &Compiled, scope: Arc<Scope>) -> Result<Value, String> {
-        language::finish(&scope, &self.source, compiled.eval(Value::from_dyn_object(scope.clone())))
+        let scope = Scope::of_reply(reply);
+        let (value, _) = self.condition.run(&scope)?;
+        let text = Operand::of(&scope.evaluation, &value).and_then(|operand| match operand.is_absent() {
+            true => Ok(String::new()),
+            false => operand::text(&scope.evaluation, &value).map(String::from),
+        });
+        Ok(Some(self.condition.finish(&scope.evaluation, text)?).filter(|text| !text.is_empty()))
     }
 }
 
-fn scalar(scope: &Arc<Scope>, value: &Value) -> Result<Scalar, String> {
+fn scalar(evaluation: &Arc<Evaluation>, value: &Value) -> Result<Scalar, Error> {
     let list = |list: &Value| {
-        let json = plain_text(list)?;
-        let items = list.try_iter().map_err(|error| error.to_string())?;
-        Ok(Scalar::List { json, items: items.map(|item| scalar(scope, &item)).collect::<Result<_, String>>()? })
+        let json = operand::json(evaluation, list)?;
+        Ok(Scalar::List {
+            json,
+            items: list.try_iter()?.map(|it| scalar(evaluation, &it)).collect::<Result<_, Error>>()?,
+        })
     };
-    Ok(match (scope.evaluation.origin(value), value.kind()) {
-        (Some(Origin::Nil), _) | (_, ValueKind::None) => Scalar::Null,
-        (Some(Origin::Raw(json)), _) if json.text() == "null" => Scalar::Null,
+    Ok(match (evaluation.origin(value), Operand::of(evaluation, value)?) {
+        (_, Operand::Null(_)) => Scalar::Null,
         (Some(Origin::Raw(json)), _) if json.text().starts_with('[') => {
-            list(&scope.convert(&json)).unwrap_or_else(|_: String| Scalar::Text(json.text().into()))
+            // An evaluation of its own, since an item that cannot be converted does not spoil the text.
+            let apart = Evaluation::new(Escape::None, evaluation.document.clone(), evaluation.binary.clone());
+            let items = scalar(&apart, &apart.convert(&json)).ok().filter(|_| apart.fault.get().is_none());
+            items.unwrap_or_else(|| Scalar::Text(json.text().into()))
         }
         (Some(Origin::Binary(bytes)), _) => Scalar::Binary { text: value.to_string(), bytes: bytes.into() },
-        (_, ValueKind::Bool) => Scalar::Bool(value.is_true()),
-        (_, ValueKind::Number) => match value.as_i64() {
+        (_, Operand::Bool(truth)) => Scalar::Bool(truth),
+        (_, Operand::Number(number)) => match value.as_i64() {
             Some(integer) if value.is_integer() => Scalar::Integer(integer),
-            _ => Scalar::Decimal(plain_text(value)?),
+            _ => Scalar::Decimal(number.to_string()),
         },
-        (_, ValueKind::Bytes) => Scalar::Bytes(value.as_bytes().unwrap_or_default().into()),
-        (_, ValueKind::Seq | ValueKind::Iterable) => list(value).or_else(|_| plain_text(value).map(Scalar::Text))?,
-        _ => Scalar::Text(plain_text(value)?),
+        (_, Operand::Bytes(bytes)) => Scalar::Bytes(bytes.into()),
+        (_, Operand::List) => return list(value),
+        _ => Scalar::Text(operand::text(evaluation, value)?.into()),
     })
 }

@@ -83,12 +83,13 @@ impl Members {
         if let Self::Object(members) = self { members.get(name) } else { None }
     }
 
-    pub fn values(&self) -> Vec<&Json> {
-        match self {
-            Self::Object(members) => members.values().collect(),
-            Self::Array(items) => items.iter().collect(),
-            Self::None => Vec::new(),
-        }
+    pub fn values(&self) -> impl Iterator<Item = &Json> {
+        let (members, items) = match self {
+            Self::Object(members) => (Some(members.values()), &[][..]),
+            Self::Array(items) => (None, &items[..]),
+            Self::None => (None, &[][..]),
+        };
+        members.into_iter().flatten().chain(items)
     }
 }
 
@@ -128,13 +129,4 @@ fn is_too_deep(valid: &str) -> bool {
         }
         depth > DEEPEST
     })
-}
-
-/// The float that prints as the same number, if there is one.
-pub fn exact_float(number: &str) -> Option<f64> {
-    let digits = |text: &str| {
-        let mantissa = text.split(['e', 'E']).next().unwrap_or(text);
-        mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
-    };
-    number.parse().ok().filter(|float: &f64| float.is_finite() && digits(&format!("{float:e}")) == digits(number))
 }

@@ -1,24 +1,38 @@
 //! Reads values out of messages: selectors, expressions, templates and schemas.
 //!
-//! No number is ever rounded on the way, and a value is escaped for where it lands.
+//! A value arrives right or the message is held: numbers are exact, null never turns into text, and a value is escaped
+//! for where it lands.
 
+mod arithmetic;
+mod body;
+mod compare;
 mod escape;
 mod evaluation;
 mod expression;
+mod filters;
 mod json;
 mod json_path;
 mod language;
 mod message;
+mod number;
+mod operand;
+mod print;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
+mod rewrite;
 mod schema;
 mod scope;
 mod selector;
+mod step;
 mod template;
 #[cfg(test)]
 mod tests;
 mod text;
+mod time;
 mod xml;
 mod xml_path;
 
+pub use body::BodyTemplate;
 pub use escape::Escape;
 pub use expression::{Expression, Scalar};
 pub use message::{Message, Reply};
@@ -34,7 +48,8 @@ pub const DEEPEST: usize = 100;
 /// Finds the mistakes in a source for [`crate::config::load`], which knows its line.
 pub fn check(syntax: Syntax, source: &str) -> Result<(), String> {
     match syntax {
-        Syntax::Template => Template::compile(source, Escape::None).map(drop),
+        Syntax::Template => BodyTemplate::compile(source, None).map(drop),
+        Syntax::ContentType => BodyTemplate::compile("", Some(source)).map(drop),
         Syntax::Expression => Expression::compile(source).map(drop),
         Syntax::ReplyExpression => Expression::compile_for_reply(source).map(drop),
         Syntax::JsonPath => json_path::JsonPath::parse(source).map(drop),

@@ -1,18 +1,23 @@
-//! Turns a payload into text, in whichever encoding its sender chose.
+//! Finds the encoding that a payload's sender chose.
 
 use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
+use crate::model::{Undecodable, decode_text};
+
 /// The bytes are believed before the XML declaration, and the declaration before the content type.
 pub fn decode<'a>(bytes: &'a [u8], content_type: Option<&str>) -> Result<Cow<'a, str>, String> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| match bytes {
-        [1..=255, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=255, ..] => (UTF_16BE, 0),
+    let unmarked = match bytes {
+        [1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, ..] => UTF_16BE,
         // Text that says UTF-16 in single bytes was converted after it was written, as .NET programs often do.
-        _ => (declared(bytes).or_else(|| charset(content_type?)).map_or(UTF_8, Encoding::output_encoding), 0),
-    });
-    encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).ok_or_else(|| {
+        _ => {
+            let mut labels = declared(bytes).into_iter().chain(content_type.and_then(charset));
+            labels.find_map(|label| Encoding::for_label(label.as_bytes())).map_or(UTF_8, Encoding::output_encoding)
+        }
+    };
+    decode_text(bytes, unmarked).map_err(|Undecodable { encoding, .. }| {
         format!(
             "it is not valid {}; send UTF-8, or name the encoding in the XML declaration or the content type",
             encoding.name()
@@ -20,15 +25,16 @@ pub fn decode<'a>(bytes: &'a [u8], content_type: Option<&str>) -> Result<Cow<'a,
     })
 }
 
-fn declared(bytes: &[u8]) -> Option<&'static Encoding> {
+/// The encoding that an XML declaration names.
+pub fn declared(bytes: &[u8]) -> Option<&str> {
     let rest = bytes.trim_ascii_start().strip_prefix(b"<?xml")?;
     let end = rest.iter().take(200).position(|byte| *byte == b'>')?;
     let (_, after) = str::from_utf8(&rest[..end]).ok()?.split_once("encoding")?;
-    Encoding::for_label(after.split(['"', '\'']).nth(1)?.as_bytes())
+    after.split(['"', '\'']).nth(1)
 }
 
-fn charset(content_type: &str) -> Option<&'static Encoding> {
+pub fn charset(content_type: &str) -> Option<&str> {
     let mut parameters = content_type.split(';').filter_map(|parameter| parameter.split_once('='));
     let (_, label) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
-    Encoding::for_label(label.trim().trim_matches('"').as_bytes())
+    Some(label.trim().trim_matches('"'))
 }

@@ -3,6 +3,7 @@
 mod checkpoint;
 mod cursor;
 mod duration;
+mod encoding;
 mod filter;
 mod fingerprint;
 mod glob;
@@ -25,6 +26,7 @@ mod triage;
 pub use checkpoint::*;
 pub use cursor::*;
 pub use duration::*;
+pub use encoding::*;
 pub use filter::*;
 pub use fingerprint::*;
 pub use glob::*;

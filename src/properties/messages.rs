@@ -4,9 +4,15 @@ use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use serde_json::value::RawValue;
+use tokio::runtime::{Builder, Runtime};
 
 use super::{Property, settings::load, two_parts};
-use crate::{amqp, codec, config::Queue, model::Record};
+use crate::{
+    amqp,
+    codec::{self, Codec},
+    http::Clients,
+    model::Record,
+};
 
 pub const AMQP: Property = Property {
     check: |input| {
@@ -43,19 +49,17 @@ pub const AVRO: Property = Property {
 
 pub const ENVELOPE: Property = Property {
     check: |input| {
-        static QUEUE: LazyLock<Arc<Queue>> = LazyLock::new(|| {
+        static CODEC: LazyLock<(Runtime, Arc<dyn Codec>)> = LazyLock::new(|| {
             let keys = "format = 'maximo', direction = 'outbound', start = 'latest', max_message_size = 100000";
-            load(&format!("queues.q = {{ {keys} }}")).unwrap().queues.remove(0)
+            let settings = load(&format!("queues.q = {{ {keys} }}")).unwrap();
+            let codec = codec::for_queue(&settings.queues[0], &settings.secrets, &Clients::default()).unwrap();
+            (Builder::new_current_thread().build().unwrap(), codec)
         });
-        for line in codec::lines::split(input) {
-            assert!(!line.contains(&b'\n') && !line.trim_ascii().is_empty());
-        }
-        let value = Bytes::copy_from_slice(input);
-        let read = |value: Option<Bytes>| codec::decode(&QUEUE, &Record { value, ..Record::default() });
-        let original = read(Some(value.clone()));
+        let ((runtime, codec), value) = (&*CODEC, Some(Bytes::copy_from_slice(input)));
+        let original = runtime.block_on(codec.load(Record::of(value.clone()))).unwrap().decode();
         let Ok(payload) = original.payload else { return false };
         assert!(payload.unwrap().len() <= 100_000);
-        let edited = read(Some(codec::revise(&QUEUE, Some(&value), "<edited/>".into())));
+        let edited = runtime.block_on(codec.revise(value, "<edited/>".into())).unwrap().unwrap().decode();
         assert_eq!((edited.payload, edited.system), (Ok(Some("<edited/>".into())), original.system));
         true
     },

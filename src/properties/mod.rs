@@ -1,10 +1,12 @@
 //! What must hold for any input to the parsers that Siding wrote itself. A seeded test and `cargo fuzz` both try it.
 
+mod expressions;
 mod messages;
 mod settings;
 #[cfg(test)]
 mod tests;
 
+pub use expressions::{PATHS, TEMPLATES, VALUES};
 pub use messages::{AMQP, AVRO, ENVELOPE};
 pub use settings::{CONFIG, SCHEDULE, WORDS};
 

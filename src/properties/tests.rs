@@ -62,3 +62,18 @@ fn a_schedule_fires_in_rising_order() {
 fn durations_times_ids_globs_and_statements_mean_the_same_when_written_out_again() {
     holds(WORDS, 2000);
 }
+
+#[test]
+fn a_path_gives_whole_values_and_its_first_match_first() {
+    holds(PATHS, 3000);
+}
+
+#[test]
+fn a_template_makes_its_format_or_is_refused() {
+    holds(TEMPLATES, 1000);
+}
+
+#[test]
+fn arithmetic_can_be_undone_and_a_time_is_read_as_it_is_written() {
+    holds(VALUES, 3000);
+}

@@ -13,6 +13,8 @@ use super::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
     Template,
+    /// That of a template's output.
+    ContentType,
     Expression,
     ReplyExpression,
     JsonPath,

@@ -10,7 +10,9 @@ use std::{
     sync::Arc,
 };
 
-use encoding_rs::{Encoding, UTF_8};
+use encoding_rs::UTF_8;
+
+use crate::model::{Undecodable, decode_text};
 
 const LARGEST: usize = 1 << 20;
 const MOST_MATCHES: usize = 1000;
@@ -69,14 +71,10 @@ impl<'a> Disk<'a> {
     /// As people save text: with a byte-order mark, as UTF-16, with any line endings. Lines then end in `\n` alone.
     pub fn text(&self, set: FileSet, path: &Path) -> Result<String, String> {
         let bytes = self.bytes(set, path)?;
-        let (encoding, mark) = Encoding::for_bom(&bytes).unwrap_or((UTF_8, 0));
-        let Some(text) = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]) else {
-            if encoding != UTF_8 {
-                return Err("it is damaged UTF-16; save it as UTF-8".into());
-            }
-            let line = bytes[..Encoding::utf8_valid_up_to(&bytes)].split(|byte| *byte == b'\n').count();
-            return Err(format!("line {line} is not UTF-8; save the file as UTF-8"));
-        };
+        let text = decode_text(&bytes, UTF_8).map_err(|Undecodable { encoding, line }| match encoding == UTF_8 {
+            true => format!("line {line} is not UTF-8; save the file as UTF-8"),
+            false => "it is damaged UTF-16; save it as UTF-8".into(),
+        })?;
         if text.contains('\0') {
             return Err("it holds NUL bytes, as UTF-16 without a byte-order mark does; save it as UTF-8".into());
         }

@@ -1,5 +1,10 @@
 //! Templates, expressions, selectors and schemas over payloads as systems write them.
 
+mod json_paths;
+mod landings;
+mod operators;
+mod times;
+
 use bytes::Bytes;
 use serde_json::{Value, json};
 
@@ -10,7 +15,7 @@ use crate::{
 };
 
 const ORDER: &str = r#"{"id": 9223372036854775807, "big": 123456789012345678901234567890, "total": 10.50,
-    "exact": 0.12345678901234567890123, "ok": true, "none": null, "lines": [{"n": 1.10}, {"n": 2e0}], "all": [1e-400]}"#;
+    "exact": 0.12345678901234567890123, "ok": true, "none": null, "lines": [{"n": 1.10}, {"n": 2e0}], "all": [1e-4000]}"#;
 const SOAP: &str = r#"<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/"><s:Body>
     <m:SyncMXWO xmlns:m="http://www.ibm.com/maximo" messageID="77"><m:WORKORDER action="Add">
       <m:WONUM> 1001 </m:WONUM><m:NOTE><![CDATA[a<b]]> &amp; café</m:NOTE>
@@ -19,8 +24,9 @@ const SOAP: &str = r#"<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envel
 
 fn with<T>(body: impl AsRef<[u8]>, look: impl FnOnce(&Message) -> T) -> T {
     let id = MessageId { instance: QueueName::from("q").instance(2), generation: "g".into(), offset: 7 };
-    let headers = vec![Header { name: "Site".into(), value: Some("BEDFORD".into()) }];
-    let record = Record { key: Some(b"k\xff"[..].into()), headers, ..Record::default() };
+    let headers = vec![Header::new("Site", "BEDFORD"), Header::new("Priority", "10")];
+    let timestamp = Some("2030-01-31T08:00:00.250Z".parse().unwrap());
+    let record = Record { key: Some(b"k\xff"[..].into()), headers, timestamp, ..Record::default() };
     look(&Message::new(&id, &record, Some(Bytes::copy_from_slice(body.as_ref())), None))
 }
 
@@ -42,21 +48,43 @@ fn fails<T: std::fmt::Debug>(result: Result<T, String>, reason: &str) {
     assert!(error.contains(reason), "{error}");
 }
 
+/// Each row is a source, ` => `, and either its output or `held: ` and a part of the reason.
+#[track_caller]
+fn table(rows: &str, run: impl Fn(&str) -> Result<String, String>) {
+    let wrong = |row: &str| {
+        let (source, expected) = row.trim().split_once(" =>").unwrap();
+        let expected = expected.trim().replace('⏎', "\n");
+        match (run(source.trim()), expected.strip_prefix("held: ")) {
+            (Ok(output), None) if output == expected => None,
+            (Err(error), Some(reason)) if error.contains(reason) => None,
+            (got, _) => Some(format!("{}\n    gave {got:?}", row.trim())),
+        }
+    };
+    let wrong: Vec<String> = rows.trim().lines().filter_map(wrong).collect();
+    assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
+}
+
+/// A table of expressions, with their values as JSON.
+#[track_caller]
+fn values(body: &str, rows: &str) {
+    table(rows, |source| render(Escape::Json, &format!("{{{{ {source} }}}}"), body));
+}
+
 #[test]
 fn numbers_pass_unchanged() {
     let source = "[{{ json.id }}, {{ json.big }}, {{ raw('$.exact') }}, {{ raw('$.total') }}, {{ json.lines }}]";
     let expected = r#"[9223372036854775807, 123456789012345678901234567890, 0.12345678901234567890123, 10.50, [{"n": 1.10}, {"n": 2e0}]]"#;
     assert_eq!(render(Escape::Json, source, ORDER).unwrap(), expected);
     let built = "{{ {'x': raw('$.exact'), 'y': [json.ok, json.none, json.total]} }}";
-    assert_eq!(render(Escape::Json, built, ORDER).unwrap(), r#"{"x":0.12345678901234567890123,"y":[true,null,10.5]}"#);
+    assert_eq!(render(Escape::Json, built, ORDER).unwrap(), r#"{"x":0.12345678901234567890123,"y":[true,null,10.50]}"#);
     assert_eq!(value("json.id", ORDER), Ok(Scalar::Integer(i64::MAX)));
     assert_eq!(value("json.big", ORDER), Ok(Scalar::Decimal("123456789012345678901234567890".into())));
     assert_eq!(value("json.total > 50 or json.id == 9223372036854775806", ORDER), Ok(Scalar::Bool(false)));
 }
 
 #[test]
-fn a_number_that_would_be_rounded_fails_wherever_it_is_used() {
-    for source in ["json.exact", "json.exact > 0", "json.all | sum", "json.all | join(',')", "json | items | list"] {
+fn a_number_that_is_too_long_fails_wherever_it_is_used() {
+    for source in ["json.all[0]", "json.all[0] > 0", "json.all | sum", "json.all | join(',')", "json.all | list"] {
         fails(value(source, ORDER), "raw(");
     }
 }
@@ -96,7 +124,7 @@ fn a_template_fails_on_a_missing_value_broken_output_or_endless_work() {
     fails(render(Escape::Xml, "<a>{{ xml('//NOPE') }}</a>", SOAP), "xml('//NOPE')");
     fails(render(Escape::Json, "[{{ json.id }},]", ORDER), "does not make JSON");
     fails(render(Escape::Json, "[{{ json.id }}]", SOAP), "cannot be read as JSON");
-    fails(render(Escape::None, "{{ (id * 9000000) ~ (id * 9000000) ~ (id * 9000000) }}", ORDER), "steps");
+    fails(render(Escape::None, "{{ 'abcdefgh' * 900000000 }}", ORDER), "steps");
     let source = "[{{ json.ponum | default(none) }}, {{ id }}, {{ headers.site }}{% if json.ponum %}, 1{% endif %}]";
     assert_eq!(render(Escape::Json, source, ORDER).unwrap(), r#"[null, "q-g-2-7", "BEDFORD"]"#);
 }
@@ -110,7 +138,7 @@ fn mistakes_are_found_before_any_message() {
     fails(check(Syntax::Expression, "json.id is defind"), "`defind`");
     fails(check(Syntax::Expression, "{{ json.id }}"), "not a template");
     fails(check(Syntax::Expression, "reply.status"), "`reply` is not known");
-    fails(check(Syntax::JsonPath, "$.a[?(@.b)]"), "a JSON path looks like");
+    fails(check(Syntax::JsonPath, "$.a[?(@.b]"), "a JSON path looks like");
     fails(check(Syntax::XmlPath, "//a[last()]"), "an XML path looks like");
     fails(check(Syntax::Schema, r#"{"type": "strng"}"#), "not a JSON Schema");
     fails(check(Syntax::Schema, r#"{"$ref": "other.json"}"#), "never fetched");

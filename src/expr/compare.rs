@@ -1,0 +1,166 @@
+//! Comparisons. None between unlike types, or with null or a missing value, is true by accident.
+
+use std::cmp::Ordering;
+
+use minijinja::{Error, State, Value};
+
+use super::{
+    evaluation::{Evaluation, charge, refusal},
+    operand::{self, Operand, as_index, check_depth},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Equal,
+    Unequal,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+    In,
+    NotIn,
+}
+
+/// In the order in which one answer outweighs another when lists are compared.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Sameness {
+    Different,
+    /// Such as `"5"` and `5`. They are not equal, but to act on their being unequal would be an accident.
+    OnlyInType,
+    Same,
+}
+
+pub struct Comparer<'a, 't, 'e> {
+    pub state: &'a State<'t, 'e>,
+    pub evaluation: &'a Evaluation,
+}
+
+impl Comparer<'_, '_, '_> {
+    pub fn holds(&self, left: &Value, comparison: Comparison, right: &Value) -> Result<bool, Error> {
+        let differs = |sameness| match sameness {
+            Sameness::OnlyInType => Err(refusal(
+                "text is compared with the number or boolean that it spells; convert one side with `| float`, \
+                 `| bool` or `| string`",
+            )),
+            _ => Ok(sameness == Sameness::Different),
+        };
+        let ordered = |is_wanted: fn(Ordering) -> bool| Ok(self.order(left, right, 0)?.is_some_and(is_wanted));
+        match comparison {
+            Comparison::Equal => Ok(self.sameness(left, right, 0)? == Sameness::Same),
+            Comparison::Unequal => differs(self.sameness(left, right, 0)?),
+            Comparison::In => Ok(self.find(left, right)? == Sameness::Same),
+            Comparison::NotIn => differs(self.find(left, right)?),
+            Comparison::Less => ordered(Ordering::is_lt),
+            Comparison::AtMost => ordered(Ordering::is_le),
+            Comparison::Greater => ordered(Ordering::is_gt),
+            Comparison::AtLeast => ordered(Ordering::is_ge),
+        }
+    }
+
+    fn operands<'v>(&self, left: &'v Value, right: &'v Value, depth: usize) -> Result<[Operand<'v>; 2], Error> {
+        check_depth(depth)?;
+        charge(self.state, [left, right].map(|it| it.as_bytes().map_or(0, <[u8]>::len)).into_iter().sum())?;
+        Ok([Operand::of(self.evaluation, left)?, Operand::of(self.evaluation, right)?])
+    }
+
+    fn sameness(&self, left: &Value, right: &Value, depth: usize) -> Result<Sameness, Error> {
+        use Operand::*;
+        let when = |is_alike: bool, sameness| if is_alike { sameness } else { Sameness::Different };
+        let across = |text: &Operand, is_alike| {
+            when(is_alike, if matches!(text, Untyped(_)) { Sameness::Same } else { Sameness::OnlyInType })
+        };
+        let is_same = match &self.operands(left, right, depth)? {
+            [Null(_), Null(_)] => true,
+            [Null(Some(spelling)), Text(text)] | [Text(text), Null(Some(spelling))] => spelling == text,
+            [Bool(left), Bool(right)] => left == right,
+            [Number(left), Number(right)] => left == right,
+            [Bytes(left), Bytes(right)] => left == right,
+            [left @ (Text(_) | Untyped(_)), right @ (Text(_) | Untyped(_))] => left.as_str() == right.as_str(),
+            [Number(number), text @ (Text(_) | Untyped(_))] | [text @ (Text(_) | Untyped(_)), Number(number)] => {
+                return Ok(across(text, text.spelled_number().as_ref() == Some(number)));
+            }
+            [Bool(truth), text @ (Text(_) | Untyped(_))] | [text @ (Text(_) | Untyped(_)), Bool(truth)] => {
+                let spellings = if *truth { ["true", "1"] } else { ["false", "0"] };
+                return Ok(across(text, text.as_str().is_some_and(|text| spellings.contains(&text))));
+            }
+            [Bool(truth), Number(number)] | [Number(number), Bool(truth)] => {
+                return Ok(when(number.whole() == Some((*truth).into()), Sameness::OnlyInType));
+            }
+            [Time(time), other @ (Time(_) | Text(_) | Untyped(_))] | [other @ (Text(_) | Untyped(_)), Time(time)] => {
+                time.compare(other.time()?).map_err(refusal)?.is_eq()
+            }
+            [List, List] => {
+                let (left, right): (Vec<_>, Vec<_>) = (left.try_iter()?.collect(), right.try_iter()?.collect());
+                charge(self.state, 32 * (left.len() + right.len()))?;
+                let start = when(left.len() == right.len(), Sameness::Same);
+                return (left.iter().zip(&right))
+                    .try_fold(start, |all, (left, right)| Ok(all.min(self.sameness(left, right, depth + 1)?)));
+            }
+            [Object, Object] => {
+                let member = |name| self.sameness(&left.get_item(&name)?, &right.get_item(&name)?, depth + 1);
+                let start = when(left.len() == right.len(), Sameness::Same);
+                return left.try_iter()?.try_fold(start, |all, name| Ok(all.min(member(name)?)));
+            }
+            _ => false,
+        };
+        Ok(when(is_same, Sameness::Same))
+    }
+
+    /// `None` if either is null or missing.
+    fn order(&self, left: &Value, right: &Value, depth: usize) -> Result<Option<Ordering>, Error> {
+        use Operand::*;
+        Ok(Some(match &self.operands(left, right, depth)? {
+            [left, right] if left.is_absent() || right.is_absent() => return Ok(None),
+            // An empty element is how XML most often says that it has no number.
+            [Untyped(""), Number(_) | Time(_)] | [Number(_) | Time(_), Untyped("")] => return Ok(None),
+            [Bool(left), Bool(right)] => left.cmp(right),
+            [Bytes(left), Bytes(right)] => left.cmp(right),
+            [left @ (Text(_) | Untyped(_)), right @ (Text(_) | Untyped(_))] => {
+                let as_text = left.as_str().cmp(&right.as_str());
+                match left.spelled_number().zip(right.spelled_number()).map(|(left, right)| left.cmp(&right)) {
+                    Some(as_numbers) if matches!(left, Untyped(_)) || matches!(right, Untyped(_)) => as_numbers,
+                    Some(as_numbers) if as_numbers != as_text => {
+                        return Err(refusal(
+                            "two texts spell numbers, and have another order as numbers; convert them with `| float`",
+                        ));
+                    }
+                    _ => as_text,
+                }
+            }
+            [left @ Time(_), right] | [left, right @ Time(_)] => {
+                left.time()?.compare(right.time()?).map_err(refusal)?
+            }
+            [left @ Number(_), right] | [left, right @ Number(_)] => left.number()?.cmp(&right.number()?),
+            [List, List] => {
+                let (left, right): (Vec<_>, Vec<_>) = (left.try_iter()?.collect(), right.try_iter()?.collect());
+                charge(self.state, 32 * (left.len() + right.len()))?;
+                let mut orders = left.iter().zip(&right).map(|(left, right)| self.order(left, right, depth + 1));
+                let first_difference = orders.find(|order| !matches!(order, Ok(Some(Ordering::Equal))));
+                return first_difference.unwrap_or(Ok(Some(left.len().cmp(&right.len()))));
+            }
+            [left, right] => return Err(refusal(format!("{} and {} have no order", left.noun(), right.noun()))),
+        }))
+    }
+
+    fn find(&self, wanted: &Value, among: &Value) -> Result<Sameness, Error> {
+        let is_found = match &self.operands(wanted, among, 0)? {
+            [_, Operand::List] => {
+                let mut best = Sameness::Different;
+                for item in among.try_iter()? {
+                    best = best.max(self.sameness(wanted, &item, 0)?);
+                    if best == Sameness::Same {
+                        break;
+                    }
+                }
+                return Ok(best);
+            }
+            [wanted, among] if wanted.is_absent() || among.is_absent() => false,
+            [_, Operand::Object] => !among.get_item(&as_index(wanted))?.is_undefined(),
+            [_, among] => {
+                let text = among.as_str().ok_or_else(|| among.is_not("text, a list or an object"))?;
+                text.contains(&*operand::text(self.evaluation, wanted)?)
+            }
+        };
+        Ok(if is_found { Sameness::Same } else { Sameness::Different })
+    }
+}
