@@ -7,7 +7,7 @@ use crate::{
     amqp::{Outgoing, Sender, Unsent},
     config::{AmqpBody, AmqpTarget},
     expr::Message,
-    model::Outcome,
+    model::{Blame, Outcome},
 };
 
 pub struct Client {
@@ -45,7 +45,7 @@ impl Client {
             Ok(()) => TryResult::DELIVERED,
             // A full RabbitMQ queue rejects every message in this way.
             Err(Unsent::Rejected(cause)) => {
-                TryResult { outcome: Outcome::Failed { suspect: true }, ..TryResult::failed(cause) }
+                TryResult { outcome: Outcome::Failed(Blame::Unclear), ..TryResult::failed(cause) }
             }
             Err(Unsent::Unavailable(cause)) => TryResult::unavailable(false, cause),
             Err(Unsent::Unanswered(cause)) => TryResult::unavailable(true, cause),

@@ -18,11 +18,13 @@ use crate::{
     config::{self, Secrets, Target},
     expr::Message,
     http::Clients,
-    model::{MessageId, Outcome, REPLY_LIMIT, Record, TraceContext, storable_text},
+    model::{Blame, MessageId, Outcome, REPLY_LIMIT, Record, TraceContext, storable_text},
 };
 
 /// How much of an error is kept. The reply beside it keeps more.
 const ERROR_LIMIT: usize = 500;
+/// A try that breaks off after this long, or after half its timeout, has timed out: a gateway may give up first.
+const SLOW: Duration = Duration::from_secs(10);
 
 /// A message as the end point that prepared it will send it. A clone shares it.
 #[derive(Clone)]
@@ -100,7 +102,7 @@ impl TryResult {
 
     /// The message's own fault, which never counts against the target.
     fn failed(reason: String) -> Self {
-        Self { outcome: Outcome::Failed { suspect: false }, error: Some(reason), reply: None }
+        Self { outcome: Outcome::Failed(Blame::Message), error: Some(reason), reply: None }
     }
 
     /// `broke` if the target may have received it.
@@ -202,7 +204,7 @@ impl Endpoint {
     pub async fn deliver(&self, delivery: &Delivery) -> TryResult {
         let (prepared_message, deadline) = (&*delivery.prepared.0, Instant::now() + self.timeout);
         // The others are boxed so that their size is not copied about with every http try.
-        self.clean(match (&self.client, &prepared_message.request) {
+        let try_result = match (&self.client, &prepared_message.request) {
             (Client::Http(client), _) => client.deliver(delivery, deadline).await,
             (Client::Maximo(client), _) => Box::pin(client.deliver(delivery, deadline)).await,
             (Client::Sql(client), _) => Box::pin(client.deliver(std::slice::from_ref(delivery), deadline)).await,
@@ -212,7 +214,8 @@ impl Endpoint {
             (Client::Kafka(client), Request::Kafka(record)) => Box::pin(client.deliver(record, deadline)).await,
             (Client::Amqp(client), Request::Amqp(outgoing)) => Box::pin(client.deliver(outgoing, deadline)).await,
             _ => TryResult::misrouted(),
-        })
+        };
+        self.clean(deadline, try_result)
     }
 
     /// For an end point with `batch`, and messages with one [`Prepared::batch_key`]. Ends within the timeout.
@@ -225,12 +228,20 @@ impl Endpoint {
             Client::File(_) | Client::Kafka(_) | Client::Amqp(_) => BatchResult::Whole(TryResult::misrouted()),
         };
         match found {
-            BatchResult::Whole(try_result) => BatchResult::Whole(self.clean(try_result)),
-            BatchResult::Each(each) => BatchResult::Each(each.into_iter().map(|one| self.clean(one)).collect()),
+            BatchResult::Whole(try_result) => BatchResult::Whole(self.clean(deadline, try_result)),
+            BatchResult::Each(each) => {
+                BatchResult::Each(each.into_iter().map(|one| self.clean(deadline, one)).collect())
+            }
         }
     }
 
-    fn clean(&self, TryResult { outcome, error, reply }: TryResult) -> TryResult {
+    fn clean(&self, deadline: Instant, TryResult { mut outcome, error, reply }: TryResult) -> TryResult {
+        let took = self.timeout.saturating_sub(deadline - Instant::now());
+        if matches!(outcome, Outcome::Unavailable { broke: true, retry_after: None })
+            && took >= SLOW.min(self.timeout / 2)
+        {
+            outcome = Outcome::TimedOut;
+        }
         // Secrets go before the cut, which could otherwise leave the start of one.
         let reply = reply.map(|reply| storable_text(self.secrets.redact(reply).as_bytes(), REPLY_LIMIT));
         TryResult { outcome, error: error.map(|error| self.error(error)), reply }

@@ -3,10 +3,15 @@
 use std::time::Duration;
 
 use super::Policy;
-use crate::model::{Outcome, Standing, Status, Timestamp};
+use crate::model::{Blame, Outcome, Standing, Status, Timestamp};
 
 /// Timeouts in a row after which a message is taken to be what breaks its target.
 pub const BREAKS_TO_FAIL: u32 = 5;
+/// The same while the end point is down on the evidence of other messages too.
+const TIMEOUTS_TO_FAIL_WHILE_DOWN: u32 = 20;
+/// Tries in a row that end in doubt, after which waiting for an earlier try uses tries.
+const WAITS_TO_FAIL: u32 = 12;
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -15,27 +20,50 @@ pub enum Verdict {
     Failed,
     /// Uses a try and goes to `hold` whatever is left.
     Hold,
-    /// Not the message's fault. It is sent again as it stands.
+    /// Not the message's fault. The message is sent again as it stands.
     Again,
-    /// Refused by a target that seems to refuse everything. It makes way for another probe, and uses no try.
+    /// Refused by a target that seems to refuse everything. The message makes way for another probe, and uses no try.
     Excused,
+    /// An earlier try may still be running. The message is parked for a while, and uses no try.
+    Later,
 }
 
-/// Whether this timeout or lost reply is the message's own doing: it has had enough of them in a row, and the end
-/// point has delivered something else since its last one.
+/// Whether this timeout or lost reply is the message's own doing: the message has had enough of them in a row, and the
+/// end point has delivered something else since the previous one.
 pub fn breaks_its_target(standing: &Standing, last_delivery: Timestamp) -> bool {
     standing.breaks + 1 >= BREAKS_TO_FAIL && last_delivery > standing.due_at
+}
+
+/// Each timeout may have been applied, so their number is bounded even with no other message to compare with.
+pub fn has_timed_out_too_often(standing: &Standing, is_down: bool) -> bool {
+    standing.breaks + 1 >= if is_down { TIMEOUTS_TO_FAIL_WHILE_DOWN } else { BREAKS_TO_FAIL }
+}
+
+/// A conflict that names no cause is with an earlier try only if the previous try ended in doubt.
+pub fn given_history(outcome: Outcome, standing: &Standing) -> Outcome {
+    match outcome {
+        Outcome::InProgress { stated: false } if standing.breaks == 0 => Outcome::Failed(Blame::Message),
+        other => other,
+    }
 }
 
 pub fn judge(outcome: Outcome, excused: bool, hold_on_timeout: bool) -> Verdict {
     match outcome {
         Outcome::Delivered | Outcome::Skipped => Verdict::Delivered,
-        Outcome::Failed { .. } if excused => Verdict::Excused,
-        Outcome::Failed { .. } => Verdict::Failed,
+        Outcome::Failed(_) if excused => Verdict::Excused,
+        Outcome::Failed(_) => Verdict::Failed,
         Outcome::Invalid => Verdict::Hold,
-        Outcome::Unavailable { broke: true, .. } if hold_on_timeout => Verdict::Hold,
-        Outcome::Unavailable { .. } => Verdict::Again,
+        Outcome::InProgress { .. } => Verdict::Later,
+        _ if outcome.broke() && hold_on_timeout => Verdict::Hold,
+        Outcome::Unavailable { .. } | Outcome::TimedOut => Verdict::Again,
     }
+}
+
+/// Counts the tries in a row that left the message's fate in doubt, and gives the verdict that stands after that.
+pub fn count_doubt(outcome: Outcome, verdict: Verdict, standing: &mut Standing) -> Verdict {
+    let in_doubt = outcome.broke() || matches!(outcome, Outcome::InProgress { .. });
+    standing.breaks = if in_doubt { standing.breaks.saturating_add(1) } else { 0 };
+    if verdict == Verdict::Later && standing.breaks >= WAITS_TO_FAIL { Verdict::Failed } else { verdict }
 }
 
 pub fn apply(verdict: Verdict, standing: &mut Standing, policy: &Policy, now: Timestamp, rng: &mut fastrand::Rng) {
@@ -43,6 +71,10 @@ pub fn apply(verdict: Verdict, standing: &mut Standing, policy: &Policy, now: Ti
     match verdict {
         Verdict::Delivered => standing.status = Status::Delivered,
         Verdict::Again | Verdict::Excused => {}
+        Verdict::Later => {
+            let doubling = Duration::from_millis(500) * 2u32.saturating_pow(standing.breaks);
+            (standing.status, standing.due_at) = (Status::Retry, now + doubling.min(LONGEST_WAIT));
+        }
         Verdict::Failed | Verdict::Hold => {
             standing.tries = standing.tries.saturating_add(1);
             if verdict == Verdict::Hold || policy.max_try_count.is_some_and(|most| standing.tries >= most) {

@@ -1,6 +1,9 @@
 //! What came of a try.
 
-use std::time::Duration;
+use std::{
+    hash::{BuildHasher as _, BuildHasherDefault, DefaultHasher},
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -16,19 +19,39 @@ pub const HISTORY_LIMIT: usize = 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     Delivered,
-    /// The target refused it. `suspect` marks a refusal that a broken target would give to every message.
-    Failed {
-        suspect: bool,
-    },
-    /// It cannot be sent as it is.
+    /// The target refused the message.
+    Failed(Blame),
+    /// The message cannot be sent as it stands.
     Invalid,
-    /// Its route wants it dropped. No end point was asked.
+    /// A route wants the message dropped. No end point was asked.
     Skipped,
-    /// The target could not answer. `broke` marks a try that it may have received: a timeout, a lost reply.
+    /// The target could not answer. `broke` marks a try that may have arrived, as when a reply is lost.
     Unavailable {
         broke: bool,
         retry_after: Option<Duration>,
     },
+    /// The target may have the message, and gave no answer for a long time.
+    TimedOut,
+    /// The target reports a conflict, which may be with an earlier try that is still running. `stated` if it says so.
+    InProgress {
+        stated: bool,
+    },
+}
+
+/// Whose fault a refusal is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blame {
+    Message,
+    /// A broken target would give such a refusal to every message.
+    Unclear,
+    /// The message's, unless one message after another gets the error of which this is the hash.
+    UnlessRepeated(u64),
+}
+
+impl Blame {
+    pub fn unless_repeated(error: &str) -> Self {
+        Self::UnlessRepeated(BuildHasherDefault::<DefaultHasher>::new().hash_one(error))
+    }
 }
 
 /// An outcome as history and metrics name it.
@@ -45,16 +68,16 @@ pub enum OutcomeKind {
 impl Outcome {
     /// A timeout or a lost reply.
     pub fn broke(self) -> bool {
-        matches!(self, Self::Unavailable { broke: true, .. })
+        matches!(self, Self::Unavailable { broke: true, .. } | Self::TimedOut)
     }
 
     pub fn kind(self) -> OutcomeKind {
         match self {
             Self::Delivered => OutcomeKind::Delivered,
-            Self::Failed { .. } => OutcomeKind::Failed,
+            Self::Failed(_) => OutcomeKind::Failed,
             Self::Invalid => OutcomeKind::Invalid,
             Self::Skipped => OutcomeKind::Skipped,
-            Self::Unavailable { .. } => OutcomeKind::Unavailable,
+            Self::Unavailable { .. } | Self::TimedOut | Self::InProgress { .. } => OutcomeKind::Unavailable,
         }
     }
 }

@@ -8,7 +8,10 @@ use super::{
     target::{self, Health, Nature},
     world::{Event, Owner, Reply, World},
 };
-use crate::{engine::Slot, model::Outcome};
+use crate::{
+    engine::Slot,
+    model::{Outcome, OutcomeKind},
+};
 
 #[derive(Debug)]
 pub struct Request {
@@ -67,16 +70,18 @@ impl World {
             }
         }
         let troubles = || answers.iter().map(|(outcome, _)| *outcome).filter(|outcome| *outcome != Outcome::Delivered);
-        let away = troubles().find(|outcome| matches!(outcome, Outcome::Unavailable { .. }));
+        let away = troubles().find(|outcome| outcome.kind() == OutcomeKind::Unavailable);
         let for_all =
             away.or((atomic || health == Health::Broken).then(|| troubles().next().unwrap_or(Outcome::Delivered)));
         let mut items = Vec::new();
         for ((slot, (message, _)), (own, _)) in slots.iter().zip(&messages).zip(&answers) {
             let (key, outcome) = (Key { partition, offset: message.offset }, for_all.unwrap_or(*own));
             // Sharing a request with a bad message is never held against a good one, unless a repeat is forbidden.
-            let blamed = if self.scenario.hold_on_timeout && outcome.broke() { outcome } else { *own };
-            *self.blame.entry(key).or_default() +=
-                u32::from(blamed.broke() || matches!(blamed, Outcome::Failed { .. } | Outcome::Invalid));
+            let is_shared = matches!(outcome, Outcome::InProgress { .. });
+            let blamed = if is_shared || self.scenario.hold_on_timeout && outcome.broke() { outcome } else { *own };
+            *self.blame.entry(key).or_default() += u32::from(
+                blamed.broke() || matches!(blamed, Outcome::Failed(_) | Outcome::Invalid | Outcome::InProgress { .. }),
+            );
             items.push((*slot, key, outcome));
         }
         let takes = answers.iter().map(|(_, takes)| *takes).max().unwrap();
@@ -103,7 +108,7 @@ impl World {
         for (_, key, outcome) in &request.items {
             let answer = match outcome {
                 Outcome::Delivered => Answer::Accepted,
-                Outcome::Unavailable { .. } => Answer::Unavailable,
+                Outcome::Unavailable { .. } | Outcome::TimedOut | Outcome::InProgress { .. } => Answer::Unavailable,
                 _ => Answer::Refused,
             };
             if request.followers.contains(key) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use super::scenario::{Millis, TIMEOUT};
-use crate::model::Outcome;
+use crate::model::{Blame, Outcome};
 
 /// What is wrong with a message until it is edited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,11 +17,16 @@ pub enum Nature {
     /// Refused in the way that a broken target refuses everything.
     Crashes,
     Hangs,
+    /// Refused with an error that other messages get too.
+    SameError,
+    /// Meets a conflict half the time.
+    Conflicts,
     Invalid,
 }
 
 impl Nature {
-    pub const TROUBLE: [Self; 5] = [Self::Fickle, Self::Refused, Self::Crashes, Self::Hangs, Self::Invalid];
+    pub const TROUBLE: [Self; 7] =
+        [Self::Fickle, Self::Refused, Self::Crashes, Self::Hangs, Self::SameError, Self::Conflicts, Self::Invalid];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,11 +47,16 @@ pub fn answer(health: Health, nature: Nature, rng: &mut Rng) -> (Outcome, Millis
         (Health::Throttling, _) if rng.u8(..5) > 0 => {
             unavailable(false, rng.bool().then_some(Duration::from_millis(300)))
         }
-        (Health::Hanging, _) | (_, Nature::Hangs) => return (unavailable(true, None), TIMEOUT.as_millis() as Millis),
-        (Health::Broken, _) | (_, Nature::Crashes) => Outcome::Failed { suspect: true },
-        (_, Nature::Refused) => Outcome::Failed { suspect: false },
-        (_, Nature::Fickle) if rng.bool() => Outcome::Failed { suspect: false },
-        (_, Nature::Good | Nature::Fickle) => Outcome::Delivered,
+        (Health::Hanging, _) | (_, Nature::Hangs) => {
+            let outcome = if rng.bool() { Outcome::TimedOut } else { unavailable(true, None) };
+            return (outcome, TIMEOUT.as_millis() as Millis);
+        }
+        (Health::Broken, _) | (_, Nature::Crashes) => Outcome::Failed(Blame::Unclear),
+        (_, Nature::Refused) => Outcome::Failed(Blame::Message),
+        (_, Nature::Fickle) if rng.bool() => Outcome::Failed(Blame::Message),
+        (_, Nature::SameError) => Outcome::Failed(Blame::UnlessRepeated(1)),
+        (_, Nature::Conflicts) if rng.bool() => Outcome::InProgress { stated: rng.bool() },
+        (_, Nature::Good | Nature::Fickle | Nature::Conflicts) => Outcome::Delivered,
     };
     (outcome, if rng.u8(..6) == 0 { rng.u64(..350) } else { rng.u64(..20) })
 }

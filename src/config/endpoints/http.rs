@@ -41,6 +41,13 @@ pub struct Http {
     pub batch_format: BatchFormat,
 }
 
+impl Http {
+    /// Whether only Siding may set the header of this name, in lower case.
+    pub fn sets_itself(name: &str) -> bool {
+        name == "idempotency-key" || name.starts_with("siding-") || CONNECTION_HEADERS.contains(&name)
+    }
+}
+
 keys! {
     pub struct Keys {
         /// The target. It is a template after the host.
@@ -49,7 +56,7 @@ keys! {
         method: &'static str = word(&["POST", "PUT", "PATCH", "DELETE"]).or("POST"),
         /// Each value is a template.
         headers = later(Shape::Text.named()).hidden(),
-        /// Record headers to pass on.
+        /// Record headers to pass on. A * in a name stands for any text.
         forward_headers = later(Shape::Text.list()),
         /// How Siding logs in.
         auth: Option<HttpAuth> = table(http_auth::Keys::declarations, http_auth::read),
@@ -126,8 +133,7 @@ fn url(value: &Value) -> Option<(String, Url)> {
 
 fn check_header_name(name: &str) -> Result<(), String> {
     let name = HeaderName::try_from(name).map_err(|_| "a header's name is letters, digits and `-`, with no colon")?;
-    if name == "idempotency-key" || name.as_str().starts_with("siding-") || CONNECTION_HEADERS.contains(&name.as_str())
-    {
+    if Http::sets_itself(name.as_str()) {
         return Err("Siding sets this header itself; remove it".into());
     }
     Ok(())

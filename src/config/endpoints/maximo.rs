@@ -3,7 +3,7 @@
 use secrecy::SecretString;
 use url::Url;
 
-use super::http::Http;
+use super::{http::Http, http_auth::HttpAuth};
 use crate::config::{
     connection,
     credentials::{self, template_start},
@@ -12,10 +12,12 @@ use crate::config::{
 
 #[derive(Debug)]
 pub struct Maximo {
-    /// With the whole path, and the login among the headers.
+    /// With the whole path and the login.
     pub http: Http,
     /// The REST API, not an enterprise service.
     pub rest: bool,
+    /// The login is a user's, not an API key.
+    pub by_user_name: bool,
 }
 
 keys! {
@@ -28,6 +30,8 @@ keys! {
         username: Option<String> = line(),
         /// That user's password.
         password: Option<String> = secret(),
+        /// How username and password are sent. basic is for a Maximo whose users are in LDAP.
+        login: bool = choice(&[("maxauth", false), ("basic", true)]).or("maxauth"),
         /// Set for the REST API, unset for enterprise services.
         object_structure: Option<String> = name(),
     } with { connection: connection::Keys }
@@ -42,12 +46,20 @@ pub fn read(table: &Table, batch: &Value) -> Option<Maximo> {
     credentials::warn_if_sent_elsewhere(&keys.url, &[&keys.api_key, &keys.password]);
     let login = login(table, &keys);
     let (tls, proxy) = keys.connection.to(keys.url.value.as_ref());
-    let mut headers = vec![login?];
+    let (mut headers, auth) = match login? {
+        Login::Header(name, value) => (vec![(name.into(), value)], None),
+        Login::Basic(auth) => (Vec::new(), Some(auth)),
+    };
     if rest {
         headers.extend([("patchtype", "MERGE"), ("accept", "application/json")].map(|(n, v)| (n.into(), v.into())));
     }
-    let url = address(&keys.url.value?, keys.object_structure.value.as_deref()).into();
-    Some(Maximo { http: Http { url, method: "POST".into(), headers, tls, proxy, ..Http::default() }, rest })
+    let by_user_name = keys.username.is_set();
+    let url = address(&keys.url.value?, keys.object_structure.value.as_deref(), by_user_name).into();
+    Some(Maximo {
+        http: Http { url, method: "POST".into(), headers, auth, tls, proxy, ..Http::default() },
+        rest,
+        by_user_name,
+    })
 }
 
 fn url(value: &Value) -> Option<Url> {
@@ -60,12 +72,24 @@ fn url(value: &Value) -> Option<Url> {
     })
 }
 
-fn login(table: &Table, Keys { api_key, username, password, .. }: &Keys) -> Option<(String, SecretString)> {
+enum Login {
+    Header(&'static str, SecretString),
+    Basic(HttpAuth),
+}
+
+fn login(table: &Table, Keys { api_key, username, password, login, .. }: &Keys) -> Option<Login> {
+    if login.is_set() && api_key.is_set() {
+        login.reject_key("is for `username` and `password`", "remove it, since an API key is always sent as apikey");
+    }
     match (api_key.is_set(), username.is_set(), password.is_set()) {
-        (true, false, false) => Some(("apikey".into(), api_key.value.clone()?)),
+        (true, false, false) => Some(Login::Header("apikey", api_key.value.clone()?)),
         (false, true, true) => {
             let (user, secret) = username.value.as_ref().zip(password.value.as_ref())?;
-            Some(("maxauth".into(), credentials::login(password, user, secret).into()))
+            let encoded = credentials::login(password, user, secret);
+            Some(match login.value {
+                true => Login::Basic(HttpAuth::Basic { username: user.clone(), password: secret.as_str().into() }),
+                false => Login::Header("maxauth", encoded.into()),
+            })
         }
         _ => {
             table.reject("needs one way to log in", "give `api_key`, or else both `username` and `password`");
@@ -75,15 +99,19 @@ fn login(table: &Table, Keys { api_key, username, password, .. }: &Keys) -> Opti
 }
 
 /// People paste the address of Maximo's pages or of either API. One that ends at the right API is kept, which serves
-/// an installation with context roots of its own.
-fn address(url: &Url, structure: Option<&str>) -> String {
+/// an installation with context roots of its own. The REST API takes API keys at `/api`, and user names at `/oslc`.
+fn address(url: &Url, structure: Option<&str>, by_user_name: bool) -> String {
     let path = url.path().trim_end_matches('/');
     let path = path.strip_suffix("/os").unwrap_or(path);
     let usual = ["/maximo", "/maximo/api", "/maximo/oslc", "/meaweb", "/meaweb/es"];
     let root = usual.iter().find_map(|ending| path.strip_suffix(ending)).unwrap_or(path);
+    let route = if by_user_name { "oslc" } else { "api" };
     let path = match structure {
-        Some(name) if path.ends_with("/api") || path.ends_with("/oslc") => format!("{path}/os/{name}?lean=1"),
-        Some(name) => format!("{root}/maximo/api/os/{name}?lean=1"),
+        Some(name) if path.ends_with("/oslc") => format!("{path}/os/{name}?lean=1"),
+        Some(name) => match path.strip_suffix("/api") {
+            Some(context) => format!("{context}/{route}/os/{name}?lean=1"),
+            None => format!("{root}/maximo/{route}/os/{name}?lean=1"),
+        },
         None if path.ends_with("/es") => format!("{path}/{{{{ system }}}}/{{{{ interface }}}}"),
         None => format!("{root}/meaweb/es/{{{{ system }}}}/{{{{ interface }}}}"),
     };
@@ -96,9 +124,11 @@ mod tests {
 
     #[test]
     fn any_usual_address_of_maximo_leads_to_both_apis() {
-        let of = |path: &str, structure| address(&format!("https://m{path}").parse().unwrap(), structure);
+        let url = |path: &str| format!("https://m{path}").parse::<Url>().unwrap();
+        let of = |path: &str, structure| address(&url(path), structure, false);
         for path in ["", "/", "/maximo/", "/maximo/api", "/maximo/api/os/", "/meaweb", "/meaweb/es"] {
             assert_eq!(of(path, Some("MXWO")), "https://m/maximo/api/os/MXWO?lean=1");
+            assert_eq!(address(&url(path), Some("MXWO"), true), "https://m/maximo/oslc/os/MXWO?lean=1");
             assert_eq!(of(path, None), "https://m/meaweb/es/{{ system }}/{{ interface }}");
         }
         assert_eq!(of("/test/oslc", Some("MXWO")), "https://m/test/oslc/os/MXWO?lean=1");

@@ -12,7 +12,7 @@ use crate::{
     config::Http,
     endpoint::TryResult,
     expr::{self, Expression},
-    model::{Outcome, sniff_content_type},
+    model::{Blame, Outcome, sniff_content_type},
 };
 
 /// The longest reply that `failed_when` can judge.
@@ -40,10 +40,12 @@ impl Judge {
     pub fn try_result(&self, reply: &Reply) -> TryResult {
         let status = reply.status.as_u16();
         let (mut outcome, mut text) = (self.statuses.classify(status, &reply.headers), None);
+        // Whatever the lists say, since the request that is still running may yet fail.
+        outcome = in_progress(reply).unwrap_or(outcome);
         if let Some(fault) = soap_fault(reply).filter(|_| !self.statuses.delivered.contains(&status)) {
             outcome = match outcome {
-                Outcome::Delivered => Outcome::Failed { suspect: false },
-                Outcome::Failed { suspect } => Outcome::Failed { suspect: suspect && !fault.blames_sender },
+                Outcome::Delivered => Outcome::Failed(Blame::Message),
+                Outcome::Failed(_) if fault.blames_sender => Outcome::Failed(Blame::Message),
                 other => other,
             };
             text = Some(fault.text);
@@ -52,11 +54,11 @@ impl Judge {
             let whole = if reply.whole { Ok(()) } else { Err("the reply is too long, or broke off".to_owned()) };
             match whole.and_then(|()| condition.holds_for_reply(&readable(reply))) {
                 Ok(false) => {}
-                Ok(true) => outcome = Outcome::Failed { suspect: false },
+                Ok(true) => outcome = Outcome::Failed(Blame::Message),
                 // If that is so for every reply, the fault is not in the messages.
                 Err(why) => {
                     let error = Some(reply.error(Some(format!("failed_when cannot be judged: {why}"))));
-                    return TryResult { outcome: Outcome::Failed { suspect: true }, error, reply: reply.text() };
+                    return TryResult { outcome: Outcome::Failed(Blame::Unclear), error, reply: reply.text() };
                 }
             }
         }
@@ -64,6 +66,18 @@ impl Judge {
         let error = (outcome != Outcome::Delivered).then(|| reply.error(chosen().or(text)));
         TryResult { outcome, error, reply: reply.text() }
     }
+}
+
+/// The IETF's draft on `Idempotency-Key` fixes the status of this answer, and leaves its wording open.
+fn in_progress(reply: &Reply) -> Option<Outcome> {
+    if reply.status != 409 {
+        return None;
+    }
+    let letters = String::from_utf8_lossy(&reply.body).to_ascii_lowercase().replace([' ', '_', '-'], "");
+    let signs =
+        ["outstanding", "inprogress", "inflight", "keyinuse", "beingprocessed", "stillprocessing", "concurrent"];
+    let is_running = signs.iter().any(|sign| letters.contains(sign)) || reply.headers.contains_key(RETRY_AFTER);
+    is_running.then(|| Outcome::InProgress { stated: letters.contains("idempoten") })
 }
 
 fn readable(reply: &Reply) -> expr::Reply {
@@ -117,12 +131,14 @@ impl Statuses {
             || Outcome::Unavailable { broke: matches!(status, 502 | 504), retry_after: retry_after(headers) };
         match status {
             _ if self.delivered.contains(&status) => Outcome::Delivered,
-            // Listing a status says that it is the message's fault, so it never counts against the target.
-            _ if self.failed.contains(&status) => Outcome::Failed { suspect: false },
+            // Listing a status says that a reply with that status is the message's fault, never the target's.
+            _ if self.failed.contains(&status) => Outcome::Failed(Blame::Message),
             _ if self.unavailable.contains(&status) => unavailable(),
             200..300 => Outcome::Delivered,
             401 | 407 | 408 | 429 | 502..=504 => unavailable(),
-            _ => Outcome::Failed { suspect: matches!(status, 300..400 | 403..=405 | 500..) },
+            409 => Outcome::InProgress { stated: false },
+            300..=399 | 403..=405 | 500.. => Outcome::Failed(Blame::Unclear),
+            _ => Outcome::Failed(Blame::Message),
         }
     }
 }
@@ -144,8 +160,9 @@ mod tests {
     fn each_status_has_its_default_outcome() {
         let of = |status| Statuses::default().classify(status, &HeaderMap::new());
         assert_eq!([200, 204, 299].map(of), [Outcome::Delivered; 3]);
-        assert_eq!([400, 409, 413, 422].map(of), [Outcome::Failed { suspect: false }; 4]);
-        assert_eq!([301, 307, 403, 404, 405, 500, 501, 999].map(of), [Outcome::Failed { suspect: true }; 8]);
+        assert_eq!([400, 413, 422].map(of), [Outcome::Failed(Blame::Message); 3]);
+        assert_eq!(of(409), Outcome::InProgress { stated: false });
+        assert_eq!([301, 307, 403, 404, 405, 500, 501, 999].map(of), [Outcome::Failed(Blame::Unclear); 8]);
         assert_eq!([401, 407, 408, 429, 503].map(of), [Outcome::Unavailable { broke: false, retry_after: None }; 5]);
         assert_eq!([502, 504].map(of), [Outcome::Unavailable { broke: true, retry_after: None }; 2]);
     }
@@ -158,7 +175,7 @@ mod tests {
             [409, 503, 202].map(|status| of(status).kind()),
             [OutcomeKind::Delivered, OutcomeKind::Failed, OutcomeKind::Unavailable]
         );
-        assert_eq!(of(500), Outcome::Failed { suspect: false });
+        assert_eq!(of(500), Outcome::Failed(Blame::Message));
     }
 
     #[test]

@@ -12,7 +12,7 @@ use crate::{
     config::{Http, template_start},
     endpoint::{Delivery, PreparedMessage, digest},
     expr::{Escape, Message, Template},
-    model::{Record, TraceContext, sniff_content_type},
+    model::{Glob, Record, TraceContext, sniff_content_type, storable_text},
 };
 
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -27,6 +27,16 @@ const KEY_LIMIT: usize = 2048;
 const RENDERED_LIMIT: usize = 8 << 10;
 const FORWARDED_COUNT_LIMIT: usize = 100;
 const FORWARDED_BYTES_LIMIT: usize = 64 << 10;
+/// These choose the host, the login, the method or the meaning of the body, so no pattern forwards them.
+const ONLY_BY_NAME: &[&str] = &[
+    "host",
+    "authorization",
+    "proxy-authorization",
+    "cookie",
+    "content-type",
+    "x-http-method-override",
+    "x-method-override",
+];
 /// Room for those that Siding and reqwest add, so that the map is allocated once.
 const ADDED: usize = 11;
 
@@ -36,6 +46,8 @@ pub struct Headers {
     fixed: Vec<(HeaderName, HeaderValue)>,
     templates: Vec<(HeaderName, Template)>,
     forwarded: Vec<HeaderName>,
+    /// The entries of `forward_headers` that have a `*`.
+    patterns: Vec<Glob>,
 }
 
 impl Headers {
@@ -50,7 +62,9 @@ impl Headers {
                 headers.fixed.push((name, secret(value)?));
             }
         }
-        headers.forwarded = settings.forward_headers.iter().map(HeaderName::try_from).collect::<Result<_, _>>()?;
+        let (patterns, names): (Vec<_>, Vec<_>) = settings.forward_headers.iter().partition(|name| name.contains('*'));
+        headers.patterns = patterns.into_iter().map(|pattern| Glob::new(pattern)).collect();
+        headers.forwarded = names.into_iter().map(HeaderName::try_from).collect::<Result<_, _>>()?;
         headers.forwarded.retain(|name| name != CONTENT_TYPE);
         Ok(headers)
     }
@@ -79,19 +93,38 @@ impl Headers {
         Ok(rendered)
     }
 
+    /// Those of one name are next to each other, in the record's order.
     pub fn forward(&self, record: &Record) -> Result<Vec<(HeaderName, HeaderValue)>, String> {
         let (mut forwarded, mut bytes) = (Vec::new(), 0);
-        for name in &self.forwarded {
-            for header in record.headers.iter().filter(|header| header.name.eq_ignore_ascii_case(name.as_ref())) {
-                let value = header.value.as_deref().unwrap_or_default();
-                bytes += value.len();
-                if forwarded.len() == FORWARDED_COUNT_LIMIT || bytes > FORWARDED_BYTES_LIMIT {
-                    return Err(format!("its forward_headers exceed {FORWARDED_COUNT_LIMIT} headers or 64KiB"));
-                }
-                forwarded.push((name.clone(), encoded(value, b"")));
+        for header in &record.headers {
+            let Some(name) = self.forwarded_as(&header.name)? else { continue };
+            let value = header.value.as_deref().unwrap_or_default();
+            bytes += value.len() + header.name.len();
+            if forwarded.len() == FORWARDED_COUNT_LIMIT || bytes > FORWARDED_BYTES_LIMIT {
+                return Err(format!("its forward_headers exceed {FORWARDED_COUNT_LIMIT} headers or 64KiB"));
             }
+            forwarded.push((name, encoded(value, b"")));
         }
+        forwarded.sort_by(|(one, _), (other, _)| one.as_str().cmp(other.as_str()));
         Ok(forwarded)
+    }
+
+    /// A pattern passes over the headers that the end point sets.
+    fn forwarded_as(&self, name: &[u8]) -> Result<Option<HeaderName>, String> {
+        if let Some(listed) = self.forwarded.iter().find(|listed| name.eq_ignore_ascii_case(listed.as_ref())) {
+            return Ok(Some(listed.clone()));
+        }
+        let text = String::from_utf8_lossy(name);
+        if !self.patterns.iter().any(|pattern| pattern.matches(&text)) {
+            return Ok(None);
+        }
+        let name = HeaderName::from_bytes(name).map_err(|_| {
+            format!("forward_headers takes its header {:?}, and HTTP allows no such name", storable_text(name, 100))
+        })?;
+        let is_set =
+            self.fixed.iter().any(|(own, _)| *own == name) || self.templates.iter().any(|(own, _)| *own == name);
+        let is_kept_back = is_set || Http::sets_itself(name.as_str()) || ONLY_BY_NAME.contains(&name.as_str());
+        Ok((!is_kept_back).then_some(name))
     }
 }
 

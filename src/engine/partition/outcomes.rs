@@ -6,24 +6,28 @@ use crate::{
         gate::Ended,
         verdict::{self, Verdict},
     },
-    model::{Mode, Now, Outcome, OutcomeKind, Status, Stuck},
+    model::{Blame, Mode, Now, Outcome, OutcomeKind, Status, Stuck},
 };
 
 impl Engine {
-    /// Returns the outcome as it is counted, which differs where the blame lies elsewhere than it seems to.
+    /// Returns how the outcome is counted, which differs where the engine puts the blame elsewhere.
     pub fn handle_outcome(&mut self, slot: Slot, outcome: Outcome, reason: &str, now: Now) -> OutcomeKind {
         let Some(message) = self.message(slot) else { return outcome.kind() };
-        let (route, firsts) = (self.routes.get(message.route).map(|(route, _)| route), u32::from(!message.known_bad));
+        let (route, standing) = (self.routes.get(message.route).map(|(route, _)| route), message.standing.clone());
+        let (outcome, firsts) = (verdict::given_history(outcome, &standing), u32::from(!message.known_bad));
         let hold_on_timeout = route.is_some_and(|route| route.hold_on_timeout);
-        let to_blame = route
-            .filter(|_| outcome.broke() && !hold_on_timeout)
-            .is_some_and(|route| verdict::breaks_its_target(&message.standing, route.gate.lock().last_delivery()));
-        let judged = if to_blame { Outcome::Failed { suspect: false } } else { outcome };
+        let gate = route.filter(|_| outcome.broke() && !hold_on_timeout).map(|route| route.gate.clone());
+        let to_blame =
+            gate.as_ref().is_some_and(|gate| verdict::breaks_its_target(&standing, gate.lock().last_delivery()));
+        let judged = if to_blame { Outcome::Failed(Blame::Message) } else { outcome };
         let excused = self.end_request(slot, judged, firsts, reason, now);
-        self.settle(slot, outcome, verdict::judge(judged, excused, hold_on_timeout), now)
+        let too_often = outcome == Outcome::TimedOut
+            && gate.is_some_and(|gate| verdict::has_timed_out_too_often(&standing, gate.lock().down().is_some()));
+        let verdict = if too_often { Verdict::Failed } else { verdict::judge(judged, excused, hold_on_timeout) };
+        self.settle(slot, outcome, verdict, now)
     }
 
-    /// The outcomes of a batch, in the order it was sent; `whole` if the target gave one answer for all. Returns how
+    /// The outcomes of a batch, in the order of sending; `whole` if the target gave one answer for all. Returns how
     /// each is counted, or nothing if the batch is split and so does not count at all.
     pub fn handle_batch(
         &mut self,
@@ -37,18 +41,24 @@ impl Engine {
             [(slot, outcome)] => return vec![self.handle_outcome(slot, outcome, reason, now)],
             [first, ..] => first,
         };
-        let Some((route, _)) = self.message(first).and_then(|message| self.routes.get(message.route)) else {
+        let Some((message, (route, _))) =
+            self.message(first).and_then(|first| Some((first, self.routes.get(first.route)?)))
+        else {
             return Vec::new();
         };
+        // A conflict answers the whole request, so the history of the first message stands for all.
+        let first_outcome = verdict::given_history(first_outcome, &message.standing);
+        let outcomes: Vec<_> =
+            outcomes.iter().map(|&(slot, own)| (slot, if whole { first_outcome } else { own })).collect();
         let (atomic, hold_on_timeout) = (route.batch.is_some_and(|batching| batching.atomic), route.hold_on_timeout);
-        let rejected = whole && atomic && matches!(first_outcome, Outcome::Failed { .. } | Outcome::Invalid);
-        // A message that breaks its target can be blamed only once it travels alone.
+        let rejected = whole && atomic && matches!(first_outcome, Outcome::Failed(_) | Outcome::Invalid);
+        // A message that breaks its target can be blamed only when sent alone.
         if rejected || (whole && first_outcome.broke()) {
             self.split.extend(outcomes.iter().map(|(slot, _)| (*slot, outcomes.len().div_ceil(2))));
         }
         if rejected {
             self.end_request(first, Outcome::Invalid, 0, reason, now);
-            for (slot, _) in outcomes {
+            for (slot, _) in &outcomes {
                 self.land(*slot);
                 if let Slot::Record(offset) = slot {
                     self.window.offer(*offset);
@@ -57,10 +67,7 @@ impl Engine {
             return Vec::new();
         }
 
-        let any_delivered = outcomes.iter().any(|(_, outcome)| *outcome == Outcome::Delivered);
-        let unavailable =
-            outcomes.iter().map(|(_, outcome)| *outcome).find(|outcome| outcome.kind() == OutcomeKind::Unavailable);
-        let overall = unavailable.unwrap_or(if any_delivered { Outcome::Delivered } else { first_outcome });
+        let overall = overall(&outcomes);
         let firsts =
             outcomes.iter().filter(|(slot, _)| self.message(*slot).is_some_and(|message| !message.known_bad)).count();
         let excused = self.end_request(first, overall, firsts as u32, reason, now);
@@ -80,12 +87,15 @@ impl Engine {
 
     /// Ends the request that `slot` was in. True if a refusal is put down to the target.
     fn end_request(&mut self, slot: Slot, outcome: Outcome, firsts: u32, reason: &str, now: Now) -> bool {
-        let Some((route, Some(probe))) = self.message(slot).map(|message| (message.route, message.flight)) else {
+        let Some(message) = self.message(slot) else { return false };
+        let (route, Some(probe), broke_before) = (message.route, message.flight, message.standing.breaks > 0) else {
             return false;
         };
         self.in_flight -= 1;
         self.probes -= usize::from(probe);
-        self.routes.get(route).is_some_and(|(_, pass)| pass.finish(&Ended { outcome, reason, probe, firsts }, now))
+        let Some((route, pass)) = self.routes.get(route) else { return false };
+        let began = now.uptime.saturating_sub(route.timeout);
+        pass.finish(&Ended { outcome, reason, probe, firsts, broke_before, began }, now)
     }
 
     fn land(&mut self, slot: Slot) {
@@ -103,7 +113,7 @@ impl Engine {
         };
         let Some(message) = message else { return outcome.kind() };
         let was = message.standing.status;
-        message.standing.breaks = if outcome.broke() { message.standing.breaks.saturating_add(1) } else { 0 };
+        let verdict = verdict::count_doubt(outcome, verdict, &mut message.standing);
         message.known_bad |= verdict != Verdict::Again;
         verdict::apply(verdict, &mut message.standing, &self.policy, now.wall, &mut self.rng);
 
@@ -122,7 +132,11 @@ impl Engine {
             self.split.remove(&slot);
             self.journal.pending.sent += 1;
             if let Some(run) = if was == Status::Retry { self.retry.run_mut() } else { self.instance.run_mut() } {
-                *if verdict == Verdict::Delivered { &mut run.delivered } else { &mut run.failed } += 1;
+                match verdict {
+                    Verdict::Delivered => run.delivered += 1,
+                    Verdict::Later => {}
+                    _ => run.failed += 1,
+                }
             }
         }
 
@@ -142,7 +156,19 @@ impl Engine {
             Verdict::Delivered => outcome.kind(),
             Verdict::Hold if outcome == Outcome::Invalid => OutcomeKind::Invalid,
             Verdict::Failed | Verdict::Hold => OutcomeKind::Failed,
-            Verdict::Again | Verdict::Excused => OutcomeKind::Unavailable,
+            Verdict::Again | Verdict::Excused | Verdict::Later => OutcomeKind::Unavailable,
         }
+    }
+}
+
+/// What the outcomes of a request's messages say of the target.
+fn overall(outcomes: &[(Slot, Outcome)]) -> Outcome {
+    let each = || outcomes.iter().map(|(_, outcome)| *outcome);
+    let telling = each().find(|outcome| outcome.kind() == OutcomeKind::Unavailable);
+    match telling.or(each().find(|outcome| *outcome == Outcome::Delivered)).unwrap_or(outcomes[0].1) {
+        first @ Outcome::Failed(Blame::UnlessRepeated(_)) if each().any(|other| other != first) => {
+            Outcome::Failed(Blame::Message)
+        }
+        outcome => outcome,
     }
 }

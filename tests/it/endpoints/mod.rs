@@ -1,8 +1,11 @@
 //! Each type of end point, alone and in batches, behind real Kafka.
 
 mod batches;
+mod conflicts;
+mod headers;
 mod http;
 mod local;
+mod many;
 mod maximo;
 mod sql;
 

@@ -6,7 +6,7 @@
 //! assert_eq!(maximo.await_applied(1)[0].destination, "SAP/MXASSETInterface");
 //! ```
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use parking_lot::Mutex;
@@ -52,6 +52,11 @@ struct State {
     rules: Vec<(String, Refusal)>,
     locked_out: bool,
     replies_to_lose: usize,
+    /// The cookie of each session that is still valid.
+    sessions: HashSet<String>,
+    logins: usize,
+    uses_ldap: bool,
+    slow: Option<(String, Duration)>,
 }
 
 pub struct Maximo(Arc<Mutex<State>>);
@@ -86,6 +91,29 @@ impl Maximo {
         self.0.lock().locked_out = locked_out;
     }
 
+    pub fn refuse_nothing(&self) {
+        self.0.lock().rules.clear();
+    }
+
+    /// From now on a user name is taken only as Basic authentication, and not as `maxauth`.
+    pub fn use_ldap(&self) {
+        self.0.lock().uses_ldap = true;
+    }
+
+    /// The requests that came with a user name and no valid session.
+    pub fn logins(&self) -> usize {
+        self.0.lock().logins
+    }
+
+    pub fn end_sessions(&self) {
+        self.0.lock().sessions.clear();
+    }
+
+    /// A message that holds `text` is committed whether or not its sender waits this long for the answer.
+    pub fn answer_late(&self, text: &str, delay: Duration) {
+        self.0.lock().slow = Some((text.into(), delay));
+    }
+
     /// Commits the next `count` requests, and hangs up instead of answering.
     pub fn lose_replies(&self, count: usize) {
         self.0.lock().replies_to_lose = count;
@@ -104,18 +132,37 @@ impl Maximo {
 impl State {
     fn answer(&mut self, request: &Request) -> Reply {
         let login = BASE64_STANDARD.encode(format!("{}:{}", Maximo::USERNAME, Maximo::PASSWORD));
-        let known = request.header("apikey") == Some(Maximo::API_KEY) || request.header("maxauth") == Some(&login);
+        let has_key = request.header("apikey") == Some(Maximo::API_KEY);
+        let is_user = match self.uses_ldap {
+            true => request.header("authorization") == Some(&format!("Basic {login}")),
+            false => request.header("maxauth") == Some(&login),
+        };
+        let in_session =
+            request.header("cookie").is_some_and(|all| all.split("; ").any(|it| self.sessions.contains(it)));
+        let known = has_key || (is_user || in_session) && !request.path.starts_with("/maximo/api/");
         let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
-        let reply = match (path.split('/').collect::<Vec<_>>().as_slice(), known && !self.locked_out) {
+        let mut reply = match (path.split('/').collect::<Vec<_>>().as_slice(), known && !self.locked_out) {
             _ if request.method != "POST" => Reply::status(405),
             (["", "meaweb", "es", _, _], false) => Reply::status(302).header("location", "/login"),
             (["", "meaweb", "es", system, service], true) => self.service(&format!("{system}/{service}"), request),
             (["", "maximo", "api", "os", _], false) => {
                 Refusal::new(400, "BMXAA9549E", "The API key is invalid.").reply()
             }
-            (["", "maximo", "api", "os", structure], true) if query == "lean=1" => self.rest(structure, request),
+            (["", "maximo", "oslc", "os", _], false) => Refusal::new(401, "BMXAA7901E", "You cannot log in.").reply(),
+            (["", "maximo", "api" | "oslc", "os", structure], true) if query == "lean=1" => {
+                self.rest(structure, request)
+            }
             _ => Reply::status(404),
         };
+        if known && is_user && !in_session && !self.locked_out {
+            self.logins += 1;
+            let cookie = format!("JSESSIONID=0000session{}:-1", self.logins);
+            reply = reply.header("set-cookie", &format!("{cookie}; Path=/; HttpOnly"));
+            self.sessions.insert(cookie);
+        }
+        if let Some((_, delay)) = self.slow.as_ref().filter(|(text, _)| request.text().contains(text)) {
+            reply = reply.after(*delay);
+        }
         if self.replies_to_lose == 0 {
             return reply;
         }

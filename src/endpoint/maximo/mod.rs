@@ -1,5 +1,7 @@
 //! The `maximo` end point: HTTP, with Maximo's ways of saying that something went wrong.
 
+mod session;
+
 use std::{collections::HashMap, time::Duration};
 
 use reqwest::header::HeaderValue;
@@ -7,26 +9,38 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use self::session::Session;
 use super::{
     BatchResult, Delivery, TryResult, digest,
     http::{self, Draft, Read, Reply, batch::bare},
 };
-use crate::{config::Maximo, expr::Message, http::Clients, model::Outcome};
+use crate::{
+    config::Maximo,
+    expr::Message,
+    http::Clients,
+    model::{Blame, Outcome},
+};
 
 /// The codes for a bad API key, a refused login and a wrong password.
 const LOGIN_REFUSED: &[&str] = &["BMXAA9549E", "BMXAA7901E", "BMXAA0021E"];
+/// The codes that every message gets alike: the user may not use the object structure, and Maximo has no database.
+const OUTAGES: &[&str] = &["BMXAA9301E", "BMXAA6395E"];
 const LOGIN_ADVICE: &str = "check the end point's url, and its api_key or username and password";
+const COMPARED_WORDS: usize = 100;
 const BULK_REPLY_LIMIT: usize = 16 << 20;
 
 pub struct Client {
     http: http::Client,
     rest: bool,
     bulk: bool,
+    /// An API key needs none.
+    session: Option<Session>,
 }
 
 impl Client {
     pub fn new(settings: &Maximo, timeout: Duration, bulk: bool, clients: &Clients) -> anyhow::Result<Self> {
-        Ok(Self { http: http::Client::new(&settings.http, timeout, bulk, clients)?, rest: settings.rest, bulk })
+        let http = http::Client::new(&settings.http, timeout, bulk, clients)?;
+        Ok(Self { http, rest: settings.rest, bulk, session: settings.by_user_name.then(Session::default) })
     }
 
     pub fn prepare(&self, message: &Message) -> Result<http::Parts, String> {
@@ -68,28 +82,40 @@ impl Client {
         self.http.show(if self.bulk { self.draft_bulk(std::slice::from_ref(delivery)) } else { self.draft(delivery) }?)
     }
 
+    async fn send(&self, draft: Draft, read: Read, deadline: Instant) -> Result<Reply, TryResult> {
+        let Some(session) = &self.session else { return self.http.send(draft, read, deadline).await };
+        let reply = session.send(&self.http, draft, read, deadline).await?;
+        // A cookie that has gone bad must not outlive its refusal.
+        if reply.status == 401 || is_login_page(&reply) || reply.text().is_some_and(|text| refuses_login(&text)) {
+            session.forget();
+        }
+        Ok(reply)
+    }
+
     pub async fn deliver(&self, delivery: &Delivery, deadline: Instant) -> TryResult {
-        match async { self.http.send(self.draft(delivery)?, Read::Start, deadline).await }.await {
+        match async { self.send(self.draft(delivery)?, Read::Start, deadline).await }.await {
             Ok(reply) if is_duplicate(reply.status.as_u16(), &reply.body) => {
                 TryResult { reply: reply.text(), ..TryResult::DELIVERED }
             }
-            Ok(reply) => self.try_result(&reply),
+            Ok(reply) => self.try_result(&reply, &delivery.prepared.0.bytes()),
             Err(try_result) => try_result,
         }
     }
 
     pub async fn deliver_batch(&self, batch: &[Delivery], deadline: Instant) -> BatchResult {
         let read = Read::Whole { limit: BULK_REPLY_LIMIT };
-        let reply = match async { self.http.send(self.draft_bulk(batch)?, read, deadline).await }.await {
+        let reply = match async { self.send(self.draft_bulk(batch)?, read, deadline).await }.await {
             Ok(reply) => reply,
             Err(try_result) => return BatchResult::Whole(try_result),
         };
-        let whole = self.try_result(&reply);
+        let whole = self.try_result(&reply, &[]);
         if whole.outcome != Outcome::Delivered {
             return BatchResult::Whole(whole);
         }
         match serde_json::from_slice::<Vec<Value>>(&reply.body) {
-            Ok(results) if results.len() == batch.len() => BatchResult::Each(results.iter().map(bulk_result).collect()),
+            Ok(results) if results.len() == batch.len() => {
+                BatchResult::Each(results.iter().zip(batch).map(bulk_result).collect())
+            }
             _ => {
                 let error = reply.error(Some("the reply to BULK does not hold one result for each item".into()));
                 BatchResult::Whole(TryResult { reply: whole.reply, ..TryResult::unavailable(true, error) })
@@ -97,11 +123,13 @@ impl Client {
         }
     }
 
-    fn try_result(&self, reply: &Reply) -> TryResult {
-        let try_result = self.http.judge.try_result(reply);
-        let start = String::from_utf8_lossy(&reply.body[..reply.body.len().min(100)]).to_ascii_lowercase();
-        let is_page = ["<html", "<!doctype html"].iter().any(|opening| start.trim_start().starts_with(opening));
-        if reply.status.is_redirection() || reply.status.is_success() && is_page {
+    fn try_result(&self, reply: &Reply, payload: &[u8]) -> TryResult {
+        let mut try_result = self.http.judge.try_result(reply);
+        // Maximo does not read `Idempotency-Key`, so a conflict is with its own data.
+        if matches!(try_result.outcome, Outcome::InProgress { .. }) {
+            try_result.outcome = Outcome::Failed(Blame::Message);
+        }
+        if is_login_page(reply) {
             let error = reply.error(Some(format!("Maximo answered with a page, as if to log in; {LOGIN_ADVICE}")));
             return TryResult { reply: try_result.reply, ..TryResult::unavailable(false, error) };
         }
@@ -110,8 +138,18 @@ impl Client {
         }
         let said = serde_json::from_slice(&reply.body).ok().as_ref().and_then(error_message);
         let said = said.or_else(|| http::soap_fault(reply).map(|fault| fault.text)).or_else(|| reply.text());
-        by_its_code(try_result, &said.unwrap_or_default())
+        by_its_code(try_result, &said.unwrap_or_default(), payload)
     }
+}
+
+fn is_login_page(reply: &Reply) -> bool {
+    let start = String::from_utf8_lossy(&reply.body[..reply.body.len().min(100)]).to_ascii_lowercase();
+    let is_page = ["<html", "<!doctype html"].iter().any(|opening| start.trim_start().starts_with(opening));
+    reply.status.is_redirection() || reply.status.is_success() && is_page
+}
+
+fn refuses_login(said: &str) -> bool {
+    LOGIN_REFUSED.iter().any(|code| said.contains(code))
 }
 
 fn members(json: &[u8]) -> Option<HashMap<String, IgnoredAny>> {
@@ -131,7 +169,7 @@ fn bulk_item(body: &mut Vec<u8>, delivery: &Delivery) -> Result<(), TryResult> {
     Ok(())
 }
 
-fn bulk_result(result: &Value) -> TryResult {
+fn bulk_result((result, delivery): (&Value, &Delivery)) -> TryResult {
     let status = &result["_responsemeta"]["status"];
     let status = status.as_u64().or_else(|| status.as_str()?.parse().ok());
     let said = error_message(&result["_responsedata"]);
@@ -140,7 +178,11 @@ fn bulk_result(result: &Value) -> TryResult {
     }
     let said = said.unwrap_or_else(|| result.to_string());
     let error = status.map_or_else(|| said.clone(), |status| format!("HTTP {status}: {said}"));
-    by_its_code(TryResult { reply: Some(result.to_string()), ..TryResult::failed(error) }, &said)
+    by_its_code(
+        TryResult { reply: Some(result.to_string()), ..TryResult::failed(error) },
+        &said,
+        &delivery.prepared.0.bytes(),
+    )
 }
 
 /// The text of `{"Error": …}`, with its code in front.
@@ -150,23 +192,38 @@ fn error_message(reply: &Value) -> Option<String> {
     Some(if message.starts_with(code) { message.into() } else { format!("{code} - {message}") })
 }
 
-/// A code shows that Maximo itself is answering, so whatever the status, the fault is the message's or the login's.
-fn by_its_code(try_result: TryResult, said: &str) -> TryResult {
+/// A code shows that Maximo itself is answering, so the code says more than the status.
+fn by_its_code(try_result: TryResult, said: &str, payload: &[u8]) -> TryResult {
     let is_code = |word: &str| {
         word.bytes().take(5).all(|byte| byte.is_ascii_uppercase())
             && word.bytes().skip(5).take(4).all(|byte| byte.is_ascii_digit())
     };
     let coded = said.match_indices("BMX").map(|(at, _)| &said[at..]).find(|rest| rest.get(..10).is_some_and(is_code));
-    let Some(text) = coded else { return try_result };
+    let Some(text) = coded else {
+        let is_clear = try_result.outcome == Outcome::Failed(Blame::Message);
+        return TryResult { outcome: if is_clear { refusal(said, payload) } else { try_result.outcome }, ..try_result };
+    };
     // An enterprise service may go on with a stack trace, or the rest of a page.
     let text = text.split("\n\tat ").next().and_then(|text| text.split("</").next()).unwrap_or(text);
     match try_result.outcome {
         _ if LOGIN_REFUSED.iter().any(|code| text.starts_with(code)) => {
             TryResult { reply: try_result.reply, ..TryResult::unavailable(false, format!("{text}; {LOGIN_ADVICE}")) }
         }
-        Outcome::Failed { .. } => TryResult { reply: try_result.reply, ..TryResult::failed(text.into()) },
+        _ if OUTAGES.iter().any(|code| text.starts_with(code)) => {
+            TryResult { reply: try_result.reply, ..TryResult::unavailable(false, text.into()) }
+        }
+        Outcome::Failed(_) => TryResult { outcome: refusal(text, payload), error: Some(text.into()), ..try_result },
         _ => TryResult { error: Some(text.into()), ..try_result },
     }
+}
+
+/// Errors count as the same if they differ only in words with digits that are not from the payload, such as a time.
+fn refusal(said: &str, payload: &[u8]) -> Outcome {
+    let payload = String::from_utf8_lossy(payload);
+    let words = said.split_whitespace().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()));
+    let counts =
+        |word: &&str| !word.contains(|c: char| c.is_ascii_digit()) || word.starts_with("BMX") || payload.contains(word);
+    Outcome::Failed(Blame::unless_repeated(&words.take(COMPARED_WORDS).filter(counts).collect::<String>()))
 }
 
 /// IBM documents the status and no code. Any other conflict fails, which can be put right; a wrong "delivered" cannot.
@@ -185,7 +242,20 @@ fn is_duplicate(status: u16, body: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::is_duplicate;
+    use super::{is_duplicate, refusal};
+
+    #[test]
+    fn errors_are_the_same_unless_their_code_their_words_or_a_value_of_the_payload_differs() {
+        let first = refusal("BMXAA4214E - Asset A-17 failed at 08:00:01.", b"<ID>A-17</ID>");
+        for (said, payload, same) in [
+            ("BMXAA4214E - Asset A-17 failed at 08:00:02.", "<ID>A-17</ID>", true),
+            ("BMXAA4214E - Asset A-18 failed at 08:00:01.", "<ID>A-18</ID>", false),
+            ("BMXAA4215E - Asset A-17 failed at 08:00:01.", "<ID>A-17</ID>", false),
+            ("BMXAA4214E - Meter A-17 failed at 08:00:01.", "<ID>A-17</ID>", false),
+        ] {
+            assert_eq!(refusal(said, payload.as_bytes()) == first, same, "{said}");
+        }
+    }
 
     #[test]
     fn only_a_conflict_that_speaks_of_a_repeat_counts_as_delivered() {

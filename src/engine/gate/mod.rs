@@ -1,18 +1,25 @@
-//! One gate per end point grants every try on this node: it keeps the limits, and while the end point is down it lets
-//! one probe through at a time. Partitions that wait take turns.
+//! One gate per end point grants every try on this node. The gate keeps the limits, and while the end point is down
+//! lets one probe through at a time. Partitions that wait take turns.
+
+#[cfg(test)]
+mod tests;
 
 use std::{collections::BTreeMap, sync::Arc, task::Waker, time::Duration};
 
 use parking_lot::Mutex;
 
-use crate::model::{Now, Outcome, Timestamp, Uptime};
+use crate::model::{Blame, Now, Outcome, Timestamp, Uptime};
 
 const FIRST_PROBE: Duration = Duration::from_millis(50);
 const SLOWEST_PROBE: Duration = Duration::from_secs(10);
+/// While a target refuses one untried message after another, good ones may be waiting behind those.
+const SLOWEST_FRESH_PROBE: Duration = Duration::from_secs(1);
+/// One message that times out may just be slow.
+const TIMEOUTS_TO_GO_DOWN: u32 = 2;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
 /// With nothing to send for this long, a down end point is given the benefit of the doubt.
 const FORGIVEN_AFTER: Duration = Duration::from_secs(2);
-/// Timers are coarser than a high rate's spacing, so tries may start this far ahead of it.
+/// Timers are coarser than a high rate's spacing, so tries may start this far ahead of the rate.
 const BURST: Duration = Duration::from_millis(10);
 
 pub type SharedGate = Arc<Mutex<Gate>>;
@@ -31,6 +38,11 @@ pub struct Gate {
     down: Option<Down>,
     /// First tries in a row that a broken target would explain.
     streak: u32,
+    /// The error that the streak's refusals share, where only that counts against the target.
+    repeated: Option<u64>,
+    /// Requests that have timed out for their first time, with no answer to any other since they began.
+    timeouts: u32,
+    last_answer: Option<Uptime>,
     last_delivery: Timestamp,
     in_flight: usize,
     next_start: Uptime,
@@ -55,7 +67,7 @@ pub struct Down {
     pub since: Now,
     probe_at: Uptime,
     backoff: Duration,
-    /// What `Retry-After` asked for. No success cuts it short.
+    /// What `Retry-After` asked for. No success cuts that wait short.
     asked_until: Uptime,
     wanted_at: Uptime,
 }
@@ -81,6 +93,9 @@ impl Gate {
             paused: false,
             down: None,
             streak: 0,
+            repeated: None,
+            timeouts: 0,
+            last_answer: None,
             last_delivery: Timestamp::ZERO,
             in_flight: 0,
             next_start: Uptime::ZERO,
@@ -201,6 +216,54 @@ impl Gate {
         }
     }
 
+    /// Takes in what a try says of the target. True if a refusal is put down to the target.
+    fn learn(&mut self, ended: &Ended, now: Now) -> bool {
+        match ended.outcome {
+            Outcome::Invalid | Outcome::Skipped => {}
+            Outcome::Unavailable { retry_after, .. } => self.go_down(ended.reason, ended.probe, retry_after, now),
+            Outcome::TimedOut => self.timed_out(ended, now),
+            Outcome::Failed(Blame::Unclear) => return self.refused(ended, self.limits.down_after, now),
+            Outcome::Failed(Blame::UnlessRepeated(error)) => {
+                if self.repeated.replace(error) != Some(error) {
+                    self.streak = 0;
+                }
+                return self.refused(ended, self.limits.down_after.map(|count| count.max(2)), now);
+            }
+            Outcome::Delivered | Outcome::Failed(Blame::Message) | Outcome::InProgress { .. } => {
+                if ended.outcome == Outcome::Delivered {
+                    self.last_delivery = now.wall;
+                }
+                (self.streak, self.timeouts, self.last_answer) = (0, 0, Some(now.uptime));
+                self.come_up(now.uptime);
+            }
+        }
+        false
+    }
+
+    fn timed_out(&mut self, ended: &Ended, now: Now) {
+        let others_were_answered = self.last_answer.is_some_and(|at| at > ended.began);
+        self.timeouts = self.timeouts.saturating_add((!others_were_answered && !ended.broke_before).into());
+        if self.timeouts >= TIMEOUTS_TO_GO_DOWN || self.down.is_some() {
+            self.go_down(ended.reason, ended.probe, None, now);
+        }
+    }
+
+    /// True if the streak had reached `down_after` before this refusal.
+    fn refused(&mut self, ended: &Ended, down_after: Option<u32>, now: Now) -> bool {
+        let (down_after, before) = (down_after.unwrap_or(u32::MAX), self.streak);
+        (self.streak, self.timeouts, self.last_answer) = (before.saturating_add(ended.firsts), 0, Some(now.uptime));
+        if self.streak < down_after {
+            self.come_up(now.uptime);
+            return false;
+        }
+        if let Some(down) = self.down.as_mut().filter(|_| ended.firsts > 0) {
+            down.backoff = down.backoff.min(SLOWEST_FRESH_PROBE);
+        }
+        let reason = format!("it refused {down_after} messages in a row, the latest with {}", ended.reason);
+        self.go_down(&reason, ended.probe, None, now);
+        before >= down_after
+    }
+
     fn come_up(&mut self, now: Uptime) {
         if self.down.take_if(|down| down.asked_until <= now).is_some() {
             self.wake_all();
@@ -208,7 +271,7 @@ impl Gate {
     }
 }
 
-/// One partition's use of a gate. Dropping it gives back whatever it held.
+/// One partition's use of a gate. Dropping the pass gives back whatever the pass held.
 pub struct Pass {
     pub gate: SharedGate,
     ticket: Ticket,
@@ -221,6 +284,10 @@ pub struct Ended<'a> {
     pub probe: bool,
     /// How many of its messages had neither failed nor probed before.
     pub firsts: u32,
+    /// A message in the request had a timeout or a lost reply on its previous try.
+    pub broke_before: bool,
+    /// The try began no earlier than this.
+    pub began: Uptime,
 }
 
 impl Pass {
@@ -231,12 +298,12 @@ impl Pass {
         Self { gate: gate.clone(), ticket }
     }
 
-    /// Joins the line, and stays in it until `take` or `withdraw`.
+    /// Joins the line, and stays in line until `take` or `withdraw`.
     pub fn ask(&self, tried: Timestamp, now: Uptime) -> Answer {
         self.gate.lock().ask(self.ticket, tried, now)
     }
 
-    /// Starts a try if the gate agrees, and says whether it is a probe.
+    /// Starts a try if the gate agrees, and says whether the try is a probe.
     pub fn take(&self, tried: Timestamp, now: Uptime) -> Result<bool, Option<Uptime>> {
         let mut gate = self.gate.lock();
         if let Answer::Wait(until) = gate.ask(self.ticket, tried, now) {
@@ -267,28 +334,7 @@ impl Pass {
         if ended.probe {
             gate.probing = None;
         }
-        let down_after = gate.limits.down_after.unwrap_or(u32::MAX);
-        let excused = ended.outcome == Outcome::Failed { suspect: true } && gate.streak >= down_after;
-        match ended.outcome {
-            Outcome::Invalid | Outcome::Skipped => {}
-            Outcome::Unavailable { retry_after, .. } => gate.go_down(ended.reason, ended.probe, retry_after, now),
-            Outcome::Failed { suspect: true } => {
-                gate.streak = gate.streak.saturating_add(ended.firsts);
-                if gate.streak >= down_after {
-                    let reason = format!("it refused {down_after} messages in a row, the latest with {}", ended.reason);
-                    gate.go_down(&reason, ended.probe, None, now);
-                } else {
-                    gate.come_up(now.uptime);
-                }
-            }
-            Outcome::Delivered | Outcome::Failed { suspect: false } => {
-                if ended.outcome == Outcome::Delivered {
-                    gate.last_delivery = now.wall;
-                }
-                gate.streak = 0;
-                gate.come_up(now.uptime);
-            }
-        }
+        let excused = gate.learn(ended, now);
         gate.wake_first();
         excused
     }
