@@ -16,7 +16,10 @@ use secrecy::ExposeSecret as _;
 use tokio::{net::TcpStream, time::timeout};
 use tokio_native_tls::native_tls::{Certificate, Identity, TlsConnector};
 
-use super::{Error, Result};
+use super::{
+    Error, Result,
+    frames::{Frames, Messages},
+};
 use crate::config::{AmqpAddress, AmqpProvider, AmqpServer, Broker, Tls};
 
 /// For each server to connect, and for each request after that to be answered.
@@ -30,6 +33,7 @@ pub struct Connection {
     pub socket: Socket,
     pub session: SessionHandle<()>,
     pub handle: ConnectionHandle<()>,
+    pub messages: Messages,
 }
 
 /// Ends the connection when dropped. The library would wait for a broker that hangs, and would close the links, which
@@ -88,12 +92,14 @@ impl Connection {
             .sasl_profile(login)
             .idle_time_out(SILENCE_LIMIT_MS)
             .add_desired_capabilities("sole-connection-for-container");
+        let messages = Messages::default();
         let opened = if server.tls {
             let connector = tokio_native_tls::TlsConnector::from(connector(&provider.tls)?);
             let stream = connector.connect(&server.host, stream).await;
-            builder.open_with_stream(stream.map_err(|error| anyhow!("TLS failed, so check `tls`: {error}"))?).await
+            let stream = stream.map_err(|error| anyhow!("TLS failed, so check `tls`: {error}"))?;
+            builder.open_with_stream(Frames::new(stream, &messages)).await
         } else {
-            builder.open_with_stream(stream).await
+            builder.open_with_stream(Frames::new(stream, &messages)).await
         };
         let mut handle = opened.map_err(|error| match error {
             OpenError::SaslError { .. } => anyhow!("the broker refused the login; check `username` and `password`"),
@@ -104,7 +110,7 @@ impl Connection {
             other => anyhow!("{other}"),
         })?;
         let session = Session::begin(&mut handle).await.map_err(|error| anyhow!("{error}"))?;
-        Ok(Self { socket, session, handle })
+        Ok(Self { socket, session, handle, messages })
     }
 }
 

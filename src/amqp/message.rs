@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 
 use super::{
     body::{self, hex, uuid},
-    encoded::{self, Encoded},
+    sections::{Sections, content},
 };
 use crate::{
     config::AmqpBody,
@@ -25,15 +25,24 @@ pub struct Incoming {
     pub body: Option<Bytes>,
     /// The body is an AMQP value, for [`super::decode_body`].
     pub is_encoded: bool,
+    /// Why the message cannot be read. `body` is then all of it, as it came.
+    pub fault: Option<String>,
 }
 
 impl Incoming {
     /// `address` stands in for a destination that the message does not name.
-    pub(super) fn new(message: Message<Body<Encoded>>, address: &str) -> Self {
-        let properties = message.application_properties.into_iter().flat_map(|properties| properties.0);
+    pub(super) fn new(message: Bytes, address: &str) -> Self {
+        let Sections { header, properties: standard, application_properties, body, is_encoded } =
+            match Sections::of(message.clone()) {
+                Ok(sections) => sections,
+                Err(part) => {
+                    let fault =
+                        format!("it is not valid AMQP in {part}, and is kept as it came; edit it, or delete it");
+                    return Self { headers: Vec::new(), body: Some(message), is_encoded: true, fault: Some(fault) };
+                }
+            };
         let mut headers: Vec<_> =
-            properties.map(|(name, value)| Header { name: name.into(), value: property(value) }).collect();
-        let (header, standard) = (message.header.unwrap_or_default(), message.properties.unwrap_or_default());
+            application_properties.into_iter().map(|(name, value)| Header { name, value: property(value) }).collect();
         let number = |number: Option<i64>| number.filter(|number| *number != 0).map(|number| number.to_string());
         // After the properties, since readers take the last header of a name.
         let named = [
@@ -55,19 +64,7 @@ impl Incoming {
         let header = |(name, value): (&'static str, Option<String>)| Some(Header::new(name, value?));
         headers.extend(named.into_iter().filter_map(header));
 
-        let (body, is_encoded) = match message.body {
-            Body::Empty => (None, false),
-            Body::Value(AmqpValue(value)) => (Some(value.0), true),
-            Body::Data(sections) => {
-                let whole = sections.into_iter().map(|Data(data)| data.into_vec()).reduce(|mut whole, next| {
-                    whole.extend(next);
-                    whole
-                });
-                (whole.map(Bytes::from), false)
-            }
-            Body::Sequence(sections) => (Some(encoded::list(sections.into_iter().flat_map(|it| it.0).collect())), true),
-        };
-        Self { headers, body, is_encoded }
+        Self { headers, body, is_encoded, fault: None }
     }
 }
 
@@ -81,20 +78,18 @@ fn id(id: MessageId) -> String {
     }
 }
 
-fn property(value: SimpleValue) -> Option<Bytes> {
-    match value {
-        SimpleValue::Null => None,
-        SimpleValue::String(text) => Some(text.into()),
-        SimpleValue::Binary(bytes) => Some(bytes.into_vec().into()),
-        SimpleValue::Float(number) => Some(number.to_string().into()),
-        SimpleValue::Double(number) => Some(number.to_string().into()),
-        other => {
-            let encoded = serde_amqp::to_vec(&other).ok()?.into();
-            // A decimal or a described type has no text, so it keeps its AMQP encoding.
-            let Ok((Some(json), _)) = body::decode_body(&encoded) else { return Some(encoded) };
-            Some(serde_json::from_slice::<String>(&json).map_or(json, Bytes::from))
-        }
-    }
+fn property(encoded: Bytes) -> Option<Bytes> {
+    let float = match encoded[..] {
+        [0x40] => return None,
+        [0x72, a, b, c, d] => Some(f32::from_be_bytes([a, b, c, d]).to_string()),
+        [0x82, ref bytes @ ..] => bytes.try_into().ok().map(|bytes| f64::from_be_bytes(bytes).to_string()),
+        _ => None,
+    };
+    float.map(Bytes::from).or_else(|| content(&encoded)).or_else(|| {
+        // A decimal or a described type has no text, so it keeps its AMQP encoding.
+        let Ok((Some(json), _)) = body::decode_body(&encoded) else { return Some(encoded) };
+        Some(serde_json::from_slice::<String>(&json).map_or(json, Bytes::from))
+    })
 }
 
 /// A durable message, ready to send. It has a text id and no annotations, which is all that IBM MQ takes.
@@ -139,7 +134,7 @@ impl Outgoing {
         Ok(Self { id, fields: fields.collect(), properties, body, is_text })
     }
 
-    pub(super) fn message(&self) -> Message<Body<Option<&str>>> {
+    pub(super) fn message(&self, to: Option<&str>) -> Message<Body<Option<&str>>> {
         let field = |wanted| self.fields.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value.clone());
         // AMQP allows these only on bytes.
         let symbol = |name| field(name).filter(|value| !self.is_text && value.is_ascii()).map(Into::into);
@@ -151,6 +146,7 @@ impl Outgoing {
             message_annotations: None,
             properties: Some(Properties {
                 message_id: Some(MessageId::String(self.id.clone())),
+                to: to.map(String::from),
                 correlation_id: field("JMSCorrelationID").map(MessageId::String),
                 reply_to: field("JMSReplyTo"),
                 subject: field("JMSType"),
@@ -160,7 +156,7 @@ impl Outgoing {
                 creation_time: Some(crate::model::Timestamp::now().0.into()),
                 ..Properties::default()
             }),
-            application_properties: Some(ApplicationProperties(properties.collect())),
+            application_properties: (!self.properties.is_empty()).then(|| ApplicationProperties(properties.collect())),
             body: match self.is_text {
                 true => Body::Value(AmqpValue(body.and_then(|body| str::from_utf8(body).ok()))),
                 false => Body::Data(vec![Data(body.unwrap_or_default().to_vec().into())].into()),

@@ -3,8 +3,10 @@
 mod body;
 mod connection;
 mod encoded;
+mod frames;
 mod message;
 mod receiver;
+mod sections;
 mod sender;
 
 pub use body::decode_body;

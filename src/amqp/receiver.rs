@@ -2,7 +2,7 @@
 //! rejected, since RabbitMQ would drop it.
 
 use fe2o3_amqp::{
-    link::{CreditMode, RecvError, delivery::DeliveryInfo},
+    link::{CreditMode, delivery::DeliveryInfo},
     types::{
         definitions::SenderSettleMode,
         messaging::{Body, DistributionMode, Outcome, Released, Source, TerminusDurability, TerminusExpiryPolicy},
@@ -14,7 +14,6 @@ use tokio::time::timeout;
 use super::{
     Incoming, Result,
     connection::{ANSWER_LIMIT, CLOSE_LIMIT, Connection, attached, lost, terminus},
-    encoded::Encoded,
 };
 use crate::config::AmqpSource;
 
@@ -71,17 +70,15 @@ impl<'a> Receiver<'a> {
         answered(self.source, self.link.set_credit(wanted)).await
     }
 
-    /// Safe to cancel. The inner error is for a message whose headers cannot be read: it stays with the broker.
-    pub async fn next(&mut self) -> Result<std::result::Result<(Incoming, Receipt), String>> {
-        let (receipt, message) = match self.link.recv::<Body<Encoded>>().await {
-            Ok(delivery) => delivery.into_parts(),
-            Err(RecvError::MessageDecode(error)) => return Ok(Err(error.source.to_string())),
-            Err(error) => return Err(lost(&self.source.address, error)),
-        };
-        let message = Incoming::new(message, &self.source.address.name);
-        let size = message.body.as_ref().map_or(0, |body| body.len());
-        self.typical_size = size.max(self.typical_size - self.typical_size / 8);
-        Ok(Ok((message, Receipt(receipt))))
+    /// Safe to cancel.
+    pub async fn next(&mut self) -> Result<(Incoming, Receipt)> {
+        let address = &self.source.address;
+        let (receipt, _empty) =
+            self.link.recv::<Body<Value>>().await.map_err(|error| lost(address, error))?.into_parts();
+        let message = self.connection.messages.lock().remove(&receipt.delivery_id());
+        let message = message.ok_or_else(|| lost(address, "the broker gave two deliveries one id"))?;
+        self.typical_size = message.len().max(self.typical_size - self.typical_size / 8);
+        Ok((Incoming::new(message, &address.name), Receipt(receipt)))
     }
 
     pub async fn accept(&self, receipts: Vec<Receipt>) -> Result<()> {

@@ -17,7 +17,7 @@ use super::{
     Error, Outgoing,
     connection::{Connection, anonymous_id, attached, lost, terminus},
 };
-use crate::config::AmqpAddress;
+use crate::config::{AmqpAddress, Broker};
 
 /// Why the broker does not have a message.
 #[derive(Debug)]
@@ -73,8 +73,10 @@ impl Sender {
                 opened.map_err(|error| Unsent::Unavailable(error.0))?
             }
         };
+        // IBM MQ takes the destination from each message, not from the link.
+        let to = matches!(self.address.provider.broker, Broker::IbmMq).then_some(&*self.address.name);
         // The link is put back only if the message went out whole.
-        let settlement = match timeout_at(deadline, link.sender.send_batchable(message.message())).await {
+        let settlement = match timeout_at(deadline, link.sender.send_batchable(message.message(to))).await {
             Ok(Ok(settlement)) => settlement,
             Ok(Err(error @ SendError::MessageSizeExceeded(_))) => {
                 *slot = Some(link);

@@ -13,11 +13,12 @@ use crate::{
 pub struct Client {
     sender: Sender,
     body: AmqpBody,
+    properties: bool,
 }
 
 impl Client {
     pub fn new(settings: &AmqpTarget) -> Self {
-        Self { sender: Sender::new(settings.address.clone()), body: settings.body }
+        Self { sender: Sender::new(settings.address.clone()), body: settings.body, properties: settings.properties }
     }
 
     pub fn prepare(&self, message: &Message) -> Result<Outgoing, String> {
@@ -28,6 +29,9 @@ impl Client {
         for (name, value) in [("system", &message.system), ("interface", &message.interface)] {
             let value = value.clone().filter(|_| message.record.header(name).is_none());
             outgoing.properties.extend(value.map(|value| (name.into(), value)));
+        }
+        if !self.properties {
+            outgoing.properties.clear();
         }
         Ok(outgoing)
     }

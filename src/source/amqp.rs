@@ -42,40 +42,34 @@ async fn relay(
     producer: &Producer,
     receiver: &mut Receiver<'_>,
 ) -> Result<(), Halted> {
-    let (mut normal, wait) = (Condition::Running, if session.runner.once { QUIET } else { Duration::MAX });
-    session.report(normal.clone());
+    let wait = if session.runner.once { QUIET } else { Duration::MAX };
+    session.report(Condition::Running);
     loop {
         receiver.ask().await?;
         let Ok(first) = session.unless_told(timeout(wait, receiver.next())).await? else { return Ok(()) };
         let (mut next, mut batch, mut receipts, mut bytes) = (Some(first), Vec::new(), Vec::new(), 0);
         while let Some(received) = next {
-            match received? {
-                Ok((message, receipt)) => {
-                    let message = convert(source, message);
-                    bytes += message.record.size();
-                    batch.push(message);
-                    receipts.push(receipt);
-                }
-                Err(cause) => {
-                    normal = Condition::Unreadable(session.fit_to_show(format!(
-                        "a message in {} has headers that are not valid AMQP ({cause}). The others go on, and it stays \
-                         with the broker until it is removed there",
-                        source.address
-                    )));
-                }
-            }
+            let (message, receipt) = received?;
+            let message = convert(source, message);
+            bytes += message.record.size();
+            batch.push(message);
+            receipts.push(receipt);
             let has_room = batch.len() < BATCH_MESSAGES && bytes < BATCH_BYTES;
             // Tokio's budget would otherwise end every batch after a hundred messages or so.
             next = has_room.then(|| unconstrained(receiver.next()).now_or_never()).flatten();
         }
         receiver.ask().await?;
-        session.forward(producer, batch, normal.clone()).await?;
+        session.forward(producer, batch, Condition::Running).await?;
         receiver.accept(receipts).await?;
     }
 }
 
-fn convert(source: &AmqpSource, Incoming { headers, body, is_encoded }: Incoming) -> SourceMessage {
+fn convert(source: &AmqpSource, Incoming { headers, body, is_encoded, fault }: Incoming) -> SourceMessage {
     let mut record = Record { headers, value: body, ..Record::default() };
     record.key = source.key.as_ref().and_then(|name| record.header(name)).cloned();
-    if is_encoded { SourceMessage::from_amqp(record) } else { SourceMessage { record, fault: None } }
+    match fault {
+        Some(fault) => SourceMessage::undecoded(record, fault),
+        None if is_encoded => SourceMessage::from_amqp(record),
+        None => SourceMessage { record, fault: None },
+    }
 }

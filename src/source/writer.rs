@@ -36,13 +36,16 @@ impl SourceMessage {
     pub fn from_amqp(mut record: Record) -> Self {
         let (payload, is_json) = match record.value.as_ref().map_or(Ok((None, false)), amqp::decode_body) {
             Ok(decoded) => decoded,
-            Err(fault) => {
-                record.headers.push(Header::new(ENCODED, "true"));
-                return Self { record, fault: Some(fault) };
-            }
+            Err(fault) => return Self::undecoded(record, fault),
         };
         record.headers.extend(is_json.then(|| Header::new("content-type", "application/json")));
         Self { record: Record { value: payload, ..record }, fault: None }
+    }
+
+    /// For a record whose value is AMQP that cannot be converted.
+    pub fn undecoded(mut record: Record, fault: String) -> Self {
+        record.headers.push(Header::new(ENCODED, "true"));
+        Self { record, fault: Some(fault) }
     }
 
     /// Converts a parked record afresh. What an operator wrote is a payload already.

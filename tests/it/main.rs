@@ -24,6 +24,7 @@ mod outages;
 mod ownership;
 mod processors;
 mod queries;
+mod queue_manager;
 mod records;
 mod recovery;
 mod reprocessing;

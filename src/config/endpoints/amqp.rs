@@ -9,6 +9,7 @@ use crate::config::{
 pub struct AmqpTarget {
     pub address: AmqpAddress,
     pub body: AmqpBody,
+    pub properties: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,12 +28,14 @@ keys! {
         address_type: bool = choice(&[("queue", false), ("topic", true)]).or("queue"),
         /// The kind of message.
         body: AmqpBody = choice(&BODIES).or("auto"),
+        /// Whether headers, the key and the id go as properties.
+        properties: bool = boolean().or("true"),
     } with { address: AddressKeys }
 }
 
 pub fn read(table: &Table, providers: &Providers) -> Option<AmqpTarget> {
-    let Keys { address_type, body, address } = Keys::of(table);
+    let Keys { address_type, body, properties, address } = Keys::of(table);
     let address = address.among(table, &providers.amqp, address_type.value)?;
     address.refuse_on_rabbitmq(&address_type, "for an exchange, write the address as /exchanges/NAME/ROUTING_KEY");
-    Some(AmqpTarget { address, body: body.value })
+    Some(AmqpTarget { address, body: body.value, properties: properties.value })
 }

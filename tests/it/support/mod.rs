@@ -22,6 +22,7 @@ mod mail;
 mod maximo;
 pub mod promises;
 mod proxy;
+mod queue_manager;
 mod registry;
 mod scenario;
 mod services;
@@ -40,6 +41,7 @@ pub use self::{
     maximo::*,
     promises::{Key, Summary},
     proxy::*,
+    queue_manager::QueueManager,
     registry::*,
     scenario::*,
     services::*,
