@@ -1,16 +1,20 @@
 //! The `sql` end point. A message's statement and its marker commit together, so a repeat finds the marker and does
 //! nothing. That makes it safe to try again after any doubt.
 
+mod literal;
 mod postgres;
+mod session;
 mod sqlite;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Once},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use secrecy::ExposeSecret;
-use sqlx::{
-    ConnectOptions as _, PgConnection, SqliteConnection, postgres::PgConnectOptions, sqlite::SqliteConnectOptions,
-};
+use sqlx::{ConnectOptions as _, SqliteConnection, postgres::PgConnectOptions, sqlite::SqliteConnectOptions};
 use tokio::{
     sync::Semaphore,
     time::{Instant, sleep, timeout, timeout_at},
@@ -20,7 +24,7 @@ use super::{Delivery, PreparedMessage, Request, TryResult, hex};
 use crate::{
     config::{Database, Secrets, Sql, Statement},
     expr::{Expression, Message, Scalar},
-    model::Instance,
+    model::{Blame, Instance, Outcome},
 };
 
 /// For PostgreSQL, unless `max_in_flight` says otherwise. SQLite has one writer.
@@ -50,7 +54,7 @@ enum Server {
 }
 
 enum Connection {
-    Postgres(PgConnection),
+    Postgres(postgres::Connection),
     Sqlite(SqliteConnection),
 }
 
@@ -61,6 +65,7 @@ struct Plan {
     markers: String,
     keep: Duration,
     timeout: Duration,
+    time_warning: Once,
 }
 
 impl Plan {
@@ -83,16 +88,19 @@ pub struct Row {
 
 impl Row {
     pub fn size(&self) -> usize {
-        let own = |value: &Scalar| match value {
-            Scalar::Text(text)
-            | Scalar::List { json: text, .. }
-            | Scalar::Binary { text, .. }
-            | Scalar::Decimal(text) => text.len(),
-            Scalar::Bytes(bytes) => bytes.len(),
-            _ => 0,
-        };
-        size_of_val(self.values.as_slice()) + self.values.iter().map(own).sum::<usize>()
+        size(&self.values)
     }
+}
+
+fn size(values: &[Scalar]) -> usize {
+    let own = |value: &Scalar| match value {
+        Scalar::Text(text) | Scalar::Decimal(text) => text.len(),
+        Scalar::List { json, items } => json.len() + size(items),
+        Scalar::Binary { text, bytes } => text.len() + bytes.len(),
+        Scalar::Bytes(bytes) => bytes.len(),
+        Scalar::Null | Scalar::Bool(_) | Scalar::Integer(_) => 0,
+    };
+    size_of_val(values) + values.iter().map(own).sum::<usize>()
 }
 
 struct Item<'a> {
@@ -106,6 +114,7 @@ enum Fault {
     Refused {
         text: String,
         detail: Option<String>,
+        blame: Blame,
     },
     /// Rolled back in favour of another transaction.
     Contended(String),
@@ -130,7 +139,10 @@ impl Client {
         let (server, connections) = match &settings.database {
             Database::Postgres(url) => {
                 let options = url[0].expose_secret().parse::<PgConnectOptions>()?.application_name("siding");
-                (Server::Postgres(options.disable_statement_logging().into()), most.unwrap_or(CONNECTIONS))
+                (
+                    Server::Postgres(options.extra_float_digits(None).disable_statement_logging().into()),
+                    most.unwrap_or(CONNECTIONS),
+                )
             }
             Database::Sqlite(path) => {
                 let options = SqliteConnectOptions::new().filename(path).busy_timeout(timeout / 2);
@@ -141,7 +153,13 @@ impl Client {
         let parameters = settings.parameters.iter().map(|source| Expression::compile(source));
         Ok(Self {
             server,
-            plan: Plan { statements, markers: settings.marker_table.clone(), keep: settings.keep_markers, timeout },
+            plan: Plan {
+                statements,
+                markers: settings.marker_table.clone(),
+                keep: settings.keep_markers,
+                timeout,
+                time_warning: Once::new(),
+            },
             parameters: parameters.collect::<Result<_, _>>().map_err(anyhow::Error::msg)?,
             idle: Mutex::default(),
             turns: Semaphore::new(connections),
@@ -154,12 +172,7 @@ impl Client {
     pub fn prepare(&self, message: &Message) -> Result<Row, String> {
         let statement = if message.body().is_none() { self.plan.statements.len() - 1 } else { 0 };
         let value = |number: &usize| {
-            let value = self.parameters[number - 1].value(message).and_then(|value| match (value, &self.server) {
-                (Scalar::Text(text), Server::Postgres(_)) if text.contains('\0') => {
-                    Err("it holds a NUL, which PostgreSQL's text cannot".into())
-                }
-                (value, _) => Ok(value),
-            });
+            let value = self.parameters[number - 1].value(message);
             value.map_err(|why| format!("the parameter ${number} has no value: {why}"))
         };
         Ok(Row {
@@ -177,10 +190,10 @@ impl Client {
                 Scalar::Bool(truth) => truth.to_string(),
                 Scalar::Integer(number) => number.to_string(),
                 Scalar::Decimal(digits) => digits.clone(),
-                Scalar::Text(text) | Scalar::List { json: text, .. } | Scalar::Binary { text, .. } => {
+                Scalar::Text(text) | Scalar::List { json: text, .. } => {
                     format!("'{}'", text.replace('\'', "''"))
                 }
-                Scalar::Bytes(bytes) => format!("x'{}'", hex(bytes)),
+                Scalar::Bytes(bytes) | Scalar::Binary { bytes, .. } => format!("x'{}'", hex(bytes)),
             };
             text += &format!("\n${number} = {value}");
         }
@@ -204,7 +217,9 @@ impl Client {
                 batch.iter().take(1).for_each(|first| self.prune_if_due(&first.prepared.0.id.instance));
                 TryResult::DELIVERED
             }
-            Ok(Err(Fault::Refused { text, detail })) => TryResult { reply: detail, ..TryResult::failed(text) },
+            Ok(Err(Fault::Refused { text, detail, blame })) => {
+                TryResult { outcome: Outcome::Failed(blame), error: Some(text), reply: detail }
+            }
             Ok(Err(Fault::Slow(text) | Fault::Lost(text))) => TryResult::unavailable(true, text),
             Ok(Err(Fault::Contended(text) | Fault::Outage(text))) => TryResult::unavailable(false, text),
             Err(_) if sent => TryResult::timed_out(self.plan.timeout),
@@ -279,7 +294,9 @@ impl Client {
             let some = async {
                 let (mut connection, _) = self.connection().await.map_err(|_| "there is no connection")?;
                 let deleted = match &mut connection {
-                    Connection::Postgres(connection) => postgres::prune(connection, &self.plan, instance).await,
+                    Connection::Postgres(connection) => {
+                        postgres::prune(&mut connection.link, &self.plan, instance).await
+                    }
                     Connection::Sqlite(connection) => sqlite::prune(connection, &self.plan, instance).await,
                 };
                 let deleted = deleted.map_err(|error| error.to_string())?;

@@ -8,12 +8,16 @@ use std::{collections::HashSet, fmt::Write as _, time::Duration};
 
 use futures_util::StreamExt;
 use sqlx::{
-    AssertSqlSafe, Connection as _, PgConnection,
+    AssertSqlSafe, Connection as _, Executor as _, PgConnection, SqlSafeStr as _,
     postgres::{PgConnectOptions, PgDatabaseError},
 };
 
-use super::{Fault, Item, PRUNED_AT_ONCE, Plan};
-use crate::expr::Scalar;
+use super::{
+    Fault, Item, PRUNED_AT_ONCE, Plan,
+    literal::{Type, constant, quoted},
+    session,
+};
+use crate::{config::Statement, model::Blame};
 
 /// The classes of SQLSTATE that speak of the server, the session or the schema. The rest speak of the data.
 const OUTAGES: &[&str] = &[
@@ -21,7 +25,26 @@ const OUTAGES: &[&str] = &[
     "XX",
 ];
 
-pub async fn connect(options: &PgConnectOptions, plan: &Plan) -> Result<PgConnection, Fault> {
+/// Those of [`OUTAGES`] that a value can raise too, as a bad `ltree`, `tsquery`, `regclass` or geometry does.
+const DOUBTFUL: &[&str] = &["0A", "3F", "42", "XX000"];
+
+/// Each parameter of a prepared statement, followed through domains and arrays to a plain type.
+const PARAMETER_TYPES: &str = "\
+    WITH RECURSIVE step (place, kind, in_array, depth) AS ( \
+        SELECT place, kind::oid, false, 0 FROM pg_prepared_statements, \
+            unnest(parameter_types) WITH ORDINALITY AS parameter (kind, place) WHERE name = $1 OR statement = $2 \
+        UNION ALL SELECT place, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, in_array OR typtype <> 'd', \
+            depth + 1 FROM step JOIN pg_type ON oid = kind WHERE typtype = 'd' OR typinput = 'array_in'::regproc) \
+    SELECT DISTINCT ON (place) typname::text, CASE WHEN in_array THEN typdelim::text END \
+    FROM step JOIN pg_type ON oid = kind ORDER BY place, depth DESC";
+
+pub struct Connection {
+    pub link: PgConnection,
+    /// For each statement, the types of its parameters.
+    types: Vec<Vec<Type>>,
+}
+
+pub async fn connect(options: &PgConnectOptions, plan: &Plan) -> Result<Connection, Fault> {
     let mut link = PgConnection::connect_with(options).await.map_err(Fault::setup("cannot connect to PostgreSQL"))?;
     // A commit that the server might forget would lose a message whose position has been saved.
     let session = format!(
@@ -30,15 +53,47 @@ pub async fn connect(options: &PgConnectOptions, plan: &Plan) -> Result<PgConnec
         plan.timeout.as_millis().max(1)
     );
     run(&mut link, session).await.map_err(Fault::setup("cannot set up the session"))?;
+    let assumed = session::restore_time_settings(&mut link, options.get_options().unwrap_or_default()).await;
+    if let Some(assumed) = assumed.map_err(Fault::setup("cannot set the session's time zone and date style"))? {
+        let (user, database) = (options.get_username(), options.get_database().unwrap_or_default());
+        plan.time_warning.call_once(|| {
+            tracing::warn!(
+                user,
+                database,
+                "a sql end point may not read the server's settings, so it reads dates and times with {assumed}; \
+                 confirm or correct that with ALTER ROLE … SET"
+            );
+        });
+    }
     let doing = format!("cannot create the marker table {}", plan.markers);
     create_markers(&mut link, plan).await.map_err(Fault::setup(&doing))?;
-    for (index, statement) in plan.statements.iter().enumerate().filter(|(_, statement)| !statement.is_call()) {
-        let text = format!("PREPARE siding_{index} AS {}", statement.with(|place| format!("${}", place + 1)));
-        // As a query of one statement, which the server holds it to.
-        let prepared = sqlx::query(AssertSqlSafe(text)).persistent(false).execute(&mut link).await;
-        prepared.map_err(Fault::setup("PostgreSQL refuses the statement"))?;
+    let mut types = Vec::new();
+    for (index, statement) in plan.statements.iter().enumerate() {
+        types.push(
+            prepare(&mut link, index, statement).await.map_err(Fault::setup("PostgreSQL refuses the statement"))?,
+        );
     }
-    Ok(link)
+    Ok(Connection { link, types })
+}
+
+async fn prepare(link: &mut PgConnection, index: usize, statement: &Statement) -> sqlx::Result<Vec<Type>> {
+    let (name, text) = (format!("siding_{index}"), statement.with(|place| format!("${}", place + 1)));
+    if !statement.is_call() {
+        // As a query of one statement, which the server holds it to.
+        sqlx::query(AssertSqlSafe(format!("PREPARE {name} AS {text}"))).persistent(false).execute(&mut *link).await?;
+    } else if let Err(error) = link.prepare(AssertSqlSafe(text.as_str()).into_sql_str()).await {
+        // `PREPARE` takes no CALL, so the protocol asks. The call works even if the server cannot tell a type, or sqlx
+        // does not know one.
+        if error.as_database_error().is_some_and(|error| error.code().as_deref() != Some("42P18")) {
+            return Err(error);
+        }
+    }
+    let types: Vec<(String, Option<String>)> =
+        sqlx::query_as(PARAMETER_TYPES).bind(name).bind(text).fetch_all(link).await?;
+    Ok(types
+        .into_iter()
+        .map(|(name, between)| Type { name, delimiter: between.and_then(|it| it.parse().ok()) })
+        .collect())
 }
 
 /// It looks first, because even `IF NOT EXISTS` needs the right to create.
@@ -57,11 +112,11 @@ async fn create_markers(link: &mut PgConnection, plan: &Plan) -> sqlx::Result<()
 }
 
 /// A repeat is rare, so it costs the extra round trips: its marker clashes, and the rest go again without it.
-pub async fn apply(link: &mut PgConnection, plan: &Plan, items: &[Item<'_>]) -> Result<(), Fault> {
+pub async fn apply(Connection { link, types }: &mut Connection, plan: &Plan, items: &[Item<'_>]) -> Result<(), Fault> {
     let mut items: Vec<_> = items.iter().collect();
     while !items.is_empty() {
-        let (mut completed, mut failure) = (0, None);
-        let mut results = sqlx::raw_sql(AssertSqlSafe(script(plan, &items))).execute_many(&mut *link);
+        let (mut completed, mut failure) = (0_usize, None);
+        let mut results = sqlx::raw_sql(AssertSqlSafe(script(plan, types, &items)?)).execute_many(&mut *link);
         while let Some(result) = results.next().await {
             match result {
                 Ok(_) => completed += 1,
@@ -71,8 +126,12 @@ pub async fn apply(link: &mut PgConnection, plan: &Plan, items: &[Item<'_>]) -> 
         drop(results);
         let Some(error) = failure else { break };
         let clashed = error.as_database_error().is_some_and(|error| error.is_unique_violation());
-        if completed > 0 || !clashed {
-            return Err(classify(&error, completed > 0));
+        if completed > 0 {
+            // The markers were the first command, and an error after the last is the commit's.
+            let failed = items[(completed - 1).min(items.len() - 1)].row.statement;
+            return Err(blame(link, failed, &plan.statements[failed], &error).await);
+        } else if !clashed {
+            return Err(classify(&error, false));
         }
         let query = format!("SELECT id FROM {} WHERE id = ANY($1)", plan.markers);
         let ids: Vec<&str> = items.iter().map(|item| item.id.as_str()).collect();
@@ -86,39 +145,32 @@ pub async fn apply(link: &mut PgConnection, plan: &Plan, items: &[Item<'_>]) -> 
     Ok(())
 }
 
-fn script(plan: &Plan, items: &[&Item]) -> String {
+fn script(plan: &Plan, types: &[Vec<Type>], items: &[&Item]) -> Result<String, Fault> {
     let markers: Vec<_> =
         items.iter().map(|item| format!("({},{})", quoted(&item.id), quoted(&item.instance))).collect();
     let mut script = format!("INSERT INTO {} (id, instance) VALUES {}", plan.markers, markers.join(","));
     for Item { row, .. } in items {
         let statement = &plan.statements[row.statement];
-        let _ = if statement.is_call() {
-            write!(script, "\n;{}", statement.with(|place| format!("({})", constant(&row.values[place]))))
-        } else if row.values.is_empty() {
-            write!(script, "\n;EXECUTE siding_{}", row.statement)
-        } else {
-            let arguments: Vec<_> = row.values.iter().map(constant).collect();
-            write!(script, "\n;EXECUTE siding_{}({})", row.statement, arguments.join(","))
+        let spell = |(place, value)| {
+            constant(value, types[row.statement].get(place).unwrap_or(&Type::default())).map_err(|why| {
+                let text = format!("the parameter ${} cannot be sent: {why}", statement.uses()[place]);
+                Fault::Refused { text, detail: None, blame: Blame::Message }
+            })
         };
+        let arguments: Vec<_> = row.values.iter().enumerate().map(spell).collect::<Result<_, _>>()?;
+        let _ = write!(script, "\n;{}", command(row.statement, statement, &arguments));
     }
-    script
+    Ok(script)
 }
 
-fn constant(value: &Scalar) -> String {
-    match value {
-        Scalar::Null => "NULL".into(),
-        Scalar::Bytes(bytes) => quoted(&format!("\\x{}", crate::endpoint::hex(bytes))),
-        Scalar::Text(text) | Scalar::List { json: text, .. } | Scalar::Binary { text, .. } => quoted(text),
-        Scalar::Bool(truth) => quoted(&truth.to_string()),
-        Scalar::Integer(number) => quoted(&number.to_string()),
-        // Many writers of JSON spell a whole number so, and an integer column would refuse it.
-        Scalar::Decimal(digits) => quoted(digits.strip_suffix(".0").unwrap_or(digits)),
+fn command(index: usize, statement: &Statement, arguments: &[String]) -> String {
+    if statement.is_call() {
+        statement.with(|place| format!("({})", arguments[place]))
+    } else if arguments.is_empty() {
+        format!("EXECUTE siding_{index}")
+    } else {
+        format!("EXECUTE siding_{index}({})", arguments.join(","))
     }
-}
-
-/// No quote is left inside, so no setting of the server can make the text end early.
-fn quoted(text: &str) -> String {
-    format!("E'{}'", text.replace('\\', "\\134").replace('\'', "\\047"))
 }
 
 /// Gives the number of markers deleted.
@@ -157,18 +209,38 @@ fn classify(error: &sqlx::Error, past_markers: bool) -> Fault {
         "40001" | "40P01" => Fault::Contended(text),
         "57014" => Fault::Slow(text),
         _ if code.starts_with("08") || code.starts_with("57P") => Fault::Lost(text),
-        _ if of_the_data && past_markers => Fault::Refused { text, detail: error.detail().map(String::from) },
+        _ if of_the_data && past_markers => {
+            Fault::Refused { text, detail: error.detail().map(String::from), blame: Blame::Message }
+        }
         _ => Fault::Outage(text),
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_constant_has_no_quote_or_backslash_of_the_values_own() {
-        assert_eq!(quoted(r"it's \' $1; --"), r"E'it\047s \134\047 $1; --'");
-        assert_eq!(constant(&Scalar::Bytes(vec![0, 39])), r"E'\134x0027'");
+/// Where the code leaves doubt, a value is at fault if the server accepts the statement without the values.
+async fn blame(link: &mut PgConnection, index: usize, statement: &Statement, error: &sqlx::Error) -> Fault {
+    let (fault, said) = (classify(error, true), error.as_database_error());
+    let (Fault::Outage(text), Some(said)) = (&fault, said.and_then(|it| it.try_downcast_ref::<PgDatabaseError>()))
+    else {
+        return fault;
+    };
+    // No check reaches the tables that a function uses, or the rights that are looked at only while a statement runs.
+    let is_within_function = said.r#where().is_some() && !matches!(said.code(), "42601" | "XX000");
+    if !DOUBTFUL.iter().any(|class| said.code().starts_with(class)) || said.code() == "42501" || is_within_function {
+        return fault;
+    }
+    let checked = if statement.is_call() {
+        let text = AssertSqlSafe(statement.with(|place| format!("${}", place + 1))).into_sql_str();
+        async { link.clear_cached_statements().await.and(link.prepare(text).await.map(drop)) }.await
+    } else {
+        run(link, format!("EXPLAIN {}", command(index, statement, &vec!["NULL".into(); statement.uses().len()]))).await
+    };
+    match checked.map_err(|error| classify(&error, true)) {
+        // A domain may refuse the NULL.
+        Ok(()) | Err(Fault::Refused { .. }) => Fault::Refused {
+            blame: Blame::unless_repeated(text),
+            text: text.clone(),
+            detail: said.detail().map(String::from),
+        },
+        Err(_) => fault,
     }
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use sqlx::{AssertSqlSafe, Connection as _, SqliteConnection, sqlite::SqliteConnectOptions};
 
 use super::{Fault, Item, PRUNED_AT_ONCE, Plan};
-use crate::expr::Scalar;
+use crate::{expr::Scalar, model::Blame};
 
 // SQLite's primary result codes.
 const ERROR: i32 = 1;
@@ -65,16 +65,20 @@ async fn apply_one(link: &mut SqliteConnection, plan: &Plan, item: &Item<'_>) ->
         Scalar::Bool(truth) => query.bind(truth),
         Scalar::Integer(number) => query.bind(number),
         Scalar::Decimal(digits) => match digits.parse::<f64>() {
-            Ok(float) if float.to_string() == digits.strip_suffix(".0").unwrap_or(digits) => query.bind(float),
+            Ok(float) if float.to_string() == without_trailing_zeros(digits) => query.bind(float),
             _ => query.bind(digits),
         },
-        Scalar::Text(text) | Scalar::List { json: text, .. } | Scalar::Binary { text, .. } => query.bind(text),
-        Scalar::Bytes(bytes) => query.bind(&bytes[..]),
+        Scalar::Text(text) | Scalar::List { json: text, .. } => query.bind(text),
+        Scalar::Bytes(bytes) | Scalar::Binary { bytes, .. } => query.bind(&bytes[..]),
     });
     let Err(error) = query.execute(&mut *link).await else { return Ok(()) };
     // One code stands for a missing table and for malformed JSON. Only the first stops a statement from compiling.
     let explained = sqlx::query(AssertSqlSafe(format!("EXPLAIN {text}"))).persistent(false).execute(link).await;
     Err(classify(&error, if explained.is_ok() { &[ERROR, TOO_BIG, CONSTRAINT, MISMATCH] } else { &[] }))
+}
+
+fn without_trailing_zeros(digits: &str) -> &str {
+    if digits.contains('.') { digits.trim_end_matches('0').trim_end_matches('.') } else { digits }
 }
 
 /// Gives the number of markers deleted.
@@ -115,7 +119,7 @@ fn classify(error: &sqlx::Error, of_the_data: &[i32]) -> Fault {
     let Some(error) = error.as_database_error() else { return Fault::Outage(format!("SQLite: {error}")) };
     let text = format!("SQLite: {}", error.message());
     match error.code().and_then(|code| code.parse::<i32>().ok()).map(|extended| extended & 0xff) {
-        Some(code) if of_the_data.contains(&code) => Fault::Refused { text, detail: None },
+        Some(code) if of_the_data.contains(&code) => Fault::Refused { text, detail: None, blame: Blame::Message },
         Some(INTERRUPT) => Fault::Slow(text),
         _ => Fault::Outage(text),
     }

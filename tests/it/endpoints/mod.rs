@@ -7,7 +7,8 @@ mod http;
 mod local;
 mod many;
 mod maximo;
-mod sql;
+pub mod sql;
+mod sql_values;
 
 use serde_json::Value;
 

@@ -8,7 +8,7 @@ use crate::support::*;
 
 /// The database behind the end point `db`.
 pub struct Db {
-    url: String,
+    pub url: String,
     postgres: Option<Database>,
 }
 
