@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, BufRead as _, BufReader, Cursor, Read},
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
@@ -23,14 +23,13 @@ use crate::{
 
 /// Above any `max_message_size`, so that an endless input is refused and does not fill the memory.
 const INPUT_LIMIT: u64 = 1 << 30;
-const READ_AHEAD: usize = LINES_BYTES as usize / 4;
 
 pub fn name(file: &Path) -> String {
     if file == "-" { "standard input".into() } else { file.display().to_string() }
 }
 
-pub fn open(file: &Path) -> Result<io::Take<Box<dyn Read>>> {
-    let input: Box<dyn Read> = if file == "-" {
+pub fn open(file: &Path) -> Result<io::Take<Box<dyn Read + std::marker::Send>>> {
+    let input: Box<dyn Read + std::marker::Send> = if file == "-" {
         if can_ask() {
             tell("Reading from the terminal; end with Ctrl-D.");
         }
@@ -85,41 +84,23 @@ async fn send_whole(client: &Client, url: &Url, file: &Path, count: &mut u64) ->
     client.fetch(client.request(Method::POST, url.clone()).body(body)).await.inspect(|_| *count += 1)
 }
 
-/// UTF-16, which Windows PowerShell's `>` writes, is read whole and becomes UTF-8.
-fn open_lines(file: &Path) -> Result<impl Read + use<>> {
-    let unreadable = |cause: &dyn std::fmt::Display| Usage(format!("cannot read {}: {cause}", name(file)));
-    let (mut input, mut start) = (BufReader::with_capacity(READ_AHEAD, open(file)?), Vec::new());
-    input.read_until(b'\n', &mut start).map_err(|error| unreadable(&error))?;
-    if let Some(encoding) = lines::marked_utf16(&start) {
-        input.read_to_end(&mut start).map_err(|error| unreadable(&error))?;
-        ensure!((start.len() as u64) < INPUT_LIMIT, unreadable(&"it is 1 GiB or more of UTF-16; save it as UTF-8"));
-        start = lines::to_utf8(encoding, &start).map_err(|cause| unreadable(&cause))?.into();
-    }
-    // They may end lines, or be part of a message as in HL7.
-    if !start.contains(&b'\n') && start.trim_ascii().contains(&b'\r') {
-        let cause = "line 1 has carriage returns and no line feed; end each line with one, or leave out --lines";
-        return Err(unreadable(&cause).into());
-    }
-    start.extend_from_slice(input.buffer());
-    Ok(Cursor::new(start).chain(input.into_inner().into_inner()))
-}
-
 async fn send_lines(client: &Client, url: &Url, file: &Path, count: &mut u64) -> Result<()> {
-    let mut input = BufReader::with_capacity(READ_AHEAD, open_lines(file)?.take(INPUT_LIMIT));
-    loop {
-        // The limit is for one line, not for the whole input.
-        input.get_mut().set_limit(INPUT_LIMIT);
-        let mut batch = Vec::new();
-        if input.read_until(b'\n', &mut batch).with_context(|| format!("cannot read {}", name(file)))? == 0 {
-            return Ok(());
+    let unreadable = |cause: io::Error| Usage(format!("cannot read {}: {cause}", name(file)));
+    // The limit is for one line, not for the whole input.
+    let mut reader = lines::Reader::of_stream(open(file)?.into_inner(), INPUT_LIMIT).map_err(unreadable)?;
+    let (mut batch, mut joined) = (Vec::new(), 0);
+    while let Some(line) = reader.next_line().with_context(|| format!("cannot read {}", name(file)))? {
+        ensure!(!line.is_piece, "line {} of {} has over 1 GiB", line.number, name(file));
+        // The service takes one carriage return off with the line feed, and must leave the message's own.
+        batch.extend(line.message.iter().chain(b"\r\n"));
+        joined += 1;
+        // Only lines that have already arrived join a batch, so that a slow writer's line is sent at once.
+        let has_room = |next: usize| joined < LINES_LIMIT / 5 && (batch.len() + next) as u64 <= LINES_BYTES / 2;
+        if !reader.waiting().is_some_and(has_room) {
+            let request = client.request(Method::POST, url.clone()).body(std::mem::take(&mut batch));
+            *count += client.fetch::<SentLines>(request).await?.count as u64;
+            joined = 0;
         }
-        // Only lines that have already arrived join it, so that a slow writer's line is sent at once.
-        if batch.len() as u64 <= LINES_BYTES / 2 {
-            let whole = input.buffer().split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
-            let length = whole.take(LINES_LIMIT / 5).map(<[u8]>::len).sum();
-            batch.extend_from_slice(&input.buffer()[..length]);
-            input.consume(length);
-        }
-        *count += client.fetch::<SentLines>(client.request(Method::POST, url.clone()).body(batch)).await?.count as u64;
     }
+    Ok(())
 }

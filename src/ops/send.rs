@@ -109,13 +109,10 @@ impl Session {
     /// Each line that is not blank is a message. If one is too large or does not fit the schema, none is sent.
     pub async fn send_lines(&self, queue: &str, envelope: Envelope, text: Bytes) -> Result<SentLines> {
         let (queue, template) = (self.queue(Send, queue)?, envelope.record()?);
-        if codec::lines::is_utf16(&text) {
-            return Err(Error::Invalid(
-                "the text is UTF-16, which cannot be split into lines; save it as UTF-8".into(),
-            ));
-        }
+        let lines = codec::lines::split(&text)
+            .map_err(|cause| Error::Invalid(format!("the text cannot be split into lines: {cause}")))?;
         let mut records = Vec::new();
-        for line in codec::lines::split(&text) {
+        for line in lines {
             check_size(queue, "a line", line.len())?;
             records.push(Record { value: Some(text.slice_ref(line)), ..template.clone() });
             // Every record gets its own copy of the headers, so they are bounded too.

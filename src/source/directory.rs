@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use tokio::time::sleep;
 
 use super::{
-    folder::{self, Entry, LISTING_LIMIT},
+    folder::{self, Entry, LISTING_LIMIT, Refusals},
     session::{Halted, SourceSession},
 };
 use crate::{
@@ -24,7 +24,7 @@ const PARK_LIMIT: u64 = 64 << 20;
 const DISK_LIMIT: Duration = Duration::from_secs(60);
 
 pub async fn read(session: &SourceSession<'_>, source: &DirectorySource) -> Result<(), Halted> {
-    let (mut producer, mut outcome) = (None, Condition::Idle);
+    let (mut producer, mut refusals, mut outcome) = (None, Refusals::new(), Condition::Idle);
     loop {
         let (now, requested) = (Timestamp::now(), session.lease.borrow().run_requested_at);
         let is_due = {
@@ -35,7 +35,9 @@ pub async fn read(session: &SourceSession<'_>, source: &DirectorySource) -> Resu
             is_asked || next.is_none_or(|next| next <= now)
         };
         if is_due {
-            outcome = run(session, source, &mut producer).await?.map_or(Condition::Idle, Condition::Unreadable);
+            outcome = run(session, source, &mut producer, &mut refusals)
+                .await?
+                .map_or(Condition::Idle, Condition::Unreadable);
             let memo = &mut session.pending.lock().memo;
             (memo.instance.answered, memo.instance.last_started_at) = (Some(now), Some(now));
             memo.run_requested_at = requested;
@@ -54,12 +56,15 @@ async fn run(
     session: &SourceSession<'_>,
     source: &DirectorySource,
     producer: &mut Option<Producer>,
+    refusals: &mut Refusals,
 ) -> Result<Option<String>, Halted> {
     let (before, largest) =
         (SystemTime::now() - source.min_age, session.runner.settings.max_message_size.max(PARK_LIMIT));
     loop {
-        let settings = source.clone();
-        let mut listing = session.unless_told(on_disk(move || folder::list(&settings, before, largest))).await??;
+        let (settings, mut known) = (source.clone(), std::mem::take(refusals));
+        let list = on_disk(move || Ok((folder::list(&settings, &mut known, before, largest)?, known)));
+        let (mut listing, known) = session.unless_told(list).await??;
+        *refusals = known;
         // The file under way goes first, even if an older one has turned up, since there is one position.
         let begun = session.pending.lock().memo.file.clone();
         listing.files.sort_by_key(|file| !begun.as_ref().is_some_and(|at| at.is_in(&file.start())));
@@ -68,7 +73,10 @@ async fn run(
                 Some(producer) => producer,
                 none => none.insert(session.producer().await?),
             };
-            send(session, source, producer, file, largest).await?;
+            if let Some(refusal) = send(session, source, producer, file, largest).await? {
+                listing.passed_over = Some(file.passed_over(&refusal));
+                refusals.insert(file.clone(), refusal);
+            }
         }
         if listing.files.len() < LISTING_LIMIT {
             return Ok(listing.passed_over.map(|reason| session.fit_to_show(reason)));
@@ -76,32 +84,37 @@ async fn run(
     }
 }
 
+/// Says why, if the file cannot be split into lines. A file that changes meanwhile is left for a later run.
 async fn send(
     session: &SourceSession<'_>,
     source: &DirectorySource,
     producer: &Producer,
     file: &Entry,
     largest: u64,
-) -> Result<(), Halted> {
-    let begun = session.pending.lock().memo.file.clone().filter(|at| at.is_in(&file.start()));
-    // An empty file is a message too, though its start is its end.
-    let mut is_sent = begun.as_ref().is_some_and(|at| at.bytes == at.size);
-    let mut at = begun.unwrap_or_else(|| file.start());
-    while !is_sent {
-        let (file, from, by_lines) = (file.clone(), at.clone(), source.lines);
-        let read = on_disk(move || match by_lines {
-            true => file.lines(from, largest),
-            false => Ok(file.whole()?.map(|whole| (vec![whole], FilePosition { bytes: file.size, ..from }))),
-        });
-        let Some((batch, end)) = session.unless_told(read).await?? else { return Ok(()) };
-        session.forward(producer, batch, Condition::Running).await?;
-        (is_sent, at) = (end.bytes == end.size, end);
-        session.pending.lock().memo.file = Some(at.clone());
+) -> Result<Option<String>, Halted> {
+    let (begun, own) = (session.pending.lock().memo.file.clone().filter(|at| at.is_in(&file.start())), file.clone());
+    if source.lines {
+        let open = on_disk(move || own.lines(&begun.unwrap_or_default(), largest));
+        let mut lines = match session.unless_told(open).await?? {
+            Some(Ok(lines)) => lines,
+            unopened => return Ok(unopened.and_then(Result::err)),
+        };
+        while !lines.is_at_end {
+            let read = on_disk(move || Ok(lines.next_batch()?.map(|batch| (batch, lines))));
+            let Some((batch, rest)) = session.unless_told(read).await?? else { return Ok(None) };
+            session.forward(producer, batch, Condition::Running).await?;
+            session.pending.lock().memo.file = Some(rest.position());
+            lines = rest;
+        }
+    } else if begun.is_none_or(|at| at.bytes != at.size) {
+        let Some(whole) = session.unless_told(on_disk(move || own.whole())).await?? else { return Ok(None) };
+        session.forward(producer, vec![whole], Condition::Running).await?;
+        session.pending.lock().memo.file = Some(FilePosition { bytes: file.size, ..file.start() });
     }
     let (file, done) = (file.clone(), source.done_directory.clone());
     on_disk(move || file.move_to(&done)).await?;
     session.pending.lock().memo.file = None;
-    Ok(())
+    Ok(None)
 }
 
 async fn on_disk<T: Send + 'static>(call: impl FnOnce() -> Result<T, String> + Send + 'static) -> Result<T, Halted> {

@@ -1,15 +1,16 @@
 //! The files of a `directory` source: which are finished, reading them, and moving them aside. Every call blocks.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File, Metadata},
-    io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom},
+    io::{self, ErrorKind, Read},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
 use super::writer::{BATCH_BYTES, BATCH_MESSAGES, SourceMessage};
 use crate::{
-    codec::lines::is_utf16,
+    codec::lines::{self, Position},
     config::DirectorySource,
     model::{FilePosition, Header, Record, Timestamp},
 };
@@ -26,6 +27,17 @@ pub struct Entry {
     pub size: u64,
 }
 
+/// Why each of these files cannot be split into lines. Finding that out may take reading all of one.
+pub type Refusals = BTreeMap<Entry, String>;
+
+/// A file that is being read by lines.
+pub struct Lines {
+    file: Entry,
+    reader: lines::Reader,
+    largest: u64,
+    pub is_at_end: bool,
+}
+
 #[derive(Default)]
 pub struct Listing {
     /// Oldest first.
@@ -35,11 +47,17 @@ pub struct Listing {
 }
 
 /// Passes over a file of more than `largest` bytes, unless it is read by lines.
-pub fn list(source: &DirectorySource, before: SystemTime, largest: u64) -> Result<Listing, String> {
+pub fn list(
+    source: &DirectorySource,
+    refusals: &mut Refusals,
+    before: SystemTime,
+    largest: u64,
+) -> Result<Listing, String> {
     let unreadable = |error| format!("cannot list {}: {error}", source.directory.display());
     if source.done_directory.canonicalize().ok() == Some(source.directory.canonicalize().map_err(unreadable)?) {
         return Err("done_directory leads to `directory`, so files would be sent for ever; choose another".into());
     }
+    refusals.retain(|entry, _| entry.is_unchanged());
     let mut listing = Listing::default();
     for found in fs::read_dir(&source.directory).map_err(unreadable)? {
         let found = found.map_err(unreadable)?;
@@ -56,7 +74,7 @@ pub fn list(source: &DirectorySource, before: SystemTime, largest: u64) -> Resul
             continue;
         } else if !source.lines && entry.size > largest {
             format!("with over {largest} bytes it is too large even to park; split it, or move it away")
-        } else if let Some(fault) = entry.why_unreadable(source.lines) {
+        } else if let Some(fault) = refusals.get(&entry).cloned().or_else(|| entry.why_unreadable()) {
             fault
         } else {
             listing.files.push(entry);
@@ -66,7 +84,7 @@ pub fn list(source: &DirectorySource, before: SystemTime, largest: u64) -> Resul
             }
             continue;
         };
-        listing.passed_over = Some(format!("{name:?} is left where it is, and the other files go on: {fault}"));
+        listing.passed_over = Some(entry.passed_over(&fault));
     }
     listing.files.sort_unstable();
     listing.files.truncate(LISTING_LIMIT);
@@ -78,15 +96,12 @@ impl Entry {
         self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    fn why_unreadable(&self, by_lines: bool) -> Option<String> {
-        let mut start = Vec::new();
-        match File::open(&self.path).and_then(|file| file.take(4).read_to_end(&mut start)) {
-            Err(error) if error.kind() != ErrorKind::NotFound => Some(error.to_string()),
-            _ if by_lines && is_utf16(&start) => {
-                Some("it is UTF-16, which cannot be split into lines; save it as UTF-8".into())
-            }
-            _ => None,
-        }
+    fn why_unreadable(&self) -> Option<String> {
+        File::open(&self.path).err().filter(|error| error.kind() != ErrorKind::NotFound).map(|error| error.to_string())
+    }
+
+    pub fn passed_over(&self, fault: &str) -> String {
+        format!("{:?} is left where it is, and the other files go on: {fault}", self.name())
     }
 
     pub fn start(&self) -> FilePosition {
@@ -101,11 +116,11 @@ impl Entry {
     }
 
     /// What `read` gives, unless the file has changed or gone since it was listed.
-    fn reading<T>(&self, read: impl FnOnce(File) -> io::Result<T>) -> Result<Option<T>, String> {
+    fn reading<T>(&self, read: impl FnOnce() -> io::Result<T>) -> Result<Option<T>, String> {
         if !self.is_unchanged() {
             return Ok(None);
         }
-        let result = File::open(&self.path).and_then(read);
+        let result = read();
         let result = Some(result).filter(|_| self.is_unchanged()).transpose();
         result.map_err(|error| format!("cannot read {}: {error}", self.path.display()))
     }
@@ -115,45 +130,19 @@ impl Entry {
     }
 
     pub fn whole(&self) -> Result<Option<SourceMessage>, String> {
-        self.reading(|file| {
+        self.reading(|| {
             let mut value = Vec::new();
-            file.take(self.size).read_to_end(&mut value)?;
+            File::open(&self.path)?.take(self.size).read_to_end(&mut value)?;
             Ok(SourceMessage { record: self.record(value), fault: None })
         })
     }
 
-    /// A batch of the lines after `at`, and where it ends. A line of more than `largest` bytes is parked in pieces.
-    pub fn lines(
-        &self,
-        mut at: FilePosition,
-        largest: u64,
-    ) -> Result<Option<(Vec<SourceMessage>, FilePosition)>, String> {
-        self.reading(|mut file| {
-            file.seek(SeekFrom::Start(at.bytes))?;
-            let mut reader = BufReader::new(file.take(self.size.saturating_sub(at.bytes)));
-            let (mut batch, end) = (Vec::new(), at.bytes + BATCH_BYTES);
-            while at.bytes < self.size.min(end) && batch.len() < BATCH_MESSAGES {
-                let mut line = Vec::new();
-                match reader.by_ref().take(largest).read_until(b'\n', &mut line)? {
-                    0 => return Err(ErrorKind::UnexpectedEof.into()),
-                    count => at.bytes += count as u64,
-                }
-                let is_ended = line.pop_if(|byte| *byte == b'\n').is_some() || at.bytes == self.size;
-                line.pop_if(|byte| is_ended && *byte == b'\r');
-                if at.lines == 0 && line.starts_with(b"\xef\xbb\xbf") {
-                    line.drain(..3);
-                }
-                if !line.is_empty() {
-                    let mut record = self.record(line);
-                    record.headers.push(Header::new("file-line", (at.lines + 1).to_string()));
-                    let fault = (at.is_mid_line || !is_ended)
-                        .then(|| format!("it is a piece of a line of over {largest} bytes"));
-                    batch.push(SourceMessage { record, fault });
-                }
-                at.lines += u64::from(is_ended);
-                at.is_mid_line = !is_ended;
-            }
-            Ok((batch, at))
+    /// The lines after `at`, or why the file has none. A line of more than `largest` bytes is parked in pieces.
+    pub fn lines(&self, at: &FilePosition, largest: u64) -> Result<Option<Result<Lines, String>>, String> {
+        let at = Position { bytes: at.bytes, lines: at.lines, is_mid_line: at.is_mid_line };
+        self.reading(|| match lines::Reader::of_file(File::open(&self.path)?, at, largest) {
+            Err(error) if error.kind() == ErrorKind::InvalidData => Ok(Err(error.to_string())),
+            opened => Ok(Ok(Lines { file: self.clone(), reader: opened?, largest, is_at_end: false })),
         })
     }
 
@@ -180,6 +169,34 @@ impl Entry {
     }
 }
 
+impl Lines {
+    pub fn position(&self) -> FilePosition {
+        let Position { bytes, lines, is_mid_line } = self.reader.position();
+        FilePosition { bytes, lines, is_mid_line, ..self.file.start() }
+    }
+
+    /// `None` if the file has changed.
+    pub fn next_batch(&mut self) -> Result<Option<Vec<SourceMessage>>, String> {
+        let Self { file, reader, largest, is_at_end } = self;
+        file.reading(|| {
+            let (mut batch, end) = (Vec::new(), reader.position().bytes + BATCH_BYTES);
+            while reader.position().bytes < end && batch.len() < BATCH_MESSAGES {
+                let Some(line) = reader.next_line()? else {
+                    *is_at_end = true;
+                    break;
+                };
+                if !line.message.is_empty() {
+                    let mut record = file.record(line.message);
+                    record.headers.push(Header::new("file-line", line.number.to_string()));
+                    let fault = line.is_piece.then(|| format!("it is a piece of a line of over {largest} bytes"));
+                    batch.push(SourceMessage { record, fault });
+                }
+            }
+            Ok(batch)
+        })
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -193,13 +210,14 @@ mod tests {
     fn lines_lose_their_endings_and_every_piece_of_an_endless_one_is_parked() {
         let folder = tempfile::tempdir().unwrap();
         let file = entry(folder.path().join("a"), "\u{feff}a\r\n\n0123456789\nlast");
-        let (batch, end) = file.lines(file.start(), 8).unwrap().unwrap();
+        let mut lines = file.lines(&file.start(), 8).unwrap().unwrap().unwrap();
+        let batch = lines.next_batch().unwrap().unwrap();
         let seen = batch.iter().map(|SourceMessage { record, fault }| {
             (record.value.as_deref().unwrap(), &**record.header("file-line").unwrap(), fault.is_some())
         });
         let wanted = [("a", "1", false), ("01234567", "3", true), ("89", "3", true), ("last", "4", false)];
         assert_eq!(Vec::from_iter(seen), wanted.map(|(line, at, parked)| (line.as_bytes(), at.as_bytes(), parked)));
-        assert_eq!(end.bytes, file.size);
+        assert_eq!((lines.position().bytes, lines.is_at_end), (file.size, true));
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::{
     fs::{self, File},
+    io::Read as _,
     time::SystemTime,
 };
 
@@ -17,7 +18,7 @@ fn scenario(keys: &str) -> (Scenario, Topic) {
     (scenario, topic)
 }
 
-fn put(scenario: &Scenario, name: &str, content: &str, hours_old: u64) {
+fn put(scenario: &Scenario, name: &str, content: impl AsRef<[u8]>, hours_old: u64) {
     let path = scenario.file(&format!("inbox/{name}"), content);
     File::open(path).unwrap().set_modified(SystemTime::now() - seconds(3600 * hours_old)).unwrap();
 }
@@ -61,7 +62,7 @@ fn a_file_that_cannot_be_moved_is_not_sent_again_even_after_a_restart() {
     let (scenario, topic) = scenario("lines = true\ndone_directory = 'done'\nschedule = '7d'");
     topic.create(1, &[]);
     let obstacle = scenario.file("done", "a file where the folder should be");
-    put(&scenario, "rows.csv", &(0..2500).map(|number| format!("{number}\r\n")).collect::<String>(), 2);
+    put(&scenario, "rows.csv", (0..2500).map(|number| format!("{number}\r\n")).collect::<String>(), 2);
     let (siding, tail) = (scenario.start(), Tail::of(&scenario.services, &topic.name));
     await_reason(&siding, "cannot be moved");
     siding.stop();
@@ -93,10 +94,38 @@ fn a_done_folder_that_is_the_inbox_and_lines_in_utf_16_are_refused_with_their_ca
 }
 
 #[test]
+fn a_folder_and_siding_send_make_the_same_messages_of_a_file_and_refuse_the_same_files() {
+    let (scenario, topic) = scenario("lines = true");
+    topic.create(1, &[]);
+    let orders = scenario.queue("orders", 1, "mode = 'continuous'\nactive = false");
+    let lines: Vec<_> = (0..1500).map(|number| format!(" Köln {number}\r")).collect();
+    let text = format!("\u{feff}{}\r\n \r\n", lines.join("\r\n"));
+    let mut gzip = Vec::new();
+    flate2::read::GzEncoder::new(text.as_bytes(), flate2::Compression::fast()).read_to_end(&mut gzip).unwrap();
+    let utf16: Vec<_> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let siding = scenario.start();
+    let tails = [&topic, &orders.topic].map(|topic| Tail::of(&scenario.services, &topic.name));
+    let send = |file: &[u8]| run(&mut siding.client(&["send", "orders", "--lines"]), file);
+
+    for (file, cause) in [(&b"first\rsecond\r"[..], "carriage returns"), (&gzip[..gzip.len() - 9], "damaged gzip")] {
+        put(&scenario, "refused", file, 3);
+        await_reason(&siding, cause);
+        assert!(send(file).exits(2).stderr.contains(cause));
+    }
+    for (name, file) in [("a.txt", text.as_bytes()), ("b.gz", &gzip), ("c.txt", &utf16)] {
+        put(&scenario, name, file, 2);
+        send(file).succeeds();
+        assert!(tails.iter().all(|tail| tail.texts(lines.len()) == lines), "{name}");
+    }
+    eventually("only the refused file is left", || names(&scenario, "inbox") == ["done", "refused"]);
+    assert_eq!([&topic, &orders.topic].map(|topic| topic.watermarks(0).1), [4500; 2]);
+}
+
+#[test]
 fn what_kafka_refuses_is_parked_and_keeps_its_source_from_being_removed() {
     let (scenario, topic) = scenario("max_parked = 1");
     topic.create(1, &[("max.message.bytes", "100000")]);
-    put(&scenario, "large", &"x".repeat(200_000), 3);
+    put(&scenario, "large", "x".repeat(200_000), 3);
     put(&scenario, "small", "small", 2);
     let siding = scenario.start();
     let held = siding.await_parked("queue=drop", 1).remove(0);
