@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 
-use crate::model::{Record, storable_text};
+use crate::model::{Header, Record, storable_text};
 
 /// How much of a system's or an interface's name, or of a content type, is kept.
 const NAME_LIMIT: usize = 200;
@@ -33,8 +33,8 @@ pub trait Codec: Send + Sync {
     /// Turns raw records into records of this format, in their order. Keys and tombstones stay as they are.
     fn encode(&self, records: Vec<Record>) -> Pending<'_, Vec<Encoded>>;
 
-    /// The value that an operator's `edit` makes of the `current` value.
-    fn revise(&self, current: Option<Bytes>, edit: Bytes) -> Pending<'_, Encoded>;
+    /// The value that an operator's `edit` makes of the `current` record's. The headers stay as they are.
+    fn revise(&self, current: Record, edit: Bytes) -> Pending<'_, Encoded>;
 
     /// A sample that only this process will see. Its value is a payload or a whole value. Nothing is registered.
     fn sample(&self, record: Record) -> Pending<'_, Encoded>;
@@ -73,6 +73,10 @@ pub struct Decoded {
     pub system: Option<String>,
     pub interface: Option<String>,
     pub content_type: Option<String>,
+    /// Where each JSON string that is the base64 of bytes has its opening quote in the payload, in rising order.
+    pub binary: Vec<usize>,
+    /// What the value says and the payload cannot. They go with the message as if they were the record's.
+    pub headers: Vec<Header>,
 }
 
 impl Decodable {
@@ -119,7 +123,7 @@ impl Decodable {
 impl Decoded {
     pub(super) fn labelled_by_headers(record: &Record, payload: Result<Option<Bytes>, String>) -> Self {
         let [system, interface, content_type] = labels(record);
-        Self { payload, system, interface, content_type }
+        Self { payload, system, interface, content_type, binary: Vec::new(), headers: Vec::new() }
     }
 }
 

@@ -22,7 +22,7 @@ impl Codec for Raw {
         Box::pin(async { Ok(records.into_iter().map(Decodable::raw).map(Ok).collect()) })
     }
 
-    fn revise(&self, _current: Option<Bytes>, edit: Bytes) -> Pending<'_, Encoded> {
+    fn revise(&self, _current: Record, edit: Bytes) -> Pending<'_, Encoded> {
         self.sample(Record::of(Some(edit)))
     }
 

@@ -4,6 +4,10 @@ use bytes::Bytes;
 
 use super::{Offset, Timestamp};
 
+/// The headers that say which record an Avro union holds: that of the whole value, and that at each path.
+pub const AVRO_TYPE: &str = "siding-avro-type";
+pub const AVRO_BRANCHES: &str = "siding-avro-branches";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {
     pub offset: Offset,

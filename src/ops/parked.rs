@@ -170,7 +170,7 @@ impl Session {
     }
 
     /// The payload that operators will see, if it is not the value, and the value that `edit` makes of `current`.
-    async fn wrap(&self, queue: Arc<Queue>, current: Option<Bytes>, edit: Bytes) -> Result<(Option<Bytes>, Bytes)> {
+    async fn wrap(&self, queue: Arc<Queue>, current: Record, edit: Bytes) -> Result<(Option<Bytes>, Bytes)> {
         let refused = |misfit| Error::Invalid(format!("the edit was not saved, since {misfit}"));
         let revised = self.node.processor(&queue).codec().revise(current, edit).await?.map_err(refused)?;
         super::compute(move || (revised.unwrapped(), revised.into_record().value.unwrap_or_default())).await
@@ -194,7 +194,10 @@ impl Session {
         let (unwrapped, value) = match queue {
             // A source parks its messages raw.
             None => (None, value),
-            Some(queue) => self.wrap(queue, current, value).await?,
+            Some(queue) => {
+                let current = Record { headers: self.node.store.headers(id).await?, ..Record::of(current) };
+                self.wrap(queue, current, value).await?
+            }
         };
         match self.node.store.edit(id, value, unwrapped, based_on.map(|_| message.revision), &self.actor(note)?).await?
         {

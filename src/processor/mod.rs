@@ -4,7 +4,7 @@
 
 mod route;
 
-use std::sync::Arc;
+use std::{cell::OnceCell, sync::Arc};
 
 use bytes::Bytes;
 
@@ -14,7 +14,7 @@ use crate::{
     config::{OrderBy, Queue, Secrets},
     expr::{Message, Selectors},
     http::Clients,
-    model::{EndpointName, Lane, MessageId, Mode, SEARCH_LIMIT, storable_text},
+    model::{EndpointName, Lane, MessageId, Mode, Record, SEARCH_LIMIT, storable_text},
 };
 
 pub struct Processor {
@@ -101,7 +101,8 @@ impl Processor {
         record: &Decodable,
         prepare: impl FnOnce(usize, &Message) -> Result<T, String>,
     ) -> Routed<T> {
-        let (mut message, decoded) = decode(id, record);
+        let extended = OnceCell::new();
+        let (mut message, decoded) = decode(id, record, &extended);
         message.revision = revision;
         let unwrapped = message.body().filter(|_| record.is_wrapped()).cloned();
         let lane = match (self.queue.mode, &self.queue.order_by) {
@@ -168,7 +169,8 @@ impl Processor {
     /// What the queue's `order_by` selectors give for a record, or why they give nothing. `None` if it has none.
     pub fn selected(&self, id: &MessageId, record: &Decodable) -> Option<Result<Vec<u8>, String>> {
         let selectors = self.selectors.as_ref()?;
-        let (message, decoded) = decode(id, record);
+        let extended = OnceCell::new();
+        let (message, decoded) = decode(id, record, &extended);
         Some(selectors.value(&message).map_err(|reason| decoded.err().unwrap_or(reason)))
     }
 
@@ -187,11 +189,22 @@ impl Processor {
     }
 }
 
-/// A message that cannot be decoded still has its key and headers, and perhaps a lane by them.
-fn decode<'a>(id: &'a MessageId, record: &'a Decodable) -> (Message<'a>, Result<(), String>) {
-    let Decoded { payload, system, interface, content_type } = record.decode();
-    let mut message = Message::new(id, record.record(), payload.as_ref().ok().cloned().flatten(), content_type);
-    (message.system, message.interface) = (system, interface);
+/// A message that cannot be decoded still has its key and headers, and perhaps a lane by them. `extended` keeps a copy
+/// of the record, if decoding adds headers.
+fn decode<'a>(
+    id: &'a MessageId,
+    record: &'a Decodable,
+    extended: &'a OnceCell<Record>,
+) -> (Message<'a>, Result<(), String>) {
+    let Decoded { payload, system, interface, content_type, binary, headers } = record.decode();
+    let mut record = record.record();
+    if !headers.is_empty() {
+        let own = record.headers.iter().filter(|own| headers.iter().all(|added| added.name != own.name));
+        let headers = own.chain(&headers).cloned().collect();
+        record = extended.get_or_init(|| Record { headers, ..record.clone() });
+    }
+    let mut message = Message::new(id, record, payload.as_ref().ok().cloned().flatten(), content_type);
+    (message.system, message.interface, message.binary) = (system, interface, binary.into());
     (message, payload.map(drop))
 }
 

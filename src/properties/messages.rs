@@ -59,7 +59,7 @@ pub const ENVELOPE: Property = Property {
         let original = runtime.block_on(codec.load(Record::of(value.clone()))).unwrap().decode();
         let Ok(payload) = original.payload else { return false };
         assert!(payload.unwrap().len() <= 100_000);
-        let edited = runtime.block_on(codec.revise(value, "<edited/>".into())).unwrap().unwrap().decode();
+        let edited = runtime.block_on(codec.revise(Record::of(value), "<edited/>".into())).unwrap().unwrap().decode();
         assert_eq!((edited.payload, edited.system), (Ok(Some("<edited/>".into())), original.system));
         true
     },

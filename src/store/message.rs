@@ -119,6 +119,11 @@ impl Store {
         row.map(|row| Ok((row.get("value")?, row.get("unwrapped")?))).transpose()
     }
 
+    pub async fn headers(&self, id: ParkedId) -> Result<Vec<Header>> {
+        let row = self.db.read().await?.row(Sql::new("SELECT headers FROM parked WHERE id = ?").bind(id)).await?;
+        row.map_or(Ok(Vec::new()), |row| row.get("headers"))
+    }
+
     /// The bytes of the payloads that were found inside the envelopes of `ids`.
     pub async fn unwrapped_sizes(&self, ids: &[ParkedId]) -> Result<HashMap<ParkedId, u64>> {
         let sql = Sql::new(

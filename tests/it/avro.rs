@@ -207,7 +207,8 @@ fn a_registry_that_is_away_parks_nothing_and_uses_no_try_for_records_parked_rows
     scenario.target.answer(|_| Reply::ok());
     notes.send([note(&old, "b", "1"), note(&new, "b", "2"), note(&old, "b", "3")]);
     await_outage(&siding, "/queues/notes", "partitions", "schema registry");
-    throughout(seconds(4), "only the first has gone", || scenario.target.accepted_count() <= 1);
+    scenario.target.await_accepted(1);
+    throughout(seconds(4), "only the first has gone", || scenario.target.accepted() == [r#"{"old":"1"}"#]);
     siding.call("POST", "/queues/notes/messages", None, r#"{"new": "x"}"#).is(503);
     assert_eq!(siding.list("/parked", "").len(), 1);
     proxy.mend();
@@ -274,6 +275,6 @@ fn a_registry_gets_the_login_and_its_refusals_and_endless_or_missing_answers_are
     scenario.target.await_accepted(1);
     assert_eq!(scenario.target.accepted(), [r#""hello""#]);
     let request = double.requests().remove(0);
-    assert_eq!(request.path, "/r/schemas/ids/7");
+    assert_eq!(request.path, format!("/r/schemas/ids/7?subject={}-notes-value", scenario.name));
     assert_eq!(request.header("authorization"), Some("Basic c2lkaW5nOnJlZ2lzdHJ5LXNlY3JldA=="));
 }

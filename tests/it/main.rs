@@ -5,6 +5,7 @@ mod alerts;
 mod api;
 mod auth;
 mod avro;
+mod avro_clients;
 mod backup;
 mod brokers;
 mod chaos;

@@ -1,6 +1,6 @@
 //! What the registry said of each schema id. An id never changes its schema, so only a fault goes stale.
 
-use std::time::Duration;
+use std::{hash::Hash, time::Duration};
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -18,24 +18,24 @@ struct Entry<S> {
 }
 
 /// The oldest come first, and go first.
-pub struct Cache<S>(Mutex<IndexMap<i32, Entry<S>>>);
+pub struct Cache<Id, S>(Mutex<IndexMap<Id, Entry<S>>>);
 
-impl<S> Default for Cache<S> {
+impl<Id, S> Default for Cache<Id, S> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<S: Clone> Cache<S> {
+impl<Id: Copy + Eq + Hash, S: Clone> Cache<Id, S> {
     /// `None` if the registry must be asked.
-    pub fn get(&self, id: i32) -> Option<Result<S, String>> {
+    pub fn get(&self, id: Id) -> Option<Result<S, String>> {
         let entries = self.0.lock();
         let entry = entries.get(&id).filter(|entry| entry.answer.is_ok() || entry.at.elapsed() < FAULT_LASTS)?;
         Some(entry.answer.clone())
     }
 
     /// `text` is the size of the schema's source.
-    pub fn insert(&self, id: i32, answer: Result<S, String>, text: usize) {
+    pub fn insert(&self, id: Id, answer: Result<S, String>, text: usize) {
         let mut entries = self.0.lock();
         entries.shift_remove(&id);
         entries.insert(id, Entry { text: if answer.is_ok() { text } else { 0 }, answer, at: Instant::now() });

@@ -8,6 +8,7 @@ use base64::{Engine as _, prelude::BASE64_STANDARD as BASE64};
 use serde::Serialize;
 
 use super::{
+    branches::{Branches, Path},
     number,
     schema::{Clock, Meaning, Schema, Type},
 };
@@ -15,14 +16,26 @@ use crate::expr::DEEPEST;
 
 const CUT_SHORT: &str = "it ends too soon";
 
-pub fn to_json(schema: &Schema, datum: &[u8], limit: usize) -> Result<Vec<u8>, String> {
-    let mut decoder = Decoder { schema, input: Input(datum), json: Vec::new(), limit };
-    decoder.value(schema.root, 0)?;
+#[derive(Debug)]
+pub struct Json {
+    pub text: Vec<u8>,
+    /// Where each string that stands for bytes has its opening quote.
+    pub binary: Vec<usize>,
+    pub branches: Branches,
+}
+
+pub fn to_json(schema: &Schema, datum: &[u8], limit: usize) -> Result<Json, String> {
+    let ((json, binary, branches), path) = (Default::default(), Path::root(!schema.branch_names.is_empty()));
+    let mut decoder = Decoder { schema, input: Input(datum), json, binary, branches, path, limit };
+    match schema.types[schema.root] {
+        Type::Bytes(None, meaning) => decoder.input.take(datum.len()).and_then(|all| decoder.binary(all, meaning))?,
+        _ => decoder.value(schema.root, 0)?,
+    }
     if !decoder.input.0.is_empty() {
         return Err(format!("{} bytes are left over at its end", decoder.input.0.len()));
     }
     decoder.json.shrink_to_fit();
-    Ok(decoder.json)
+    Ok(Json { text: decoder.json, binary: decoder.binary, branches: decoder.branches })
 }
 
 struct Input<'a>(&'a [u8]);
@@ -65,6 +78,9 @@ struct Decoder<'a> {
     schema: &'a Schema,
     input: Input<'a>,
     json: Vec<u8>,
+    binary: Vec<usize>,
+    branches: Branches,
+    path: Path,
     limit: usize,
 }
 
@@ -77,20 +93,25 @@ impl Decoder<'_> {
             Type::Record(fields) => {
                 self.json.push(b'{');
                 for field in fields {
-                    self.member(&field.name)?;
-                    self.value(field.kind, depth + 1)?;
+                    self.member(&field.name, field.kind, depth)?;
                     self.json.push(b',');
                 }
                 self.close(b'}')
             }
-            Type::Array(items) => self.blocks(*b"[]", |decoder| decoder.value(*items, depth + 1)),
-            Type::Map(values) => self.blocks(*b"{}", |decoder| {
+            Type::Array(items) => self.blocks(*b"[]", |decoder, index| {
+                let outer = decoder.path.enter_item(index);
+                decoder.value(*items, depth + 1).map(|()| decoder.path.leave(outer))
+            }),
+            Type::Map(values) => self.blocks(*b"{}", |decoder, _| {
                 let name = text(decoder.input.bytes()?)?;
-                decoder.member(name)?;
-                decoder.value(*values, depth + 1)
+                decoder.member(name, *values, depth)
             }),
             Type::Union(branches) => {
                 let branch = branches.get(self.input.size()?).ok_or("it takes a branch that its union lacks")?;
+                if let Some(name) = self.schema.branch_names.get(branch).filter(|_| self.schema.is_ambiguous(branches))
+                {
+                    self.branches.note(&self.path, name);
+                }
                 self.value(*branch, depth)
             }
             scalar => self.scalar(scalar),
@@ -123,8 +144,13 @@ impl Decoder<'_> {
         }
     }
 
-    fn blocks(&mut self, [open, close]: [u8; 2], item: impl Fn(&mut Self) -> Result<(), String>) -> Result<(), String> {
+    fn blocks(
+        &mut self,
+        [open, close]: [u8; 2],
+        item: impl Fn(&mut Self, usize) -> Result<(), String>,
+    ) -> Result<(), String> {
         self.json.push(open);
+        let mut index = 0;
         loop {
             let count = self.input.long()?;
             if count == 0 {
@@ -135,7 +161,8 @@ impl Decoder<'_> {
             }
             self.room(count.unsigned_abs().try_into().unwrap_or(usize::MAX))?;
             for _ in 0..count.unsigned_abs() {
-                item(self)?;
+                item(self, index)?;
+                index += 1;
                 self.json.push(b',');
             }
         }
@@ -144,7 +171,10 @@ impl Decoder<'_> {
     fn binary(&mut self, bytes: &[u8], meaning: Meaning) -> Result<(), String> {
         let mut input = Input(bytes);
         match meaning {
-            Meaning::Plain => self.room(bytes.len()).and_then(|()| self.string(&BASE64.encode(bytes))),
+            Meaning::Plain => {
+                self.binary.push(self.json.len());
+                self.room(bytes.len()).and_then(|()| self.string(&BASE64.encode(bytes)))
+            }
             Meaning::Decimal { scale, .. } => self.decimal(bytes, scale),
             Meaning::BigDecimal => self.decimal(input.bytes()?, input.long()?),
             Meaning::Uuid => self.string(&Uuid::from_slice(bytes).map_err(|_| "a UUID is not 16 bytes")?.to_string()),
@@ -179,8 +209,10 @@ impl Decoder<'_> {
         }
     }
 
-    fn member(&mut self, name: &str) -> Result<(), String> {
-        self.string(name).map(|()| self.json.push(b':'))
+    fn member(&mut self, name: &str, kind: usize, depth: usize) -> Result<(), String> {
+        self.string(name).map(|()| self.json.push(b':'))?;
+        let outer = self.path.enter_member(name);
+        self.value(kind, depth + 1).map(|()| self.path.leave(outer))
     }
 
     fn close(&mut self, bracket: u8) -> Result<(), String> {

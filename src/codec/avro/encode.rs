@@ -1,6 +1,6 @@
-//! JSON text to a datum. What the schema cannot hold exactly is refused, with its path.
+//! JSON text to a datum. What the schema cannot hold is refused, with its path. Only a float is rounded.
 
-use std::{fmt::LowerExp, str::FromStr};
+use std::str::FromStr;
 
 use apache_avro::Uuid;
 use base64::{Engine as _, prelude::BASE64_STANDARD as BASE64};
@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{
+    branches::{Branches, Path},
     number::{self, DIGITS_LIMIT, Number},
     schema::{Clock, Field, Meaning, Schema, Type},
 };
@@ -23,11 +24,18 @@ const EFFORT_PER_VALUE: usize = 32;
 const QUOTE_LIMIT: usize = 100;
 
 /// Appends to `datum`, which may grow to `limit`.
-pub fn from_json(schema: &Schema, json: &[u8], datum: Vec<u8>, limit: usize) -> Result<Vec<u8>, String> {
+pub fn from_json(
+    schema: &Schema,
+    json: &[u8],
+    branches: &Branches,
+    datum: Vec<u8>,
+    limit: usize,
+) -> Result<Vec<u8>, String> {
     let json = json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json);
     let root: &RawValue = serde_json::from_slice(json).map_err(|error| format!("it is not JSON: {error}"))?;
     let effort = EFFORT + EFFORT_PER_BYTE * json.len();
-    let mut encoder = Encoder { schema, datum, limit, effort, in_default: false };
+    let mut encoder =
+        Encoder { schema, branches, path: Path::root(!branches.is_empty()), datum, limit, effort, in_default: false };
     match encoder.value(schema.root, root.get(), 0) {
         Ok(()) => Ok(encoder.datum),
         Err(Misfit::At(path, cause)) => Err(format!("${} {cause}", path.into_iter().rev().collect::<String>())),
@@ -61,6 +69,8 @@ impl Misfit {
 
 struct Encoder<'a> {
     schema: &'a Schema,
+    branches: &'a Branches,
+    path: Path,
     datum: Vec<u8>,
     limit: usize,
     effort: usize,
@@ -111,8 +121,10 @@ impl Encoder<'_> {
                 let items: Vec<&RawValue> = read(json, "an array")?;
                 put_long(&mut self.datum, items.len() as i64);
                 for (index, item) in items.iter().enumerate() {
-                    self.value(*kind, item.get(), depth + 1)
-                        .map_err(|misfit| misfit.within(|| format!("[{index}]")))?;
+                    let outer = self.path.enter_item(index);
+                    let written = self.value(*kind, item.get(), depth + 1);
+                    self.path.leave(outer);
+                    written.map_err(|misfit| misfit.within(|| format!("[{index}]")))?;
                 }
                 self.datum.extend((!items.is_empty()).then_some(0));
             }
@@ -121,7 +133,10 @@ impl Encoder<'_> {
                 put_long(&mut self.datum, members.len() as i64);
                 for (name, value) in &members {
                     put_bytes(&mut self.datum, name.as_bytes());
-                    self.value(*kind, value.get(), depth + 1).map_err(|misfit| misfit.in_member(name))?;
+                    let outer = self.path.enter_member(name);
+                    let written = self.value(*kind, value.get(), depth + 1);
+                    self.path.leave(outer);
+                    written.map_err(|misfit| misfit.in_member(name))?;
                 }
                 self.datum.extend((!members.is_empty()).then_some(0));
             }
@@ -138,6 +153,7 @@ impl Encoder<'_> {
     fn record(&mut self, fields: &[Field], json: &str, depth: usize) -> Result<(), Misfit> {
         let mut members: IndexMap<String, &RawValue> = read(json, "an object")?;
         for Field { name, kind, default } in fields {
+            let outer = self.path.enter_member(name);
             let written = match (members.swap_remove(name), default) {
                 (Some(value), _) => self.value(*kind, value.get(), depth),
                 (None, Some(default)) => {
@@ -148,15 +164,31 @@ impl Encoder<'_> {
                 }
                 (None, None) => self.value(*kind, "null", depth).map_err(|misfit| missing(misfit, "is missing")),
             };
+            self.path.leave(outer);
             written.map_err(|misfit| misfit.in_member(name))?;
         }
         members.first().map_or(Ok(()), |(name, _)| Err(Misfit::here("is not a field of the schema").in_member(name)))
     }
 
-    /// The first branch that fits. If none does, the one that got furthest says why.
+    /// The branch that is asked for, or else the first that fits, rounding as little as can be. If none does, the one that got furthest says why.
     fn union(&mut self, branches: &[usize], json: &str, depth: usize) -> Result<(), Misfit> {
         let (start, mut misfits) = (self.datum.len(), Vec::new());
-        for (index, branch) in branches.iter().enumerate() {
+        let mut candidates: Vec<_> = branches.iter().enumerate().collect();
+        if let Some(wanted) =
+            self.branches.at(&self.path).filter(|_| json.starts_with('{') && self.schema.is_ambiguous(branches))
+        {
+            candidates.retain(|(_, branch)| self.schema.branch_names.get(branch).is_some_and(|name| name == wanted));
+            if candidates.is_empty() {
+                let wanted = storable_text(wanted.as_bytes(), QUOTE_LIMIT);
+                return Err(Misfit::here(format!("is said to be a {wanted}, which its union lacks")));
+            }
+        }
+        candidates.sort_by_cached_key(|(_, branch)| match self.schema.types[**branch] {
+            Type::Double if !number::is_exactly::<f64>(json) => 1,
+            Type::Float if !number::is_exactly::<f32>(json) => 2,
+            _ => 0,
+        });
+        for (index, branch) in candidates {
             let is_null = matches!(self.schema.types[*branch], Type::Null);
             if is_null != (json == "null") {
                 self.effort = self.effort.saturating_sub(1);
@@ -181,8 +213,8 @@ impl Encoder<'_> {
             Type::Boolean => self.datum.push(read::<bool>(json, "true or false")?.into()),
             Type::Int(clock) => put_long(&mut self.datum, count::<i32>(json, *clock)?),
             Type::Long(clock) => put_long(&mut self.datum, count::<i64>(json, *clock)?),
-            Type::Float => self.datum.extend(float::<f32>(json, "float", self.in_default)?.to_le_bytes()),
-            Type::Double => self.datum.extend(float::<f64>(json, "double", self.in_default)?.to_le_bytes()),
+            Type::Float => self.datum.extend(float::<f32>(json, "float")?.to_le_bytes()),
+            Type::Double => self.datum.extend(float::<f64>(json, "double")?.to_le_bytes()),
             Type::String => put_bytes(&mut self.datum, read::<String>(json, "a string")?.as_bytes()),
             Type::Enum(symbols) => {
                 let index = string(json).and_then(|symbol| symbols.get_index_of(&symbol));
@@ -193,6 +225,7 @@ impl Encoder<'_> {
                 let bytes = if self.in_default { latin_1(json) } else { binary(json, *size, *meaning) }?;
                 self.effort = self.effort.saturating_sub(bytes.len());
                 match size {
+                    None if self.schema.is_bare_bytes() => self.datum.extend(bytes),
                     None => put_bytes(&mut self.datum, &bytes),
                     Some(size) if bytes.len() == *size => self.datum.extend(bytes),
                     Some(size) => return Err(Misfit::here(format!("must take up {size} bytes"))),
@@ -216,13 +249,13 @@ fn count<T: TryFrom<i64>>(json: &str, clock: Option<Clock>) -> Result<i64, Misfi
     })
 }
 
-fn float<F: FromStr + LowerExp>(json: &str, name: &str, may_round: bool) -> Result<F, Misfit> {
+/// The nearest one.
+fn float<F: FromStr + Copy + Into<f64>>(json: &str, name: &str) -> Result<F, Misfit> {
     let float = match json {
         r#""NaN""# | r#""Infinity""# | r#""-Infinity""# => json.trim_matches('"').parse().ok(),
-        _ if may_round => json.parse().ok(),
-        _ => number::float(json),
+        _ => json.parse::<F>().ok().filter(|float| (*float).into().is_finite()),
     };
-    float.ok_or_else(|| Misfit::here(format!("must be a number that a {name} holds without rounding")))
+    float.ok_or_else(|| Misfit::here(format!("must be a number within the range of a {name}")))
 }
 
 fn latin_1(json: &str) -> Result<Vec<u8>, Misfit> {

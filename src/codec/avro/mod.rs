@@ -1,10 +1,12 @@
 //! Avro in Confluent's framing: a zero, the schema's id in four bytes, and the datum. Siding works on the datum as JSON.
 
+mod branches;
 mod cache;
 mod clock;
 mod decode;
 mod encode;
 mod frame;
+mod names;
 mod number;
 #[cfg(any(test, fuzzing))]
 pub mod properties;
@@ -21,7 +23,7 @@ use tokio::time::Instant;
 
 use self::{
     cache::Cache,
-    frame::{Numbered, Unreadable, unframe},
+    frame::{Numbered, SchemaId, Unreadable, has_id_header, unframe},
     registry::Registry,
     schema::Schema,
 };
@@ -44,7 +46,7 @@ type Answer = Result<Arc<Numbered>, String>;
 pub struct Avro {
     settings: Arc<config::Avro>,
     registry: Registry,
-    cache: Cache<Arc<Numbered>>,
+    cache: Cache<SchemaId, Arc<Numbered>>,
     /// The schema to encode with, and the time at which the registry was last asked for that.
     writer: Mutex<Option<(Arc<Numbered>, Instant)>>,
     /// Of a value, and of its JSON.
@@ -56,15 +58,15 @@ pub fn check(text: &str) -> Result<(), String> {
     Schema::parse(&[text]).map(drop)
 }
 
-fn schema_id(value: Option<&Bytes>) -> Option<i32> {
-    unframe(value?).map(|(id, _)| id)
+fn schema_id(record: &Record) -> Option<SchemaId> {
+    unframe(record).map(|(id, _)| id)
 }
 
-fn unusable(id: i32, fault: &str) -> String {
+fn unusable(id: SchemaId, fault: &str) -> String {
     format!("Avro schema {id} cannot be used: {fault}")
 }
 
-fn decoder(id: i32, answer: Answer) -> Arc<dyn Decoder> {
+fn decoder(id: SchemaId, answer: Answer) -> Arc<dyn Decoder> {
     match answer {
         Ok(schema) => schema,
         Err(fault) => Arc::new(Unreadable(unusable(id, &fault))),
@@ -78,11 +80,11 @@ impl Avro {
         Ok(Self { settings: settings.clone(), registry, cache: Cache::default(), writer: Mutex::default(), limit })
     }
 
-    async fn schema(&self, id: i32) -> Result<Answer, Outage> {
+    async fn schema(&self, id: SchemaId) -> Result<Answer, Outage> {
         if let Some(answer) = self.cache.get(id) {
             return Ok(answer);
         }
-        let (texts, limit) = (self.registry.schema(id).await?, self.limit);
+        let (texts, limit) = (self.registry.schema(id, &self.settings.subject).await?, self.limit);
         let size = texts.iter().flatten().map(String::len).sum();
         let parse = move || Schema::parse(&texts?.iter().map(String::as_str).collect::<Vec<_>>());
         let answer = compute(parse).await?.map(|schema| Arc::new(Numbered { id, schema, limit }));
@@ -97,6 +99,7 @@ impl Avro {
             Some(schema) => self.registry.id_of(subject, schema, *register).await?,
             None => self.registry.latest(subject).await?,
         };
+        let id = SchemaId::Number(id);
         self.schema(id).await?.map_err(|fault| Outage(unusable(id, &fault)))
     }
 
@@ -117,19 +120,26 @@ impl Avro {
     }
 
     /// The edit keeps the message's own schema if that fits, and otherwise takes the one for writing.
-    async fn encode_edit(&self, current: Option<Bytes>, json: Bytes) -> Result<Encoded, Outage> {
+    async fn encode_edit(&self, current: Record, json: Bytes) -> Result<Encoded, Outage> {
         let with = |schema: Arc<Numbered>| {
             let record = Record::of(Some(json.clone()));
             compute(move || schema.encode(&record))
         };
-        let own = match schema_id(current.as_ref()) {
-            Some(id) => self.schema(id).await?.ok(),
-            None => None,
+        let own = match schema_id(&current) {
+            Some(id) => self.schema(id).await?.map_err(|fault| unusable(id, &fault)),
+            None => Err("the header with its schema's id is damaged".into()),
         };
-        let Some(own) = own else { return with(self.writer(LATEST_RECHECK).await?).await };
-        let misfit = match with(own).await? {
-            Err(misfit) => misfit,
-            fits => return Ok(fits),
+        // An edit changes no header, so a message whose schema is named in one cannot take another.
+        let is_bound = has_id_header(&current);
+        let own = match own {
+            Ok(own) => own,
+            Err(fault) if is_bound => return Ok(Err(fault)),
+            Err(_) => return with(self.writer(LATEST_RECHECK).await?).await,
+        };
+        let edit = json.clone();
+        let misfit = match compute(move || own.revise(&current, &edit)).await? {
+            Err(misfit) if !is_bound => misfit,
+            settled => return Ok(settled),
         };
         // A queue that is only read may have no schema for writing.
         let Ok(writer) = self.writer(LATEST_RECHECK).await else { return Ok(Err(misfit)) };
@@ -139,7 +149,7 @@ impl Avro {
 
 impl Codec for Avro {
     fn try_load(&self, record: Record) -> Result<Decodable, Record> {
-        let Some(id) = schema_id(record.value.as_ref()) else {
+        let Some(id) = schema_id(&record) else {
             return Ok(Decodable::new(record, Arc::new(Unreadable::unframed())));
         };
         match self.cache.get(id) {
@@ -150,7 +160,7 @@ impl Codec for Avro {
 
     fn load(&self, record: Record) -> Pending<'_, Decodable> {
         Box::pin(async {
-            let decoder = match schema_id(record.value.as_ref()) {
+            let decoder = match schema_id(&record) {
                 Some(id) => decoder(id, self.schema(id).await?),
                 None => Arc::new(Unreadable::unframed()),
             };
@@ -180,10 +190,11 @@ impl Codec for Avro {
     }
 
     /// An edit that is Avro already need only decode.
-    fn revise(&self, current: Option<Bytes>, edit: Bytes) -> Pending<'_, Encoded> {
+    fn revise(&self, current: Record, edit: Bytes) -> Pending<'_, Encoded> {
         Box::pin(async {
-            let revised = match unframe(&edit) {
-                Some(_) => Ok(self.load(Record::of(Some(edit))).await?),
+            let whole = Record::of(Some(edit.clone()));
+            let revised = match schema_id(&whole).filter(|_| !has_id_header(&current)) {
+                Some(_) => Ok(self.load(whole).await?),
                 None => self.encode_edit(current, edit).await?,
             };
             compute(move || revised.and_then(|revised| revised.decode().payload.map(|_| revised))).await
@@ -193,13 +204,15 @@ impl Codec for Avro {
     /// With `schema_file`, JSON needs no registry.
     fn sample(&self, record: Record) -> Pending<'_, Encoded> {
         Box::pin(async move {
-            if schema_id(record.value.as_ref()).is_some() {
+            if schema_id(&record).is_some() {
                 return self.load(record).await.map(Ok);
             }
             let writer = match &self.settings.schema {
-                Some(text) => {
-                    Arc::new(Numbered { id: 0, schema: Schema::parse(&[text]).map_err(Outage)?, limit: self.limit })
-                }
+                Some(text) => Arc::new(Numbered {
+                    id: SchemaId::Number(0),
+                    schema: Schema::parse(&[text]).map_err(Outage)?,
+                    limit: self.limit,
+                }),
                 None => self.writer(LATEST_LASTS).await?,
             };
             compute(move || writer.encode(&record)).await
@@ -220,7 +233,7 @@ impl Codec for Avro {
             if (writes || self.settings.schema.is_some()) && !self.settings.register {
                 self.prepare_to_write().await?;
             } else {
-                self.schema(1).await.map(drop)?;
+                self.schema(SchemaId::Number(1)).await.map(drop)?;
             }
             Ok(Some("the schema registry"))
         })

@@ -56,12 +56,12 @@ pub fn whole(text: &str) -> Option<i64> {
     text.parse().ok().or_else(|| Number::parse(text)?.unscaled(0, 19)?.try_into().ok())
 }
 
-/// The nearest float, if it prints as the same number: at its shortest, or with as many digits as were written.
-pub fn float<F: FromStr + LowerExp>(text: &str) -> Option<F> {
-    let (float, written) = (text.parse::<F>().ok()?, Number::parse(text)?);
+/// Whether the nearest float prints as the same number: at its shortest, or with as many digits as were written.
+pub fn is_exactly<F: FromStr + LowerExp>(text: &str) -> bool {
+    let (Ok(float), Some(written)) = (text.parse::<F>(), Number::parse(text)) else { return false };
     let same = |printed: String| Number::parse(&printed).is_some_and(|it| it.significant() == written.significant());
     let places = written.significant().len().saturating_sub(1);
-    (same(format!("{float:e}")) || same(format!("{float:.places$e}"))).then_some(float)
+    same(format!("{float:e}")) || same(format!("{float:.places$e}"))
 }
 
 /// A JSON number with `scale` decimal places, from two's complement.

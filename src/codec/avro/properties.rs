@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use super::{decode::to_json, encode::from_json, schema::Schema};
+use super::{branches::Branches, decode::to_json, encode::from_json, schema::Schema};
 
 const LIMIT: usize = 1 << 16;
 
@@ -10,10 +10,11 @@ const LIMIT: usize = 1 << 16;
 pub fn check(schema: &str, input: &[u8]) -> bool {
     let Ok(schema) = Schema::parse(&[schema]) else { return false };
     let read = |datum: &[u8], limit| {
-        let json = to_json(&schema, datum, limit)?;
+        let json = to_json(&schema, datum, limit)?.text;
         serde_json::from_slice::<&RawValue>(&json).unwrap();
         Ok::<_, String>(json)
     };
-    let written = from_json(&schema, input, Vec::new(), LIMIT).map(|datum| read(&datum, 1000 * LIMIT).unwrap());
+    let written = from_json(&schema, input, &Branches::default(), Vec::new(), LIMIT)
+        .map(|datum| read(&datum, 1000 * LIMIT).unwrap());
     read(input, LIMIT).is_ok() || written.is_ok()
 }

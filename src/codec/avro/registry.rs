@@ -10,7 +10,7 @@ use secrecy::ExposeSecret as _;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::json;
 
-use super::schema::TEXT_LIMIT;
+use super::{frame::SchemaId, schema::TEXT_LIMIT};
 use crate::{
     codec::interface::Outage,
     config::{SchemaRegistry, Secrets},
@@ -39,6 +39,7 @@ struct Stored {
     #[serde(rename = "schemaType")]
     language: Option<String>,
     references: Option<Vec<Reference>>,
+    subject: Option<String>,
 }
 
 #[derive(Clone, Deserialize, PartialEq, Eq, Hash)]
@@ -58,29 +59,50 @@ struct Refusal {
     message: Option<String>,
 }
 
+/// The `:.CONTEXT:` that a subject starts with.
+fn context(subject: &str) -> Option<&str> {
+    subject.strip_prefix(":.")?.find(':').map(|end| &subject[..end + 3])
+}
+
 impl Registry {
     pub fn new(settings: &Arc<SchemaRegistry>, http: reqwest::Client, secrets: &Secrets) -> Self {
         Self { settings: settings.clone(), http, secrets: secrets.clone() }
     }
 
     /// The texts of a schema's references and then its own, or what makes it of no use.
-    pub async fn schema(&self, id: i32) -> Result<Result<Vec<String>, String>, Outage> {
-        self.in_time(self.with_references(id)).await
+    pub async fn schema(&self, id: SchemaId, subject: &str) -> Result<Result<Vec<String>, String>, Outage> {
+        self.in_time(self.with_references(id, subject)).await
     }
 
-    async fn with_references(&self, id: i32) -> Result<Result<Vec<String>, String>, Outage> {
-        let Some(root) = self.ask::<Stored>(&["schemas", "ids", &id.to_string()], None).await? else {
+    /// Each context numbers its schemas afresh, and the registry finds the context by the subject.
+    async fn find(&self, id: SchemaId, subject: &str) -> Result<Option<Stored>, Outage> {
+        let path = ["schemas", if matches!(id, SchemaId::Guid(_)) { "guids" } else { "ids" }, &id.to_string()];
+        if let SchemaId::Number(_) = id
+            && let Some(found) = self.ask(&path, Some(("subject", subject)), None).await?
+        {
+            return Ok(Some(found));
+        }
+        // A producer may name its subjects after its records, and not after the topic.
+        self.ask(&path, context(subject).map(|context| ("subject", context)), None).await
+    }
+
+    async fn with_references(&self, id: SchemaId, subject: &str) -> Result<Result<Vec<String>, String>, Outage> {
+        let Some(mut root) = self.find(id, subject).await? else {
             return Ok(Err("the registry does not have it".into()));
         };
         if let Some(language) = root.language.as_deref().filter(|language| !language.eq_ignore_ascii_case("avro")) {
             return Ok(Err(format!("it is of the type {}", self.quote(language))));
         }
+        root.subject.get_or_insert_with(|| subject.into());
         let (mut size, mut open, mut seen, mut texts) = (root.schema.len(), vec![root], HashSet::new(), Vec::new());
         while let Some(stored) = open.last_mut() {
-            let Some(reference) = stored.references.as_mut().and_then(Vec::pop) else {
+            let Some(mut reference) = stored.references.as_mut().and_then(Vec::pop) else {
                 texts.extend(open.pop().map(|stored| stored.schema));
                 continue;
             };
+            if context(&reference.subject).is_none() {
+                reference.subject.insert_str(0, stored.subject.as_deref().and_then(context).unwrap_or_default());
+            }
             if !seen.insert(reference.clone()) {
                 continue;
             } else if seen.len() > REFERENCES_LIMIT || size > TEXT_LIMIT {
@@ -88,19 +110,21 @@ impl Registry {
             }
             let Reference { subject, version } = reference;
             let path = ["subjects", &subject, "versions", &version.to_string()];
-            let Some(inner) = self.ask::<Stored>(&path, None).await? else {
+            // A version that is only marked as deleted still serves the schemas that refer to it.
+            let Some(inner) = self.ask::<Stored>(&path, Some(("deleted", "true")), None).await? else {
                 let subject = self.quote(&subject);
                 return Ok(Err(format!("it refers to version {version} of {subject}, which the registry lacks")));
             };
             size += inner.schema.len();
-            open.push(inner);
+            open.push(Stored { subject: Some(subject), ..inner });
         }
         Ok(Ok(texts))
     }
 
     /// The id of a subject's latest schema.
     pub async fn latest(&self, subject: &str) -> Result<i32, Outage> {
-        let found = self.in_time(self.ask::<Registered>(&["subjects", subject, "versions", "latest"], None)).await?;
+        let found =
+            self.in_time(self.ask::<Registered>(&["subjects", subject, "versions", "latest"], None, None)).await?;
         let lacks =
             || format!("has no subject {subject}; register a schema, or set avro.schema_file and avro.register");
         Ok(found.ok_or_else(|| self.outage(&lacks()))?.id)
@@ -108,9 +132,9 @@ impl Registry {
 
     /// The id that a schema has under a subject. A login that may only read is enough unless it must be registered.
     pub async fn id_of(&self, subject: &str, schema: &str, register: bool) -> Result<i32, Outage> {
-        let mut found = self.in_time(self.ask::<Registered>(&["subjects", subject], Some(schema))).await?;
+        let mut found = self.in_time(self.ask::<Registered>(&["subjects", subject], None, Some(schema))).await?;
         if found.is_none() && register {
-            found = self.in_time(self.ask(&["subjects", subject, "versions"], Some(schema))).await?;
+            found = self.in_time(self.ask(&["subjects", subject, "versions"], None, Some(schema))).await?;
         }
         let lacks =
             || format!("does not have avro.schema_file under {subject}; register it, or set avro.register = true");
@@ -123,9 +147,17 @@ impl Registry {
     }
 
     /// Posts `schema`, if there is one. `None` if the registry says that there is no such thing.
-    async fn ask<T: DeserializeOwned>(&self, path: &[&str], schema: Option<&str>) -> Result<Option<T>, Outage> {
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: Option<(&str, &str)>,
+        schema: Option<&str>,
+    ) -> Result<Option<T>, Outage> {
         let mut url = self.settings.url.clone();
         url.path_segments_mut().map_err(|()| self.outage("has a URL without a path"))?.pop_if_empty().extend(path);
+        if let Some((name, value)) = query {
+            url.query_pairs_mut().append_pair(name, value);
+        }
         let mut request = self.http.request(if schema.is_some() { Method::POST } else { Method::GET }, url);
         if let Some(schema) = schema {
             let body = json!({ "schema": schema }).to_string();

@@ -16,6 +16,8 @@ const DEFAULT: &str = "siding.default";
 pub struct Schema {
     pub types: Vec<Type>,
     pub root: usize,
+    /// The full names of the records that share a union with another record or a map, and "map" for such a map.
+    pub branch_names: HashMap<usize, String>,
 }
 
 pub enum Type {
@@ -66,6 +68,7 @@ impl Schema {
         if texts.iter().map(|text| text.len()).sum::<usize>() > TEXT_LIMIT {
             return Err("it is larger than 1MiB".into());
         }
+        super::names::allow_any();
         let mut fields = Vec::new();
         for (index, text) in texts.iter().enumerate() {
             let mut kind = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
@@ -77,7 +80,17 @@ impl Schema {
         let mut table = Table::default();
         let parts = table.add(&parts)?;
         let root = if let Type::Record(fields) = &table.types[parts] { fields.last() } else { None };
-        Ok(Self { root: root.ok_or("it is empty")?.kind, types: table.types })
+        Ok(Self { root: root.ok_or("it is empty")?.kind, types: table.types, branch_names: table.branch_names })
+    }
+
+    /// Whether the JSON of this union leaves open which of its branches an object is.
+    pub fn is_ambiguous(&self, branches: &[usize]) -> bool {
+        branches.iter().filter(|branch| self.branch_names.contains_key(branch)).count() > 1
+    }
+
+    /// Confluent's clients write such a value with no length in front.
+    pub fn is_bare_bytes(&self) -> bool {
+        matches!(self.types[self.root], Type::Bytes(None, _))
     }
 }
 
@@ -92,15 +105,19 @@ fn disarm(kind: &mut Value, depth: usize) -> Result<(), String> {
         Value::Object(members) => members,
         _ => return Ok(()),
     };
-    members.remove("aliases");
+    // The last two say nothing of the datum, and the parser is stricter about them than other readers are.
+    members.retain(|key, _| !matches!(key.as_str(), "aliases" | "doc" | "order"));
     if let Some(default) = members.remove("default") {
         members.insert(DEFAULT.into(), default);
     }
+    let has_fields = members.contains_key("fields");
     for (key, value) in members {
         match (key.as_str(), value) {
             ("name" | "namespace", Value::String(name)) if name.len() > NAME_LIMIT => {
                 return Err(format!("it has a name of over {NAME_LIMIT} bytes"));
             }
+            // The kind of record that a protocol throws.
+            ("type", Value::String(kind)) if kind == "error" && has_fields => *kind = "record".into(),
             ("fields", Value::Array(fields)) => fields.iter_mut().try_for_each(|field| disarm(field, depth))?,
             ("type" | "items" | "values", inner) => disarm(inner, depth + 1)?,
             _ => {}
@@ -113,6 +130,9 @@ fn disarm(kind: &mut Value, depth: usize) -> Result<(), String> {
 struct Table<'a> {
     types: Vec<Type>,
     named: HashMap<&'a Name, usize>,
+    /// What a union would call each record and map.
+    objects: HashMap<usize, String>,
+    branch_names: HashMap<usize, String>,
 }
 
 impl<'a> Table<'a> {
@@ -124,6 +144,11 @@ impl<'a> Table<'a> {
         let index = self.types.len();
         self.types.push(Type::Null);
         self.named.extend(schema.name().map(|name| (name, index)));
+        self.objects.extend(match schema {
+            S::Record(record) => Some((index, record.name.fullname(None))),
+            S::Map(_) => Some((index, "map".into())),
+            _ => None,
+        });
         self.types[index] = match schema {
             S::Null | S::Ref { .. } => Type::Null,
             S::Boolean => Type::Boolean,
@@ -156,7 +181,13 @@ impl<'a> Table<'a> {
             S::Array(array) => Type::Array(self.add(&array.items)?),
             S::Map(map) => Type::Map(self.add(&map.types)?),
             S::Union(union) => {
-                Type::Union(union.variants().iter().map(|branch| self.add(branch)).collect::<Result<_, _>>()?)
+                let branches: Vec<_> =
+                    union.variants().iter().map(|branch| self.add(branch)).collect::<Result<_, _>>()?;
+                let objects = branches.iter().filter(|branch| self.objects.contains_key(branch));
+                if objects.clone().count() > 1 {
+                    self.branch_names.extend(objects.map(|branch| (*branch, self.objects[branch].clone())));
+                }
+                Type::Union(branches)
             }
             S::Record(record) => {
                 Type::Record(record.fields.iter().map(|field| self.field(field)).collect::<Result<_, _>>()?)

@@ -2,16 +2,17 @@
 
 use apache_avro::{reader::datum::GenericDatumReader, types::Value};
 
-use super::{decode::to_json, encode::from_json, schema::Schema};
+use super::{branches::Branches, decode::to_json, encode::from_json, schema::Schema};
+use crate::model::{AVRO_BRANCHES, Header, Record};
 
 const LIMIT: usize = 1 << 20;
 
 fn encode(schema: &str, json: &str) -> Result<Vec<u8>, String> {
-    from_json(&Schema::parse(&[schema]).unwrap(), json.as_bytes(), Vec::new(), LIMIT)
+    from_json(&Schema::parse(&[schema]).unwrap(), json.as_bytes(), &Branches::default(), Vec::new(), LIMIT)
 }
 
 fn decode(schema: &str, datum: &[u8]) -> Result<String, String> {
-    to_json(&Schema::parse(&[schema]).unwrap(), datum, LIMIT).map(|json| String::from_utf8(json).unwrap())
+    to_json(&Schema::parse(&[schema]).unwrap(), datum, LIMIT).map(|json| String::from_utf8(json.text).unwrap())
 }
 
 fn through(schema: &str, json: &str) -> String {
@@ -64,6 +65,9 @@ fn each_type_is_written_as_the_library_reads_it_and_comes_back_as_the_same_json(
         (fixed(16, "uuid"), &format!("{UUID:?}"), Value::Uuid(UUID.parse().unwrap())),
         (fixed(12, "duration"), r#"{"months":1,"days":2,"milliseconds":3}"#, Value::Duration(duration)),
     ] {
+        // A field's bytes have a length, which those of a whole value lack.
+        let schema = record("Outer", &format!(r#"{{"name": "v", "type": {schema}}}"#));
+        let (json, value) = (&*format!(r#"{{"v":{json}}}"#), Value::Record(vec![("v".into(), value)]));
         let (datum, parsed) = (encode(&schema, json).unwrap(), apache_avro::Schema::parse_str(&schema).unwrap());
         let read = GenericDatumReader::builder(&parsed).build().unwrap().read_value(&mut &datum[..]).unwrap();
         assert_eq!((read, &*decode(&schema, &datum).unwrap()), (value, json), "{schema}");
@@ -71,7 +75,7 @@ fn each_type_is_written_as_the_library_reads_it_and_comes_back_as_the_same_json(
 }
 
 #[test]
-fn a_number_or_a_time_is_unchanged_or_refused() {
+fn a_float_is_the_nearest_one_and_any_other_number_or_time_is_unchanged_or_refused() {
     let (instant, long) = (logical("long", "timestamp-millis"), "123456789012345678901234567890123456.78");
     for (schema, json, expected) in [
         (MONEY, long, long),
@@ -80,6 +84,12 @@ fn a_number_or_a_time_is_unchanged_or_refused() {
         (r#""long""#, "1.20e2", "120"),
         (r#""double""#, "0.10000000000000001", "0.1"),
         (r#""float""#, "0.10000000149011612", "0.1"),
+        (r#""float""#, "3.141592653589793", "3.1415927"),
+        (r#""float""#, "16777217", "16777216.0"),
+        (r#""float""#, "1e-99", "0.0"),
+        (r#""double""#, "0.12345678901234567890123", "0.12345678901234568"),
+        (r#"["null", "float"]"#, "3.141592653589793", "3.1415927"),
+        (r#"["float", "double"]"#, "3.14159265358979323846", "3.141592653589793"),
         (r#"["double", "long"]"#, "1234567890123456789", "1234567890123456789"),
         (&instant, r#""1970-01-01T01:00:00.5000+01:00""#, r#""1970-01-01T00:00:00.500Z""#),
         (&instant, "1", r#""1970-01-01T00:00:00.001Z""#),
@@ -94,10 +104,9 @@ fn a_number_or_a_time_is_unchanged_or_refused() {
         (r#""long""#, "9223372036854775808"),
         (r#""long""#, "1.5"),
         (r#""long""#, r#""1""#),
-        (r#""double""#, "1234567890123456789"),
         (r#""double""#, "1e999"),
-        (r#""float""#, "16777217"),
-        (r#""float""#, "1e-99"),
+        (r#""float""#, "1e39"),
+        (r#""float""#, r#""1""#),
         (&instant, r#""2030-01-31T08:00:00.0000000001Z""#),
         (&instant, r#""2016-12-31T23:59:60Z""#),
         (&instant, r#""2030-01-31T08:00:00""#),
@@ -133,15 +142,76 @@ fn blocks_with_sizes_and_types_from_other_schemas_are_read() {
     assert_eq!(decode(r#"{"type": "array", "items": "int"}"#, b"\x03\x04\x02\x04\x02\x06\x00").unwrap(), "[1,2,3]");
     let part = r#"{"type": "enum", "name": "a.E", "symbols": ["X"]}"#;
     let schema = Schema::parse(&[part, r#"["null", "a.E"]"#]).unwrap();
-    assert_eq!(to_json(&schema, b"\x02\x00", LIMIT).unwrap(), br#""X""#);
+    assert_eq!(to_json(&schema, b"\x02\x00", LIMIT).unwrap().text, br#""X""#);
     assert!(Schema::parse(&[r#"["null", "a.E"]"#]).is_err());
+}
+
+#[test]
+fn schemas_that_bend_the_specification_are_read_as_confluents_clients_read_them() {
+    let field = |name: &str, kind: &str| format!(r#"{{"name": "{name}", "type": {kind}}}"#);
+    let debezium = format!(
+        r#"{{"type": "record", "name": "Envelope", "namespace": "shop-db.public.2orders", "fields": [{}, {}]}}"#,
+        field("before", &format!(r#"["null", {}]"#, record("Value", &field("unit price €", r#""int""#)))),
+        field("after", r#"["null", "shop-db.public.2orders.Value"]"#),
+    );
+    for (schema, json) in [
+        (&*debezium, r#"{"before":null,"after":{"unit price €":1}}"#),
+        (&record("my-topic.Wert$1", &field("1st", r#"["null", "Wert$1"]"#)), r#"{"1st":{"1st":null}}"#),
+        (r#"{"type": "enum", "name": "E", "symbols": ["in progress", "1"], "default": "?"}"#, r#""in progress""#),
+        (r#"{"type": "error", "name": "E", "namespace": null, "doc": 1, "fields": []}"#, "{}"),
+        (
+            &record("R", r#"{"name": "a", "type": "int", "default": "x", "order": "ASC", "aliases": ["a b"]}"#),
+            r#"{"a":1}"#,
+        ),
+        (&record("R", &field("a", r#"{"type": "string", "avro.java.string": "String"}"#)), r#"{"a":"x"}"#),
+        (&record("R", &field("a", r#"{"type": {"type": "array", "items": {"type": "int"}}}"#)), r#"{"a":[1]}"#),
+        (&logical("string", "timestamp-millis"), r#""x""#),
+        (&logical("long", "of-our-own"), "1"),
+        (&logical("bytes", "decimal"), r#""AQ==""#),
+        (r#"{"type": "bytes", "logicalType": "decimal", "precision": 4}"#, "12"),
+    ] {
+        assert_eq!(through(schema, json), json, "{schema}");
+    }
+    assert_eq!(encode(r#""bytes""#, r#""AP8=""#).unwrap(), [0, 255]);
+    assert_eq!(decode(r#""bytes""#, &[2, 255]).unwrap(), r#""Av8=""#);
+}
+
+#[test]
+fn the_branch_of_each_union_of_records_is_told_and_can_be_asked_for() {
+    let [made, gone] = ["shop.Made", "shop.Gone"].map(|name| record(name, r#"{"name": "id", "type": "int"}"#));
+    let text = record(
+        "R",
+        &format!(
+            r#"{{"name": "all", "type": {{"type": "array", "items": ["null", {made}, {gone}]}}}},
+               {{"name": "by key", "type": {{"type": "map", "values": ["shop.Made", "shop.Gone"]}}}},
+               {{"name": "plain", "type": ["null", "shop.Gone"]}}"#
+        ),
+    );
+    let schema = Schema::parse(&[&text]).unwrap();
+    let told = |json: &str, wanted: &str| {
+        let asking = Record { headers: vec![Header::new(AVRO_BRANCHES, wanted.to_owned())], ..Record::default() };
+        let datum = from_json(&schema, json.as_bytes(), &Branches::of(&asking), Vec::new(), LIMIT)?;
+        let read = to_json(&schema, &datum, LIMIT).unwrap();
+        assert_eq!(read.text, json.as_bytes());
+        Ok::<_, String>(String::from_utf8(read.branches.headers().remove(0).value.unwrap().into()).unwrap())
+    };
+    let json = r#"{"all":[{"id":1},null,{"id":2}],"by key":{"k":{"id":3}},"plain":{"id":4}}"#;
+    let wanted = r#"{"$.all[0]":"shop.Made","$.all[2]":"shop.Gone","$[\"by key\"].k":"shop.Gone"}"#;
+    assert_eq!(told(json, wanted).unwrap(), wanted);
+    assert_eq!(told(json, "{}").unwrap(), wanted.replace("Gone", "Made"));
+    assert_eq!(
+        told(json, r#"{"$.all[0]": "Lost"}"#).unwrap_err(),
+        "$.all[0] is said to be a Lost, which its union lacks"
+    );
+    let long = told(&json.replace("null", &[r#"{"id":1}"#; 1000].join(",")), "{}").unwrap();
+    assert!(long.len() < 2100 && long.ends_with(r#""truncated":"true"}"#), "{long}");
 }
 
 #[test]
 fn a_hostile_datum_ends_in_an_error() {
     let (huge, nulls) = (b"\xfe\xff\xff\xff\xff\xff\xff\xff\x7f", r#"{"type": "array", "items": "null"}"#);
     for (schema, datum, error) in [
-        (r#""bytes""#, &huge[..], "ends too soon"),
+        (r#""string""#, &huge[..], "ends too soon"),
         (r#""string""#, b"\x01", "negative"),
         (r#""string""#, b"\x02\xff", "not UTF-8"),
         (r#""long""#, &[0xff; 11], "more than 64 bits"),
@@ -152,7 +222,7 @@ fn a_hostile_datum_ends_in_an_error() {
         (nulls, &b"\xfe\x7f".repeat(1000), "max_message_size"),
         (CHAIN, &[2; 100_000], "nests more than 100"),
         (&record("S", r#"{"name": "s", "type": "S"}"#), b"", "nests more than 100"),
-        (MONEY, &[b"\x80\x10", &[1; 1024][..]].concat(), "more than 1000 digits"),
+        (MONEY, &[1; 1024], "more than 1000 digits"),
     ] {
         let found = decode(schema, datum).unwrap_err();
         assert!(found.contains(error), "{schema}: {found}");
@@ -204,7 +274,7 @@ fn a_damaged_datum_is_refused_or_gives_valid_json() {
             datum[random.usize(..sound.len())] = random.u8(..);
         }
         if let Ok(json) = to_json(&schema, &datum, LIMIT) {
-            serde_json::from_slice::<&serde_json::value::RawValue>(&json).unwrap();
+            serde_json::from_slice::<&serde_json::value::RawValue>(&json.text).unwrap();
             read += 1;
         }
     }

@@ -108,6 +108,8 @@ pub fn decode(queue: &Queue, value: &[u8]) -> Decoded {
         interface: named("INTERFACE"),
         content_type: named("mimetype").filter(|given| given.contains('/')),
         payload: envelope.and_then(|envelope| envelope.payload(queue.max_message_size)).map(Some),
+        binary: Vec::new(),
+        headers: Vec::new(),
     }
 }
 

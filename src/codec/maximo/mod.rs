@@ -69,10 +69,11 @@ impl Codec for Maximo {
     }
 
     /// An operator who was shown a broken envelope may mend that, or give just a payload.
-    fn revise(&self, current: Option<Bytes>, edit: Bytes) -> Pending<'_, Encoded> {
+    fn revise(&self, current: Record, edit: Bytes) -> Pending<'_, Encoded> {
         let codec = self.clone();
         Box::pin(compute(move || {
-            let value = envelope::revise(&codec.reader.queue, codec.compression, &current.unwrap_or_default(), edit);
+            let value =
+                envelope::revise(&codec.reader.queue, codec.compression, &current.value.unwrap_or_default(), edit);
             Ok(codec.decodable(Record::of(Some(value))))
         }))
     }

@@ -12,7 +12,7 @@ use crate::{
     config::{Http, template_start},
     endpoint::{Delivery, PreparedMessage, digest},
     expr::{Escape, Message, Template},
-    model::{Glob, Record, TraceContext, sniff_content_type, storable_text},
+    model::{AVRO_BRANCHES, AVRO_TYPE, Glob, Record, TraceContext, sniff_content_type, storable_text},
 };
 
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -65,6 +65,7 @@ impl Headers {
         let (patterns, names): (Vec<_>, Vec<_>) = settings.forward_headers.iter().partition(|name| name.contains('*'));
         headers.patterns = patterns.into_iter().map(|pattern| Glob::new(pattern)).collect();
         headers.forwarded = names.into_iter().map(HeaderName::try_from).collect::<Result<_, _>>()?;
+        headers.forwarded.extend([AVRO_TYPE, AVRO_BRANCHES].map(HeaderName::from_static));
         headers.forwarded.retain(|name| name != CONTENT_TYPE);
         Ok(headers)
     }

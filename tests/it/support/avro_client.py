@@ -1,7 +1,8 @@
 """Confluent's own client, as the other party on an Avro topic.
 
 KAFKA REGISTRY TOPIC read COUNT    prints each record's key and value, as Python's own types show them
-KAFKA REGISTRY TOPIC write SCHEMA  writes one record for each Python expression on standard input
+KAFKA REGISTRY TOPIC write SCHEMA  writes one record for each Python expression on standard input. A value in a
+                                   union can name its branch, as (NAME, VALUE)
 """
 
 import datetime
