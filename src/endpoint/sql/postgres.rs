@@ -113,7 +113,7 @@ async fn create_markers(link: &mut PgConnection, plan: &Plan) -> sqlx::Result<()
 
 /// A repeat is rare, so it costs the extra round trips: its marker clashes, and the rest go again without it.
 pub async fn apply(Connection { link, types }: &mut Connection, plan: &Plan, items: &[Item<'_>]) -> Result<(), Fault> {
-    let mut items: Vec<_> = items.iter().collect();
+    let (mut items, mut is_rerun) = (items.iter().collect::<Vec<_>>(), false);
     while !items.is_empty() {
         let (mut completed, mut failure) = (0_usize, None);
         let mut results = sqlx::raw_sql(AssertSqlSafe(script(plan, types, &items)?)).execute_many(&mut *link);
@@ -129,7 +129,12 @@ pub async fn apply(Connection { link, types }: &mut Connection, plan: &Plan, ite
         if completed > 0 {
             // The markers were the first command, and an error after the last is the commit's.
             let failed = items[(completed - 1).min(items.len() - 1)].row.statement;
-            return Err(blame(link, failed, &plan.statements[failed], &error).await);
+            match blame(link, failed, &plan.statements[failed], &error).await {
+                // The schema may have been mended between the error and the check.
+                Fault::Refused { blame: Blame::UnlessRepeated(_), .. } if !is_rerun => is_rerun = true,
+                fault => return Err(fault),
+            }
+            continue;
         } else if !clashed {
             return Err(classify(&error, false));
         }

@@ -207,7 +207,8 @@ fn a_bad_value_inside_a_batch_fails_alone_and_a_fault_of_the_schema_is_still_an_
     let siding = scenario.start();
     await_down(&siding, "db", "42P10");
     db.run("CREATE UNIQUE INDEX ON t (path)");
-    assert!(held_errors(&siding, 1)[0].contains("ltree syntax error"));
+    let errors = held_errors(&siding, 1);
+    assert!(errors[0].contains("ltree syntax error"), "{errors:?}");
     db.await_count("t", 2);
 
     let trigger = "CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN DELETE FROM audit; RETURN NEW; END';
