@@ -21,7 +21,7 @@ use crate::{
     config::Settings,
     endpoint::Endpoint,
     http::Clients,
-    model::{EndpointName, Header, Record},
+    model::{EndpointName, Header, Record, Timestamp},
     processor::{Disposition, Processor},
 };
 
@@ -92,7 +92,7 @@ fn sample(Route { file, labels, .. }: Route) -> Result<Record> {
     };
     let headers = labels.headers().map(header).collect();
     let key = labels.key.map(|key| key.into_encoded_bytes().into());
-    Ok(Record { key, headers, value: Some(value.into()), ..Record::default() })
+    Ok(Record { key, headers, value: Some(value.into()), timestamp: Some(Timestamp::now()), ..Record::default() })
 }
 
 fn print(report: &Report, processor: Option<&str>) -> Result<()> {

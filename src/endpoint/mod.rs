@@ -265,5 +265,14 @@ fn digest(text: &str) -> String {
 
 /// A body as [`Endpoint::describe`] shows it.
 fn shown(body: &[u8]) -> String {
-    str::from_utf8(body).map_or_else(|_| format!("({} bytes that are not UTF-8)", body.len()), String::from)
+    let heading = format!("({} bytes that are not UTF-8)", body.len());
+    match str::from_utf8(body) {
+        Ok(text) => text.into(),
+        Err(_) if body.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()) => heading,
+        // Text in another encoding, such as Latin-1.
+        Err(_) => {
+            let chunks = body.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()));
+            format!("{heading}\n{}", chunks.collect::<String>())
+        }
+    }
 }

@@ -164,7 +164,7 @@ fn explain(error: &Error, source: &str) -> String {
     let reason = match (error.kind(), error.detail()) {
         (ErrorKind::OutOfFuel, _) => format!("it takes more than {FUEL} steps; simplify it"),
         (ErrorKind::UndefinedError, Some(null)) if null.ends_with("null") => {
-            format!("{null}; if it may be, add `| default(…)`")
+            format!("{null}; if that is expected, add `| default(…)`")
         }
         (ErrorKind::UndefinedError, detail) => {
             let expression = error.range().and_then(|range| source.get(range)).unwrap_or("a value");

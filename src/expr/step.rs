@@ -24,7 +24,7 @@ pub const FILTER: &str = "(step)";
 pub struct Step {
     pub action: Action,
     pub absence: Absence,
-    /// What an error calls each operand.
+    /// What an error calls each operand. That of a field is in backticks.
     pub names: Vec<String>,
 }
 
@@ -80,6 +80,17 @@ impl Step {
         let first = &operands[0];
         let is_null = || Operand::of(evaluation, first).is_ok_and(|it| matches!(it, Operand::Null(_)));
         let printed_null = |stand_in| Value::from_object(PrintedNull { name: self.names[0].clone(), stand_in });
+        let has_options = match &self.action {
+            Action::Filter(name) => filters::has_options(name),
+            action => matches!(action, Action::Slice),
+        };
+        // A field that is null or missing must not pass for an option that was left out.
+        for (option, _) in operands.iter().zip(&self.names).skip(1).filter(|(_, name)| has_options && is_field(name)) {
+            match Operand::of(evaluation, option)? {
+                absent if absent.is_absent() => return Err(absent.is_not("an option")),
+                _ => {}
+            }
+        }
         match &self.action {
             Action::Filter(name) => filters::apply(state, evaluation, name, operands),
             Action::Default(usage) => {
@@ -141,7 +152,7 @@ impl Step {
 
     /// Says which fields the error is about.
     fn explain(&self, error: Error) -> Error {
-        let fields: Vec<&str> = self.names.iter().map(String::as_str).filter(|name| name.starts_with('`')).collect();
+        let fields: Vec<&str> = self.names.iter().map(String::as_str).filter(|name| is_field(name)).collect();
         let mut place = fields.join(" and ");
         if let Action::Filter(name) = &self.action {
             place = if place.is_empty() { format!("`{name}`") } else { format!("`{name}` of {place}") };
@@ -152,6 +163,10 @@ impl Step {
             None => refusal(format!("{place}: {}", error.kind())),
         }
     }
+}
+
+fn is_field(name: &str) -> bool {
+    name.starts_with('`')
 }
 
 fn slice(evaluation: &Evaluation, operands: &[Value]) -> Result<Value, Error> {

@@ -32,7 +32,7 @@ fn a_message_is_reshaped_without_rounding_skipped_or_held_until_the_configuratio
         to("SAP", r#"{"ponum": 9223372036854775807, "total": 1234567890.12345678901234567890}"#),
         to("SAP", r#"{"status": "DRAFT"}"#),
         to("SAP", r#"{"total": 1}"#),
-        to("SAP", r#"{"ponum": 2, "total": 1, "tax": 0.1234567890123456789012}"#),
+        to("SAP", r#"{"ponum": 2, "total": 1, "tax": 1e-2000}"#),
         to("SAP", "<not json/>"),
         to("CRM", r#"{"ponum": 3}"#),
         to("HR", r#"{"ponum": 4}"#),
@@ -60,6 +60,31 @@ fn a_message_is_reshaped_without_rounding_skipped_or_held_until_the_configuratio
     siding.await_parked("status=delivered", 2);
     assert_eq!(siding.get(&format!("/parked/{}", id(&held[4])))["history"][1]["outcome"], "skipped");
     assert_eq!(scenario.target.accepted()[1..], [r#"{"ponum": 3}"#]);
+}
+
+#[test]
+fn a_null_holds_a_message_and_its_retry_arrives_as_exact_csv_in_the_declared_encoding() {
+    let scenario = Scenario::new();
+    let route = |site: &str| {
+        let row = format!("{{{{ 'WO-' ~ {site} }}}};{{{{ json.name }}}};{{{{ json.cost * 3 }}}};{{{{ offset }}}};");
+        let template = row + "{{ timestamp <= now() and timestamp > now() | add_time('-1h') }}";
+        let keys = format!("content_type = 'text/csv; charset=ISO-8859-1', template = \"{template}\"");
+        scenario.configure(&format!("processors.p.routes = [{{ endpoint = 'target', {keys} }}]"));
+    };
+    route("json.site");
+    let orders = scenario.queue("orders", 1, "mode = 'sequential'\nprocessor = 'p'");
+    let order = |site| Record::new(format!(r#"{{"site": {site}, "name": "Tür; \"A\"", "cost": 0.10}}"#));
+    orders.send([order("1"), order("null")]);
+    let siding = scenario.start();
+    let held = siding.await_parked("status=hold", 1);
+    assert!(text(&held[0]["error"]).contains("`json.site` is null"), "{}", held[0]);
+
+    route("json.site | default('X')");
+    siding.restart();
+    siding.post(&format!("/parked/{}/retry", id(&held[0])), json!({})).is(200);
+    scenario.target.await_accepted(2);
+    let bodies: Vec<_> = scenario.target.requests().iter().map(|request| request.body.to_vec()).collect();
+    assert_eq!(bodies, [b"WO-1;\"T\xfcr; \"\"A\"\"\";0.30;0;true", b"WO-X;\"T\xfcr; \"\"A\"\"\";0.30;1;true"]);
 }
 
 #[test]

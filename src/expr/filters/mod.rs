@@ -40,6 +40,11 @@ pub fn unknown(name: &str) -> String {
     format!("there is no filter `{name}`{hint}")
 }
 
+/// Whether the filter has arguments that may be left out, and for which null is not a value.
+pub fn has_options(name: &str) -> bool {
+    matches!(name, "round" | "split" | "trim" | "indent" | "join" | "sum" | "parse_time" | "format_time" | "epoch")
+}
+
 /// `arguments` starts with the filter's input.
 pub fn apply(state: &mut State, evaluation: &Evaluation, name: &str, arguments: &[Value]) -> Result<Value, Error> {
     let mut arguments = arguments.to_vec();
@@ -84,8 +89,9 @@ pub fn apply(state: &mut State, evaluation: &Evaluation, name: &str, arguments: 
         "zip" | "chain" => arguments.iter().try_for_each(|argument| check(argument, "a list", has_items))?,
         _ => {}
     }
-    if let ("batch" | "slice" | "indent", Some(count)) = (name, arguments.get_mut(1)) {
-        *count = as_index(count);
+    if let ("batch" | "slice" | "indent" | "round", Some(count)) = (name, arguments.get_mut(1)) {
+        *count =
+            Operand::of(evaluation, count)?.number().map_or_else(|_| count.clone(), |it| as_index(&it.into_value()));
     }
     state.apply_filter(name, &arguments)
 }

@@ -42,7 +42,18 @@ fn null_and_missing_hold_the_message_in_every_operator_and_filter_unless_a_defau
         let mut uses: Vec<_> =
             operators.flat_map(|it| [format!("{field} {it} 2"), format!("2 {it} {field}")]).collect();
         uses.extend(FILTERS.split("; ").map(|filter| format!("{field} | {filter}")));
-        uses.extend(["-X", "X[0:1]", "'a' | replace('a', X)", "'%s' | format(X)"].map(|it| it.replace('X', field)));
+        uses.extend(
+            [
+                "-X",
+                "X[0:1]",
+                "'a' | replace('a', X)",
+                "'%s' | format(X)",
+                "1.55 | round(X)",
+                "'a b' | split(X)",
+                "'ab'[:X]",
+            ]
+            .map(|it| it.replace('X', field)),
+        );
         for source in uses {
             let error = value(&source, body).expect_err(&source);
             assert!(error.contains(&format!("`{field}` is {noun}")), "{source}: {error}");
@@ -128,6 +139,7 @@ fn decimals_are_exact_and_keep_their_places() {
         '%(a).10f' | format(a=json.long) => "1234567890.1234567890"
         [json.list[json.two], 'abc'[:json.two], range(4 / 2) | list, {2: 'b'}[json.two]] => [2,"ab",[0,1],"b"]
         ['a' if 0.00 else 'b', json.dec is number, json.dec is float, json.two is even, 7.5 is divisibleby(2.5)] => ["b",true,true,true,true]
+        [1.255 | round(json.two), 1.5 | round(headers.priority)] => [1.26,1.5000000000]
         1 / 0 => held: divided by zero
         1.5 % 0.0 => held: divided by zero
         9 ** 9999999 => held: over 1000 digits
