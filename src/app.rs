@@ -12,6 +12,7 @@ use crate::{
     auth::SignIn,
     config::{LogFormat, Settings},
     console,
+    health::status,
     model::roughly,
     node::Node,
     ops::Ops,
@@ -30,9 +31,9 @@ pub async fn serve(settings: Settings, once: bool) -> anyhow::Result<ExitCode> {
         let listener = listen(&node).await?;
         return run(&node, listener, stop).await.map(|()| ExitCode::SUCCESS);
     }
-    let leftovers = async { anyhow::Ok(node.has_leftovers().await?) };
+    let leftovers = async { anyhow::Ok(status::has_leftovers(&node.parts()).await?) };
     let left = work(&node, stop).await.and(leftovers.await);
-    node.store.close().await;
+    node.store().close().await;
     if left? {
         tracing::warn!("messages are left parked or undelivered");
         return Ok(LEFTOVERS.into());
@@ -41,14 +42,15 @@ pub async fn serve(settings: Settings, once: bool) -> anyhow::Result<ExitCode> {
 }
 
 pub async fn listen(node: &Node) -> anyhow::Result<TcpListener> {
-    let address = node.settings.service.listen;
+    let address = node.parts().settings.service.listen;
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; choose another address"))
 }
 
 pub async fn run(node: &Arc<Node>, listener: TcpListener, stop: CancellationToken) -> anyhow::Result<()> {
-    let service = &node.settings.service;
+    let settings = node.parts().settings.clone();
+    let service = &settings.service;
     let tls = service.tls.as_ref().map(api::acceptor).transpose()?;
-    let sign_in = SignIn::new(node.settings.clone(), node.store.clone())?;
+    let sign_in = SignIn::new(settings.clone(), node.store().clone())?;
     let router = api::router(Ops::new(node.clone()), sign_in.clone()).merge(console::router(sign_in));
     tracing::info!(
         node = service.node,
@@ -62,12 +64,12 @@ pub async fn run(node: &Arc<Node>, listener: TcpListener, stop: CancellationToke
     let worked = work(node, stop).await;
     close_api.cancel();
     let _ = tokio::time::timeout(API_DRAIN, api).await;
-    node.store.close().await;
+    node.store().close().await;
     worked.inspect(|()| tracing::info!("stopped, with everything saved"))
 }
 
 async fn work(node: &Arc<Node>, stop: CancellationToken) -> anyhow::Result<()> {
-    let limit = node.settings.service.shutdown_timeout;
+    let limit = node.parts().settings.service.shutdown_timeout;
     let overdue = async {
         stop.cancelled().await;
         tracing::info!("stopping: the tries under way have {} to finish", roughly(limit));

@@ -18,6 +18,7 @@ mod kafka;
 mod model;
 mod node;
 mod ops;
+mod parts;
 mod processor;
 #[cfg(test)]
 mod properties;
@@ -26,6 +27,7 @@ mod queue;
 mod simulation;
 mod source;
 mod store;
+mod tasks;
 mod telemetry;
 
 use std::process::ExitCode;

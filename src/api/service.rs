@@ -18,7 +18,7 @@ use super::{
     problem::Answer,
 };
 use crate::{
-    model::{Alert, AuditEntry, EndpointStatus},
+    model::{Alert, AuditEntry, EndpointStatus, NodeStatus},
     ops::{Ops, Page, Paging, Session},
 };
 
@@ -31,6 +31,7 @@ pub(super) fn routes() -> OpenApiRouter {
         .routes(routes!(list_endpoints))
         .routes(routes!(pause_endpoint))
         .routes(routes!(resume_endpoint))
+        .routes(routes!(list_nodes))
         .routes(routes!(list_alerts))
         .routes(routes!(list_audit))
 }
@@ -53,11 +54,11 @@ async fn health() -> Json<Health> {
     Json(Health { status: "ok" })
 }
 
-/// Whether the database answers
+/// Whether the database takes writes
 #[utoipa::path(get, path = "/readyz", tag = "service", responses((status = 200, description = "Ready", body = Health)))]
 async fn readiness(Extension(ops): Extension<Arc<Ops>>) -> Answer<Health> {
-    let away = || Problem::new(StatusCode::SERVICE_UNAVAILABLE, "the database does not answer; the log says why");
-    ops.is_ready().await.then_some(Json(Health { status: "ok" })).ok_or_else(away)
+    let unready = |why| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, why));
+    ops.unready().await.map_or(Ok(Json(Health { status: "ok" })), unready)
 }
 
 /// Metrics for Prometheus
@@ -73,6 +74,13 @@ async fn metrics(session: Session) -> Result<impl IntoResponse, Problem> {
 async fn openapi_document() -> Json<&'static serde_json::Value> {
     static DOCUMENT: LazyLock<serde_json::Value> = LazyLock::new(openapi::document);
     Json(&DOCUMENT)
+}
+
+/// The nodes that use the database
+#[utoipa::path(get, path = "/api/v1/nodes", tag = "service", params(Paging),
+    responses((status = 200, description = "By name", body = Page<NodeStatus>)))]
+async fn list_nodes(session: Session, Query(paging): Query<Paging>) -> Answer<Page<NodeStatus>> {
+    Ok(Json(session.nodes(&paging).await?))
 }
 
 /// End points and their states

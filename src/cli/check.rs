@@ -14,6 +14,7 @@ use crate::{
     config::{self, OrderBy, Queue, Settings},
     http::Clients,
     model::{Mode, Timestamp},
+    parts::Parts,
     store::Store,
 };
 
@@ -23,7 +24,9 @@ pub async fn run(settings: &Settings, connect: bool) -> Result<ExitCode> {
     if !connect {
         return Ok(ExitCode::SUCCESS);
     }
-    let (database, topics) = tokio::join!(Store::probe(&settings.service.database), inspect_all(settings));
+    let (service, registration) = (&settings.service, Parts::registration(settings));
+    let (database, topics) =
+        tokio::join!(Store::probe(&service.database, service.lease, &registration), inspect_all(settings));
     match &database {
         Ok(found) => say(format!("\nok       {found}")),
         Err(error) => say(format!("\nfailed   {}", settings.secrets.redact(error.to_string()))),

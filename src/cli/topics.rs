@@ -70,7 +70,10 @@ async fn inspect(settings: &Settings, queue: &Queue) -> Inspection {
         offsets: None,
         retention_ms: None,
         max_message_bytes: None,
-        error: described.err().map(|error| error.to_string()),
+        error: described.err().map(|error| match error {
+            kafka::Error::NoTopic(_) => format!("{error}. To create it: siding topics create"),
+            _ => error.to_string(),
+        }),
     };
     let Some(partitions) = found.partitions else { return found };
     match topic.watermarks(&(0..partitions).collect::<Vec<_>>()).await {

@@ -7,7 +7,6 @@ use serde_json::json;
 
 use super::target::SITES;
 use crate::{
-    kafka::Producer,
     model::{Header, Mode, Record},
     node::Node,
 };
@@ -23,10 +22,11 @@ const JOBS: [&str; 5] = [
 ];
 
 pub async fn flow(node: Arc<Node>) -> anyhow::Result<()> {
-    let Some(first) = node.settings.queues.first() else { return Ok(()) };
-    let producer = Producer::new(node.provider(first), first.max_message_size)?;
+    let parts = node.parts();
+    let Some(first) = parts.settings.queues.first() else { return Ok(()) };
+    let producer = parts.provider(first).producer(first.max_message_size)?;
     for tick in 0.. {
-        for queue in &node.settings.queues {
+        for queue in &parts.settings.queues {
             // A sequential queue gets less, so that a blocked one stays within what the in-memory broker keeps.
             let pace = if queue.mode == Mode::Sequential { 8 } else { 1 };
             if tick % pace == 0 {

@@ -3,16 +3,13 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::{
-    sync::OnceCell,
-    time::{Instant, timeout_at},
-};
+use tokio::time::{Instant, timeout_at};
 
 use super::{TryResult, shown};
 use crate::{
     config::{KafkaTopic, Secrets},
     expr::Message,
-    kafka::{Error, Producer, Provider},
+    kafka::{Error, Provider},
     model::{Header, Record},
 };
 
@@ -22,7 +19,6 @@ const LARGEST: u64 = 512 << 20;
 pub struct Client {
     provider: Provider,
     topic: String,
-    producer: OnceCell<Producer>,
     timeout: Duration,
 }
 
@@ -50,7 +46,7 @@ pub fn prepare(message: &Message) -> Result<Record, String> {
 impl Client {
     pub fn new(settings: &KafkaTopic, timeout: Duration, secrets: &Secrets) -> Self {
         let provider = Provider::new(&settings.provider, secrets);
-        Self { provider, topic: settings.topic.clone(), producer: OnceCell::new(), timeout }
+        Self { provider, topic: settings.topic.clone(), timeout }
     }
 
     pub fn describe(&self, record: &Record) -> String {
@@ -61,10 +57,7 @@ impl Client {
     }
 
     pub async fn deliver(&self, record: &Record, deadline: Instant) -> TryResult {
-        let send = async {
-            let producer = self.producer.get_or_try_init(async || Producer::new(&self.provider, LARGEST)).await?;
-            producer.send(&self.topic, record).await
-        };
+        let send = async { self.provider.producer(LARGEST)?.send(&self.topic, record).await };
         match timeout_at(deadline, send).await {
             Ok(Ok(_)) => TryResult::DELIVERED,
             Ok(Err(error @ (Error::TooLarge(_) | Error::Refused(_)))) => TryResult::failed(error.to_string()),

@@ -9,6 +9,6 @@ mod timetable;
 mod verdict;
 
 pub use gate::{Gate, Limits, SharedGate};
-pub use partition::{Action, Arrival, Decoding, Engine, Slot};
+pub use partition::{Action, Arrival, Decoding, Engine, Room, Slot};
 pub use policy::{Batching, EndpointSlot, Policy};
 pub use schedule::Schedule;

@@ -27,6 +27,8 @@ pub struct Policy {
     /// How many partitions share those two limits.
     pub partitions: u64,
     pub lease: Duration,
+    /// That of the former owner, which is waited out if that owner did not let go.
+    pub former_lease: Duration,
 }
 
 /// An end point that the queue delivers to.

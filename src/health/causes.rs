@@ -1,68 +1,173 @@
 //! Says why a partition is not moving, since when, and what would free it. Status and alerts use the same words.
 
-use super::status::Facts;
+use std::time::Duration;
+
+use super::{facts::Facts, remedies};
 use crate::{
-    model::{Condition, EndpointName, Halt, Loss, Mode, PartitionState as State, Status, Stuck, Timestamp},
-    store::BlockingMessage,
+    model::{
+        Cause, Condition, EndpointName, Halt, Loss, Mode, Overtaken, PartitionState as State, Remedy, Status, Stuck,
+        Timestamp, Trouble, roughly,
+    },
+    store::{BlockingMessage, Fingerprint},
 };
 
-pub struct Explanation {
+/// How long a start, a rebalance or a takeover may well take.
+const JOINING: Duration = Duration::from_secs(25);
+
+pub struct Stop {
+    pub cause: Cause,
+    /// With no command and no time of day.
+    pub explanation: String,
+    pub remedy: Option<Remedy>,
+}
+
+impl Stop {
+    fn new(cause: Cause, explanation: impl Into<String>) -> Self {
+        Self { cause, explanation: explanation.into(), remedy: None }
+    }
+
+    fn with(self, remedy: Remedy) -> Self {
+        Self { remedy: Some(remedy), ..self }
+    }
+
+    /// For a reader who has a shell.
+    pub fn reason(&self) -> String {
+        format!("{}{}", self.explanation, self.remedy.as_ref().map(remedies::command).unwrap_or_default())
+    }
+}
+
+pub struct Standing {
     pub state: State,
-    pub reason: Option<String>,
+    pub stop: Option<Stop>,
     pub since: Option<Timestamp>,
 }
 
 /// The first cause wins: what an operator chose, then what needs an operator, then what may pass by itself.
-pub fn explain(facts: &Facts) -> Explanation {
+pub fn explain(facts: &Facts) -> Standing {
     let Facts { row, queue, .. } = facts;
-    let name = queue.name();
-    let (condition, reported) =
-        row.report.as_ref().map_or((&Condition::Running, None), |report| (&report.condition, Some(report.since)));
-    let is = |state, reason: String, since| Explanation { state, reason: Some(reason), since };
+    let reported = row.report.as_ref().map(|report| report.since);
+    let is = |state, stop, since| Standing { state, stop: Some(stop), since };
     if !facts.is_active() {
-        return is(State::Inactive, "active = false in the configuration".into(), None);
+        let key = format!("queues.{}.active", queue.name());
+        let stop = Stop::new(Cause::Inactive, "active = false in the configuration");
+        is(State::Inactive, stop.with(Remedy::ChangeSetting { key }), None)
     } else if let Some(halt) = row.memo.halt {
-        return is(State::Error, halted(facts, halt), reported);
+        is(State::Error, halted(facts, halt), reported)
     } else if row.paused_at.is_some() {
-        return is(
-            State::Paused,
-            format!("paused by an operator; to go on: siding queue resume {name}"),
-            row.paused_at,
-        );
-    } else if let Some((error, since)) = &facts.error {
-        return is(State::Error, error.clone(), Some(*since));
+        let resume = Remedy::ResumeQueue { queue: queue.name().clone() };
+        is(State::Paused, Stop::new(Cause::Paused, "paused by an operator").with(resume), row.paused_at)
+    } else if let Some(outage) = facts.outage.as_ref().filter(|_| !facts.is_elsewhere()) {
+        is(State::Error, troubled(facts, outage.trouble()), Some(outage.since))
+    } else if let Some(refusal) = &row.refusal {
+        is(State::Error, Stop::new(Cause::CannotSave, format!("its progress cannot be saved: {refusal}")), None)
+    } else if let Some(stop) =
+        superseded(facts).filter(|_| row.owner.is_none() && !facts.queue.in_store.borrow().has_owners)
+    {
+        is(State::Unassigned, stop, row.lease_until)
+    } else if let Some(fault) = facts.kafka_fault().filter(|_| !facts.is_elsewhere()) {
+        is(State::Error, troubled(facts, fault.trouble()), Some(fault.since))
     } else if row.owner.is_none() {
-        let reason = "no node that uses this database has it. That passes within seconds of a start or a rebalance; \
-                      if it lasts, look for another consumer in the queue's group, such as a Siding with its own database";
-        return is(State::Unassigned, reason.into(), row.lease_until);
+        is(State::Unassigned, unowned(facts), row.lease_until)
+    } else {
+        as_reported(facts)
     }
+}
+
+/// What the owner last said.
+fn as_reported(facts: &Facts) -> Standing {
+    let (Facts { row, queue, .. }, report) = (facts, facts.row.report.as_ref());
+    let (condition, reported) = (report.map_or(&Condition::Running, |it| &it.condition), report.map(|it| it.since));
+    let is = |state, stop, since| Standing { state, stop: Some(stop), since };
     match (condition, &facts.blocker) {
         (Condition::TakingOver, _) => {
-            is(State::Unassigned, "waiting a few seconds for the former owner's lease to end".into(), reported)
+            let stop = Stop::new(Cause::TakingOver, "waiting a few seconds for the former owner's lease to end");
+            is(State::Unassigned, stop, reported)
         }
         (Condition::Full, _) => is(State::Blocked, full(facts), reported),
         (Condition::EndpointDown(endpoint), _) => {
-            let outage =
-                row.report.iter().flat_map(|report| &report.outages).find(|outage| outage.endpoint == *endpoint);
+            let outage = report.iter().flat_map(|report| &report.outages).find(|outage| outage.endpoint == *endpoint);
             let cause = outage.map_or("", |outage| clause(&outage.reason));
-            let stuck = row.memo.stuck.map_or_else(String::new, |stuck| format!(" {}", self::stuck(facts, stuck)));
-            let reason =
-                format!("end point {endpoint} is down: {cause}. Siding keeps probing it and uses no tries.{stuck}");
-            is(State::EndpointDown, reason, outage.map(|outage| outage.since).or(reported))
+            let down = format!("end point {endpoint} is down: {cause}. Siding keeps probing it and uses no tries.");
+            let stop = match row.memo.stuck.map(|stuck| self::stuck(facts, stuck)) {
+                Some(stuck) => Stop { explanation: format!("{down} {}", stuck.explanation), ..stuck },
+                None => Stop::new(Cause::EndpointDown, down),
+            };
+            is(State::EndpointDown, stop, outage.map(|outage| outage.since).or(reported))
         }
         (Condition::EndpointPaused(endpoint), _) => is(State::Paused, endpoint_paused(endpoint), reported),
         (_, Some(blocker)) if queue.settings.mode == Mode::Sequential => {
             is(State::Blocked, stopped(blocker), Some(blocker.parked_at))
         }
-        (Condition::Unreadable(reason), _) => is(State::Error, reason.clone(), reported),
+        (Condition::Unreadable(reason), _) => {
+            let cause = report.and_then(|report| report.cause).unwrap_or(Cause::KafkaError);
+            is(State::Error, troubled(facts, Trouble { cause, reason: reason.clone() }), reported)
+        }
         (_, blocker) => {
             let state = if *condition == Condition::Idle { State::Idle } else { State::Running };
-            match blocker {
-                Some(blocker) => is(state, format!("a lane is stopped: {}", stopped(blocker)), Some(blocker.parked_at)),
-                None => Explanation { state, reason: None, since: reported },
+            let behind = |overtaken: &Overtaken| row.cursor.as_ref().is_some_and(|at| at.next < overtaken.committed);
+            match (blocker, row.memo.overtaken.filter(behind)) {
+                (Some(blocker), _) => {
+                    let stop = stopped(blocker);
+                    let explanation = format!("a lane is stopped: {}", stop.explanation);
+                    is(state, Stop { cause: Cause::LaneStopped, explanation, ..stop }, Some(blocker.parked_at))
+                }
+                (None, Some(overtaken)) => {
+                    let skip = Stop::new(Cause::Resending, format!("{}. A seek passes over them", resent(overtaken)));
+                    is(state, skip.with(seek(facts, overtaken.committed)), Some(overtaken.noticed_at))
+                }
+                (None, None) => Standing { state, stop: None, since: reported },
             }
         }
     }
+}
+
+pub fn troubled(facts: &Facts, Trouble { cause, reason }: Trouble) -> Stop {
+    let remedy = match cause {
+        Cause::NoTopic => Some(Remedy::CreateTopic { topic: facts.queue.settings.topic.clone() }),
+        Cause::DatabaseSlow => Some(Remedy::ChangeSetting { key: "service.lease".into() }),
+        _ => None,
+    };
+    Stop { cause, explanation: reason, remedy }
+}
+
+/// Another consumer is blamed only if the group has answered, and has given the partition to someone else.
+fn unowned(facts: &Facts) -> Stop {
+    let Facts { row, in_group, .. } = facts;
+    let is_assigned = in_group.assigned.contains(&row.instance.partition);
+    let waited = facts.now.since(row.lease_until.unwrap_or_default().max(facts.expected_since));
+    match &row.silent_owner {
+        Some(node) if !row.is_ours => Stop::new(
+            Cause::OwnerSilent,
+            format!(
+                "node {node} has stopped renewing its lease. Another takes over within seconds, unless that node still \
+                 reaches Kafka and not the database: then stop it"
+            ),
+        ),
+        _ if in_group.joined && !is_assigned && waited >= JOINING => Stop::new(
+            Cause::OtherConsumer,
+            "the consumer group has given it to another member, and no node that uses this database has it. Look for \
+             another consumer in the queue's group, such as a Siding with its own database",
+        ),
+        _ if is_assigned => Stop::new(Cause::Joining, "this node is about to take it"),
+        _ => Stop::new(Cause::Joining, "waiting for the consumer group to give it to a node"),
+    }
+}
+
+/// Why this node does not work the queue, if another has changed it.
+pub fn superseded(facts: &Facts) -> Option<Stop> {
+    let (key, theirs) = match facts.queue.in_store.borrow().superseded_by.as_ref()? {
+        Fingerprint::Queue { topic, .. } if *topic != facts.queue.settings.topic => {
+            ("topic", format!("topic = {topic:?}"))
+        }
+        Fingerprint::Queue { ordering, .. } => ("order_by", ordering.clone()),
+        Fingerprint::Source => ("topic", "a source of the same name".into()),
+    };
+    let explanation = format!(
+        "another node has changed the queue to {theirs}, so this node does not work it. Give every node the same \
+         configuration"
+    );
+    let key = format!("queues.{}.{key}", facts.queue.name());
+    Some(Stop::new(Cause::ConfigurationDiffers, explanation).with(Remedy::ChangeSetting { key }))
 }
 
 /// A target's words, for the middle of a sentence.
@@ -70,64 +175,88 @@ pub fn clause(text: &str) -> &str {
     text.strip_suffix('.').unwrap_or(text)
 }
 
-pub fn stopped(BlockingMessage { id, offset, status, error, due_at, .. }: &BlockingMessage) -> String {
+pub fn stopped(BlockingMessage { id, offset, status, error, due_at, .. }: &BlockingMessage) -> Stop {
     let error = clause(error.as_deref().unwrap_or("held by an operator"));
     let standing = match status {
-        Status::Hold => "is on hold".to_owned(),
-        _ if *due_at > Timestamp::now() => format!("failed and is not tried again before {due_at}"),
-        _ => "failed and is due for another try".to_owned(),
+        Status::Hold => "is on hold",
+        _ if *due_at > Timestamp::now() => "failed and waits for its next try",
+        _ => "failed and is due for another try",
     };
-    format!(
-        "parked message {id} (offset {offset}) {standing}: {error}. To free it: siding parked retry {id}, or edit or delete it"
-    )
+    let explanation = format!("parked message {id} (offset {offset}) {standing}: {error}");
+    Stop::new(Cause::MessageFailed, explanation).with(Remedy::RepairMessage { id: *id })
 }
 
-pub fn stuck(facts: &Facts, Stuck { offset, since, .. }: Stuck) -> String {
-    let instance = &facts.row.instance;
-    format!(
-        "Offset {offset} has been waiting since {since}; if it is the cause, set it aside: siding queue hold-next {} --partition {}",
-        instance.queue, instance.partition
-    )
+pub fn stuck(facts: &Facts, Stuck { offset, since, .. }: Stuck) -> Stop {
+    let (queue, partition) = (facts.queue.name().clone(), facts.row.instance.partition);
+    let explanation = format!("Offset {offset} has been waiting for {}", roughly(facts.now.since(since)));
+    Stop::new(Cause::EndpointDown, explanation).with(Remedy::HoldNext { queue, partition })
 }
 
-pub fn endpoint_paused(endpoint: &EndpointName) -> String {
-    format!("end point {endpoint} is paused; to go on: siding endpoint resume {endpoint}")
+pub fn endpoint_paused(endpoint: &EndpointName) -> Stop {
+    let resume = Remedy::ResumeEndpoint { endpoint: endpoint.clone() };
+    Stop::new(Cause::EndpointPaused, format!("end point {endpoint} is paused")).with(resume)
 }
 
-pub fn full(facts: &Facts) -> String {
+pub fn full(facts: &Facts) -> Stop {
     let queue = &facts.queue.settings;
-    format!(
-        "the queue has reached max_parked ({}) or max_parked_bytes ({}) and reads no more. Retry or delete parked \
-         messages (siding parked groups --queue {}), or raise the limit",
-        queue.max_parked, queue.max_parked_bytes, queue.name
-    )
+    let explanation = format!(
+        "the queue has reached max_parked ({}) or max_parked_bytes ({}) and reads no more. Raise the limit, or retry or \
+         delete parked messages",
+        queue.max_parked, queue.max_parked_bytes
+    );
+    Stop::new(Cause::QueueFull, explanation).with(Remedy::ReviewParked { queue: queue.name.clone() })
 }
 
 pub fn lost(Loss { first, last, .. }: Loss) -> String {
     format!("Kafka discarded offsets {first} to {last} before they were read")
 }
 
-pub fn halted(facts: &Facts, halt: Halt) -> String {
-    let (cause, to) = match halt {
-        Halt::RecordsLost => (facts.row.memo.loss.map_or_else(|| "records were lost".into(), lost), "earliest"),
+pub fn resent(Overtaken { position, committed, .. }: Overtaken) -> String {
+    format!(
+        "another consumer in the group had committed offset {committed}, beyond Siding's position, so the target may get \
+         offsets {position} to {} a second time",
+        committed - 1
+    )
+}
+
+fn seek(facts: &Facts, to: impl ToString) -> Remedy {
+    Remedy::Seek { queue: facts.queue.name().clone(), partition: facts.row.instance.partition, to: to.to_string() }
+}
+
+pub fn halted(facts: &Facts, halt: Halt) -> Stop {
+    let earliest = || "earliest".to_owned();
+    let (cause, explanation, to) = match halt {
+        Halt::RecordsLost => {
+            (Cause::RecordsLost, facts.row.memo.loss.map_or_else(|| "records were lost".into(), lost), earliest())
+        }
         Halt::TopicRecreated => {
-            ("the topic was deleted and created again, so the stored position means nothing in it".into(), "earliest")
+            let explanation = "the topic was deleted and created again, so the stored position means nothing in it";
+            (Cause::TopicRecreated, explanation.into(), earliest())
         }
         Halt::Truncated { end } => {
-            (format!("the partition ends at offset {end}, before the stored position"), "earliest")
+            (Cause::LogTruncated, format!("the partition ends at offset {end}, before the stored position"), earliest())
+        }
+        Halt::Diverged { at } => {
+            let place = at.map_or_else(|| "below the stored position".into(), |at| format!("to offset {at}"));
+            let explanation = format!(
+                "Kafka has cut the log back {place}, as an unclean leader election does, so the offsets from there hold \
+                 other messages than those that were read"
+            );
+            let unfinished = facts.row.cursor.as_ref().map(|cursor| cursor.next);
+            (
+                Cause::LogTruncated,
+                explanation,
+                at.map_or_else(earliest, |at| at.min(unfinished.unwrap_or(at)).to_string()),
+            )
         }
         Halt::OtherStore { committed } => {
-            let cause = format!(
+            let explanation = format!(
                 "a Siding with another database committed offset {committed} to this consumer group. Either this \
                  database was replaced, and what the old one had parked is not here, or two nodes with separate SQLite \
                  files share the group"
             );
-            (cause, "committed")
+            (Cause::OtherDatabase, explanation, "committed".into())
         }
     };
-    let instance = &facts.row.instance;
-    format!(
-        "{cause}. It waits for a seek: siding queue seek {} --partition {} --to {to}",
-        instance.queue, instance.partition
-    )
+    Stop::new(cause, format!("{explanation}. It waits for a seek")).with(seek(facts, to))
 }

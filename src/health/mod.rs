@@ -1,7 +1,11 @@
 //! What operators are told: status, its causes, alerts and their notices.
 
 pub mod alerts;
-pub mod causes;
+mod causes;
+mod facts;
 pub mod notices;
+mod remedies;
 pub mod sources;
 pub mod status;
+
+pub use facts::rows_of;

@@ -2,54 +2,60 @@
 
 use std::time::Duration;
 
+use super::{facts::rows_of, remedies};
 use crate::{
     config::Source,
-    model::{AlertKind, Condition, SourceState, SourceStatus, Timestamp},
-    node::Node,
-    store::{self, AlertCondition, PartitionRow},
+    model::{AlertKind, Condition, Remedy, SourceState, SourceStatus, Timestamp},
+    parts::Parts,
+    store::{AlertCondition, Outage, PartitionRow},
 };
 
 /// Long enough for a broker's restart or a takeover.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-impl Node {
-    pub async fn sources(&self) -> store::Result<Vec<SourceStatus>> {
-        if self.sources.is_empty() {
-            return Ok(Vec::new());
-        }
-        let rows = self.store.partitions().await?;
-        let of = |source: &Source| Some(status(source, rows.iter().find(|row| row.instance.queue == source.name)?));
-        Ok(self.sources.iter().filter_map(|source| of(&source.settings)).collect())
-    }
+/// `rows` are in order.
+pub fn status(parts: &Parts, rows: &[PartitionRow]) -> Vec<SourceStatus> {
+    let outage = parts.store.outage();
+    let of = |source: &Source| Some(of_source(source, rows_of(rows, &source.name).first()?, outage.as_ref()));
+    parts.settings.sources.iter().filter_map(|source| of(source)).collect()
 }
 
-fn status(source: &Source, row: &PartitionRow) -> SourceStatus {
+fn of_source(source: &Source, row: &PartitionRow, outage: Option<&Outage>) -> SourceStatus {
     let (name, report) = (&source.name, row.report.clone().unwrap_or_default());
-    let since = Some(report.since);
-    let (state, reason, since) = match report.condition {
+    let (since, outage) = (Some(report.since), outage.filter(|_| row.is_ours || row.owner.is_none()));
+    let (state, explanation, since): (_, Option<String>, _) = match report.condition {
         _ if !source.active => (SourceState::Inactive, Some("it has active = false in the configuration".into()), None),
-        _ if row.paused_at.is_some() => {
-            (SourceState::Paused, Some(format!("it is paused; to go on: siding source resume {name}")), row.paused_at)
-        }
+        _ if row.paused_at.is_some() => (SourceState::Paused, Some("it is paused".into()), row.paused_at),
+        _ if outage.is_some() => (SourceState::Error, outage.map(|it| it.error.to_string()), outage.map(|it| it.since)),
+        _ if row.refusal.is_some() => (SourceState::Error, row.refusal.clone(), None),
         _ if row.owner.is_none() => {
             (SourceState::Unassigned, Some("no node runs it; one takes it within seconds".into()), row.lease_until)
         }
         Condition::Unreadable(reason) => (SourceState::Error, Some(reason), since),
         Condition::Full => {
-            let advice = format!("retry or delete some: siding parked groups --queue {name}");
-            (SourceState::Blocked, Some(format!("it has reached max_parked or max_parked_bytes; {advice}")), since)
+            let explanation =
+                "it has reached max_parked or max_parked_bytes; retry or delete some of its parked messages";
+            (SourceState::Blocked, Some(explanation.into()), since)
         }
         Condition::Running => (SourceState::Running, None, since),
         Condition::Idle => (SourceState::Idle, None, since),
         _ => (SourceState::Starting, None, since),
     };
+    let remedy = match state {
+        SourceState::Paused => Some(Remedy::ResumeSource { source: name.clone() }),
+        SourceState::Blocked => Some(Remedy::ReviewParked { queue: name.clone() }),
+        _ => None,
+    };
+    let command = remedy.as_ref().map(remedies::command).unwrap_or_default();
     SourceStatus {
         name: name.clone(),
         kind: source.origin.kind().into(),
         from: source.origin.to_string(),
         to: source.destination.to_string(),
         state,
-        reason,
+        reason: explanation.as_ref().map(|explanation| format!("{explanation}{command}")),
+        explanation,
+        remedy,
         since,
         node: row.owner.clone(),
         taken: row.cursor.as_ref().map_or(0, |cursor| cursor.next),

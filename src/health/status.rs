@@ -1,143 +1,113 @@
-//! Puts together how every queue and end point stands, from the store and this node's survey of Kafka.
+//! Puts together how every queue and end point stands.
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::future::join_all;
+use tokio::time::timeout;
 
+use super::{
+    causes::{self, Standing},
+    facts::{self, Facts},
+};
 use crate::{
-    health::causes,
     model::{
-        EndpointState, EndpointStatus, Instance, Mode, OwnerState, ParkedCounts, PartitionState, PartitionStatus,
-        QueueStatus, Timestamp,
+        EndpointName, EndpointState, EndpointStatus, Misses, Mode, OwnerState, ParkedCounts, PartitionState,
+        PartitionStatus, QueueStatus,
     },
-    node::Node,
-    queue::Queue,
-    queue::topic_monitor::TopicState,
-    store::{self, BlockingMessage, PartitionRow},
+    parts::Parts,
+    queue::{self, Queue, Target},
+    store::{self, PartitionRow},
 };
 
 /// How long status waits for Kafka before it shows what was last known.
 const FRESH_LIMIT: Duration = Duration::from_secs(1);
+/// How long status says that another consumer had overtaken a partition.
+const OVERTAKEN_SHOWN: Duration = Duration::from_secs(24 * 3600);
 
-/// Everything that is known of one partition.
-pub struct Facts {
-    pub queue: Arc<Queue>,
-    pub topic_state: Arc<TopicState>,
-    pub row: PartitionRow,
-    pub blocker: Option<BlockingMessage>,
-    /// Why this node cannot read the topic or join its group.
-    pub error: Option<(String, Timestamp)>,
-    pub now: Timestamp,
+/// Asks Kafka afresh. The cost depends on `queues` alone.
+pub async fn of_queues(parts: &Parts, queues: &[Arc<Queue>]) -> store::Result<Vec<QueueStatus>> {
+    let sound: Vec<_> = queues.iter().filter(|queue| queue.topic_state().fault.is_none()).cloned().collect();
+    let _ = timeout(FRESH_LIMIT, queue::survey(&sound)).await;
+    let only = if let [queue] = queues { Some(queue.name()) } else { None };
+    as_last_known(parts, queues, &parts.store.partitions(only).await?).await
 }
 
-impl Node {
-    pub async fn status(&self) -> store::Result<Vec<QueueStatus>> {
-        let sound = self.queues.iter().filter(|queue| queue.topic_state().error.is_none()).cloned();
-        // Spawned, so that giving up on a round does not cut it short for the others who wait on it.
-        let rounds = sound.map(|queue| tokio::spawn(async move { drop(queue.monitor.fresh().await) }));
-        let _ = tokio::time::timeout(FRESH_LIMIT, join_all(rounds)).await;
-        Ok(self.facts().await?.iter().filter_map(|partitions| queue_status(partitions)).collect())
-    }
+pub async fn as_last_known(
+    parts: &Parts,
+    queues: &[Arc<Queue>],
+    rows: &[PartitionRow],
+) -> store::Result<Vec<QueueStatus>> {
+    Ok(facts::gather(parts, queues, rows).await?.iter().filter_map(|partitions| queue_status(partitions)).collect())
+}
 
-    /// For each queue, its partitions. One whose topic was never seen has a partition 0 to show the error on.
-    pub async fn facts(&self) -> store::Result<Vec<Vec<Facts>>> {
-        let (rows, now) = (self.store.partitions().await?, Timestamp::now());
-        let mut all = Vec::new();
-        for queue in &self.queues {
-            let topic_state = queue.topic_state();
-            let mut rows: Vec<_> = rows.iter().filter(|row| row.instance.queue == *queue.name()).cloned().collect();
-            let known: Vec<_> = rows.iter().map(|row| row.instance.partition).collect();
-            let unknown =
-                (0..topic_state.partitions().max(1)).filter(|partition| known.binary_search(partition).is_err());
-            rows.extend(unknown.map(|partition| unplaced(queue.name().instance(partition))));
-            rows.sort_by_key(|row| row.instance.partition);
-            // A recreated topic may have fewer partitions than the store remembers.
-            rows.retain(|row| {
-                !topic_state.is_sound() || row.instance.partition < topic_state.partitions() || row.parked.total() > 0
-            });
-
-            let cannot_join =
-                queue.assignment.borrow().error.as_ref().map(|error| (error.to_string(), self.started_at));
-            let mut partitions = Vec::new();
-            for row in rows {
-                let stopped = row.parked.hold > 0 || (queue.settings.mode == Mode::Sequential && row.parked.retry > 0);
-                let blocker =
-                    if stopped { self.store.blocker(&row.instance, queue.settings.mode).await? } else { None };
-                let error = topic_state.error.clone().or(cannot_join.clone().filter(|_| row.owner.is_none()));
-                partitions.push(Facts {
-                    queue: queue.clone(),
-                    topic_state: topic_state.clone(),
-                    row,
-                    blocker,
-                    error,
-                    now,
-                });
-            }
-            all.push(partitions);
-        }
-        Ok(all)
-    }
-
-    pub async fn endpoints(&self) -> store::Result<Vec<EndpointStatus>> {
-        let (paused, rows) = (self.store.paused_endpoints().await?, self.store.partitions().await?);
-        let reports = rows.iter().filter(|row| row.owner.is_some()).filter_map(|row| row.report.as_ref());
-        let outages: Vec<_> = reports.flat_map(|report| &report.outages).collect();
-        let status = |(name, target): (&crate::model::EndpointName, &Arc<crate::node::Target>)| {
-            let outage = outages.iter().filter(|outage| outage.endpoint == *name).min_by_key(|outage| outage.since);
-            let (state, reason, since) = match (paused.get(name), outage) {
-                (Some(since), _) => (EndpointState::Paused, Some(causes::endpoint_paused(name)), Some(*since)),
-                (None, Some(outage)) => (EndpointState::Down, Some(outage.reason.clone()), Some(outage.since)),
-                (None, None) => (EndpointState::Up, None, None),
-            };
-            let users = self.queues.iter().filter(|queue| queue.processor.endpoints().contains(name));
-            let queues = users.map(|queue| queue.name().clone()).collect();
-            EndpointStatus { name: name.clone(), kind: target.endpoint.kind().into(), state, reason, since, queues }
+pub async fn of_endpoints(parts: &Parts, rows: &[PartitionRow]) -> store::Result<Vec<EndpointStatus>> {
+    let paused = parts.store.paused_endpoints().await?;
+    let reports = rows.iter().filter(|row| row.owner.is_some()).filter_map(|row| row.report.as_ref());
+    let outages: Vec<_> = reports.flat_map(|report| &report.outages).collect();
+    let status = |(name, target): (&EndpointName, &Arc<Target>)| {
+        let outage = outages.iter().filter(|outage| outage.endpoint == *name).min_by_key(|outage| outage.since);
+        let (state, reason, since) = match (paused.get(name), outage) {
+            (Some(since), _) => (EndpointState::Paused, Some(causes::endpoint_paused(name).reason()), Some(*since)),
+            (None, Some(outage)) => (EndpointState::Down, Some(outage.reason.clone()), Some(outage.since)),
+            (None, None) => (EndpointState::Up, None, None),
         };
-        Ok(self.targets.iter().map(status).collect())
-    }
-
-    /// After a single run: whether anything that was there at its start is left parked or unread.
-    pub async fn has_leftovers(&self) -> store::Result<bool> {
-        let left = |facts: &Facts| {
-            let (row, first) = (&facts.row, facts.queue.monitor.first());
-            let end = first.and_then(|first| first.of(row.instance.partition)).map_or(0, |marks| marks.end);
-            let unread = row.cursor.as_ref().is_none_or(|cursor| cursor.next < end);
-            facts.is_active() && (row.parked.total() > 0 || row.memo.halt.is_some() || unread)
-        };
-        let parked = self.sources().await?.iter().any(|source| source.parked.total() > 0);
-        Ok(parked || self.facts().await?.iter().flatten().any(left))
-    }
+        let users = parts.queues.values().filter(|queue| queue.processor.endpoints().contains(name));
+        let queues = users.map(|queue| queue.name().clone()).collect();
+        EndpointStatus { name: name.clone(), kind: target.endpoint.kind().into(), state, reason, since, queues }
+    };
+    Ok(parts.targets.iter().map(status).collect())
 }
 
-fn unplaced(instance: Instance) -> PartitionRow {
-    PartitionRow {
-        instance,
-        cursor: None,
-        topic_id: None,
-        owner: None,
-        lease_until: None,
-        paused_at: None,
-        memo: OwnerState::default(),
-        report: None,
-        parked: ParkedCounts::default(),
-    }
+/// After a single run: whether anything that was there at its start is left parked or unread.
+pub async fn has_leftovers(parts: &Parts) -> store::Result<bool> {
+    let left = |facts: &Facts| {
+        let (row, log) = (&facts.row, facts.topic.log(facts.row.instance.partition));
+        // A partition whose end was never seen may hold anything.
+        let unread = row.cursor.as_ref().zip(log.and_then(|log| log.first_end)).is_none_or(|(at, end)| at.next < end);
+        facts.is_active() && (row.parked.total() > 0 || row.memo.halt.is_some() || unread)
+    };
+    let (rows, queues) = (parts.store.partitions(None).await?, Vec::from_iter(parts.queues.values().cloned()));
+    let parked = super::sources::status(parts, &rows).iter().any(|source| source.parked.total() > 0);
+    Ok(parked || facts::gather(parts, &queues, &rows).await?.iter().flatten().any(left))
 }
 
-pub fn queue_status(facts: &[Facts]) -> Option<QueueStatus> {
-    let Facts { queue, topic_state, now, .. } = facts.first()?;
+fn queue_status(facts: &[Facts]) -> Option<QueueStatus> {
+    let first @ Facts { queue, topic, now, .. } = facts.first()?;
     let settings = &queue.settings;
-    let partitions: Vec<_> = facts.iter().map(Facts::status).collect();
+    let partitions: Vec<_> = facts.iter().map(partition_status).collect();
     let sum = |count: fn(&ParkedCounts) -> i64| partitions.iter().map(|partition| count(&partition.parked)).sum();
+    let missed =
+        |of: fn(&OwnerState) -> Option<Misses>| facts.iter().map(|it| Misses::count(of(&it.row.memo), *now)).sum();
+    let (without_order_value, without_search_value): (u64, u64) =
+        (missed(|it| it.unordered), missed(|it| it.unsearchable));
+    let overtaken = facts.iter().find_map(|facts| {
+        let overtaken = facts.row.memo.overtaken.filter(|it| now.since(it.noticed_at) < OVERTAKEN_SHOWN)?;
+        Some(format!("{}: {}", facts.row.instance, causes::resent(overtaken)))
+    });
+    let missed = |count: u64, key: &str, effect: &str| {
+        let advice = "a list of selectors needs a value from each of them";
+        (count > 0).then(|| format!("{key} found no value in {count} of the latest messages, which {effect}; {advice}"))
+    };
+    let warnings = [
+        causes::superseded(first).map(|stop| stop.explanation),
+        overtaken,
+        missed(without_order_value, "order_by", "so kept no order"),
+        missed(without_search_value, "search", "tracking so cannot find"),
+        topic.warning.clone(),
+    ];
     let streaming = settings.retry_schedule.is_always() && facts.iter().any(Facts::is_working);
+    // A recreated topic may lack a partition that still has parked messages.
+    let in_topic = partitions.iter().filter(|partition| partition.partition < topic.partitions().max(1));
     Some(QueueStatus {
         name: settings.name.clone(),
         topic: settings.topic.clone(),
         mode: settings.mode,
         direction: settings.direction,
-        lag: partitions.iter().filter_map(|partition| partition.lag).reduce(|a, b| a + b),
+        lag: in_topic.map(|partition| partition.lag).sum(),
         parked: ParkedCounts { retry: sum(|n| n.retry), hold: sum(|n| n.hold), waiting: sum(|n| n.waiting) },
-        error: facts.iter().find_map(|facts| facts.error.clone()).map(|(error, _)| error),
-        warning: topic_state.warning.clone(),
+        error: facts.iter().find_map(Facts::kafka_fault).map(|fault| fault.error.to_string()),
+        warning: warnings.into_iter().flatten().reduce(|all, next| format!("{all}. Also, {next}")),
+        without_order_value,
+        without_search_value,
         last_retry_at: facts
             .iter()
             .filter_map(|facts| facts.row.memo.retry.last_started_at)
@@ -149,63 +119,36 @@ pub fn queue_status(facts: &[Facts]) -> Option<QueueStatus> {
     })
 }
 
-impl Facts {
-    pub fn is_active(&self) -> bool {
-        self.queue.settings.instance(self.row.instance.partition).active
-    }
-
-    fn is_working(&self) -> bool {
-        self.is_active() && self.row.owner.is_some() && self.row.paused_at.is_none()
-    }
-
-    fn end(&self) -> Option<i64> {
-        self.topic_state.of(self.row.instance.partition).map(|marks| marks.end)
-    }
-
-    /// With no position in this topic, everything in it is unread.
-    pub fn lag(&self) -> Option<i64> {
-        let marks = self.topic_state.of(self.row.instance.partition)?;
-        let same_topic = self.row.topic_id.is_none() || self.row.topic_id == self.topic_state.topic_id;
-        let cursor = self.row.cursor.as_ref().filter(|_| same_topic);
-        Some(cursor.map_or(marks.end - marks.start, |cursor| cursor.unfinished_below(marks.end)))
-    }
-
-    pub fn oldest_unread_at(&self) -> Option<Timestamp> {
-        self.row.report.as_ref()?.oldest_unread_at
-    }
-
-    pub fn retention_left(&self) -> Option<Duration> {
-        Some((self.oldest_unread_at()? + self.topic_state.retention?).since(self.now))
-    }
-
-    pub fn status(&self) -> PartitionStatus {
-        let (row, causes::Explanation { state, reason, since }) = (&self.row, causes::explain(self));
-        let streams = self.queue.settings.instance(row.instance.partition).schedule.is_always();
-        let blocker = self.blocker.as_ref().filter(|_| self.queue.settings.mode == Mode::Sequential);
-        let stuck = row.memo.stuck.filter(|_| state == PartitionState::EndpointDown);
-        let last_streamed =
-            if self.is_working() { Some(self.now) } else { row.paused_at.into_iter().chain(row.lease_until).min() };
-        PartitionStatus {
-            partition: row.instance.partition,
-            instance: row.instance.to_string(),
-            state,
-            reason,
-            since,
-            blocked_by: blocker.map(|blocker| blocker.id).or(stuck.and_then(|stuck| stuck.parked)),
-            node: row.owner.clone(),
-            next_offset: row.cursor.as_ref().map(|cursor| cursor.next),
-            end_offset: self.end(),
-            lag: self.lag(),
-            parked: row.parked,
-            oldest_unread_at: self.oldest_unread_at(),
-            retention_left_seconds: self.retention_left().map(|left| left.as_secs()),
-            schedule: self.queue.settings.instance(row.instance.partition).schedule.to_string(),
-            last_run_at: if streams {
-                last_streamed.filter(|_| row.memo.has_run)
-            } else {
-                row.memo.instance.last_started_at
-            },
-            next_run_at: row.report.as_ref().and_then(|report| report.next_firing_at).filter(|_| self.is_working()),
-        }
+fn partition_status(facts: &Facts) -> PartitionStatus {
+    let (row, settings, Standing { state, stop, since }) = (&facts.row, &facts.queue.settings, causes::explain(facts));
+    let schedule = &settings.instance(row.instance.partition).schedule;
+    let blocker = facts.blocker.as_ref().filter(|_| settings.mode == Mode::Sequential);
+    let stuck = row.memo.stuck.filter(|_| state == PartitionState::EndpointDown);
+    let last_streamed =
+        if facts.is_working() { Some(facts.now) } else { row.paused_at.into_iter().chain(row.lease_until).min() };
+    PartitionStatus {
+        partition: row.instance.partition,
+        instance: row.instance.to_string(),
+        state,
+        reason: stop.as_ref().map(causes::Stop::reason),
+        cause: stop.as_ref().map(|stop| stop.cause),
+        remedy: stop.as_ref().and_then(|stop| stop.remedy.clone()),
+        explanation: stop.map(|stop| stop.explanation),
+        since,
+        blocked_by: blocker.map(|blocker| blocker.id).or(stuck.and_then(|stuck| stuck.parked)),
+        node: row.owner.clone(),
+        next_offset: row.cursor.as_ref().map(|cursor| cursor.next),
+        end_offset: facts.end(),
+        lag: facts.lag(),
+        parked: row.parked,
+        oldest_unread_at: facts.oldest_unread_at(),
+        retention_left_seconds: facts.retention_left().map(|left| left.as_secs()),
+        schedule: schedule.to_string(),
+        last_run_at: if schedule.is_always() {
+            last_streamed.filter(|_| row.memo.has_run)
+        } else {
+            row.memo.instance.last_started_at
+        },
+        next_run_at: row.report.as_ref().and_then(|report| report.next_firing_at).filter(|_| facts.is_working()),
     }
 }

@@ -7,7 +7,12 @@ use rdkafka::{
     error::RDKafkaErrorCode as Code,
 };
 
-use super::{Error, Provider, RECORD_OVERHEAD, Result, client::Diagnosis};
+use super::{
+    diagnosis::Diagnosis,
+    error::{Error, Result},
+    producer::RECORD_OVERHEAD,
+    provider::Provider,
+};
 use crate::model::{Partition, millis};
 
 const TIME_LIMIT: Duration = Duration::from_secs(15);
@@ -25,8 +30,10 @@ pub struct TopicPlan {
 impl Provider {
     /// False if the topic exists already; it is then left as it is.
     pub async fn create_topic(&self, plan: &TopicPlan) -> Result<bool> {
-        let explain = |error| self.diagnosis().explain(&error, &plan.name);
-        let admin: AdminClient<Diagnosis> = self.config(&[]).create_with_context(self.diagnosis()).map_err(explain)?;
+        let diagnosis = &self.connector.diagnosis;
+        let explain = |error| diagnosis.explain(&error, &plan.name);
+        let admin: AdminClient<Diagnosis> =
+            self.connector.config(&[]).create_with_context(diagnosis.clone()).map_err(explain)?;
         let largest = (plan.max_message_size + RECORD_OVERHEAD).to_string();
         let retention = plan.retention.map(|retention| millis(retention).to_string());
         let replication = TopicReplication::Fixed(plan.replication.unwrap_or(-1));
@@ -41,7 +48,7 @@ impl Provider {
             Some(Err((_, Code::InvalidReplicationFactor))) => Err(Error::Other(
                 "the cluster has fewer brokers than the replication factor; ask for a lower one".into(),
             )),
-            Some(Err((_, code))) => Err(self.diagnosis().explain_code(code, &plan.name)),
+            Some(Err((_, code))) => Err(diagnosis.explain_code(code, &plan.name)),
             None => Err(Error::Other("the broker's answer did not mention the topic".into())),
         }
     }

@@ -22,19 +22,19 @@ use rdkafka::{
 };
 use tokio::sync::{oneshot, watch};
 
-use super::{Error, Provider, client::Diagnosis, topic::COMMIT_PREFIX};
+use super::{commits::COMMIT_PREFIX, connector::Connector, diagnosis::Diagnosis, error::Error, provider::Provider};
 use crate::model::{Offset, Partition};
 
-const POLL: Duration = Duration::from_millis(250);
+const POLL: Duration = Duration::from_millis(500);
 const MIRROR_EVERY: Duration = Duration::from_millis(500);
 const LEAVE_LIMIT: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Assignment {
     pub partitions: BTreeSet<Partition>,
-    /// Whether the group has answered yet. It may give this member nothing.
+    /// Whether this member is in the group, which may give it nothing. False again once its session has lapsed.
     pub joined: bool,
-    /// Why it cannot join.
+    /// Why the member cannot join.
     pub error: Option<Error>,
 }
 
@@ -48,14 +48,16 @@ impl PendingCommits {
     }
 }
 
+/// Leaves the group when dropped, without waiting.
 pub struct Member {
+    pub assignment: watch::Receiver<Assignment>,
     leaving: Arc<AtomicBool>,
     left: oneshot::Receiver<()>,
 }
 
 struct Membership {
     config: ClientConfig,
-    provider: Provider,
+    connector: Arc<Connector>,
     topic: String,
     metadata: String,
     mirror: PendingCommits,
@@ -70,33 +72,41 @@ impl Member {
         (topic, group_id): (&str, &str),
         (store_id, sole): (&str, bool),
         mirror: PendingCommits,
-        assignment: watch::Sender<Assignment>,
     ) -> std::io::Result<Self> {
         let defaults = [
             ("session.timeout.ms", "6000"),
-            ("heartbeat.interval.ms", "1000"),
+            // A heartbeat is also how a member hears of a rebalance, which a sole node need not hurry for.
+            ("heartbeat.interval.ms", if sole { "2000" } else { "1000" }),
             ("topic.metadata.refresh.interval.ms", "5000"),
         ];
-        let mut config = provider.consumer_config(group_id, &defaults);
-        config.set("partition.assignment.strategy", "cooperative-sticky");
+        let mut config = provider.connector.consumer_config(&defaults);
+        config.set("group.id", group_id).set("partition.assignment.strategy", "cooperative-sticky");
         if sole {
             config.set("group.instance.id", format!("siding-{store_id}"));
         }
         let (leaving, (done, left)) = (Arc::<AtomicBool>::default(), oneshot::channel());
         let metadata = format!("{COMMIT_PREFIX}{store_id}");
-        let (provider, topic) = (provider.clone(), topic.to_owned());
-        let membership = Membership { config, provider, topic, metadata, mirror, assignment, leaving: leaving.clone() };
+        let (connector, topic) = (provider.connector.clone(), topic.to_owned());
+        let (assignment, assigned) = watch::channel(Assignment::default());
+        let membership =
+            Membership { config, connector, topic, metadata, mirror, assignment, leaving: leaving.clone() };
         std::thread::Builder::new().name("kafka-member".into()).spawn(move || {
             membership.run();
             let _ = done.send(());
         })?;
-        Ok(Self { leaving, left })
+        Ok(Self { assignment: assigned, leaving, left })
     }
 
     /// Mirrors the last positions and leaves the group, or gives up on a broker that does not answer.
-    pub async fn leave(self) {
+    pub async fn leave(mut self) {
         self.leaving.store(true, Ordering::Relaxed);
-        let _ = tokio::time::timeout(LEAVE_LIMIT, self.left).await;
+        let _ = tokio::time::timeout(LEAVE_LIMIT, &mut self.left).await;
+    }
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        self.leaving.store(true, Ordering::Relaxed);
     }
 }
 
@@ -104,7 +114,7 @@ impl Membership {
     fn run(&self) {
         while !self.leaving.load(Ordering::Relaxed) {
             if let Err(error) = self.take_part() {
-                let error = Some(self.provider.diagnosis().explain(&error, &self.topic));
+                let error = Some(self.connector.diagnosis.explain(&error, &self.topic));
                 self.assignment.send_replace(Assignment { error, ..Assignment::default() });
                 std::thread::sleep(Duration::from_secs(1));
             }
@@ -113,7 +123,7 @@ impl Membership {
 
     /// Returns an error that this client cannot recover from.
     fn take_part(&self) -> KafkaResult<()> {
-        let context = Context { diagnosis: self.provider.diagnosis(), assignment: self.assignment.clone() };
+        let context = Context { diagnosis: self.connector.diagnosis.clone(), assignment: self.assignment.clone() };
         let consumer: BaseConsumer<Context> = self.config.create_with_context(context)?;
         consumer.subscribe(&[&self.topic])?;
         let mut mirrored = Instant::now();
@@ -137,6 +147,9 @@ impl Membership {
     }
 
     fn commit(&self, consumer: &BaseConsumer<Context>) {
+        if !self.assignment.borrow().joined {
+            return;
+        }
         let mut positions = std::mem::take(&mut *self.mirror.0.lock());
         // A partition that has moved on is its new owner's to mirror.
         positions.retain(|partition, _| self.assignment.borrow().partitions.contains(partition));
@@ -183,6 +196,7 @@ impl ConsumerContext for Context {
                 *assignment = Assignment { partitions: &assignment.partitions | &changed, joined: true, error: None };
             } else {
                 assignment.partitions = &assignment.partitions - &changed;
+                assignment.joined &= !consumer.assignment_lost();
             }
         });
         // An empty list acknowledges the change without making this client fetch.

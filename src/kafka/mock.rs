@@ -6,7 +6,10 @@ use rdkafka::{
     producer::{BaseProducer, Producer as _},
 };
 
-use super::{Error, Result, ffi};
+use super::{
+    error::{Error, Result},
+    ffi::admin::set_mock_controller,
+};
 
 const BROKER_ID: i32 = 1;
 
@@ -22,7 +25,7 @@ impl MockBroker {
     pub fn start(topics: &[(&str, i32)]) -> Result<Self> {
         let failed = |error: KafkaError| Error::Other(error.to_string());
         let owner: BaseProducer = ClientConfig::new().set("test.mock.num.brokers", "1").create().map_err(failed)?;
-        ffi::set_mock_controller(&owner, BROKER_ID);
+        set_mock_controller(&owner, BROKER_ID);
         let cluster =
             owner.client().mock_cluster().ok_or_else(|| Error::Other("no in-memory broker started".into()))?;
         topics.iter().try_for_each(|(name, partitions)| cluster.create_topic(name, *partitions, 1)).map_err(failed)?;

@@ -2,16 +2,20 @@
 
 use std::{sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use rdkafka::{
-    ClientContext,
-    config::RDKafkaLogLevel,
     error::{KafkaError, RDKafkaErrorCode as Code},
     message::{Header, OwnedHeaders},
     producer::{DeliveryFuture, FutureProducer, FutureRecord},
 };
 use tokio::time::Instant;
 
-use super::{Error, Provider, Result, client::Diagnosis};
+use super::{
+    client::ClosedAside,
+    connector::Connector,
+    diagnosis::Diagnosis,
+    error::{Error, Result},
+};
 use crate::model::{Offset, Partition, Record};
 
 /// What a record may need beyond its value: its key, its headers and Kafka's own framing.
@@ -20,27 +24,32 @@ pub const RECORD_OVERHEAD: u64 = 128 << 10;
 const ROOM_LIMIT: Duration = Duration::from_secs(5);
 const QUEUE_BYTES: u64 = 16 << 20;
 
+type Client = Arc<ClosedAside<FutureProducer<Diagnosis>>>;
+/// A record on its way. The client is kept, because closing a client drops its records.
+type Delivery = (DeliveryFuture, Client);
+
 pub struct Producer {
-    config: rdkafka::ClientConfig,
-    client: parking_lot::Mutex<FutureProducer<Context>>,
-    diagnosis: Arc<Diagnosis>,
+    connector: Arc<Connector>,
+    max_message_size: u64,
+    is_patient: bool,
+    /// `None` once the client has failed in a way that a new one might not.
+    client: Mutex<Option<Client>>,
 }
 
 impl Producer {
-    /// Connects at the first record. Kafka has 15 s to acknowledge each.
-    pub fn new(provider: &Provider, max_message_size: u64) -> Result<Self> {
-        Self::create(provider, max_message_size, false)
+    pub(super) fn create(connector: &Arc<Connector>, max_message_size: u64, is_patient: bool) -> Result<Self> {
+        let producer = Self { connector: connector.clone(), max_message_size, is_patient, client: Mutex::default() };
+        producer.client().map(|_| producer)
     }
 
-    /// Keeps trying each record until it is dropped, so no record times out and lets later ones pass it.
-    pub fn patient(provider: &Provider, max_message_size: u64) -> Result<Self> {
-        Self::create(provider, max_message_size, true)
-    }
-
-    fn create(provider: &Provider, max_message_size: u64, is_patient: bool) -> Result<Self> {
-        let largest = (max_message_size + RECORD_OVERHEAD).min(1_000_000_000);
+    fn client(&self) -> Result<Client> {
+        let mut client = self.client.lock();
+        if let Some(client) = &*client {
+            return Ok(client.clone());
+        }
+        let largest = (self.max_message_size + RECORD_OVERHEAD).min(1_000_000_000);
         let queue_kbytes = (QUEUE_BYTES.max(2 * largest) >> 10).to_string();
-        let mut config = provider.config(&[
+        let mut config = self.connector.config(&[
             ("linger.ms", "2"),
             ("message.timeout.ms", "15000"),
             ("request.timeout.ms", "10000"),
@@ -51,13 +60,21 @@ impl Producer {
         ]);
         config.set("acks", "all").set("enable.idempotence", "true").set("partitioner", "murmur2_random");
         config.set("message.max.bytes", largest.to_string());
-        if is_patient {
+        if self.is_patient {
             config.remove("delivery.timeout.ms").set("message.timeout.ms", "0");
         }
-        let diagnosis = Arc::new(provider.diagnosis());
-        let client = config.create_with_context(Context(diagnosis.clone()));
-        let client: FutureProducer<_> = client.map_err(|error| diagnosis.explain(&error, ""))?;
-        Ok(Self { config, client: client.into(), diagnosis })
+        let created = config.create_with_context(self.connector.diagnosis.clone());
+        Ok(client.insert(Arc::new(ClosedAside::new(created.map_err(|error| self.explain(&error, ""))?))).clone())
+    }
+
+    /// The next record gets a new client, unless `failed` has been replaced already.
+    fn replace(&self, failed: &Client) {
+        self.client.lock().take_if(|present| Arc::ptr_eq(present, failed));
+    }
+
+    /// The next record gets a new client. The present one drops its records once no one waits for them.
+    pub fn start_afresh(&self) {
+        self.client.lock().take();
     }
 
     /// The record's `offset` is ignored. After an error the record may still have been written.
@@ -85,7 +102,7 @@ impl Producer {
 
     /// As [`Self::send_all`], but it goes on past a record that Kafka will never take, and answers for each.
     pub async fn send_each(&self, topic: &str, records: &[Record]) -> Vec<Result<()>> {
-        let mut deliveries: Vec<Result<DeliveryFuture>> = Vec::with_capacity(records.len());
+        let mut deliveries: Vec<Result<Delivery>> = Vec::with_capacity(records.len());
         for record in records {
             deliveries.push(match deliveries.last() {
                 Some(Err(error)) if !matches!(error, Error::TooLarge(_)) => Err(error.clone()),
@@ -101,18 +118,18 @@ impl Producer {
 
     /// The likely reason why a record is still not acknowledged.
     pub fn delay(&self) -> Error {
-        self.diagnosis.explain_code(Code::MessageTimedOut, "")
+        self.connector.diagnosis.explain_code(Code::MessageTimedOut, "")
     }
 
-    async fn enqueue(&self, topic: &str, record: &Record) -> Result<DeliveryFuture> {
+    async fn enqueue(&self, topic: &str, record: &Record) -> Result<Delivery> {
         let mut outgoing = FutureRecord::<[u8], [u8]>::to(topic).headers(headers(record)?);
         (outgoing.key, outgoing.payload) = (record.key.as_deref(), record.value.as_deref());
         outgoing.timestamp = record.timestamp.map(|time| time.0);
         let deadline = Instant::now() + ROOM_LIMIT;
         loop {
-            let client = self.client.lock().clone();
+            let client = self.client()?;
             let (error, returned) = match client.send_result(outgoing) {
-                Ok(delivery) => return Ok(delivery),
+                Ok(delivery) => return Ok((delivery, client)),
                 Err(refused) => refused,
             };
             outgoing = returned;
@@ -120,11 +137,12 @@ impl Producer {
                 Some(Code::QueueFull) if Instant::now() < deadline => {
                     tokio::time::sleep(Duration::from_millis(10)).await
                 }
-                Some(Code::QueueFull) => return Err(self.diagnosis.explain_code(Code::MessageTimedOut, topic)),
+                Some(Code::QueueFull) => {
+                    return Err(self.connector.diagnosis.explain_code(Code::MessageTimedOut, topic));
+                }
                 // An idempotent producer that has lost track of its sequence refuses everything from then on.
                 Some(Code::Fatal) => {
-                    let fresh = self.config.create_with_context(Context(self.diagnosis.clone()));
-                    *self.client.lock() = fresh.map_err(|error| self.explain(&error, topic))?;
+                    self.replace(&client);
                     return Err(Error::Other("the producer had to start afresh; send the message again".into()));
                 }
                 _ => return Err(self.explain(&error, topic)),
@@ -132,10 +150,16 @@ impl Producer {
         }
     }
 
-    async fn acknowledged(&self, topic: &str, delivery: DeliveryFuture) -> Result<(Partition, Offset)> {
+    async fn acknowledged(&self, topic: &str, (delivery, client): Delivery) -> Result<(Partition, Offset)> {
         match delivery.await {
             Ok(Ok(delivery)) => Ok((delivery.partition, delivery.offset)),
-            Ok(Err((error, _))) => Err(self.explain(&error, topic)),
+            Ok(Err((error, _))) => {
+                let error = self.explain(&error, topic);
+                if matches!(error, Error::Unreachable(_)) {
+                    self.replace(&client);
+                }
+                Err(error)
+            }
             Err(_) => Err(Error::Other("the producer stopped before the message was acknowledged".into())),
         }
     }
@@ -144,7 +168,7 @@ impl Producer {
         match error.rdkafka_error_code() {
             Some(Code::MessageSizeTooLarge | Code::MessageBatchTooLarge) => Error::TooLarge(topic.into()),
             Some(Code::InvalidRecord) => Error::Refused(topic.into()),
-            _ => self.diagnosis.explain(error, topic),
+            _ => self.connector.diagnosis.explain(error, topic),
         }
     }
 }
@@ -154,17 +178,4 @@ fn headers(record: &Record) -> Result<OwnedHeaders> {
         let key = str::from_utf8(&header.name).map_err(|_| Error::Other("a header's name must be UTF-8".into()))?;
         Ok(headers.insert(Header { key, value: header.value.as_deref() }))
     })
-}
-
-/// A producer does not give its context back, so the diagnosis is shared with it.
-struct Context(Arc<Diagnosis>);
-
-impl ClientContext for Context {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        self.0.log(level, facility, message);
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        self.0.error(error, reason);
-    }
 }

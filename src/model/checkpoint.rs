@@ -1,6 +1,6 @@
 //! The conversation between a partition's owner and the store.
 //!
-//! An owner has one checkpoint under way at a time. It carries everything the owner has to write, renews the lease and
+//! An owner has one checkpoint under way at a time. It carries everything the owner has to write, confirms the lease and
 //! claims parked rows; the reply carries everything that operators changed. Sending one twice is harmless.
 
 use std::time::Duration;

@@ -35,6 +35,11 @@ impl LogDebouncer {
         self.open.replace(Open { first, latest: now, mended: None }).is_none()
     }
 
+    /// Whether there is a fault that has gone on for `span`.
+    pub fn has_lasted(&self, span: Duration, now: Instant) -> bool {
+        self.open.as_ref().is_some_and(|open| open.mended.map_or(now, |_| open.latest) - open.first >= span)
+    }
+
     /// How long the fault lasted, if this success ends one.
     pub fn succeeded(&mut self, now: Instant) -> Option<Duration> {
         let open = self.open.as_mut()?;

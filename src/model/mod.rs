@@ -1,5 +1,6 @@
 //! Plain types that every layer shares. Nothing here does I/O.
 
+mod cause;
 mod checkpoint;
 mod cursor;
 mod duration;
@@ -10,6 +11,7 @@ mod glob;
 mod host;
 mod log_debouncer;
 mod names;
+mod node;
 mod notice;
 mod outcome;
 mod parked;
@@ -22,7 +24,9 @@ mod time;
 mod trace;
 mod tracking;
 mod triage;
+mod watchdog;
 
+pub use cause::*;
 pub use checkpoint::*;
 pub use cursor::*;
 pub use duration::*;
@@ -33,6 +37,7 @@ pub use glob::*;
 pub use host::*;
 pub use log_debouncer::*;
 pub use names::*;
+pub use node::*;
 pub use notice::*;
 pub use outcome::*;
 pub use parked::*;
@@ -45,3 +50,4 @@ pub use time::*;
 pub use trace::*;
 pub use tracking::*;
 pub use triage::*;
+pub use watchdog::*;

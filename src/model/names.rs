@@ -59,6 +59,8 @@ name!(
 
 pub type Partition = i32;
 pub type Offset = i64;
+/// Rises each time that Kafka gives a partition another leader.
+pub type LeaderEpoch = i32;
 
 /// One partition of one queue. It displays as the name of its instance, `cqin-0`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

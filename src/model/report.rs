@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{EndpointName, Offset, ParkedId, Timestamp};
+use super::{Cause, EndpointName, LeaderEpoch, Offset, ParkedId, Timestamp};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -18,6 +18,53 @@ pub struct OwnerState {
     pub loss: Option<Loss>,
     pub halt: Option<Halt>,
     pub file: Option<FilePosition>,
+    pub read_mark: Option<ReadMark>,
+    pub overtaken: Option<Overtaken>,
+    /// The latest records in which `order_by`, or tracking's `search`, found no value.
+    pub unordered: Option<Misses>,
+    pub unsearchable: Option<Misses>,
+}
+
+impl OwnerState {
+    /// Drops what was true only of the position before a seek.
+    pub fn forget_position(&mut self) {
+        (self.halt, self.loss, self.stuck, self.read_mark, self.overtaken) = (None, None, None, None, None);
+    }
+}
+
+/// How far the log has been read, and who led it there. A log that is cut back and refilled has another leader there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReadMark {
+    /// One past the highest record that was read.
+    pub end: Offset,
+    pub leader_epoch: LeaderEpoch,
+}
+
+/// A consumer that is not a Siding has committed beyond the position, in the queue's group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overtaken {
+    pub position: Offset,
+    pub committed: Offset,
+    pub noticed_at: Timestamp,
+}
+
+/// A count that starts again after a day with nothing to count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Misses {
+    pub count: u64,
+    pub latest_at: Timestamp,
+}
+
+impl Misses {
+    const KEPT: std::time::Duration = std::time::Duration::from_secs(24 * 3600);
+
+    pub fn count(misses: Option<Self>, now: Timestamp) -> u64 {
+        misses.filter(|misses| now.since(misses.latest_at) < Self::KEPT).map_or(0, |misses| misses.count)
+    }
+
+    pub fn add(misses: &mut Option<Self>, now: Timestamp) {
+        *misses = Some(Self { count: Self::count(*misses, now) + 1, latest_at: now });
+    }
 }
 
 /// How much of a file a `directory` source has sent.
@@ -99,6 +146,10 @@ pub enum Halt {
     Truncated {
         end: Offset,
     },
+    /// The log was cut back below what had been read, at this offset if Kafka said, and may have been refilled.
+    Diverged {
+        at: Option<Offset>,
+    },
     /// A Siding with another database committed this offset to the consumer group.
     OtherStore {
         committed: Offset,
@@ -109,6 +160,8 @@ pub enum Halt {
 #[serde(default)]
 pub struct Report {
     pub condition: Condition,
+    /// Of [`Condition::Unreadable`].
+    pub cause: Option<Cause>,
     pub since: Timestamp,
     /// The queue's end points that are down, as the owner's node sees them.
     pub outages: Vec<Outage>,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{EndpointName, Offset, ParkedCounts, ParkedId, Partition, QueueName, Timestamp};
+use super::{Cause, EndpointName, Offset, ParkedCounts, ParkedId, Partition, QueueName, Remedy, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -25,13 +25,19 @@ pub struct QueueStatus {
     pub topic: String,
     pub mode: Mode,
     pub direction: Direction,
-    /// Offsets not yet delivered or parked. Null while Kafka has not said where the topic ends.
+    /// Offsets not yet delivered or parked. Null while Kafka does not say where each partition ends.
     pub lag: Option<i64>,
     pub parked: ParkedCounts,
     /// Why this node cannot read the topic.
     pub error: Option<String>,
-    /// What keeps the backlog from being rescued before Kafka discards it.
+    /// What is not as it should be, though the queue may be moving.
     pub warning: Option<String>,
+    /// The recent messages in which `order_by` found no value, and which so kept no order.
+    #[serde(default)]
+    pub without_order_value: u64,
+    /// The recent messages in which tracking's `search` found no value.
+    #[serde(default)]
+    pub without_search_value: u64,
     /// When the retry instance last ran.
     pub last_retry_at: Option<Timestamp>,
     /// The retry instance's: `always`, an interval or a calendar.
@@ -46,8 +52,12 @@ pub struct PartitionStatus {
     pub partition: Partition,
     pub instance: String,
     pub state: PartitionState,
-    /// Why it, or one of its lanes, is not moving, and what would free it.
+    /// Why it, or one of its lanes, is not moving, and the command that would free it.
     pub reason: Option<String>,
+    /// The same without commands or times, for a face that shows `remedy` and `since` in its own way.
+    pub explanation: Option<String>,
+    pub cause: Option<Cause>,
+    pub remedy: Option<Remedy>,
     pub since: Option<Timestamp>,
     /// The parked message that stops it.
     pub blocked_by: Option<ParkedId>,
@@ -113,8 +123,11 @@ pub struct SourceStatus {
     /// The queue or topic that it writes to, in words.
     pub to: String,
     pub state: SourceState,
-    /// Why it is not moving, and what would free it.
+    /// Why it is not moving, and the command that would free it.
     pub reason: Option<String>,
+    /// The same without commands.
+    pub explanation: Option<String>,
+    pub remedy: Option<Remedy>,
     pub since: Option<Timestamp>,
     pub node: Option<String>,
     /// The messages that it has ever sent or parked.
@@ -169,6 +182,8 @@ pub enum AlertKind {
     SeekNeeded,
     QueueError,
     InstanceNotRunning,
+    DatabaseDown,
+    ConfigurationRefused,
 }
 
 /// The spelling of a unit variant in JSON, which metrics, tables and the store share.

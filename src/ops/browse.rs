@@ -82,14 +82,13 @@ impl Session {
         let queue = self.queue(View, name)?;
         let (resume, limit) = (paging.after::<Resume>()?, paging.limit()?);
         let _turn = self.ops.browsers.take().await?;
-        let topic = self.node.topic(queue);
+        let topic = self.parts.topic(queue);
         let partitions = partitions_among(queue, topic.describe().await?.partitions, query.partition)?;
         let watermarks = topic.watermarks(&partitions).await?;
         let starts = match query.from {
             Some(position) => self.offsets_of(queue, position, &partitions, &watermarks).await?,
             None => {
-                let rows =
-                    self.node.store.partitions().await?.into_iter().filter(|row| row.instance.queue == queue.name);
+                let rows = self.parts.store.partitions(Some(&queue.name)).await?.into_iter();
                 let next: BTreeMap<_, _> =
                     rows.filter_map(|row| Some((row.instance.partition, row.cursor?.next))).collect();
                 partitions.iter().map(|partition| next.get(partition).copied().unwrap_or(0)).collect()
@@ -104,7 +103,7 @@ impl Session {
             };
             ranges.push_back((partition, start.max(marks.start)..marks.end));
         }
-        let (codec, records) = (self.node.processor(queue).codec(), topic.browse(&mut ranges, limit).await?);
+        let (codec, records) = (self.parts.processor(queue).codec(), topic.browse(&mut ranges, limit).await?);
         let (mut loaded, mut unfetched, began, mut fetched) = (Vec::new(), None, Instant::now(), 0);
         for (partition, record) in records {
             let record = match codec.try_load(record) {

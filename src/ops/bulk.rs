@@ -112,7 +112,7 @@ impl Session {
         }
         let queues = match filter.queue.as_deref() {
             None => {
-                let sources = self.node.settings.sources.iter().map(|source| source.name.clone());
+                let sources = self.parts.settings.sources.iter().map(|source| source.name.clone());
                 self.configured_queues().into_iter().chain(sources.filter(|name| self.caller.sees(name))).collect()
             }
             Some(name) => {
@@ -130,14 +130,14 @@ impl Session {
         let turn = self.ops.bulk_actions.take().await?;
         let _searching = self.ops.searches.take().await?;
         let limit = request.limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX);
-        let chosen = self.node.store.parked_ids(&search, limit).await?;
+        let chosen = self.parts.store.parked_ids(&search, limit).await?;
         let total = chosen.values().map(|ids| ids.len() as u64).sum();
         let target = format!("parked messages with {}", search.filter);
         let remaining = chosen
             .into_iter()
             .map(|(queue, ids)| (Audit::new(&actor, action.as_str(), Some(&queue), target.clone()), ids.into()))
             .collect();
-        let (store, so_far) = (self.node.store.clone(), BulkResult::default());
+        let (store, so_far) = (self.parts.store.clone(), BulkResult::default());
         Ok(Bulk { store, action, only: search.statuses, remaining, so_far, total, _turn: turn })
     }
 
@@ -145,7 +145,7 @@ impl Session {
         if request.dry_run {
             let search = self.bulk_search(&request).await?;
             let _turn = self.ops.searches.take().await?;
-            let count = self.node.store.count_parked(&search).await?;
+            let count = self.parts.store.count_parked(&search).await?;
             return Ok(BulkResult { count: count.min(request.limit.unwrap_or(u64::MAX)), skipped: 0 });
         }
         let mut bulk = self.begin_bulk(request).await?;

@@ -52,12 +52,10 @@ fn active(queue: &Queue, partition: Option<Partition>, mut rows: Vec<PartitionRo
 impl Session {
     /// The stored partitions that a request is about. Kafka is asked only about one that the store does not know.
     async fn partition_rows(&self, queue: &Queue, partition: Option<Partition>) -> Result<Vec<PartitionRow>> {
-        let mut rows = self.node.store.partitions().await?;
-        rows.retain(|row| {
-            row.instance.queue == queue.name && partition.is_none_or(|one| one == row.instance.partition)
-        });
+        let mut rows = self.parts.store.partitions(Some(&queue.name)).await?;
+        rows.retain(|row| partition.is_none_or(|one| one == row.instance.partition));
         if rows.is_empty() && partition.is_some() {
-            partitions_among(queue, self.node.topic(queue).describe().await?.partitions, partition)?;
+            partitions_among(queue, self.parts.topic(queue).describe().await?.partitions, partition)?;
         }
         Ok(rows)
     }
@@ -65,7 +63,7 @@ impl Session {
     pub async fn set_paused(&self, name: &str, paused: bool, request: ControlRequest) -> Result<QueueStatus> {
         let queue = self.queue(Operate, name)?;
         self.partition_rows(queue, request.partition).await?;
-        self.node.store.set_paused(&queue.name, request.partition, paused, &self.actor(request.note)?).await?;
+        self.parts.store.set_paused(&queue.name, request.partition, paused, &self.actor(request.note)?).await?;
         self.queue_status(name).await
     }
 
@@ -76,7 +74,7 @@ impl Session {
             let subject = subject(queue, partition);
             return Err(Error::Conflict(format!("{subject} is paused; resume it first (siding queue resume {name})")));
         }
-        self.node.store.request_run(&queue.name, partition, &self.actor(note)?).await?;
+        self.parts.store.request_run(&queue.name, partition, &self.actor(note)?).await?;
         self.queue_status(name).await
     }
 
@@ -103,10 +101,10 @@ impl Session {
         let (instance, partition) = (&row.instance, row.instance.partition);
         let end = match row.memo.stuck {
             Some(_) => None,
-            None => self.node.topic(queue).ends(&[partition]).await?.pop(),
+            None => self.parts.topic(queue).ends(&[partition]).await?.pop(),
         };
         let nothing = || Error::Conflict(format!("{instance} has nothing to hold: no message is stuck or unread"));
-        let held = self.node.store.hold_next(instance, end, &self.actor(note)?).await?.ok_or_else(nothing)?;
+        let held = self.parts.store.hold_next(instance, end, &self.actor(note)?).await?.ok_or_else(nothing)?;
         Ok(HeldNext { partition, offset: held.offset, id: held.held })
     }
 
@@ -120,7 +118,7 @@ impl Session {
             let unknown = || format!("there is no end point {name:?}; the end points are {}", known.join(", "));
             visible.into_iter().find(|endpoint| &*endpoint.name == name).ok_or_else(|| Error::NotFound(unknown()))
         };
-        self.node.store.set_endpoint_paused(&find().await?.name, paused, &self.actor(note)?).await?;
+        self.parts.store.set_endpoint_paused(&find().await?.name, paused, &self.actor(note)?).await?;
         find().await
     }
 }

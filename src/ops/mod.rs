@@ -13,9 +13,8 @@ mod sources;
 mod spreadsheet;
 mod watching;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use browse::{BrowseQuery, BrowsedMessage};
@@ -31,9 +30,10 @@ use crate::{
     auth::{Caller, Denied, Permission},
     codec::Outage,
     config::{Queue, Settings},
-    kafka::{self, Producer},
+    kafka,
     model::{Actor, Partition, QueueName},
     node::Node,
+    parts::Parts,
     store,
 };
 
@@ -89,7 +89,6 @@ pub type Result<T> = std::result::Result<T, Error>;
 /// What all sessions share.
 pub struct Ops {
     node: Arc<Node>,
-    producers: Mutex<HashMap<QueueName, Arc<Producer>>>,
     searches: Limiter,
     browsers: Limiter,
     bulk_actions: Limiter,
@@ -100,7 +99,6 @@ impl Ops {
     pub fn new(node: Arc<Node>) -> Arc<Self> {
         Arc::new(Self {
             node,
-            producers: Mutex::default(),
             // Half of the store's readers, so that slow searches never keep status or an owner waiting.
             searches: Limiter::new(2, "searches"),
             browsers: Limiter::new(2, "browsers"),
@@ -109,16 +107,17 @@ impl Ops {
         })
     }
 
-    pub fn settings(&self) -> &Settings {
-        &self.node.settings
+    pub fn settings(&self) -> Arc<Settings> {
+        self.node.parts().settings.clone()
     }
 
-    pub async fn is_ready(&self) -> bool {
-        matches!(tokio::time::timeout(Duration::from_secs(2), self.node.store.ping()).await, Ok(Ok(())))
+    /// Why the node can do no work, if it cannot.
+    pub async fn unready(&self) -> Option<String> {
+        Some(self.settings().secrets.redact(self.node.readiness().await.err()?.to_string()))
     }
 
     pub fn session(self: &Arc<Self>, caller: Caller) -> Session {
-        Session { ops: self.clone(), node: self.node.clone(), caller }
+        Session { ops: self.clone(), parts: self.node.parts(), caller }
     }
 }
 
@@ -143,7 +142,8 @@ impl Limiter {
 #[derive(Clone)]
 pub struct Session {
     ops: Arc<Ops>,
-    node: Arc<Node>,
+    /// As they were when the request came.
+    parts: Arc<Parts>,
     caller: Caller,
 }
 
@@ -151,7 +151,7 @@ impl Session {
     /// A configured queue on which the caller has `permission`.
     fn queue(&self, permission: Permission, name: &str) -> Result<&Arc<Queue>> {
         self.caller.may_on(permission, name)?;
-        self.node.settings.queue(name).ok_or_else(|| self.no_such_queue(name))
+        self.parts.settings.queue(name).ok_or_else(|| self.no_such_queue(name))
     }
 
     fn no_such_queue(&self, name: &str) -> Error {
@@ -161,7 +161,13 @@ impl Session {
 
     /// Those that the caller may see.
     fn configured_queues(&self) -> Vec<QueueName> {
-        self.node.settings.queues.iter().map(|queue| queue.name.clone()).filter(|name| self.caller.sees(name)).collect()
+        self.parts
+            .settings
+            .queues
+            .iter()
+            .map(|queue| queue.name.clone())
+            .filter(|name| self.caller.sees(name))
+            .collect()
     }
 
     fn actor(&self, note: Option<String>) -> Result<Actor> {

@@ -1,36 +1,46 @@
 //! How things stand and what has happened, cut down to the caller's queues.
 
+use std::time::Duration;
+
 use super::{Page, Paging, Result, Session};
 use crate::{
     auth::Permission::View,
-    model::{Alert, AuditEntry, EndpointStatus, QueueRates, QueueStatus, RunSummary},
+    health::{alerts, sources, status},
+    model::{Alert, AuditEntry, EndpointStatus, NodeStatus, QueueRates, QueueStatus, RunSummary, Timestamp},
+    telemetry::metrics,
 };
+
+const MOST_ALERTS: usize = 10_000;
+/// A scrape still gets the counters, and `siding_database_up 0`, while the database hangs.
+const STORE_LIMIT: Duration = Duration::from_secs(4);
 
 impl Session {
     pub async fn queues(&self, paging: &Paging) -> Result<Page<QueueStatus>> {
         self.caller.may(View)?;
-        paging.slice(self.node.status().await?.into_iter().filter(|queue| self.caller.sees(&queue.name)).collect())
+        let visible = self.parts.queues.values().filter(|queue| self.caller.sees(queue.name()));
+        let Page { items, next } = paging.slice(visible.cloned().collect())?;
+        Ok(Page { items: status::of_queues(&self.parts, &items).await?, next })
     }
 
     pub async fn queue_status(&self, name: &str) -> Result<QueueStatus> {
-        self.queue(View, name)?;
-        self.node.status().await?.into_iter().find(|queue| &*queue.name == name).ok_or_else(|| self.no_such_queue(name))
+        let queue = self.parts.queue(self.queue(View, name)?);
+        status::of_queues(&self.parts, std::slice::from_ref(queue)).await?.pop().ok_or_else(|| self.no_such_queue(name))
     }
 
     pub async fn rates(&self, paging: &Paging) -> Result<Page<QueueRates>> {
         self.caller.may(View)?;
-        paging.slice(self.node.store.rates(self.configured_queues()).await?)
+        paging.slice(self.parts.store.rates(self.configured_queues()).await?)
     }
 
     pub async fn runs(&self, queue: &str, paging: &Paging) -> Result<Page<RunSummary>> {
         let queue = self.queue(View, queue)?;
         let (skip, limit) = (paging.skip()?, paging.limit()?);
-        Ok(Page::counted(self.node.store.runs(&queue.name, skip, limit + 1).await?, skip, limit))
+        Ok(Page::counted(self.parts.store.runs(&queue.name, skip, limit + 1).await?, skip, limit))
     }
 
     pub async fn endpoints(&self, paging: &Paging) -> Result<Page<EndpointStatus>> {
         self.caller.may(View)?;
-        let mut endpoints = self.node.endpoints().await?;
+        let mut endpoints = status::of_endpoints(&self.parts, &self.parts.store.partitions(None).await?).await?;
         endpoints.retain_mut(|endpoint| {
             endpoint.queues.retain(|queue| self.caller.sees(queue));
             self.sees_endpoint(&endpoint.name)
@@ -44,7 +54,7 @@ impl Session {
 
     /// The queues that deliver to an end point.
     pub(super) fn queues_of(&self, endpoint: &str) -> impl Iterator<Item = &str> {
-        self.node
+        self.parts
             .settings
             .queues
             .iter()
@@ -55,12 +65,15 @@ impl Session {
     pub async fn alerts(&self, with_cleared: bool, paging: &Paging) -> Result<Page<Alert>> {
         self.caller.may(View)?;
         let limit = paging.limit()?;
-        let found = self.node.store.alerts(with_cleared, paging.after()?, limit + 1).await?;
+        let found = self.parts.store.alerts(with_cleared, paging.after()?, limit + 1).await?;
         let mut page = Page::of(found, limit, |alert| alert.id);
         page.items.retain(|alert| match &alert.queue {
             Some(queue) => self.caller.sees(queue),
             None => self.sees_endpoint(&alert.subject),
         });
+        if paging.after::<i64>()?.is_none() {
+            page.items.splice(..0, self.database_alert());
+        }
         Ok(page)
     }
 
@@ -69,11 +82,38 @@ impl Session {
         let named = if queue.is_some() { Some(self.readable_queues(queue).await?) } else { None };
         let (queues, limit) = (named.as_deref().or(self.caller.queues()), paging.limit()?);
         let _turn = self.ops.searches.take().await?;
-        Ok(Page::of(self.node.store.audit_trail(queues, paging.after()?, limit + 1).await?, limit, |entry| entry.id))
+        Ok(Page::of(self.parts.store.audit_trail(queues, paging.after()?, limit + 1).await?, limit, |entry| entry.id))
     }
 
     pub async fn metrics(&self) -> Result<String> {
         self.caller.may_everywhere(View)?;
-        Ok(self.node.metrics().await)
+        let stored = tokio::time::timeout(STORE_LIMIT, self.gauges()).await.ok().and_then(|stored| stored.ok());
+        let takes_writes = self.parts.store.outage().is_none();
+        Ok(metrics::encode(self.ops.node.meters(), stored.as_ref(), takes_writes, Timestamp::now()))
+    }
+
+    async fn gauges(&self) -> Result<metrics::Stored> {
+        let (parts, rows) = (&*self.parts, self.parts.store.partitions(None).await?);
+        Ok(metrics::Stored {
+            queues: status::as_last_known(parts, &Vec::from_iter(parts.queues.values().cloned()), &rows).await?,
+            endpoints: status::of_endpoints(parts, &rows).await?,
+            sources: sources::status(parts, &rows),
+            alerts: parts
+                .store
+                .alerts(false, None, MOST_ALERTS)
+                .await?
+                .into_iter()
+                .chain(self.database_alert())
+                .collect(),
+        })
+    }
+
+    fn database_alert(&self) -> Option<Alert> {
+        alerts::of_database(&self.parts.store, &self.parts.settings.service.node)
+    }
+
+    pub async fn nodes(&self, paging: &Paging) -> Result<Page<NodeStatus>> {
+        self.caller.may_everywhere(View)?;
+        paging.slice(self.parts.store.nodes().await?)
     }
 }

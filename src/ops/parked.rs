@@ -70,7 +70,7 @@ impl Session {
     /// The one named, or all that the caller may see. A queue that has left the configuration can still be read.
     pub(super) async fn readable_queues(&self, named: Option<&str>) -> Result<Vec<QueueName>> {
         self.caller.may(View)?;
-        let mut known = self.node.store.known_queues().await?;
+        let mut known = self.parts.store.known_queues().await?;
         known.retain(|queue| self.caller.sees(queue));
         let Some(name) = named else { return Ok(known) };
         self.caller.may_on(View, name)?;
@@ -88,13 +88,13 @@ impl Session {
         let search = self.readable(filter).await?;
         let (after, limit) = (ParkedId(paging.after()?.unwrap_or(0)), paging.limit()?);
         let _turn = self.ops.searches.take().await?;
-        Ok(Page::of(self.node.store.parked(&search, after, limit + 1).await?, limit, |message| message.id))
+        Ok(Page::of(self.parts.store.parked(&search, after, limit + 1).await?, limit, |message| message.id))
     }
 
     pub async fn export(&self, filter: Filter, paging: &Paging) -> Result<Page<ExportedMessage>> {
         let listed = self.parked(filter, paging).await?;
         let all: Vec<_> = listed.items.iter().map(|message| message.id).collect();
-        let (unwrapped, mut bytes) = (self.node.store.unwrapped_sizes(&all).await?, 0);
+        let (unwrapped, mut bytes) = (self.parts.store.unwrapped_sizes(&all).await?, 0);
         let has_room = |message: &&ParkedMessage| {
             let size = message.size.max(unwrapped.get(&message.id).copied().unwrap_or(0));
             bytes += size;
@@ -103,26 +103,26 @@ impl Session {
         let ids: Vec<_> = listed.items.iter().take_while(has_room).map(|message| message.id).collect();
         let next = if ids.len() < listed.items.len() { ids.last().map(ParkedId::to_string) } else { listed.next };
         let _turn = self.ops.searches.take().await?;
-        Ok(Page { items: self.node.store.exported(&ids).await?, next })
+        Ok(Page { items: self.parts.store.exported(&ids).await?, next })
     }
 
     pub async fn error_groups(&self, filter: Filter, paging: &Paging) -> Result<Page<ErrorGroup>> {
         let search = self.readable(filter).await?;
         let (skip, limit) = (paging.skip()?, paging.limit()?);
         let _turn = self.ops.searches.take().await?;
-        Ok(Page::counted(self.node.store.error_groups(&search, skip, limit + 1).await?, skip, limit))
+        Ok(Page::counted(self.parts.store.error_groups(&search, skip, limit + 1).await?, skip, limit))
     }
 
     async fn message(&self, permission: Permission, id: ParkedId) -> Result<ParkedMessage> {
         self.caller.may(permission)?;
-        let message = self.node.store.parked_message(id).await?.ok_or_else(|| not_found(id))?;
+        let message = self.parts.store.parked_message(id).await?.ok_or_else(|| not_found(id))?;
         self.caller.may_on(permission, &message.queue)?;
         Ok(message)
     }
 
     /// The `max_message_size` of a queue or a source that is still configured.
     pub(super) fn size_limit(&self, name: &str) -> Result<u64> {
-        let settings = &self.node.settings;
+        let settings = &self.parts.settings;
         let of_source = settings.source(name).map(|source| source.max_message_size);
         settings.queue(name).map(|queue| queue.max_message_size).or(of_source).ok_or_else(|| no_longer_configured(name))
     }
@@ -135,13 +135,13 @@ impl Session {
 
     pub async fn detail(&self, id: ParkedId) -> Result<ParkedDetail> {
         self.message(View, id).await?;
-        self.node.store.parked_detail(id).await?.ok_or_else(|| not_found(id))
+        self.parts.store.parked_detail(id).await?.ok_or_else(|| not_found(id))
     }
 
     pub async fn followers(&self, id: ParkedId) -> Result<Followers> {
         self.message(View, id).await?;
         let _turn = self.ops.searches.take().await?;
-        Ok(self.node.store.followers(id, FOLLOWERS_SHOWN).await?)
+        Ok(self.parts.store.followers(id, FOLLOWERS_SHOWN).await?)
     }
 
     /// Out of any envelope. The present revision unless one is named.
@@ -149,9 +149,9 @@ impl Session {
         let ParkedMessage { revision: latest, queue, .. } = self.message(View, id).await?;
         let revision = revision.unwrap_or(latest);
         let missing = || Error::NotFound(format!("message {id} has no revision {revision}; its latest is {latest}"));
-        let (value, unwrapped) = self.node.store.revision(id, revision).await?.ok_or_else(missing)?;
+        let (value, unwrapped) = self.parts.store.revision(id, revision).await?.ok_or_else(missing)?;
         // The format may have been corrected since it was parked, and an edit goes by the present one.
-        let Some(processor) = self.node.settings.queue(&queue).map(|queue| self.node.processor(queue).clone()) else {
+        let Some(processor) = self.parts.settings.queue(&queue).map(|queue| self.parts.processor(queue).clone()) else {
             return Ok(Payload { revision, value: unwrapped.or(value) });
         };
         let record = match processor.codec().try_load(Record::of(value.clone())) {
@@ -172,7 +172,7 @@ impl Session {
     /// The payload that operators will see, if it is not the value, and the value that `edit` makes of `current`.
     async fn wrap(&self, queue: Arc<Queue>, current: Record, edit: Bytes) -> Result<(Option<Bytes>, Bytes)> {
         let refused = |misfit| Error::Invalid(format!("the edit was not saved, since {misfit}"));
-        let revised = self.node.processor(&queue).codec().revise(current, edit).await?.map_err(refused)?;
+        let revised = self.parts.processor(&queue).codec().revise(current, edit).await?.map_err(refused)?;
         super::compute(move || (revised.unwrapped(), revised.into_record().value.unwrap_or_default())).await
     }
 
@@ -189,17 +189,21 @@ impl Session {
         if based_on.is_some_and(|revisions| !revisions.contains(&message.revision)) {
             return Err(stale(id, message.revision));
         }
-        let (current, _) = self.node.store.revision(id, message.revision).await?.ok_or_else(|| not_found(id))?;
-        let queue = self.node.settings.queue(&message.queue).cloned();
+        let (current, _) = self.parts.store.revision(id, message.revision).await?.ok_or_else(|| not_found(id))?;
+        let queue = self.parts.settings.queue(&message.queue).cloned();
         let (unwrapped, value) = match queue {
             // A source parks its messages raw.
             None => (None, value),
             Some(queue) => {
-                let current = Record { headers: self.node.store.headers(id).await?, ..Record::of(current) };
+                let current = Record { headers: self.parts.store.headers(id).await?, ..Record::of(current) };
                 self.wrap(queue, current, value).await?
             }
         };
-        match self.node.store.edit(id, value, unwrapped, based_on.map(|_| message.revision), &self.actor(note)?).await?
+        match self
+            .parts
+            .store
+            .edit(id, value, unwrapped, based_on.map(|_| message.revision), &self.actor(note)?)
+            .await?
         {
             Ok(revision) => Ok(ParkedMessage { revision, ..self.message(Operate, id).await? }),
             Err(EditRefusal::NotFound) => Err(not_found(id)),
@@ -215,7 +219,7 @@ impl Session {
     pub async fn act(&self, action: Action, id: ParkedId, note: Option<String>) -> Result<ParkedMessage> {
         let (message, _) = self.workable(id).await?;
         let mut audit = Audit::of_message(&self.actor(note)?, action.as_str(), &message.queue, id);
-        match self.node.store.act(action, &[id], &Status::ALL, &mut audit).await?.refused.pop() {
+        match self.parts.store.act(action, &[id], &Status::ALL, &mut audit).await?.refused.pop() {
             None => Ok(ParkedMessage {
                 status: action.result(),
                 tries: if action == Action::Retry { 0 } else { message.tries },
@@ -236,6 +240,6 @@ impl Session {
             return Err(Error::Invalid(format!("ask about at most {OUTCOMES_LIMIT} ids at a time")));
         }
         let _turn = self.ops.searches.take().await?;
-        Ok(self.node.store.outcomes(ids, |queue| self.caller.sees(queue)).await?)
+        Ok(self.parts.store.outcomes(ids, |queue| self.caller.sees(queue)).await?)
     }
 }

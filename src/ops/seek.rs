@@ -120,7 +120,7 @@ impl Session {
         partitions: &[Partition],
         watermarks: &[Watermarks],
     ) -> Result<Vec<Offset>> {
-        let topic = self.node.topic(queue);
+        let topic = self.parts.topic(queue);
         match position {
             Position::Offset(offset) if partitions.len() == 1 => Ok(vec![offset]),
             Position::Offset(_) => Err(Error::Invalid(format!(
@@ -147,7 +147,10 @@ impl Session {
 
     pub async fn seek(&self, name: &str, request: SeekRequest) -> Result<SeekResult> {
         let (queue, actor) = (self.queue(Operate, name)?, self.actor(request.note)?);
-        let topic = self.node.topic(queue);
+        if self.parts.queue(queue).has_moved() {
+            return Err(Error::Conflict(format!("another node has given queue {name} another topic; ask that node")));
+        }
+        let topic = self.parts.topic(queue);
         let description = topic.describe().await?;
         let partitions = partitions_among(queue, description.partitions, request.partition)?;
         let watermarks = topic.watermarks(&partitions).await?;
@@ -173,7 +176,7 @@ impl Session {
                 offset + 1
             ))
         };
-        let moves = self.node.store.seek(&queue.name, &seeks, request.dry_run, &actor).await?.map_err(refused)?;
+        let moves = self.parts.store.seek(&queue.name, &seeks, request.dry_run, &actor).await?.map_err(refused)?;
         let shown = |Sought { partition, from, to, skipped, replayed }| PartitionSeek {
             partition,
             from,

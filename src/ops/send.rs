@@ -66,13 +66,7 @@ impl Envelope {
 
 impl Session {
     fn producer(&self, queue: &Queue) -> Result<Arc<Producer>> {
-        let mut producers = self.ops.producers.lock();
-        if let Some(producer) = producers.get(&queue.name) {
-            return Ok(producer.clone());
-        }
-        let producer =
-            Arc::new(Producer::new(self.node.provider(queue), self.node.processor(queue).codec().largest_value())?);
-        Ok(producers.entry(queue.name.clone()).or_insert(producer).clone())
+        Ok(self.parts.provider(queue).producer(self.parts.processor(queue).codec().largest_value())?)
     }
 
     /// The most bytes that a message to this queue may have, so that a face can refuse more before reading them.
@@ -83,11 +77,11 @@ impl Session {
     /// The queue that the `esqueue` source picks.
     pub fn esqueue(&self, system: &str, service: &str) -> Result<&QueueName> {
         self.caller.may(Send)?;
-        esqueue::queue_for(&self.node.settings, system, service).map_err(Error::NotFound)
+        esqueue::queue_for(&self.parts.settings, system, service).map_err(Error::NotFound)
     }
 
     async fn outgoing(&self, queue: &Arc<Queue>, records: Vec<Record>) -> Result<Vec<Record>> {
-        let (processor, count) = (self.node.processor(queue).clone(), records.len());
+        let (processor, count) = (self.parts.processor(queue).clone(), records.len());
         let refused = |number, misfit| match count {
             1 => Error::Invalid(format!("the message was not sent, since {misfit}")),
             _ => Error::Invalid(format!("none of these {count} lines was sent, since for number {number} {misfit}")),

@@ -5,13 +5,14 @@ use bytes::Bytes;
 use super::{Error, Page, Paging, Result, Session};
 use crate::{
     auth::Permission::{Operate, View},
+    health::notices,
     model::{MessageId, QueueName, SEARCH_LIMIT, TestedRecipient, TrackedMessage, storable_text},
 };
 
 impl Session {
     /// The queues with `tracking` that the caller may see.
     fn tracked_queues(&self) -> Vec<QueueName> {
-        let tracked = self.node.settings.queues.iter().filter(|queue| queue.tracking.is_some());
+        let tracked = self.parts.settings.queues.iter().filter(|queue| queue.tracking.is_some());
         tracked.map(|queue| queue.name.clone()).filter(|name| self.caller.sees(name)).collect()
     }
 
@@ -22,7 +23,7 @@ impl Session {
             return Err(Error::Invalid("search is empty; give a queue's search value, or a message id".into()));
         }
         let _turn = self.ops.searches.take().await?;
-        let found = self.node.store.tracked(&queues, &search, paging.after()?, limit + 1).await?;
+        let found = self.parts.store.tracked(&queues, &search, paging.after()?, limit + 1).await?;
         // An empty list would say that the message never came.
         if found.is_empty() && !self.tracked_queues().iter().any(|tracked| queues.contains(tracked)) {
             let subject = queue.map_or_else(|| "no queue is".into(), |name| format!("queue {name} is not"));
@@ -37,7 +38,7 @@ impl Session {
         let unknown = || Error::NotFound(format!("no tracked message has the id {id:?}"));
         let parsed = MessageId::parse(id).filter(|id| self.caller.sees(&id.instance.queue)).ok_or_else(unknown)?;
         let _turn = self.ops.searches.take().await?;
-        self.node.store.tracked_payload(&parsed).await?.ok_or_else(unknown)?.ok_or_else(|| {
+        self.parts.store.tracked_payload(&parsed).await?.ok_or_else(unknown)?.ok_or_else(|| {
             Error::NotFound(format!("message {id} had no payload, or was tracked without `store_payload = true`"))
         })
     }
@@ -45,13 +46,14 @@ impl Session {
     /// Sends a test notice to one recipient, or to all.
     pub async fn test_notices(&self, recipient: Option<&str>) -> Result<Vec<TestedRecipient>> {
         self.caller.may_everywhere(Operate)?;
-        let known: Vec<_> = self.node.settings.recipients.iter().map(|recipient| &*recipient.name).collect();
+        let known: Vec<_> = self.parts.settings.recipients.iter().map(|recipient| &*recipient.name).collect();
         if known.is_empty() {
             return Err(Error::Conflict("no one is told of alerts; add a table [alerts.NAME]".into()));
         } else if let Some(name) = recipient.filter(|name| !known.contains(name)) {
             return Err(Error::NotFound(format!("there is no recipient {name:?}; they are {}", known.join(", "))));
         }
         let _turn = self.ops.notice_tests.take().await?;
-        Ok(self.node.test_notices(recipient, self.caller.name()).await)
+        let sender = notices::Sender { store: &self.parts.store, settings: &self.parts.settings };
+        Ok(notices::test(&self.ops.node.notifiers(), sender, recipient, self.caller.name()).await)
     }
 }

@@ -4,7 +4,11 @@
 
 mod route;
 
-use std::{cell::OnceCell, sync::Arc};
+use std::{
+    cell::{Cell, OnceCell},
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 
@@ -15,6 +19,7 @@ use crate::{
     expr::{Message, Selectors},
     http::Clients,
     model::{EndpointName, Lane, MessageId, Mode, Record, SEARCH_LIMIT, storable_text},
+    tasks::panic_text,
 };
 
 pub struct Processor {
@@ -83,17 +88,18 @@ impl Processor {
     /// How lanes are chosen, as the configuration spells it. It is stored, to notice a change.
     ///
     /// The format is part of it only where it decides lanes, so that a wrong one can otherwise be corrected.
-    pub fn ordering(&self) -> String {
-        match (self.queue.mode, &self.queue.order_by) {
+    pub fn ordering(queue: &Queue) -> String {
+        match (queue.mode, &queue.order_by) {
             (Mode::Sequential, _) => r#"mode = "sequential""#.into(),
             (Mode::Continuous, order_by @ OrderBy::Value(_)) => {
-                format!(r#"mode = "continuous", order_by = {order_by}, format = "{}""#, self.queue.format.name())
+                format!(r#"mode = "continuous", order_by = {order_by}, format = "{}""#, queue.format.name())
             }
             (Mode::Continuous, order_by) => format!(r#"mode = "continuous", order_by = {order_by}"#),
         }
     }
 
     /// Decodes, routes, validates and renders, then lets `prepare` ready the message for the end point of that index.
+    /// A panic in any of those makes the message invalid.
     pub fn process<T>(
         &self,
         id: &MessageId,
@@ -101,15 +107,32 @@ impl Processor {
         record: &Decodable,
         prepare: impl FnOnce(usize, &Message) -> Result<T, String>,
     ) -> Routed<T> {
+        let lane = Cell::new(match (self.queue.mode, &self.queue.order_by) {
+            (Mode::Sequential, _) => Some(Lane::WHOLE),
+            (Mode::Continuous, OrderBy::Key) => record.record().key.as_deref().map(Lane::of),
+            (Mode::Continuous, _) => None,
+        });
+        catch_unwind(AssertUnwindSafe(|| self.route(id, revision, record, &lane, prepare))).unwrap_or_else(|panic| {
+            let reason = format!("Siding failed while processing it ({}); please report that", panic_text(&*panic));
+            let (lane, disposition) = (lane.get(), Disposition::Invalid(reason));
+            Routed { lane, route: None, disposition, system: None, interface: None, unwrapped: None, search: None }
+        })
+    }
+
+    /// Sets `lane` as soon as the payload has given one.
+    fn route<T>(
+        &self,
+        id: &MessageId,
+        revision: u32,
+        record: &Decodable,
+        lane: &Cell<Option<Lane>>,
+        prepare: impl FnOnce(usize, &Message) -> Result<T, String>,
+    ) -> Routed<T> {
         let extended = OnceCell::new();
         let (mut message, decoded) = decode(id, record, &extended);
         message.revision = revision;
         let unwrapped = message.body().filter(|_| record.is_wrapped()).cloned();
-        let lane = match (self.queue.mode, &self.queue.order_by) {
-            (Mode::Sequential, _) => Some(Lane::WHOLE),
-            (Mode::Continuous, OrderBy::Key) => message.record.key.as_deref().map(Lane::of),
-            (Mode::Continuous, _) => self.selectors.as_ref().and_then(|it| Some(Lane::of(&it.value(&message).ok()?))),
-        };
+        lane.set(lane.get().or_else(|| Some(Lane::of(&self.selectors.as_ref()?.value(&message).ok()?))));
         let search = self.search_value(&message);
         let mut route = None;
         let disposition = decoded.and_then(|()| {
@@ -126,7 +149,7 @@ impl Processor {
         });
         let Message { system, interface, .. } = message;
         Routed {
-            lane,
+            lane: lane.get(),
             route,
             disposition: disposition.unwrap_or_else(Disposition::Invalid),
             system,

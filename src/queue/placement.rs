@@ -1,26 +1,55 @@
 //! Where each partition starts when it has no cursor: at the group's commit, else at `start`.
 
-use crate::{config::Start, model::Partition, node::Node, queue::Queue, queue::topic_monitor::TopicState};
+use std::collections::BTreeSet;
 
-pub async fn place(node: &Node, queue: &Queue, topic_state: &TopicState) -> anyhow::Result<()> {
-    let partitions: Vec<Partition> = (0..topic_state.partitions()).collect();
-    let first_partitions = node.store.first_partitions(queue.name()).await?;
+use super::{state::Queue, topic_state::TopicState};
+use crate::{
+    config::Start,
+    kafka,
+    model::Partition,
+    store::{self, Placement, Store},
+};
+
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub enum Error {
+    Kafka(#[from] kafka::Error),
+    Store(#[from] store::Error),
+}
+
+/// Gives the partitions that now have a position. One whose leader is away gets its own later, and delays no other.
+pub async fn place(store: &Store, queue: &Queue, state: &TopicState) -> Result<BTreeSet<Partition>, Error> {
+    let (first_partitions, stored) = store.placed(queue.name()).await?;
+    let complete = stored.into_iter().filter(|(_, has_id)| *has_id || state.topic_id.is_none());
+    let mut placed: BTreeSet<_> = complete.map(|(partition, _)| partition).collect();
+    let unplaced = (0..state.partitions()).filter(|partition| !placed.contains(partition));
+    let (partitions, watermarks): (Vec<_>, Vec<_>) =
+        unplaced.filter_map(|partition| Some((partition, state.watermarks(partition)?))).unzip();
+    if partitions.is_empty() {
+        return Ok(placed);
+    }
     let commits = queue.topic.committed(&partitions).await?;
     let by_time = match queue.settings.start {
-        Start::Time(time) if first_partitions.is_none() => queue.topic.offsets_at(&partitions, time).await?,
+        Start::Time(time) => queue.topic.offsets_at(&partitions, time).await?,
         _ => Vec::new(),
     };
-    let start = |(index, (marks, commit)): (usize, (&crate::kafka::Watermarks, Option<crate::kafka::Commit>))| {
-        match (commit, &queue.settings.start) {
+    let start = |(index, partition): (usize, &Partition)| {
+        let start = match (&commits[index], &queue.settings.start) {
             (Some(commit), _) => commit.offset,
             // Everything in an added partition came after the queue's start, so what is gone from it counts as lost.
-            (None, _) if first_partitions.is_some() => 0,
-            (None, Start::Earliest) => marks.start,
-            (None, Start::Latest) => marks.end,
+            (None, _) if first_partitions.is_some_and(|count| *partition >= count) => 0,
+            (None, Start::Earliest) => watermarks[index].start,
+            (None, Start::Latest) => watermarks[index].end,
             (None, Start::Time(_)) => by_time[index],
-            (None, Start::Offsets(offsets)) => offsets.get(&partitions[index]).copied().unwrap_or(marks.start),
-        }
+            (None, Start::Offsets(offsets)) => offsets.get(partition).copied().unwrap_or(watermarks[index].start),
+        };
+        (*partition, start)
     };
-    let starts: Vec<_> = topic_state.watermarks.iter().zip(commits).enumerate().map(start).collect();
-    Ok(node.store.place(queue.name(), topic_state.topic_id.as_deref(), &starts).await?)
+    let starts: Vec<_> = partitions.iter().enumerate().map(start).collect();
+    let topic =
+        Placement { fingerprint: &queue.fingerprint, id: state.topic_id.as_deref(), partitions: state.partitions() };
+    if store.place(queue.name(), &topic, &starts).await? {
+        placed.extend(partitions);
+    }
+    Ok(placed)
 }

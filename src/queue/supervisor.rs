@@ -3,88 +3,179 @@
 use std::{
     collections::{BTreeSet, HashMap},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
+use futures_util::future::{BoxFuture, OptionFuture};
 use tokio::{
-    task::{Id, JoinSet},
-    time::{Instant, sleep},
+    task::{Id, JoinError, JoinSet},
+    time::sleep,
 };
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tokio_util::sync::CancellationToken;
 
+use super::{
+    fault::Fault,
+    membership::Membership,
+    memory::Counted,
+    partition::{handle::PartitionHandle, owner},
+    placement,
+    resources::Resources,
+    state::{InStore, Queue},
+    topic_state::TopicState,
+};
 use crate::{
-    kafka::Member,
     model::{Partition, Timestamp},
-    node::Node,
-    queue::Queue,
-    queue::partition::handle,
-    queue::partition::handle::PartitionHandle,
-    queue::placement,
+    store::Registration,
+    tasks,
 };
 
-const SURVEY_EVERY: Duration = Duration::from_secs(1);
-/// How long a single run waits for its partitions.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+/// How long a single run waits for its partitions, and for a topic that cannot be read.
 const ONCE_JOIN_LIMIT: Duration = Duration::from_secs(30);
+const ONCE_FAULT_LIMIT: Duration = Duration::from_secs(3);
+/// How long a queue that another node has changed may go unworked, before this node's settings are put back.
+const SUPERSEDED_PATIENCE: Duration = Duration::from_secs(30);
+
+type Placing = BoxFuture<'static, Result<BTreeSet<Partition>, placement::Error>>;
 
 struct Supervisor {
-    node: Arc<Node>,
+    resources: Arc<Resources>,
     queue: Arc<Queue>,
+    membership: Membership,
+    counted: Counted,
+    /// The partitions that have a position.
+    placed: BTreeSet<Partition>,
+    placing: Option<Placing>,
+    place_after: Instant,
+    /// Since when no node has worked a queue that another node has changed.
+    abandoned_since: Option<Instant>,
     tasks: JoinSet<()>,
     running: HashMap<Id, Partition>,
     /// With `once`, the partitions that have had their run.
     done: BTreeSet<Partition>,
 }
 
-/// Fails only with `once`, if the queue could not run.
-pub async fn supervise(node: Arc<Node>, queue: Arc<Queue>, stop: CancellationToken) -> Result<(), String> {
-    let active = queue.settings.any_active();
-    if node.once && !active {
+/// Works the queue until `stop`, then lets the tries under way finish and saves. Fails only with `once`, if the queue
+/// could not run.
+pub async fn supervise(resources: Arc<Resources>, queue: Arc<Queue>, stop: CancellationToken) -> Result<(), String> {
+    if !queue.settings.any_active() {
         return Ok(());
     }
-    let (sender, mut watched) = tokio::sync::watch::channel(Watch::default());
-    let watcher = AbortOnDropHandle::new(tokio::spawn(watch_topic(node.clone(), queue.clone(), sender)));
-    let mut assignment = queue.assignment.subscribe();
-    let mut supervisor =
-        Supervisor { node, queue, tasks: JoinSet::new(), running: HashMap::new(), done: BTreeSet::new() };
-    let (mut member, began) = (None, Instant::now());
-
-    let result = loop {
-        let watch = watched.borrow_and_update().clone();
-        if member.is_none() && watch.placed {
-            match supervisor.join() {
-                Ok(joined) => member = Some(joined),
-                Err(error) => break Err(format!("queue {}: cannot start a thread: {error}", supervisor.queue.name())),
-            }
-        }
-        let assigned = assignment.borrow_and_update().partitions.clone();
-        supervisor.reconcile(&assigned, &watch.orphans);
-        if let Some(result) = supervisor.ran_once(began) {
-            break result;
-        }
-        tokio::select! {
-            () = stop.cancelled() => break Ok(()),
-            _ = assignment.changed() => {}
-            Ok(()) = watched.changed() => {}
-            Some(ended) = supervisor.tasks.join_next_with_id() => supervisor.ended(ended).await,
-        }
-    };
-
-    supervisor.reconcile(&BTreeSet::new(), &BTreeSet::new());
-    while let Some(ended) = supervisor.tasks.join_next_with_id().await {
-        supervisor.ended(ended).await;
-    }
-    drop(watcher);
-    if let Some(member) = member {
-        member.leave().await;
-    }
-    result
+    tasks::complete("queue", || {
+        // After a panic, the instances have gone with their supervisor.
+        queue.handles.lock().clear();
+        let supervisor = Supervisor {
+            counted: Counted::new(&resources.memory),
+            resources: resources.clone(),
+            queue: queue.clone(),
+            membership: Membership::default(),
+            placed: BTreeSet::new(),
+            placing: None,
+            place_after: Instant::now(),
+            abandoned_since: None,
+            tasks: JoinSet::new(),
+            running: HashMap::new(),
+            done: BTreeSet::new(),
+        };
+        supervisor.run(&stop)
+    })
+    .await
 }
 
 impl Supervisor {
-    fn join(&self) -> std::io::Result<Member> {
-        let (Queue { provider, settings, mirror, assignment, .. }, store) = (&*self.queue, &self.node.store);
-        let group = (&*settings.topic, &*settings.group_id);
-        Member::join(provider, group, (store.id(), !store.is_shared()), mirror.clone(), assignment.clone())
+    async fn run(mut self, stop: &CancellationToken) -> Result<(), String> {
+        let (mut topic_news, mut store_news) = (self.queue.watched.subscribe(), self.queue.in_store.subscribe());
+        let began = Instant::now();
+        let result = loop {
+            let (topic, stored) = (topic_news.borrow_and_update().clone(), store_news.borrow_and_update().clone());
+            let is_settled = if stored.superseded_by.is_some() {
+                self.stand_down(&stored).await;
+                false
+            } else {
+                self.work(&topic, &stored)
+            };
+            if let Some(result) = self.ran_once(&topic, began) {
+                break result;
+            }
+            tokio::select! {
+                () = stop.cancelled() => break Ok(()),
+                _ = topic_news.changed() => {}
+                _ = store_news.changed() => {}
+                () = self.membership.changed() => {}
+                Some(placed) = OptionFuture::from(self.placing.as_mut()) => self.note_placed(placed),
+                Some(ended) = self.tasks.join_next_with_id() => self.ended(ended),
+                () = sleep(LOOK_AGAIN), if !is_settled || self.resources.once => {}
+            }
+        };
+        self.let_go().await;
+        result
+    }
+
+    /// True if only news can change what should run.
+    fn work(&mut self, topic: &Arc<TopicState>, stored: &InStore) -> bool {
+        self.abandoned_since = None;
+        self.counted.set(topic.partitions() as u64);
+        let mut unplaced = (0..topic.partitions()).filter(|partition| !self.placed.contains(partition)).peekable();
+        let is_placed = unplaced.peek().is_none();
+        // The store may have positions even for partitions that have no leader, and their parked rows can be sent.
+        let is_due = unplaced.any(|partition| {
+            topic.watermarks(partition).is_some()
+                || (self.placed.is_empty() && topic.is_sound() && topic.fault_of(partition).is_some())
+        });
+        if is_due && self.placing.is_none() && Instant::now() >= self.place_after {
+            let (store, queue, topic) = (self.resources.store.clone(), self.queue.clone(), topic.clone());
+            self.placing = Some(Box::pin(async move { placement::place(&store, &queue, &topic).await }));
+        }
+        let mut assigned = BTreeSet::new();
+        if !self.placed.is_empty() {
+            assigned = self.membership.update(&self.queue, &self.resources.store, topic, stored) & &self.placed;
+        }
+        // Parked rows that Kafka cannot give to anyone.
+        let assignable = if topic.is_sound() { topic.partitions() } else { 0 };
+        let orphans = stored.with_open_rows.range(assignable..).copied();
+        self.reconcile(&assigned, &orphans.filter(|_| topic.is_known() && !self.resources.once).collect());
+        is_placed && self.membership.is_settled(stored)
+    }
+
+    fn note_placed(&mut self, placed: Result<BTreeSet<Partition>, placement::Error>) {
+        self.placing = None;
+        let (before, mut in_group) = (self.placed.len(), self.queue.in_group.lock());
+        match placed {
+            Ok(placed) => (self.placed, in_group.fault) = (placed, None),
+            Err(placement::Error::Kafka(error)) => in_group.fault = Some(Fault::after(in_group.fault.as_ref(), error)),
+            Err(placement::Error::Store(error)) => tracing::debug!(queue = %self.queue.name(), "no positions: {error}"),
+        }
+        if self.placed.len() <= before {
+            self.place_after = Instant::now() + LOOK_AGAIN / 2;
+        }
+    }
+
+    /// Leaves the queue to the nodes that have its new topic or ordering, for as long as there are any.
+    async fn stand_down(&mut self, stored: &InStore) {
+        let (queue, now) = (self.queue.clone(), Instant::now());
+        if !std::mem::take(&mut self.placed).is_empty() {
+            let advice = "this node leaves the queue to that one until it has the same configuration";
+            tracing::warn!(queue = %queue.name(), "another node has changed the queue's topic or ordering; {advice}");
+        }
+        self.placing = None;
+        self.let_go().await;
+        if stored.has_owners || self.resources.store.is_in_doubt() {
+            self.abandoned_since = None;
+        } else if now >= *self.abandoned_since.get_or_insert(now) + SUPERSEDED_PATIENCE {
+            self.abandoned_since = None;
+            let own = Registration { new: [(queue.name().clone(), (*queue.fingerprint).clone())].into(), kept: None };
+            if self.resources.store.register(&own).await.is_ok_and(|conflicts| conflicts.is_empty()) {
+                tracing::warn!(queue = %queue.name(), "no node works the queue as it was changed, so this one takes it back");
+            }
+        }
+    }
+
+    async fn let_go(&mut self) {
+        self.reconcile(&BTreeSet::new(), &BTreeSet::new());
+        while let Some(ended) = self.tasks.join_next_with_id().await {
+            self.ended(ended);
+        }
+        self.membership.leave(&self.queue).await;
     }
 
     fn reconcile(&mut self, assigned: &BTreeSet<Partition>, orphans: &BTreeSet<Partition>) {
@@ -100,67 +191,40 @@ impl Supervisor {
             // One that is still stopping is started again once it has ended.
             handles.entry(partition).or_insert_with(|| {
                 let handle = PartitionHandle::new(assigned.contains(&partition));
-                let task = handle::run(self.node.clone(), self.queue.clone(), partition, handle.clone());
+                let task = owner::run(self.resources.clone(), self.queue.clone(), partition, handle.clone());
                 self.running.insert(self.tasks.spawn(task).id(), partition);
                 handle
             });
         }
     }
 
-    async fn ended(&mut self, ended: Result<(Id, ()), tokio::task::JoinError>) {
-        let id = ended.as_ref().map_or_else(tokio::task::JoinError::id, |(id, ())| *id);
-        let Some(partition) = self.running.remove(&id) else { return };
-        let handle = self.queue.handles.lock().remove(&partition);
-        if let Err(error) = ended {
-            tracing::error!(instance = %self.queue.name().instance(partition), "it stopped, and starts again: {error}");
-            sleep(Duration::from_secs(1)).await;
-        } else if self.node.once && handle.is_some_and(|handle| !handle.is_stopping()) {
-            self.done.insert(partition);
+    /// Takes in every instance that has ended by now.
+    fn ended(&mut self, first: Result<(Id, ()), JoinError>) {
+        for ended in std::iter::once(first).chain(std::iter::from_fn(|| self.tasks.try_join_next_with_id())) {
+            let id = ended.map_or_else(|error| error.id(), |(id, ())| id);
+            let Some(partition) = self.running.remove(&id) else { continue };
+            let handle = self.queue.handles.lock().remove(&partition);
+            if self.resources.once && handle.is_some_and(|handle| !handle.is_stopping()) {
+                self.done.insert(partition);
+            }
         }
     }
 
-    fn ran_once(&self, began: Instant) -> Option<Result<(), String>> {
-        if !self.node.once || !self.tasks.is_empty() {
+    fn ran_once(&self, topic: &TopicState, began: Instant) -> Option<Result<(), String>> {
+        if !self.resources.once || !self.tasks.is_empty() || self.placing.is_some() {
             return None;
         }
-        let (assignment, topic_state) = (self.queue.assignment.borrow(), self.queue.topic_state());
-        let lasting = |(_, since): &(String, Timestamp)| Timestamp::now().since(*since) >= 3 * SURVEY_EVERY;
-        let cause = match topic_state.error.clone().filter(lasting) {
-            _ if assignment.joined && topic_state.error.is_none() => return Some(Ok(())),
-            Some((error, _)) => error,
-            None if began.elapsed() < ONCE_JOIN_LIMIT => return None,
-            None => assignment.error.as_ref().map_or("its consumer group did not answer".into(), ToString::to_string),
+        let in_group = self.queue.in_group.lock();
+        let is_all_done = in_group.joined && in_group.assigned.is_subset(&self.done);
+        let lasting = |fault: &&Fault| Timestamp::now().since(fault.since) >= ONCE_FAULT_LIMIT;
+        let cause = match topic.first_fault().filter(lasting) {
+            _ if is_all_done && topic.fault.is_none() => return Some(Ok(())),
+            Some(fault) if topic.fault.is_some() || in_group.joined => fault.error.to_string(),
+            _ if began.elapsed() < ONCE_JOIN_LIMIT => return None,
+            fault => fault
+                .or(in_group.fault.as_ref())
+                .map_or("its consumer group did not answer".into(), |fault| fault.error.to_string()),
         };
         Some(Err(format!("queue {} could not run: {cause}", self.queue.name())))
-    }
-}
-
-#[derive(Clone, Default)]
-struct Watch {
-    /// Every partition has a cursor, so the group can be joined.
-    placed: bool,
-    /// Partitions with parked rows that Kafka cannot give to anyone.
-    orphans: BTreeSet<Partition>,
-}
-
-/// Surveys the topic for as long as the queue runs, and gives new partitions their cursors.
-async fn watch_topic(node: Arc<Node>, queue: Arc<Queue>, watch: tokio::sync::watch::Sender<Watch>) {
-    let mut placed = 0;
-    loop {
-        let topic_state = queue.monitor.fresh().await;
-        if queue.settings.any_active() {
-            if topic_state.is_sound() && topic_state.partitions() > placed {
-                match placement::place(&node, &queue, &topic_state).await {
-                    Ok(()) => placed = topic_state.partitions(),
-                    Err(error) => queue.assignment.send_modify(|assignment| assignment.error = error.downcast().ok()),
-                }
-            }
-            queue.topic.set_prefetch(node.memory_share().0);
-            let unassignable = if topic_state.is_sound() && placed > 0 { topic_state.partitions() } else { 0 };
-            let parked = node.store.partitions_with_open_rows(queue.name()).await.unwrap_or_default();
-            let orphans = parked.into_iter().filter(|partition| *partition >= unassignable && !node.once).collect();
-            watch.send_replace(Watch { placed: placed > 0, orphans });
-        }
-        sleep(SURVEY_EVERY).await;
     }
 }

@@ -1,154 +1,89 @@
-//! What Kafka last said about a queue's topic. Callers that ask at the same time share one round of requests.
+//! Asks a provider about the topics of all its queues, in a few requests: one for what they are, and two to each leader.
 
 use std::{
     collections::HashMap,
-    sync::{Arc, OnceLock},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use parking_lot::Mutex;
+use futures_util::{
+    StreamExt as _,
+    future::{join, join_all},
+    stream::FuturesUnordered,
+};
+use indexmap::IndexMap;
+use tokio::time::{MissedTickBehavior, interval};
 
+use super::{state::Queue, topic_state::WatchedTopic};
 use crate::{
-    config,
-    kafka::{self, Topic, Watermarks},
-    model::{LogDebouncer, Partition, Timestamp, roughly},
+    kafka::{Leader, Provider},
+    model::{Partition, ProviderName},
 };
 
-const RETENTION_REFRESH: Duration = Duration::from_secs(10);
+const SURVEY_EVERY: Duration = Duration::from_secs(1);
 
-/// After a failure it keeps what was known before.
-#[derive(Clone, Debug, Default)]
-pub struct TopicState {
-    pub topic_id: Option<String>,
-    /// One for each partition; empty until Kafka first answers.
-    pub watermarks: Vec<Watermarks>,
-    pub retention: Option<Duration>,
-    pub warning: Option<String>,
-    /// Why the latest round failed, and since when they have.
-    pub error: Option<(String, Timestamp)>,
-    /// Since when it has been readable with this many partitions.
-    pub steady_since: Timestamp,
-}
+/// Each topic, with the queues that read it.
+type Topics<'a> = IndexMap<&'a str, Vec<&'a WatchedTopic>>;
 
-impl TopicState {
-    pub fn partitions(&self) -> Partition {
-        self.watermarks.len() as Partition
-    }
-
-    pub fn of(&self, partition: Partition) -> Option<Watermarks> {
-        self.watermarks.get(usize::try_from(partition).ok()?).copied()
-    }
-
-    pub fn is_sound(&self) -> bool {
-        self.error.is_none() && !self.watermarks.is_empty()
-    }
-}
-
-pub struct TopicMonitor {
-    queue: Arc<config::Queue>,
-    topic: Topic,
-    first: OnceLock<TopicState>,
-    latest: Mutex<Arc<TopicState>>,
-    round: tokio::sync::Mutex<Round>,
-}
-
-#[derive(Default)]
-struct Round {
-    began: Option<Instant>,
-    retention_read: Option<Instant>,
-    fault: LogDebouncer,
-}
-
-impl TopicMonitor {
-    pub fn new(queue: &Arc<config::Queue>, topic: &Topic) -> Self {
-        Self {
-            queue: queue.clone(),
-            topic: topic.clone(),
-            first: OnceLock::new(),
-            latest: Mutex::default(),
-            round: tokio::sync::Mutex::default(),
+/// A survey that waits for a silent broker does not keep the next from starting.
+pub async fn watch_topics(queues: &[Arc<Queue>]) {
+    let (mut ticks, mut surveys) = (interval(SURVEY_EVERY), FuturesUnordered::new());
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        tokio::select! {
+            _ = ticks.tick() => surveys.push(survey(queues)),
+            Some(()) = surveys.next() => {}
         }
     }
+}
 
-    /// The first that succeeded.
-    pub fn first(&self) -> Option<&TopicState> {
-        self.first.get()
+/// Each answer reaches its queue as it comes.
+pub async fn survey(queues: &[Arc<Queue>]) {
+    let mut providers = HashMap::<&ProviderName, (&Provider, Topics)>::new();
+    for queue in queues {
+        let (_, topics) = providers.entry(&queue.settings.provider).or_insert((&queue.provider, Topics::new()));
+        topics.entry(&queue.settings.topic).or_default().push(&queue.watched);
     }
+    join_all(providers.values().map(|(provider, topics)| survey_provider(provider, topics))).await;
+}
 
-    pub fn latest(&self) -> Arc<TopicState> {
-        self.latest.lock().clone()
-    }
-
-    /// A survey that began after this call did.
-    pub async fn fresh(&self) -> Arc<TopicState> {
-        let asked = Instant::now();
-        let mut round = self.round.lock().await;
-        if round.began.is_none_or(|began| began < asked) {
-            let began = Instant::now();
-            let mut topic_state = TopicState::clone(&self.latest());
-            let queue = &self.queue.name;
-            match self.ask(&mut topic_state, &mut round).await {
-                Ok(()) => {
-                    if topic_state.error.take().is_some() || topic_state.partitions() != self.latest().partitions() {
-                        topic_state.steady_since = Timestamp::now();
-                    }
-                    self.first.get_or_init(|| topic_state.clone());
-                    if let Some(lasted) = round.fault.succeeded(Instant::now()) {
-                        tracing::info!(%queue, "the topic can be read again after {}", roughly(lasted));
-                    }
-                }
-                Err(error) => {
-                    if round.fault.failed(Instant::now()) {
-                        tracing::error!(%queue, "{error}");
-                    }
-                    topic_state.error =
-                        Some((error.to_string(), topic_state.error.map_or_else(Timestamp::now, |(_, since)| since)));
-                }
-            }
-            *self.latest.lock() = Arc::new(topic_state);
-            round.began = Some(began);
+async fn survey_provider(provider: &Provider, topics: &Topics<'_>) {
+    let (asked, names) = (Instant::now(), Vec::from_iter(topics.keys().copied()));
+    let described = provider.describe(&names).await.unwrap_or_else(|error| vec![Err(error); names.len()]);
+    let mut led = HashMap::<&Leader, Vec<(&str, Partition)>>::new();
+    for ((name, watchers), answer) in topics.iter().zip(&described) {
+        watchers.iter().for_each(|watched| watched.described(asked, answer));
+        for (leader, partition) in answer.iter().flat_map(|description| &description.leaders).zip(0..) {
+            leader.iter().for_each(|leader| led.entry(leader).or_default().push((name, partition)));
         }
-        self.latest()
     }
+    let requests = led.iter().map(|(leader, places)| measure(provider, topics, asked, leader, places));
+    join(join_all(requests), read_retention(provider, topics)).await;
+    topics.values().flatten().for_each(|watched| watched.log_faults());
+}
 
-    async fn ask(&self, topic_state: &mut TopicState, round: &mut Round) -> kafka::Result<()> {
-        let description = self.topic.describe().await?;
-        topic_state.watermarks = self.topic.watermarks(&(0..description.partitions).collect::<Vec<_>>()).await?;
-        topic_state.topic_id = description.id;
-        if self.queue.retention.is_some() {
-            topic_state.retention = self.queue.retention;
-        } else if round.retention_read.is_none_or(|read| read.elapsed() >= RETENTION_REFRESH) {
-            let warning = match self.topic.config().await {
-                Ok(config) => {
-                    let (retention, warning) = retention(&config);
-                    topic_state.retention = retention;
-                    warning
-                }
-                Err(error) => Some(format!(
-                    "the topic's retention cannot be read ({error}); set the queue's retention, so that a backlog is \
-                     rescued before Kafka discards it"
-                )),
-            };
-            if let Some(warning) = warning.as_ref().filter(|_| topic_state.warning.is_none()) {
-                tracing::warn!(queue = %self.queue.name, "{warning}");
-            }
-            (topic_state.warning, round.retention_read) = (warning, Some(Instant::now()));
-        }
-        Ok(())
+/// `places` are in the order of their topics.
+async fn measure(
+    provider: &Provider,
+    topics: &Topics<'_>,
+    asked: Instant,
+    leader: &Leader,
+    places: &[(&str, Partition)],
+) {
+    let answers = provider.watermarks(leader, places).await;
+    let mut answers = answers.iter();
+    for of_topic in places.chunk_by(|a, b| a.0 == b.0) {
+        let answers: Vec<_> = of_topic.iter().map(|(_, partition)| *partition).zip(&mut answers).collect();
+        topics[of_topic[0].0].iter().for_each(|watched| watched.measured(asked, &answers));
     }
 }
 
-/// How long a topic with these settings keeps a record, and what could remove one sooner.
-fn retention(config: &HashMap<String, String>) -> (Option<Duration>, Option<String>) {
-    if config.get("cleanup.policy").is_some_and(|policy| !policy.contains("delete")) {
-        return (None, None);
+async fn read_retention(provider: &Provider, topics: &Topics<'_>) {
+    let due = topics.iter().filter(|(_, watchers)| watchers.iter().any(|watched| watched.is_retention_due()));
+    let names: Vec<_> = due.map(|(name, _)| *name).collect();
+    let configs = provider.configs(&names).await.unwrap_or_else(|error| vec![Err(error); names.len()]);
+    for (name, config) in names.iter().zip(&configs) {
+        let unset = topics[name].iter().filter(|watched| watched.settings.retention.is_none());
+        unset.for_each(|watched| watched.configured(config));
     }
-    // Kafka writes "no limit" as -1.
-    let limit = |name: &str| config.get(name).and_then(|value| value.parse::<u64>().ok());
-    let by_size = limit("retention.bytes").map(|bytes| {
-        format!(
-            "the topic keeps {bytes} bytes a partition (retention.bytes); a larger backlog is lost before any rescue"
-        )
-    });
-    (limit("retention.ms").map(Duration::from_millis), by_size)
 }

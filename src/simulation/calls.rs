@@ -1,15 +1,22 @@
 //! The store's operations as values, so that one history can be played on the simulation's store and on a real one.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use bytes::Bytes;
 
 use crate::{
     model::{
-        Action, Actor, Checkpoint, EndpointName, Filter, Offset, OutcomeKind, Ownership, ParkedId, Partition,
+        Action, Actor, Checkpoint, EndpointName, Epoch, Filter, Offset, OutcomeKind, Ownership, ParkedId, Partition,
         QueueName, Record, Saved, Status, Timestamp, Try,
     },
-    store::{Acted, Audit, Detail, HoldNext, Search, Seek, Store, Submission},
+    store::{
+        Acted, Audit, Bid, Detail, Fingerprint, HoldNext, Registration, Search, Seek, Store, Submission,
+        testing::{bid, fingerprint},
+    },
 };
 
 pub const LEASE: Duration = Duration::from_secs(3);
@@ -21,8 +28,15 @@ pub fn endpoints() -> Vec<EndpointName> {
 /// A running Siding. A restart makes another.
 pub type Process = u32;
 
+/// Stands for a queue's `order_by`. Each gives the same key another lane.
+pub type Ordering = u8;
+
 #[derive(Clone, Debug)]
 pub enum Call {
+    /// The process's later calls carry this ordering, whether or not the store agrees.
+    Register(Process, Ordering),
+    Renew(Process),
+    Disown(Process, Partition, Epoch),
     Acquire(Process, Partition),
     /// With the rows among its settlements that used a try.
     Save(Process, Partition, Box<Checkpoint>, Vec<ParkedId>),
@@ -37,6 +51,8 @@ pub enum Call {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Answer {
+    Registered(bool),
+    Renewed(BTreeMap<Partition, Epoch>),
     Acquired(Option<Box<Ownership>>),
     Saved(Option<Saved>),
     Acted(Acted),
@@ -53,12 +69,13 @@ pub struct Real {
     store: Store,
     queue: QueueName,
     processes: HashMap<Process, Store>,
+    fingerprints: HashMap<Process, Fingerprint>,
 }
 
 impl Real {
     pub async fn new(store: Store, partitions: usize) -> Self {
         let queue = store.placed_queue(partitions).await;
-        Self { store, queue, processes: HashMap::new() }
+        Self { store, queue, processes: HashMap::new(), fingerprints: HashMap::new() }
     }
 
     /// The error groups from the kept counts, and from the rows themselves.
@@ -74,14 +91,33 @@ impl Real {
         self.processes.entry(process).or_insert_with(|| self.store.another_process(LEASE)).clone()
     }
 
+    fn fingerprint(&self, process: Process) -> Arc<Fingerprint> {
+        self.fingerprints.get(&process).cloned().unwrap_or_else(|| fingerprint("")).into()
+    }
+
     pub async fn call(&mut self, now: Timestamp, call: Call) -> Answer {
         self.store.set_clock(now);
         let (store, queue, actor) = (self.store.clone(), self.queue.clone(), Actor { name: "test".into(), note: None });
         let payload = Bytes::from(vec![b'x'; SIZE as usize]);
         match call {
+            Call::Register(process, ordering) => {
+                let own = fingerprint(&"x".repeat(ordering.into()));
+                self.fingerprints.insert(process, own.clone());
+                let conflicts = store.register(&Registration { new: [(queue, own)].into(), kept: None }).await;
+                Answer::Registered(conflicts.unwrap().is_empty())
+            }
+            Call::Renew(process) => {
+                let owned = self.process(process).renew("", &mut false).await.unwrap().partitions();
+                Answer::Renewed(owned.into_iter().map(|(instance, (epoch, _))| (instance.partition, epoch)).collect())
+            }
+            Call::Disown(process, partition, epoch) => {
+                self.process(process).disown(&[(queue.instance(partition), epoch)]).await.unwrap();
+                Answer::Done
+            }
             Call::Acquire(process, partition) => {
-                let instance = queue.instance(partition);
-                let acquired = self.process(process).acquire(&instance, &endpoints(), Duration::ZERO).await.unwrap();
+                let bid =
+                    Bid { fingerprint: self.fingerprint(process), ..bid(queue.instance(partition), &endpoints()) };
+                let acquired = self.process(process).acquire(bid.into()).await.unwrap();
                 Answer::Acquired(acquired.map(|acquired| acquired.ownership.into()))
             }
             Call::Save(process, partition, checkpoint, tried) => {
@@ -100,6 +136,7 @@ impl Real {
                 };
                 let submission = Submission {
                     instance: queue.instance(partition),
+                    fingerprint: self.fingerprint(process),
                     details: details.collect(),
                     checkpoint: *checkpoint,
                     tries: tried.into_iter().map(|id| (id, vec![attempt.clone()])).collect(),

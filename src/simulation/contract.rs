@@ -130,6 +130,34 @@ async fn a_live_lease_keeps_others_out_and_a_takeover_fences_the_former_owner() 
 }
 
 #[tokio::test]
+async fn a_renewal_keeps_others_out_until_the_partition_is_disowned() {
+    let mut stores = Stores::new(1).await;
+    let epoch = stores.acquire(1).await.unwrap().epoch;
+    stores.now = stores.now + LEASE;
+    assert_eq!(stores.call(Call::Renew(1)).await, Answer::Renewed([(0, epoch)].into()));
+    assert_eq!(stores.acquire(2).await, None);
+    stores.call(Call::Disown(1, 0, epoch)).await;
+    assert!(!stores.acquire(2).await.unwrap().clean);
+    assert_eq!(stores.call(Call::Renew(1)).await, Answer::Renewed([].into()));
+}
+
+#[tokio::test]
+async fn a_process_with_a_former_ordering_can_neither_park_nor_take_a_partition() {
+    let mut stores = Stores::new(1).await;
+    stores.acquire(1).await.unwrap();
+    assert_eq!(stores.call(Call::Register(2, 1)).await, Answer::Registered(true));
+    stores.save(|checkpoint| checkpoint.cursor = Cursor::at(5)).await;
+    let parks = stores.checkpoint(|checkpoint| checkpoint.parks = vec![park(10, Status::Hold)]);
+    assert_eq!(stores.call(parks).await, Answer::Saved(None));
+    assert_eq!(stores.acquire(1).await, None);
+
+    stores.now = stores.now + LEASE;
+    stores.acquire(2).await.unwrap();
+    stores.save(|checkpoint| checkpoint.parks = vec![park(10, Status::Hold)]).await;
+    assert_eq!(stores.call(Call::Register(3, 0)).await, Answer::Registered(false));
+}
+
+#[tokio::test]
 async fn only_the_head_of_a_lane_is_claimed_and_its_delivery_hands_over_the_next() {
     let mut stores = Stores::with_lane(Status::Retry).await;
     assert_eq!(stores.claim(Vec::new()).await, [10]);

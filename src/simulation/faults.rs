@@ -11,6 +11,8 @@ pub enum Fault {
     Crash,
     Restart,
     Rebalance,
+    /// A restart with another `order_by`, while the other nodes keep theirs for a time.
+    Reconfiguration,
     /// SIGSTOP: Kafka gives its partitions away, and it wakes still believing in them.
     Freeze,
     /// It loses Kafka's news, but keeps working.
@@ -24,10 +26,11 @@ pub enum Fault {
 }
 
 impl Fault {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Crash,
         Self::Restart,
         Self::Rebalance,
+        Self::Reconfiguration,
         Self::Freeze,
         Self::Deafness,
         Self::DatabaseCut,
@@ -57,6 +60,10 @@ impl World {
             }
             Fault::Crash | Fault::Rebalance => {}
             Fault::Restart => node.stopping = true,
+            Fault::Reconfiguration => {
+                let node = &mut self.nodes[self.rng.usize(..self.scenario.nodes)];
+                (node.stopping, node.next_ordering) = (true, Some(self.store.ordering + 1));
+            }
             Fault::Freeze => (node.frozen_until, node.deaf_until) = (until, until + 1000),
             Fault::Deafness => node.deaf_until = until,
             Fault::DatabaseCut => node.cut_until = until,

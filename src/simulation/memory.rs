@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::calls::{Answer, Call, LEASE, Process, SIZE, endpoints};
+use super::calls::{Answer, Call, LEASE, Ordering, Process, SIZE, endpoints};
 use crate::{
     model::{
         Action, Checkpoint, Claimed, Controls, Cursor, Due, Epoch, Lane, Offset, OwnerState, Ownership, ParkedId,
@@ -10,6 +10,9 @@ use crate::{
     },
     store::{Acted, HoldNext, Refusal},
 };
+
+/// The owner of a partition that its process has disowned.
+const NOBODY: Process = 0;
 
 #[derive(Debug, Default)]
 pub struct CursorRow {
@@ -54,6 +57,10 @@ pub struct Memory {
     pub rows: BTreeMap<ParkedId, Row>,
     /// Everything that was asked of it, and when.
     pub calls: Vec<(Timestamp, Call)>,
+    pub ordering: Ordering,
+    orderings: BTreeMap<Process, Ordering>,
+    /// When each process's lease ends.
+    leases: BTreeMap<Process, Timestamp>,
     last_id: i64,
 }
 
@@ -63,12 +70,34 @@ impl Memory {
             cursors: (0..partitions).map(|_| CursorRow::default()).collect(),
             rows: BTreeMap::new(),
             calls: Vec::new(),
+            ordering: 0,
+            orderings: BTreeMap::new(),
+            leases: BTreeMap::new(),
             last_id: 0,
         }
     }
 
     pub fn call(&mut self, now: Timestamp, call: Call) -> Answer {
         let answer = match &call {
+            Call::Register(process, ordering) => {
+                self.orderings.insert(*process, *ordering);
+                if self.open().next().is_none() {
+                    self.ordering = *ordering;
+                }
+                Answer::Registered(self.ordering == *ordering)
+            }
+            Call::Renew(process) => {
+                self.leases.insert(*process, now + LEASE);
+                let owned = self.cursors.iter().zip(0..).filter(|(row, _)| row.owner == Some(*process));
+                Answer::Renewed(owned.map(|(row, partition)| (partition, row.epoch)).collect())
+            }
+            Call::Disown(process, partition, epoch) => {
+                let row = &mut self.cursors[*partition as usize];
+                if (row.owner, row.epoch) == (Some(*process), *epoch) {
+                    row.owner = Some(NOBODY);
+                }
+                Answer::Done
+            }
             Call::Acquire(process, partition) => {
                 Answer::Acquired(self.acquire(now, *process, *partition).map(Box::new))
             }
@@ -89,7 +118,7 @@ impl Memory {
             Call::Seek(partition, to) => {
                 let row = self.touch(*partition);
                 (row.cursor, row.report, row.controls.hold_next) = (row.cursor.advanced_to(*to), None, None);
-                (row.memo.halt, row.memo.loss, row.memo.stuck) = (None, None, None);
+                row.memo.forget_position();
                 row.memo.instance.open.iter_mut().for_each(|run| run.end = None);
                 row.epoch.0 += 1;
                 Answer::Done
@@ -97,6 +126,10 @@ impl Memory {
         };
         self.calls.push((now, call));
         answer
+    }
+
+    pub fn agrees_with(&self, process: Process) -> bool {
+        self.orderings.get(&process).copied().unwrap_or(0) == self.ordering
     }
 
     fn touch(&mut self, partition: Partition) -> &mut CursorRow {
@@ -124,9 +157,10 @@ impl Memory {
 
     fn acquire(&mut self, now: Timestamp, process: Process, partition: Partition) -> Option<Ownership> {
         let lanes: BTreeSet<_> = self.open_in(partition).filter_map(|(_, row)| row.lane).collect();
-        let row = &mut self.cursors[partition as usize];
+        let (agrees, row) = (self.agrees_with(process), &mut self.cursors[partition as usize]);
         let clean = row.owner.is_none_or(|owner| owner == process);
-        if !clean && row.lease_until > now {
+        let renewed = row.owner.and_then(|owner| self.leases.get(&owner).copied());
+        if !agrees || (!clean && row.lease_until.max(renewed.unwrap_or_default()) > now) {
             return None;
         }
         (row.epoch.0, row.sequence, row.owner, row.lease_until) = (row.epoch.0 + 1, 0, Some(process), now + LEASE);
@@ -151,8 +185,9 @@ impl Memory {
         checkpoint: &Checkpoint,
         tried: &[ParkedId],
     ) -> Option<Saved> {
-        let row = &mut self.cursors[partition as usize];
-        if row.epoch != checkpoint.epoch || row.sequence > checkpoint.sequence {
+        let (agrees, row) = (self.agrees_with(process), &mut self.cursors[partition as usize]);
+        let parks_by_another_ordering = !agrees && !checkpoint.parks.is_empty() && row.sequence < checkpoint.sequence;
+        if row.epoch != checkpoint.epoch || row.sequence > checkpoint.sequence || parks_by_another_ordering {
             return None;
         }
         let replay = std::mem::replace(&mut row.sequence, checkpoint.sequence) == checkpoint.sequence;

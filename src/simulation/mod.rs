@@ -64,6 +64,11 @@ fn every_promise_holds_through_faults_and_everything_drains() {
         "hold-next",
         "run",
         "split",
+        "renewed",
+        "disowned",
+        "reordered",
+        "refused",
+        "parked by a former ordering",
     ] {
         assert!(seeds < 500 || seen.contains(case), "no seed reached: {case}");
     }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use super::{
-    calls::{Answer, Call, Process, SIZE, endpoints},
+    calls::{Answer, Call, Ordering, Process, SIZE, endpoints},
     promises::Key,
     scenario::{EPOCH, Message, Millis, TIMEOUT},
     target::Nature,
@@ -19,10 +19,11 @@ use super::{
 };
 use crate::{
     engine::{Action, Arrival, EndpointSlot, Engine, Gate, Slot},
-    model::{Now, Offset, OutcomeKind, ParkedId, Partition, Status, Timestamp},
+    model::{Lane, Mode, Now, Offset, OutcomeKind, ParkedId, Partition, Status, Timestamp},
 };
 
 const TICK: Millis = 400;
+const RENEW_EVERY: Millis = 1000;
 
 #[derive(Default)]
 pub struct Node {
@@ -38,6 +39,10 @@ pub struct Node {
     pub skew: i64,
     /// It exits once it has let go of everything.
     pub stopping: bool,
+    ordering: Ordering,
+    /// What its next start asks for, if not what the store has.
+    pub next_ordering: Option<Ordering>,
+    renew_at: Millis,
 }
 
 pub struct Owned {
@@ -88,8 +93,38 @@ impl World {
             hold_on_timeout: scenario.hold_on_timeout,
         };
         let routes = endpoints().into_iter().zip(0..scenario.routes).map(route).collect();
-        self.nodes[node] =
-            Node { process: Some(self.processes), routes, skew: self.nodes[node].skew, ..Node::default() };
+        let (process, before) = (self.processes, self.store.ordering);
+        let wanted = self.nodes[node].next_ordering.unwrap_or(before);
+        // An operator whose change is refused goes back to what was.
+        if self.call(Call::Register(process, wanted)) != Answer::Registered(true) {
+            self.note("refused", true);
+            self.call(Call::Register(process, before));
+        }
+        let (ordering, skew) = (self.store.ordering, self.nodes[node].skew);
+        self.note("reordered", ordering != before);
+        self.nodes[node] = Node { process: Some(process), routes, skew, ordering, ..Node::default() };
+    }
+
+    fn renew(&mut self, index: usize, process: Process) {
+        let (left_at, node) = (self.clock(index), &mut self.nodes[index]);
+        if self.now < node.renew_at.max(node.cut_until) {
+            return;
+        }
+        node.renew_at = self.now + RENEW_EVERY;
+        let delay = self.rng.u64(..if self.now < node.lossy_until { 4000 } else { 8 });
+        let Answer::Renewed(owned) = self.call(Call::Renew(process)) else { unreachable!() };
+        for (partition, epoch) in owned {
+            let node = &self.nodes[index];
+            if node.owned.contains_key(&partition) || node.believes.contains(&partition) {
+                self.after(
+                    delay,
+                    Event::Reply(Owner { node: index, process, partition, epoch }, Reply::Renewed(left_at)),
+                );
+            } else {
+                self.note("disowned", true);
+                self.call(Call::Disown(process, partition, epoch));
+            }
+        }
     }
 
     pub fn exit(&mut self, node: usize, away: Millis) {
@@ -101,6 +136,8 @@ impl World {
         self.after(TICK, Event::Tick(index));
         let (now, clock, node) = (self.now, self.clock(index), &mut self.nodes[index]);
         let Some(process) = node.process.filter(|_| now >= node.frozen_until) else { return };
+        // In time, the operator gives every node the same configuration.
+        node.stopping |= node.ordering != self.store.ordering && self.rng.u8(..12) == 0;
         if node.stopping && node.owned.is_empty() {
             return self.exit(index, 300);
         } else if node.stopping {
@@ -117,6 +154,7 @@ impl World {
         for (route, paused) in node.routes.iter().zip(self.paused_endpoints) {
             route.gate.lock().set_paused(paused);
         }
+        self.renew(index, process);
         for partition in 0..self.assigned.len() as Partition {
             let (end, start) = (self.end(partition), self.starts[partition as usize]);
             let (version, node) = (self.store.cursors[partition as usize].controls.version, &mut self.nodes[index]);
@@ -176,6 +214,10 @@ impl World {
         owned.woken.0.store(true, Relaxed);
         match reply {
             Reply::Timer(at) => drop(owned.timer.take_if(|armed| *armed == at)),
+            Reply::Renewed(left_at) => {
+                owned.engine.handle_renewal(left_at);
+                self.note("renewed", true);
+            }
             Reply::End(answered) => owned.engine.handle_run_end(answered.then_some(end)),
             Reply::SaveFailed(save) => self.after(1, Event::Commit(owner, save)),
             Reply::Saved(None) => owned.fenced = true,
@@ -231,6 +273,8 @@ impl World {
     fn read(&self, Owned { owner, engine, .. }: &mut Owned, clock: Now) -> bool {
         let (log, end, from) =
             (&self.scenario.logs[owner.partition as usize], self.end(owner.partition), engine.position());
+        let is_continuous = self.scenario.policy.mode == Mode::Continuous;
+        let shift = if is_continuous { 100 * i64::from(self.nodes[owner.node].ordering) } else { 0 };
         while engine.wants_records(clock) && engine.position() < end {
             engine.handle_start(self.starts[owner.partition as usize], clock);
             match log.iter().find(|message| (engine.position()..end).contains(&message.offset)) {
@@ -239,7 +283,7 @@ impl World {
                     let timestamp = Some(Timestamp(EPOCH.0 + message.produced as i64));
                     let arrival = Arrival {
                         offset: message.offset,
-                        lane: message.lane,
+                        lane: message.lane.map(|lane| Lane(lane.0 + shift)),
                         route: route(*message, 0),
                         size: SIZE,
                         memory: SIZE,
@@ -267,7 +311,7 @@ impl World {
                 Action::FindEnd => self.after(delay, Event::Reply(owner, Reply::End(delay > 1))),
                 Action::Save(checkpoint, losses) => {
                     let waits = checkpoint.parks.iter().any(|park| park.standing.status == Status::Waiting);
-                    self.note("rescue", waits && self.scenario.policy.mode == crate::model::Mode::Sequential);
+                    self.note("rescue", waits && self.scenario.policy.mode == Mode::Sequential);
                     for settlement in &checkpoint.settlements {
                         owned.rows.remove(&settlement.id);
                     }

@@ -79,6 +79,7 @@ impl Scenario {
             max_parked_bytes: pick(rng, &[60, 100_000, 100_000, 100_000]),
             partitions: partitions as u64,
             lease: LEASE,
+            former_lease: LEASE,
         };
         let (keys, trouble) = (rng.i64(1..6), pick(rng, &[0, 10, 10, 40]));
         let log = |rng: &mut Rng| {

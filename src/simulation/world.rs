@@ -13,7 +13,7 @@ use super::{
     scenario::{CALM, EPOCH, Message, Millis, Scenario},
     target::Health,
 };
-use crate::model::{Checkpoint, Epoch, Loss, Offset, ParkedId, Partition, Saved, Timestamp};
+use crate::model::{Checkpoint, Epoch, Loss, Now, Offset, ParkedId, Partition, Saved, Timestamp};
 
 /// Everything must have drained by then.
 const LIMIT: Millis = CALM + 600_000;
@@ -58,6 +58,8 @@ pub enum Reply {
     Outcome(Request),
     Saved(Option<Saved>),
     SaveFailed(Save),
+    /// With when the renewal left.
+    Renewed(Now),
     /// Whether Kafka said where the partition ends.
     End(bool),
 }
@@ -217,6 +219,13 @@ impl World {
         }
         let call = Call::Save(owner.process, owner.partition, save.checkpoint.clone(), save.tried.clone());
         let Answer::Saved(saved) = self.call(call) else { unreachable!() };
+        if saved.is_none()
+            && self.store.cursors[owner.partition as usize].epoch == owner.epoch
+            && !self.store.agrees_with(owner.process)
+        {
+            self.note("parked by a former ordering", true);
+            self.ledger.crashed(owner.partition);
+        }
         if saved.is_some() {
             for loss in &save.losses {
                 if loss.last >= self.starts[owner.partition as usize] {

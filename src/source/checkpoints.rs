@@ -17,7 +17,7 @@ use crate::{
         Checkpoint, Claim, Claimed, Cursor, Due, Epoch, OutcomeKind, Park, ParkedId, Settlement, Standing, Status,
         Timestamp, Try, millis,
     },
-    store::{Detail, Reply, Store, Stored, Submission},
+    store::{Detail, Fingerprint, Reply, Store, Stored, Submission},
 };
 
 /// How stale the count and the position in a file may be. A store with one node has a far longer lease.
@@ -106,6 +106,7 @@ fn submission(
     let (cursor, memo, report) = (Cursor::at(pending.taken), pending.memo.clone(), pending.report.clone());
     Submission {
         instance: session.runner.instance(),
+        fingerprint: Arc::new(Fingerprint::Source),
         checkpoint: Checkpoint { cursor, memo, report, ..checkpoint },
         details,
         tries,

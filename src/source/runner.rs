@@ -23,9 +23,10 @@ use super::{
 };
 use crate::{
     config::{Origin, Secrets, Settings, Source},
+    kafka::Provider,
     model::{Condition, Instance, Ownership, Report, Timestamp},
     processor::Processor,
-    store::Store,
+    store::{Acquired, Bid, Fingerprint, Store},
 };
 
 const ACQUIRE_EVERY: Duration = Duration::from_millis(500);
@@ -48,15 +49,19 @@ pub async fn probe(all: &Settings, settings: &Arc<Source>) -> Result<String, Str
     if let Origin::Directory(source) = &settings.origin {
         std::fs::read_dir(&source.directory).map_err(|error| format!("cannot list {}: {error}", settings.origin))?;
     }
-    TopicWriter::new(all, settings, None).map_err(|error| error.to_string())?.probe().await?;
+    let provider = all.providers.get(settings.destination.topic().0).ok_or("no such provider")?;
+    TopicWriter::new(all, settings, &Provider::new(provider, &all.secrets), None)
+        .map_err(|error| error.to_string())?
+        .probe()
+        .await?;
     Ok(format!("topic {} exists", settings.destination.topic().1))
 }
 
 impl Runner {
     /// `processor` is that of the queue that it writes to, if any.
     pub fn new(
-        all: &Settings,
-        settings: &Arc<Source>,
+        (all, settings): (&Settings, &Arc<Source>),
+        provider: &Provider,
         processor: Option<Arc<Processor>>,
         [sent, parked]: [Counter; 2],
         once: bool,
@@ -67,7 +72,7 @@ impl Runner {
             changed: Notify::new(),
             sent,
             parked,
-            writer: TopicWriter::new(all, settings, processor)?,
+            writer: TopicWriter::new(all, settings, provider, processor)?,
             secrets: all.secrets.clone(),
             once,
         })
@@ -87,11 +92,14 @@ impl Runner {
     /// Only a single run fails; otherwise a fault is reported and waited out.
     pub async fn run(&self, store: &Store, stop: &CancellationToken) -> Result<(), String> {
         let (source, began) = (&self.settings.name, Instant::now());
+        let fingerprint = Arc::new(Fingerprint::Source);
+        let bid =
+            Arc::new(Bid { instance: self.instance(), fingerprint, endpoints: [].into(), patience: Duration::ZERO });
         while self.settings.active && !stop.is_cancelled() {
             // The store reports its own faults.
-            if let Ok(Some(acquired)) = store.acquire(&self.instance(), &[], Duration::ZERO).await {
+            if let Ok(Some(acquired)) = store.acquire(bid.clone()).await {
                 tracing::info!(%source, epoch = acquired.ownership.epoch.0, "took the source");
-                match Box::pin(self.work(store, stop, acquired.ownership)).await {
+                match Box::pin(self.work(store, stop, acquired)).await {
                     Some(ended) => return ended.map_err(|reason| format!("source {source}: {reason}")),
                     None => tracing::info!(%source, "another node has taken the source"),
                 }
@@ -104,8 +112,8 @@ impl Runner {
     }
 
     /// `None` if it was fenced.
-    async fn work(&self, store: &Store, stop: &CancellationToken, ownership: Ownership) -> Option<Result<(), String>> {
-        let Ownership { epoch, clean, cursor, memo, .. } = ownership;
+    async fn work(&self, store: &Store, stop: &CancellationToken, acquired: Acquired) -> Option<Result<(), String>> {
+        let Ownership { epoch, clean, cursor, memo, .. } = acquired.ownership;
         let report = Report { condition: Condition::TakingOver, since: Timestamp::now(), ..Report::default() };
         let no_lease = Lease { lease_until: Instant::now(), paused: false, full: false, run_requested_at: None };
         let session = SourceSession {
@@ -118,7 +126,7 @@ impl Runner {
         let (done, mut ended) = (CancellationToken::new(), None);
         let read = async {
             if !clean && store.is_shared() {
-                stop.run_until_cancelled(sleep(store.lease())).await;
+                stop.run_until_cancelled(sleep(acquired.former_lease)).await;
             }
             ended = Some(match &self.settings.origin {
                 Origin::Amqp(source) => session.keep(|| amqp::read(&session, source)).await,

@@ -1,8 +1,10 @@
 //! The one way from a source into Kafka: it encodes for the destination, and tells a bad message from an outage.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use anyhow::Context as _;
 use bytes::Bytes;
 use tokio::time::sleep;
 
@@ -12,7 +14,7 @@ use crate::{
     config::{Destination, Settings, Source},
     http::Clients,
     kafka::{self, Producer, Provider, RECORD_OVERHEAD, Topic},
-    model::{Header, Record},
+    model::{Header, Record, Watchdog},
     processor::Processor,
 };
 
@@ -21,6 +23,8 @@ pub const BATCH_MESSAGES: usize = 1000;
 pub const BATCH_BYTES: u64 = 4 << 20;
 /// How long Kafka may take before status says so, and how long to wait after it refuses.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// How long a producer may write nothing while the topic has leaders: at first, and at most.
+const STALL_PATIENCE: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(300));
 /// Marks a parked record whose value is still the AMQP encoding of its body.
 const ENCODED: &str = "siding-amqp-encoded";
 
@@ -73,9 +77,13 @@ pub struct TopicWriter {
 }
 
 impl TopicWriter {
-    pub fn new(all: &Settings, settings: &Arc<Source>, processor: Option<Arc<Processor>>) -> anyhow::Result<Self> {
-        let (provider, topic) = settings.destination.topic();
-        let provider = Provider::new(all.providers.get(provider).context("no such provider")?, &all.secrets);
+    pub fn new(
+        all: &Settings,
+        settings: &Arc<Source>,
+        provider: &Provider,
+        processor: Option<Arc<Processor>>,
+    ) -> anyhow::Result<Self> {
+        let (provider, topic) = (provider.clone(), settings.destination.topic().1);
         let topic = Topic::new(&provider, topic, &format!("{}.{}", all.service.name, settings.name));
         let codec = match &processor {
             Some(processor) => processor.codec().clone(),
@@ -94,7 +102,7 @@ impl TopicWriter {
     pub async fn open(&self) -> Result<Producer, String> {
         self.topic.describe().await.map_err(explain)?;
         self.prepare().await?;
-        Producer::patient(&self.provider, self.codec.largest_value()).map_err(explain)
+        self.provider.patient_producer(self.codec.largest_value()).map_err(explain)
     }
 
     /// Whether it could be opened. It registers no schema.
@@ -108,8 +116,8 @@ impl TopicWriter {
     }
 
     /// A producer for parked messages, whose claims run out.
-    pub fn open_for_retries(&self) -> Result<Producer, String> {
-        Producer::new(&self.provider, self.codec.largest_value()).map_err(explain)
+    pub fn open_for_retries(&self) -> Result<Arc<Producer>, String> {
+        self.provider.producer(self.codec.largest_value()).map_err(explain)
     }
 
     /// The records as the topic will hold them.
@@ -176,7 +184,7 @@ impl TopicWriter {
     pub async fn write(&self, producer: &Producer, batch: &mut [SourceMessage], trouble: impl Fn(String)) {
         // A slow registry is not blamed on Kafka. One that is away fails the attempt too, which tells of it.
         let _ = self.prepare().await;
-        let mut start = 0;
+        let (mut start, mut watchdog) = (0, Watchdog::new(STALL_PATIENCE));
         while start < batch.len() {
             let results = {
                 let rest: Vec<_> = batch[start..].iter().collect();
@@ -185,6 +193,13 @@ impl TopicWriter {
                     tokio::select! {
                         results = &mut attempt => break results,
                         () = sleep(PATIENCE) => trouble(explain(producer.delay())),
+                    }
+                    if !self.topic.describe().await.is_ok_and(|topic| topic.leaders.iter().all(Option::is_some)) {
+                        watchdog.excused();
+                    } else if watchdog.stalled(Instant::now(), Instant::now()) {
+                        tracing::warn!(source = %self.settings.name, "Kafka answers and takes no record, so the batch is written again with a new client");
+                        producer.start_afresh();
+                        break Vec::new();
                     }
                 }
             };

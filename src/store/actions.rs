@@ -6,10 +6,11 @@ use bytes::Bytes;
 
 use super::{
     Audit, Result, Store,
-    connection::{Connection, Row},
+    connection::Connection,
     lanes,
+    row::Row,
     sql::Sql,
-    tally::Tally,
+    tally::{self, Tally},
 };
 use crate::model::{Action, Actor, Instance, Lane, ParkedId, Status, Timestamp};
 
@@ -92,7 +93,7 @@ impl Store {
         );
         tx.run(update.bind(revision + 1).bind(row.get::<i64>("framing")? + length).bind(added).bind(now).bind(id))
             .await?;
-        Tally::of_bytes(added).save(&mut tx, &instance).await?;
+        tally::save(&mut tx, &[(&instance, &Tally::of_bytes(added))]).await?;
         Audit::of_message(actor, "edit", &instance.queue, id).write(&mut tx, 1).await?;
         self.commit_action(tx).await?;
         Ok(Ok(revision + 1))
@@ -176,8 +177,8 @@ pub(super) async fn act_locked(
             Action::Reopen => sql.push("lane = NULL, head = 1, resolved_at = NULL"),
         };
         tx.run(sql.push("WHERE id IN (?)").bind(&change.ids[..])).await?;
-        lanes::promote(tx, &instance, &change.beheaded, false).await?;
-        change.tally.save(tx, &instance).await?;
+        lanes::promote(tx, &[(&instance, change.beheaded)], false).await?;
+        tally::save(tx, &[(&instance, &change.tally)]).await?;
     }
     Ok(acted)
 }

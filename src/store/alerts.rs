@@ -3,12 +3,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{
-    Result, Store,
-    connection::{Connection, Row},
-    notices,
-    sql::Sql,
-};
+use super::{Result, Store, connection::Connection, notices, row::Row, sql::Sql};
 use crate::model::{Alert, AlertKind, QueueName, Timestamp, variant_name};
 
 /// How long a cleared alert can come back as itself, if a recipient has yet to hear that it cleared.

@@ -1,7 +1,7 @@
 //! What alerts need to know of parked rows. It is asked every second, so each query makes a bounded number of index
 //! probes, however many rows there are.
 
-use super::{BlockingMessage, Result, Store, connection::Row, overview::blocker, sql::Sql};
+use super::{BlockingMessage, Result, Store, overview::blocker, row::Row, sql::Sql};
 use crate::model::{ParkedId, QueueName, Status, Timestamp};
 
 /// How many of a queue's oldest waiting rows are looked at for a stopped lane.

@@ -1,21 +1,16 @@
 //! Hands lane heads to their owner. A claimed row is closed to operators until it is settled or the claim runs out.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 
 use super::{
-    Result,
     connection::Connection,
     encoding::turn_code,
+    error::Result,
+    row::Row,
     sql::{Sql, Value},
+    submission::{Reply, Stored, Submission},
 };
-use crate::model::{Claim, Claimed, Due, EndpointName, Instance, ParkedId, Record, Standing, Timestamp, Turn};
-
-/// A parked row's record, with the value of its current revision.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Stored {
-    pub record: Record,
-    pub generation: Arc<str>,
-}
+use crate::model::{Claim, Claimed, Due, EndpointName, Instance, ParkedId, Record, Standing, Timestamp, Turn, millis};
 
 const UNCLAIMED_HEADS: &str = "FROM parked WHERE queue = ? AND part = ? AND endpoint = ? AND turn = ? AND head = 1 AND turn IS NOT NULL AND claim IS NULL";
 
@@ -23,81 +18,117 @@ fn heads(sql: Sql, instance: &Instance, endpoint: Option<&EndpointName>, turn: T
     sql.push(UNCLAIMED_HEADS).at(instance).bind(endpoint.map_or("", |name| name)).bind(turn_code(turn))
 }
 
-pub(super) async fn due(tx: &mut Connection, instance: &Instance, endpoints: &[EndpointName]) -> Result<Vec<Due>> {
-    let mut due = Vec::new();
-    for endpoint in std::iter::once(None).chain(endpoints.iter().map(Some)) {
-        let sql = Turn::ALL.into_iter().fold(Sql::new("SELECT 0"), |sql, turn| {
-            heads(sql.push(", (SELECT due_at"), instance, endpoint, turn).push("ORDER BY due_at LIMIT 1)")
-        });
-        let Some(row) = tx.row(sql).await? else { continue };
-        for (turn, column) in Turn::ALL.into_iter().zip(1..) {
-            due.extend(row.get::<Option<Timestamp>>(column)?.map(|at| Due { endpoint: endpoint.cloned(), turn, at }));
+/// Tells each owner when its next unclaimed rows are due.
+pub(super) async fn report_due(tx: &mut Connection, owners: &mut [(&Submission, &mut Reply)]) -> Result<()> {
+    let (mut asked, mut asks) = (Vec::new(), Vec::new());
+    for (index, (Submission { instance, endpoints, .. }, _)) in owners.iter().enumerate() {
+        for endpoint in std::iter::once(None).chain(endpoints.iter().map(Some)) {
+            let ask = |sql: Sql, (turn, end)| heads(sql.push(", (SELECT due_at"), instance, endpoint, turn).push(end);
+            let ends =
+                ["ORDER BY due_at LIMIT 1) AS t0", "ORDER BY due_at LIMIT 1) AS t1", "ORDER BY due_at LIMIT 1) AS t2"];
+            asks.push(Turn::ALL.into_iter().zip(ends).fold(Sql::new("SELECT 0 AS none"), ask));
+            asked.push((index, endpoint.cloned()));
         }
     }
-    Ok(due)
+    for ((index, endpoint), rows) in asked.into_iter().zip(tx.each(asks).await?) {
+        let Some(row) = rows.first() else { continue };
+        for (turn, column) in Turn::ALL.into_iter().zip(["t0", "t1", "t2"]) {
+            let due = row.get::<Option<Timestamp>>(column)?.map(|at| Due { endpoint: endpoint.clone(), turn, at });
+            owners[index].1.saved.due.extend(due);
+        }
+    }
+    Ok(())
 }
 
-pub(super) async fn take(
-    tx: &mut Connection,
-    instance: &Instance,
-    sequence: i64,
-    claim: &Claim,
-    stored: &mut HashMap<ParkedId, Stored>,
-) -> Result<Vec<Claimed>> {
-    let select = Sql::new("SELECT id, record_offset, lane, size, revision, status, tries, due_at, endpoint, breaks, size + COALESCE((SELECT
-         length(unwrapped) FROM revisions r WHERE r.parked_id = parked.id AND r.revision = parked.revision), 0) AS memory");
-    let select = heads(select, instance, claim.due.endpoint.as_ref(), claim.due.turn);
-    let select = select.push("AND due_at <= ? ORDER BY due_at, id LIMIT ?").bind(claim.due.at).bind(claim.rows);
-    let (mut claimed, mut bytes) = (Vec::new(), 0);
-    for row in tx.rows(select).await? {
-        let (size, memory) = (row.get("size")?, row.get("memory")?);
-        bytes += memory;
-        if bytes > claim.bytes && !claimed.is_empty() {
-            break;
+/// Gives each owner that is not paused the rows that it claims, with their content.
+pub(super) async fn take(tx: &mut Connection, owners: &mut [(&Submission, &mut Reply)]) -> Result<()> {
+    let mut claims = Vec::new();
+    for (index, (submission, reply)) in owners.iter().enumerate() {
+        let own = submission.checkpoint.claims.iter().filter(|_| !reply.saved.controls.paused);
+        claims.extend(own.map(|claim| (index, *submission, claim)));
+    }
+    let select = |(_, submission, claim): &(usize, &Submission, &Claim)| {
+        let select = Sql::new(
+            "SELECT id, record_offset, lane, size, revision, status, tries, due_at, endpoint, breaks, size + COALESCE((SELECT
+             length(unwrapped) FROM revisions r WHERE r.parked_id = parked.id AND r.revision = parked.revision), 0) AS memory",
+        );
+        let select = heads(select, &submission.instance, claim.due.endpoint.as_ref(), claim.due.turn);
+        select.push("AND due_at <= ? ORDER BY due_at, id LIMIT ?").bind(claim.due.at).bind(claim.rows)
+    };
+    let found = tx.each(Vec::from_iter(claims.iter().map(select))).await?;
+    let (mut owner_of, mut marks) = (HashMap::new(), HashMap::<_, Vec<i64>>::new());
+    for ((index, submission, claim), rows) in claims.into_iter().zip(found) {
+        let mut bytes = 0;
+        for (row, earlier) in rows.iter().zip(0..) {
+            let row = claimed(row)?;
+            bytes += row.memory;
+            if bytes > claim.bytes && earlier > 0 {
+                break;
+            }
+            owner_of.insert(row.id, index);
+            marks.entry((submission.checkpoint.sequence, millis(claim.lasts))).or_default().push(row.id.0);
+            owners[index].1.saved.claimed.push(row);
         }
-        claimed.push(Claimed {
-            id: row.get("id")?,
-            offset: row.get("record_offset")?,
-            lane: row.get("lane")?,
-            size,
-            memory,
-            batch_key: 0,
-            revision: row.get("revision")?,
-            standing: Standing {
-                status: row.get("status")?,
-                tries: row.get("tries")?,
-                due_at: row.get("due_at")?,
-                endpoint: row.endpoint()?,
-                breaks: row.get("breaks")?,
-            },
-        });
     }
-    if claimed.is_empty() {
-        return Ok(claimed);
+    if owner_of.is_empty() {
+        return Ok(());
     }
-    let ids = Value::Ints(claimed.iter().map(|row| row.id.0).collect());
-    let until = tx.now().await? + claim.lasts;
-    let mark = Sql::new("UPDATE parked SET claim = ?, claimed_until = ? WHERE id IN (?)");
-    tx.run(mark.bind(sequence).bind(until).bind(ids.clone())).await?;
+    let mark = |((sequence, lasts), ids): ((i64, i64), Vec<i64>)| {
+        let mark = Sql::new("UPDATE parked SET claim = ?, claimed_until = ? WHERE id IN (?)");
+        mark.bind(sequence).bind(Value::Now(lasts)).bind(ids)
+    };
+    tx.each(Vec::from_iter(marks.into_iter().map(mark))).await?;
     let content = Sql::new(
         "SELECT p.id, p.generation, p.record_offset, p.record_time, p.record_key, p.headers, r.value FROM parked p
          JOIN revisions r ON r.parked_id = p.id AND r.revision = p.revision WHERE p.id IN (?)",
     );
-    for row in tx.rows(content.bind(ids)).await? {
-        let record = Record {
-            offset: row.get("record_offset")?,
-            timestamp: row.get("record_time")?,
-            key: row.get("record_key")?,
-            value: row.get("value")?,
-            headers: row.get("headers")?,
-        };
-        stored.insert(row.get("id")?, Stored { record, generation: row.get::<String>("generation")?.into() });
+    for row in tx.rows(content.bind(Vec::from_iter(owner_of.keys().map(|id| id.0)))).await? {
+        let id: ParkedId = row.get("id")?;
+        // The owner holds a row that comes without its content, so that one damaged row stops only its own lane.
+        match (stored(&row), owner_of.get(&id)) {
+            (Ok(stored), Some(index)) => drop(owners[*index].1.stored.insert(id, stored)),
+            (Err(error), _) => tracing::error!("parked message {id} is damaged: {error}"),
+            (Ok(_), None) => {}
+        }
     }
-    Ok(claimed)
+    Ok(())
 }
 
-pub(super) async fn undo(tx: &mut Connection, instance: &Instance, sequence: i64) -> Result<()> {
-    let sql =
-        Sql::new("UPDATE parked SET claim = NULL, claimed_until = NULL WHERE queue = ? AND part = ? AND claim = ?");
-    tx.run(sql.at(instance).bind(sequence)).await
+fn claimed(row: &Row) -> Result<Claimed> {
+    Ok(Claimed {
+        id: row.get("id")?,
+        offset: row.get("record_offset")?,
+        lane: row.get("lane")?,
+        size: row.get("size")?,
+        memory: row.get("memory")?,
+        batch_key: 0,
+        revision: row.get("revision")?,
+        standing: Standing {
+            status: row.get("status")?,
+            tries: row.get("tries")?,
+            due_at: row.get("due_at")?,
+            endpoint: row.endpoint()?,
+            breaks: row.get("breaks")?,
+        },
+    })
+}
+
+fn stored(row: &Row) -> Result<Stored> {
+    let record = Record {
+        offset: row.get("record_offset")?,
+        timestamp: row.get("record_time")?,
+        key: row.get("record_key")?,
+        value: row.get("value")?,
+        headers: row.get("headers")?,
+    };
+    Ok(Stored { record, generation: row.get::<String>("generation")?.into() })
+}
+
+/// Frees what these checkpoints claimed when they were first committed.
+pub(super) async fn undo(tx: &mut Connection, repeats: &[&Submission]) -> Result<()> {
+    let undo = |Submission { instance, checkpoint, .. }: &&Submission| {
+        let sql = "UPDATE parked SET claim = NULL, claimed_until = NULL WHERE queue = ? AND part = ? AND claim = ?";
+        Sql::new(sql).at(instance).bind(checkpoint.sequence)
+    };
+    tx.each(Vec::from_iter(repeats.iter().map(undo))).await.map(drop)
 }

@@ -2,98 +2,106 @@
 //! answer is never used again.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
-use bytes::Bytes;
 use parking_lot::Mutex;
-use sqlx::{
-    AssertSqlSafe, PgPool, Postgres, Row as _, Sqlite, SqlitePool, pool::PoolConnection, postgres::PgRow,
-    sqlite::SqliteRow,
-};
+use sqlx::{AssertSqlSafe, Postgres, Sqlite, SqlitePool, pool::PoolConnection};
 use tokio::time::timeout;
 
 use super::{
-    Error, Result,
-    sql::{Dialect, Sql, Value},
+    error::{Error, Result},
+    health::Health,
+    row::{Column, Row},
+    servers::{Pools, Purpose, READ_LIMIT, Servers, WRITE_LIMIT},
+    sql::{CLOCK, Dialect, Rendered, Sql, Value},
 };
-use crate::model::{LogDebouncer, Timestamp, roughly};
+use crate::model::Timestamp;
 
-const WRITE_LIMIT: Duration = Duration::from_secs(20);
-pub(super) const READ_LIMIT: Duration = Duration::from_secs(60);
-
-pub(super) enum Pools {
+pub(super) enum Backend {
     /// `write` has one connection and serves its callers in turn, so a bulk action cannot starve checkpoints.
     Sqlite {
         write: SqlitePool,
         read: SqlitePool,
         _lock: std::fs::File,
     },
-    Postgres {
-        write: PgPool,
-        read: PgPool,
-    },
+    Postgres(Servers),
 }
 
 pub(super) struct Db {
-    pools: Pools,
-    fault: Arc<Mutex<LogDebouncer>>,
+    pub backend: Backend,
+    pub health: Health,
+    /// Its tables are those of this version.
+    pub is_migrated: AtomicBool,
     /// Set only by tests, in place of the database's own.
     pub clock: Mutex<Option<Timestamp>>,
 }
 
 impl Db {
-    pub fn new(pools: Pools) -> Self {
-        Self { pools, fault: Arc::default(), clock: Mutex::default() }
+    pub fn new(backend: Backend) -> Arc<Self> {
+        Arc::new(Self { backend, health: Health::default(), is_migrated: false.into(), clock: Mutex::default() })
     }
 
     pub fn dialect(&self) -> Dialect {
-        match self.pools {
-            Pools::Sqlite { .. } => Dialect::Sqlite,
-            Pools::Postgres { .. } => Dialect::Postgres,
+        match self.backend {
+            Backend::Sqlite { .. } => Dialect::Sqlite,
+            Backend::Postgres(_) => Dialect::Postgres,
         }
     }
 
     /// A connection for queries. Slow ones never keep a write waiting.
-    pub async fn read(&self) -> Result<Connection> {
-        let asked = Instant::now();
-        let pooled = match &self.pools {
-            Pools::Sqlite { read, .. } => read.acquire().await.map(Pooled::Sqlite),
-            Pools::Postgres { read, .. } => read.acquire().await.map(Pooled::Postgres),
-        };
-        self.connection(pooled, asked, READ_LIMIT)
-    }
-
-    /// A connection on which each statement is a commit of its own.
-    pub async fn write(&self) -> Result<Connection> {
-        let asked = Instant::now();
-        let pooled = match &self.pools {
-            Pools::Sqlite { write, .. } => write.acquire().await.map(Pooled::Sqlite),
-            Pools::Postgres { write, .. } => write.acquire().await.map(Pooled::Postgres),
-        };
-        self.connection(pooled, asked, WRITE_LIMIT)
+    pub async fn read(self: &Arc<Self>) -> Result<Connection> {
+        self.connect(Purpose::Read).await
     }
 
     /// A transaction, which is rolled back unless it is committed.
-    pub async fn begin(&self) -> Result<Connection> {
-        let mut tx = self.write().await?;
-        tx.in_transaction = true;
-        tx.run(Sql::new(if tx.dialect == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" })).await?;
-        Ok(tx)
+    pub async fn begin(self: &Arc<Self>) -> Result<Connection> {
+        self.connect(Purpose::Write).await?.begin().await
     }
 
-    fn connection(&self, pooled: sqlx::Result<Pooled>, asked: Instant, limit: Duration) -> Result<Connection> {
-        let pooled = pooled.map_err(|error| noted(&self.fault, asked, error.into()))?;
-        let (dialect, now, fault) = (self.dialect(), *self.clock.lock(), self.fault.clone());
-        Ok(Connection { pooled: Some(pooled), dialect, asked, limit, in_transaction: false, now, fault })
+    /// A connection on which each statement is a commit of its own.
+    pub async fn connect(self: &Arc<Self>, purpose: Purpose) -> Result<Connection> {
+        if !self.is_migrated.load(Relaxed) {
+            return Err(self.health.latest().map_or(Error::NotOpen, |outage| outage.error));
+        }
+        let (db, dialect, now, asked) = (self.clone(), self.dialect(), *self.clock.lock(), Instant::now());
+        let mut link =
+            Connection { db, purpose, dialect, asked, now, pooled: None, pools: None, in_transaction: false };
+        let pooled = match &self.backend {
+            Backend::Sqlite { read, write, .. } => {
+                let pool = if purpose == Purpose::Read { read } else { write };
+                pool.acquire().await.map(Pooled::Sqlite).map_err(Error::from)
+            }
+            Backend::Postgres(servers) => {
+                let pools = servers.pools(purpose).await.map_err(|error| link.failed(error))?;
+                link.pools = Some(pools.clone());
+                match pools.abandoned.run_until_cancelled(pools.of(purpose).acquire()).await {
+                    // Those that share their connections may only have waited for each other.
+                    Some(Err(sqlx::Error::PoolTimedOut)) if matches!(purpose, Purpose::Read | Purpose::Write) => {
+                        return Err(Error::Timeout(WRITE_LIMIT));
+                    }
+                    None | Some(Err(sqlx::Error::PoolTimedOut)) => Err(Error::Timeout(servers.answer_limit())),
+                    Some(pooled) => pooled.map(Pooled::Postgres).map_err(Error::from),
+                }
+            }
+        };
+        link.pooled = Some(pooled.map_err(|error| link.failed(error))?);
+        Ok(link)
     }
 
     pub async fn close(&self) {
         let close = async {
-            match &self.pools {
-                Pools::Sqlite { write, read, .. } => (read.close().await, write.close().await),
-                Pools::Postgres { write, read } => (read.close().await, write.close().await),
+            match &self.backend {
+                Backend::Sqlite { write, read, .. } => drop((read.close().await, write.close().await)),
+                Backend::Postgres(servers) => {
+                    if let Some(pools) = servers.present() {
+                        pools.close().await;
+                    }
+                }
             }
         };
         // Everything is committed by now, so a connection that hangs may be left to the exit.
@@ -101,44 +109,56 @@ impl Db {
     }
 }
 
-fn noted(fault: &Mutex<LogDebouncer>, asked: Instant, error: Error) -> Error {
-    if fault.lock().attempt_failed(asked, Instant::now()) {
-        tracing::error!("{error}; delivery pauses until progress can be saved");
-    }
-    error
-}
-
 enum Pooled {
     Sqlite(PoolConnection<Sqlite>),
     Postgres(PoolConnection<Postgres>),
 }
 
-macro_rules! bound {
-    ($text:expr, $values:expr, $cached:expr, $list:expr) => {
-        $values.iter().fold(sqlx::query(AssertSqlSafe($text)).persistent($cached), |query, value| match value {
-            Value::Int(number) => query.bind(*number),
-            Value::Text(text) => query.bind(text.as_deref()),
-            Value::Blob(bytes) => query.bind(bytes.as_deref()),
-            Value::Ints(list) => query.bind($list(list)),
-        })
-    };
-}
-
 impl Pooled {
-    async fn rows(&mut self, text: String, values: Vec<Value>, cached: bool) -> sqlx::Result<Vec<Row>> {
+    async fn rows(&mut self, Rendered { text, values, cached }: Rendered) -> sqlx::Result<Vec<Row>> {
         Ok(match self {
             Self::Sqlite(pooled) => {
-                let rows = bound!(text, values, cached, |list| format!("{list:?}")).fetch_all(&mut **pooled).await?;
-                rows.into_iter().map(Row::Sqlite).collect()
+                let query = sqlx::query(AssertSqlSafe(text)).persistent(cached);
+                let query = values.iter().fold(query, |query, value| match value {
+                    Value::Int(number) => query.bind(*number),
+                    Value::Text(text) => query.bind(text.as_deref()),
+                    Value::Blob(bytes) => query.bind(bytes.as_deref()),
+                    Value::Ints(list) => query.bind(format!("{list:?}")),
+                    Value::Now(_) | Value::Column(_) => query,
+                });
+                query.fetch_all(&mut **pooled).await?.into_iter().map(Row::Sqlite).collect()
             }
             Self::Postgres(pooled) => {
-                let rows = bound!(text, values, cached, Vec::as_slice).fetch_all(&mut **pooled).await?;
-                rows.into_iter().map(Row::Postgres).collect()
+                let query = sqlx::query(AssertSqlSafe(text)).persistent(cached);
+                let query = values.iter().fold(query, |query, value| match value {
+                    Value::Int(number) => query.bind(*number),
+                    Value::Now(later) => query.bind(*later),
+                    Value::Text(text) => query.bind(text.as_deref()),
+                    Value::Blob(bytes) => query.bind(bytes.as_deref()),
+                    Value::Ints(list) => query.bind(list.as_slice()),
+                    Value::Column(cells) => match cells.first() {
+                        Some(Value::Text(_)) => query.bind(Vec::from_iter(cells.iter().map(Value::text))),
+                        Some(Value::Blob(_)) => query.bind(Vec::from_iter(cells.iter().map(Value::blob))),
+                        _ => query.bind(Vec::from_iter(cells.iter().map(Value::int))),
+                    },
+                });
+                query.fetch_all(&mut **pooled).await?.into_iter().map(Row::Postgres).collect()
             }
         })
     }
 
-    /// Closes it without a word, since the other side may be deaf.
+    /// PostgreSQL gives its clock in the same round trip.
+    async fn begin(&mut self) -> sqlx::Result<Vec<Row>> {
+        match self {
+            Self::Sqlite(_) => self.rows(Rendered::plain("BEGIN IMMEDIATE")).await,
+            Self::Postgres(pooled) => {
+                let begin = sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; SELECT {CLOCK}")));
+                Ok(begin.fetch_all(&mut **pooled).await?.into_iter().map(Row::Postgres).collect())
+            }
+        }
+    }
+
+    /// Closes the connection without a word, since the other side may be deaf.
     fn discard(self) {
         match self {
             Self::Sqlite(pooled) => drop(pooled.detach()),
@@ -148,30 +168,83 @@ impl Pooled {
 }
 
 pub(super) struct Connection {
-    pooled: Option<Pooled>,
+    db: Arc<Db>,
+    purpose: Purpose,
     pub dialect: Dialect,
-    /// When the pool was asked for it.
+    pooled: Option<Pooled>,
+    /// Where a PostgreSQL connection came from.
+    pools: Option<Arc<Pools>>,
+    /// When the connection was asked for.
     asked: Instant,
-    limit: Duration,
     in_transaction: bool,
     now: Option<Timestamp>,
-    fault: Arc<Mutex<LogDebouncer>>,
 }
 
 impl Connection {
-    pub async fn rows(&mut self, sql: Sql) -> Result<Vec<Row>> {
-        let cached = sql.cached;
-        let (text, values) = sql.render(self.dialect);
-        let pooled = self.pooled.as_mut().ok_or(Error::Timeout(self.limit))?;
-        match timeout(self.limit, pooled.rows(text, values, cached)).await {
-            Ok(rows) => rows.map_err(|error| noted(&self.fault, self.asked, error.into())),
-            Err(_) => {
-                if let Some(pooled) = self.pooled.take() {
-                    pooled.discard();
-                }
-                Err(noted(&self.fault, self.asked, Error::Timeout(self.limit)))
+    fn limit(&self) -> Duration {
+        match (&self.db.backend, self.purpose) {
+            (_, Purpose::Read) => READ_LIMIT,
+            (Backend::Postgres(servers), Purpose::Renew) => servers.answer_limit(),
+            _ => WRITE_LIMIT,
+        }
+    }
+
+    /// A server that has failed one connection is not trusted with the others.
+    fn failed(&mut self, error: Error) -> Error {
+        if self.purpose != Purpose::Read {
+            self.db.health.failed(self.asked, &error);
+        }
+        if let (Backend::Postgres(servers), Some(pools)) = (&self.db.backend, &self.pools)
+            && error.is_away()
+        {
+            servers.distrust(pools);
+            if self.purpose == Purpose::Renew && matches!(error, Error::Timeout(_)) {
+                pools.abandoned.cancel();
             }
         }
+        if error.is_away()
+            && let Some(pooled) = self.pooled.take()
+        {
+            pooled.discard();
+        }
+        error
+    }
+
+    /// `None` begins a transaction.
+    pub(super) async fn send(&mut self, statement: Option<Rendered>) -> Result<Vec<Row>> {
+        let limit = self.limit();
+        let pooled = self.pooled.as_mut().ok_or(Error::Timeout(limit))?;
+        let answer = timeout(limit, async {
+            match statement {
+                Some(statement) => pooled.rows(statement).await,
+                None => pooled.begin().await,
+            }
+        });
+        let answer = match (&self.pools, &self.db.backend) {
+            (Some(pools), Backend::Postgres(servers)) => match pools.abandoned.run_until_cancelled(answer).await {
+                Some(answer) => answer.map_err(|_| limit),
+                None => Err(servers.answer_limit()),
+            },
+            _ => answer.await.map_err(|_| limit),
+        };
+        answer.map_err(Error::Timeout).and_then(|rows| Ok(rows?)).map_err(|error| self.failed(error))
+    }
+
+    pub async fn begin(mut self) -> Result<Self> {
+        self.in_transaction = true;
+        let clock = self.send(None).await?.first().map(|row| row.get(0)).transpose()?;
+        self.now = self.now.or(clock);
+        Ok(self)
+    }
+
+    /// The time, if it can be had without asking the database.
+    pub(super) fn known_time(&mut self) -> Option<Timestamp> {
+        if self.dialect == Dialect::Sqlite { Some(*self.now.get_or_insert_with(Timestamp::now)) } else { self.now }
+    }
+
+    pub async fn rows(&mut self, sql: Sql) -> Result<Vec<Row>> {
+        let statement = sql.render(self.dialect, self.known_time());
+        self.send(Some(statement)).await
     }
 
     pub async fn row(&mut self, sql: Sql) -> Result<Option<Row>> {
@@ -189,9 +262,8 @@ impl Connection {
 
     /// The database's clock, read once. Leases and claims use it, so that nodes need not agree on the time.
     pub async fn now(&mut self) -> Result<Timestamp> {
-        if self.now.is_none() && self.dialect == Dialect::Postgres {
-            let sql = Sql::new("SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)");
-            self.now = self.column(sql).await?.pop();
+        if self.known_time().is_none() {
+            self.now = self.column(Sql::new("SELECT ?").bind(Value::Now(0))).await?.pop();
         }
         Ok(*self.now.get_or_insert_with(Timestamp::now))
     }
@@ -201,9 +273,7 @@ impl Connection {
             self.run(Sql::new("COMMIT")).await?;
             self.in_transaction = false;
         }
-        if let Some(lasted) = self.fault.lock().succeeded(Instant::now()) {
-            tracing::info!("the database works again after {}", roughly(lasted));
-        }
+        self.db.health.wrote();
         Ok(())
     }
 }
@@ -213,52 +283,9 @@ impl Drop for Connection {
         let Some(mut pooled) = self.pooled.take().filter(|_| self.in_transaction) else { return };
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return pooled.discard() };
         runtime.spawn(async move {
-            if !matches!(timeout(WRITE_LIMIT, pooled.rows("ROLLBACK".into(), Vec::new(), true)).await, Ok(Ok(_))) {
+            if !matches!(timeout(WRITE_LIMIT, pooled.rows(Rendered::plain("ROLLBACK"))).await, Ok(Ok(_))) {
                 pooled.discard();
             }
         });
     }
 }
-
-pub(super) enum Row {
-    Sqlite(SqliteRow),
-    Postgres(PgRow),
-}
-
-impl Row {
-    /// A column by its name or its number.
-    pub fn get<T: Column>(&self, index: impl Index) -> Result<T> {
-        T::read(self, index)?.ok_or_else(|| Error::Unreadable(format!("a null in column {index:?}")))
-    }
-}
-
-pub(super) trait Index: sqlx::ColumnIndex<SqliteRow> + sqlx::ColumnIndex<PgRow> + Copy {}
-impl Index for usize {}
-impl Index for &str {}
-
-/// A type that a column can be read as. `None` is SQL's null.
-pub(super) trait Column: Sized {
-    fn read(row: &Row, index: impl Index) -> Result<Option<Self>>;
-}
-
-impl<T: Column> Column for Option<T> {
-    fn read(row: &Row, index: impl Index) -> Result<Option<Self>> {
-        T::read(row, index).map(Some)
-    }
-}
-
-macro_rules! native_columns {
-    ($($type:ty: $native:ty),*) => {$(
-        impl Column for $type {
-            fn read(row: &Row, index: impl Index) -> Result<Option<Self>> {
-                let value: Option<$native> = match row {
-                    Row::Sqlite(row) => row.try_get(index)?,
-                    Row::Postgres(row) => row.try_get(index)?,
-                };
-                Ok(value.map(Self::from))
-            }
-        }
-    )*};
-}
-
-native_columns!(i64: i64, String: String, Bytes: Vec<u8>);

@@ -112,11 +112,4 @@ impl Store {
             self.db.read().await?.rows(Sql::new("SELECT name AS endpoint, paused_at FROM paused_endpoints")).await?;
         rows.iter().map(|row| Ok((row.get::<String>("endpoint")?.as_str().into(), row.get("paused_at")?))).collect()
     }
-
-    /// The version of each partition that this process owns.
-    pub async fn versions(&self) -> Result<Vec<(Instance, i64)>> {
-        let sql = Sql::new("SELECT queue, part, version FROM cursors WHERE owner = ?").bind(&*self.identity.process);
-        let rows = self.db.read().await?.rows(sql).await?;
-        rows.iter().map(|row| Ok((row.instance()?, row.get("version")?))).collect()
-    }
 }

@@ -7,7 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     Error, Result,
-    connection::{Column, Index, Row},
+    row::{Column, Index, Row},
 };
 use crate::model::{
     AlertKind, Controls, Cursor, EndpointName, EventKind, Header, Instance, Lane, Offset, OutcomeKind, OwnerState,

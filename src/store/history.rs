@@ -1,6 +1,6 @@
 //! Reads what has happened: runs and the audit trail.
 
-use super::{Result, Store, connection::Row, sql::Sql};
+use super::{Result, Store, row::Row, sql::Sql};
 use crate::model::{AuditEntry, Partition, QueueName, RunSummary};
 
 pub(super) fn audit_entry(row: &Row) -> Result<AuditEntry> {

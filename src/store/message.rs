@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
-use super::{Result, Store, connection::Row, history::audit_entry, sql::Sql};
+use super::{Result, Store, history::audit_entry, row::Row, sql::Sql};
 use crate::model::{
     Content, ExportedMessage, Followers, Header, HeaderText, Outcomes, ParkedDetail, ParkedId, ParkedMessage,
     QueueName, Revision, Status, Try, Turn, text_and_base64,

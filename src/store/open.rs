@@ -3,24 +3,25 @@
 use std::{
     fs::{File, TryLockError},
     path::Path,
-    sync::Arc,
-    time::Duration,
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
 };
 
-use secrecy::ExposeSecret;
 use sqlx::{
     ConnectOptions, Connection as _, SqlStr,
     migrate::{MigrateError, Migration, MigrationType, Migrator},
-    postgres::{PgConnectOptions, PgPoolOptions},
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
 use super::{
-    Error, Identity, Result, Store,
-    connection::{Db, Pools, READ_LIMIT},
-    random_id,
+    Store,
+    connection::{Backend, Db},
+    error::{Error, Result},
+    identity::{Identity, random_id},
+    queues::{REGISTERED, Registration},
+    row::Row,
+    servers::{Found, Servers},
     sql::{Dialect, Sql},
-    writer,
 };
 use crate::config::Database;
 
@@ -46,52 +47,106 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
         include_str!("../../migrations/sqlite/0004_group_counts.sql"),
         include_str!("../../migrations/postgres/0004_group_counts.sql"),
     ),
+    (
+        "nodes",
+        include_str!("../../migrations/sqlite/0005_nodes.sql"),
+        include_str!("../../migrations/postgres/0005_nodes.sql"),
+    ),
 ];
 
-const SHARED_LEASE: Duration = Duration::from_secs(3);
+const OWN_DATABASE: &str = "Siding needs a database or schema of its own";
 /// The file lock already rules out a second owner, and a long lease spares an idle disk.
 const SOLE_LEASE: Duration = Duration::from_secs(30);
-const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 
 impl Store {
-    pub async fn open(database: &Database, node: &str) -> Result<Self> {
-        let (pools, lease) = match database {
+    /// Reaches no server, and is of no use before [`Self::open`]. `lease` is for a database that nodes share.
+    pub async fn new(database: &Database, node: &str, lease: Duration) -> Result<Self> {
+        let (backend, lease) = match database {
             Database::Sqlite(path) => (open_sqlite(path).await?, SOLE_LEASE),
-            Database::Postgres(url) => (open_postgres(url[0].expose_secret()).await?, SHARED_LEASE),
+            Database::Postgres(urls) => (Backend::Postgres(Servers::new(urls, lease)?), lease),
         };
-        let db = Arc::new(Db::new(pools));
-        let mut tx = db.begin().await?;
-        tx.run(Sql::new("INSERT INTO store (one, id) VALUES (1, ?) ON CONFLICT DO NOTHING").bind(random_id())).await?;
-        let store = tx.column(Sql::new("SELECT id FROM store")).await?.pop().unwrap_or_default();
+        Ok(Self::with(Db::new(backend), Identity::new(node, lease)))
+    }
+
+    /// After an error that [`Error::is_away`], call this again.
+    pub async fn open(&self) -> Result<()> {
+        let asked = Instant::now();
+        if let Err(error) = self.migrate().await {
+            if error.is_away() {
+                self.db.health.failed(asked, &error);
+            }
+            return Err(error);
+        }
+        self.db.is_migrated.store(true, Relaxed);
+        let mut tx = self.db.begin().await?;
+        let id = Sql::new(
+            "INSERT INTO store (one, id) VALUES (1, ?) ON CONFLICT (one) DO UPDATE SET id = store.id RETURNING id",
+        );
+        let id = tx.column(id.bind(random_id())).await?.pop().unwrap_or_default();
         if tx.dialect == Dialect::Sqlite {
             // Holding the lock proves that the former owner is gone, so a restart need not wait for its lease.
             tx.run(Sql::new("UPDATE cursors SET owner = NULL, lease_until = 0")).await?;
+            tx.run(Sql::new("DELETE FROM nodes")).await?;
         }
         tx.commit().await?;
-        let identity = Arc::new(Identity { store, node: node.into(), process: random_id(), lease });
-        let writer = writer::spawn(db.clone(), identity.clone());
-        Ok(Self { db, identity, writer, changed: Arc::default() })
+        self.identity.store.get_or_init(|| id);
+        Ok(())
     }
 
-    /// Tries the database without changing it or disturbing a running service, and says what it found.
-    pub async fn probe(database: &Database) -> Result<String> {
-        match database {
+    async fn migrate(&self) -> Result<()> {
+        match &self.db.backend {
+            Backend::Sqlite { write, .. } => migrator(Dialect::Sqlite).run(write).await.map_err(migration_failed),
+            Backend::Postgres(servers) => {
+                let Found { mut link, is_writable: true, .. } = servers.find().await? else {
+                    return Err(Error::ReadOnly);
+                };
+                sqlx::raw_sql("SET client_min_messages = warning; SET lock_timeout = '10min'")
+                    .execute(&mut link)
+                    .await?;
+                // The migrator holds an advisory lock, so nodes that start together take turns.
+                migrator(Dialect::Postgres).run_direct(None, &mut link, false).await.map_err(migration_failed)?;
+                Ok(link.close().await?)
+            }
+        }
+    }
+
+    /// Tries the database without changing it or disturbing a running service, and says what it found. It refuses
+    /// what [`Self::open`] and [`Self::register`] would.
+    pub async fn probe(database: &Database, lease: Duration, registration: &Registration) -> Result<String> {
+        const LATEST: &str = "SELECT MAX(version) FROM _sqlx_migrations";
+        // A database that Siding has never used has none of its tables.
+        let (found, latest, registered): (_, Option<i64>, Vec<Row>) = match database {
             Database::Sqlite(path) if !path.exists() => {
                 let folder = path.parent().unwrap_or(Path::new("."));
                 tempfile::tempfile_in(folder).map_err(|error| cannot_use(path, &error))?;
-                Ok(format!("SQLite file {} will be created at the first start", path.display()))
+                return Ok(format!("SQLite file {} will be created at the first start", path.display()));
             }
             Database::Sqlite(path) => {
                 let mut link = SqliteConnectOptions::new().filename(path).read_only(true).connect().await?;
                 sqlx::query("SELECT count(*) FROM sqlite_schema").fetch_one(&mut link).await?;
-                Ok(format!("SQLite file {} opens", path.display()))
+                let latest = sqlx::query_scalar(LATEST).fetch_one(&mut link).await.unwrap_or_default();
+                let registered = sqlx::query(REGISTERED).fetch_all(&mut link).await.unwrap_or_default();
+                (
+                    format!("SQLite file {} opens", path.display()),
+                    latest,
+                    registered.into_iter().map(Row::Sqlite).collect(),
+                )
             }
-            Database::Postgres(url) => {
-                let mut link = connect_postgres(&postgres_options(url[0].expose_secret())?).await?;
-                let version: String = sqlx::query_scalar("SHOW server_version").fetch_one(&mut link).await?;
-                Ok(format!("PostgreSQL {version} answers"))
+            Database::Postgres(urls) => {
+                let Found { mut link, version, is_writable: true, .. } = Servers::new(urls, lease)?.find().await?
+                else {
+                    return Err(Error::ReadOnly);
+                };
+                let latest = sqlx::query_scalar(LATEST).fetch_one(&mut link).await.unwrap_or_default();
+                let registered = sqlx::query(REGISTERED).fetch_all(&mut link).await.unwrap_or_default();
+                (format!("PostgreSQL {version} answers"), latest, registered.into_iter().map(Row::Postgres).collect())
             }
+        };
+        if let Some(version) = latest.filter(|latest| *latest > MIGRATIONS.len() as i64) {
+            return Err(migration_failed(MigrateError::VersionMissing(version)));
         }
+        let conflicts: Vec<_> = registration.conflicts(&registered)?.into_iter().map(|found| found.message).collect();
+        if conflicts.is_empty() { Ok(found) } else { Err(Error::Refused(conflicts.join("\n"))) }
     }
 }
 
@@ -99,7 +154,7 @@ fn cannot_use(path: &Path, cause: &dyn std::fmt::Display) -> Error {
     Error::Refused(format!("cannot use {} as the database: {cause}; check service.database", path.display()))
 }
 
-async fn open_sqlite(path: &Path) -> Result<Pools> {
+async fn open_sqlite(path: &Path) -> Result<Backend> {
     let lock = lock_sqlite(path)?;
     let options = SqliteConnectOptions::new()
         .filename(path)
@@ -114,9 +169,8 @@ async fn open_sqlite(path: &Path) -> Result<Pools> {
     let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
     let write = pool(1).connect_with(options.clone().pragma("cache_size", "-8192")).await;
     let write = write.map_err(|error| cannot_use(path, &error))?;
-    migrator(Dialect::Sqlite).run(&write).await.map_err(migration_failed)?;
     let read = pool(4).connect_lazy_with(options.pragma("query_only", "on"));
-    Ok(Pools::Sqlite { write, read, _lock: lock })
+    Ok(Backend::Sqlite { write, read, _lock: lock })
 }
 
 /// The lock is on a file of its own: closing any handle of the database itself would drop SQLite's locks.
@@ -142,39 +196,6 @@ fn lock_sqlite(path: &Path) -> Result<File> {
     }
 }
 
-fn postgres_options(url: &str) -> Result<PgConnectOptions> {
-    Ok(url.parse::<PgConnectOptions>()?.application_name("siding").disable_statement_logging())
-}
-
-async fn connect_postgres(options: &PgConnectOptions) -> Result<sqlx::PgConnection> {
-    let connected = tokio::time::timeout(CONNECT_LIMIT, options.connect()).await;
-    Ok(connected.map_err(|_| Error::Timeout(CONNECT_LIMIT))??)
-}
-
-async fn open_postgres(url: &str) -> Result<Pools> {
-    let options = postgres_options(url)?;
-    let mut link = connect_postgres(&options).await?;
-    sqlx::raw_sql("SET client_min_messages = warning; SET lock_timeout = '10min'").execute(&mut link).await?;
-    // The migrator holds an advisory lock, so nodes that start together take turns.
-    migrator(Dialect::Postgres).run_direct(None, &mut link, false).await.map_err(migration_failed)?;
-    link.close().await?;
-    let pool = || {
-        let pool = PgPoolOptions::new().max_connections(4).acquire_timeout(CONNECT_LIMIT).after_connect(|link, _| {
-            // The first two end the transaction of a node that froze or vanished while it held a cursor's lock.
-            let settings = format!(
-                "SET idle_in_transaction_session_timeout = '2500ms'; SET tcp_user_timeout = '10s'; \
-                 SET statement_timeout = {}; SET jit = off; SET default_transaction_isolation = 'read committed'; \
-                 SELECT set_config('synchronous_commit', 'on', false) \
-                 WHERE current_setting('synchronous_commit') = 'off'",
-                READ_LIMIT.as_millis()
-            );
-            Box::pin(async move { sqlx::raw_sql(sqlx::AssertSqlSafe(settings)).execute(link).await.map(drop) })
-        });
-        pool.connect_lazy_with(options.clone())
-    };
-    Ok(Pools::Postgres { write: pool(), read: pool() })
-}
-
 fn migrator(dialect: Dialect) -> Migrator {
     let migrations = MIGRATIONS.iter().zip(1..).map(|(&(description, sqlite, postgres), version)| {
         let text = if dialect == Dialect::Sqlite { sqlite } else { postgres };
@@ -184,11 +205,18 @@ fn migrator(dialect: Dialect) -> Migrator {
 }
 
 fn migration_failed(error: MigrateError) -> Error {
+    let error = match error {
+        MigrateError::Execute(cause) | MigrateError::ExecuteMigration(cause, _) => match Error::from(cause) {
+            away if away.is_away() => return away,
+            other => return Error::Refused(format!("cannot migrate the database: {other}; {OWN_DATABASE}")),
+        },
+        other => other,
+    };
     Error::Refused(match error {
         MigrateError::VersionMissing(version) => format!(
             "the database has migration {version}, which this version of Siding does not know; run the newer Siding \
              that wrote it, or restore a backup"
         ),
-        other => format!("cannot migrate the database: {other}; Siding needs a database or schema of its own"),
+        other => format!("cannot migrate the database: {other}; {OWN_DATABASE}"),
     })
 }

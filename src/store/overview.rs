@@ -1,8 +1,14 @@
 //! What status is made from. Any node can read it.
 
-use super::{Result, Store, sql::Sql};
+use std::collections::BTreeMap;
+
+use super::{
+    Result, Store,
+    row::Row,
+    sql::{Sql, Value},
+};
 use crate::model::{
-    Cursor, Instance, Mode, Offset, OwnerState, ParkedCounts, ParkedId, Partition, QueueName, Report, Status, Timestamp,
+    Cursor, Instance, Mode, Offset, OwnerState, ParkedCounts, ParkedId, QueueName, Report, Status, Timestamp,
 };
 
 #[derive(Clone, Debug)]
@@ -12,12 +18,38 @@ pub struct PartitionRow {
     pub topic_id: Option<String>,
     /// The node whose lease is live.
     pub owner: Option<String>,
+    /// The node whose lease has run out, and that did not let go.
+    pub silent_owner: Option<String>,
+    /// Whether either of those is this process.
+    pub is_ours: bool,
+    /// Why the partition's progress cannot be saved although the database works.
+    pub refusal: Option<String>,
     /// When the lease ends or ended, if there ever was one.
     pub lease_until: Option<Timestamp>,
     pub paused_at: Option<Timestamp>,
     pub memo: OwnerState,
     pub report: Option<Report>,
     pub parked: ParkedCounts,
+}
+
+impl PartitionRow {
+    /// For a partition that the store does not know.
+    pub fn unplaced(instance: Instance) -> Self {
+        Self {
+            instance,
+            cursor: None,
+            topic_id: None,
+            owner: None,
+            silent_owner: None,
+            is_ours: false,
+            refusal: None,
+            lease_until: None,
+            paused_at: None,
+            memo: OwnerState::default(),
+            report: None,
+            parked: ParkedCounts::default(),
+        }
+    }
 }
 
 /// A failed or held message at the head of its lane.
@@ -38,7 +70,7 @@ impl BlockingMessage {
     }
 }
 
-pub(super) fn blocker(row: &super::connection::Row) -> Result<BlockingMessage> {
+pub(super) fn blocker(row: &Row) -> Result<BlockingMessage> {
     Ok(BlockingMessage {
         id: row.get("id")?,
         offset: row.get("record_offset")?,
@@ -50,45 +82,66 @@ pub(super) fn blocker(row: &super::connection::Row) -> Result<BlockingMessage> {
 }
 
 impl Store {
-    /// Every partition that has a row, in order.
-    pub async fn partitions(&self) -> Result<Vec<PartitionRow>> {
-        let mut db = self.db.read().await?;
-        let now = db.now().await?;
-        let rows = db.rows(Sql::new("SELECT * FROM cursors ORDER BY queue, part")).await?;
-        let read = |row: &super::connection::Row| {
-            let lease_until: Timestamp = row.get("lease_until")?;
-            let live = lease_until > now && row.get::<Option<String>>("owner")?.is_some();
+    /// Every partition that has a row, or those of one queue, in order.
+    pub async fn partitions(&self, queue: Option<&QueueName>) -> Result<Vec<PartitionRow>> {
+        let sql = Sql::new(
+            "SELECT queue, part, topic_id, next_offset, finished, owner, node, c.lease_until, paused_at, memo, report,
+             retry_rows, hold_rows, waiting_rows, n.lease_until AS node_lease_until, n.refusals, ? AS now
+             FROM cursors c LEFT JOIN nodes n ON n.process = c.owner",
+        );
+        let sql = queue.into_iter().fold(sql.bind(Value::Now(0)), |sql, queue| sql.push("WHERE queue = ?").bind(queue));
+        let (rows, own_refusals) = (self.db.read().await?.rows(sql).await?, self.identity.refusals());
+        let read = |row: &Row| {
+            let instance = row.instance()?;
+            let lease_until =
+                row.get::<Timestamp>("lease_until")?.max(row.get::<Option<_>>("node_lease_until")?.unwrap_or_default());
+            let (process, node): (Option<String>, Option<String>) = (row.get("owner")?, row.get("node")?);
+            let (is_live, node) = (lease_until > row.get("now")?, node.filter(|_| process.is_some()));
+            let (cursor, memo) = (row.cursor(), row.get::<OwnerState>("memo"));
+            let refused = |refusals: &BTreeMap<String, String>| refusals.get(&instance.to_string()).cloned();
+            let refusals = row.get::<Option<String>>("refusals")?.and_then(|text| serde_json::from_str(&text).ok());
+            let damage = cursor.as_ref().err().or(memo.as_ref().err()).map(ToString::to_string);
+            let elsewhere = || refused(&refusals.filter(|_| is_live)?);
             Ok(PartitionRow {
-                instance: row.instance()?,
-                cursor: row.cursor()?,
+                refusal: damage
+                    .or_else(|| (!own_refusals.is_empty()).then(|| refused(&own_refusals))?)
+                    .or_else(elsewhere),
+                cursor: cursor.unwrap_or_default(),
                 topic_id: row.get("topic_id")?,
-                owner: if live { row.get("node")? } else { None },
+                is_ours: process.as_ref() == Some(&self.identity.process),
+                owner: node.clone().filter(|_| is_live),
+                silent_owner: node.filter(|_| !is_live),
                 lease_until: (lease_until > Timestamp::ZERO).then_some(lease_until),
                 paused_at: row.get("paused_at")?,
-                memo: row.get("memo")?,
+                memo: memo.unwrap_or_default(),
                 report: row.get("report")?,
                 parked: row.counts()?,
+                instance,
             })
         };
-        rows.iter().map(read).collect()
+        let mut rows = rows.iter().map(read).collect::<Result<Vec<_>>>()?;
+        rows.sort_by(|a, b| a.instance.cmp(&b.instance));
+        Ok(rows)
     }
 
-    pub async fn partitions_with_open_rows(&self, queue: &QueueName) -> Result<Vec<Partition>> {
-        let sql = Sql::new("SELECT part FROM cursors WHERE queue = ? AND retry_rows + hold_rows + waiting_rows > 0");
-        self.db.read().await?.column(sql.bind(queue)).await
-    }
-
-    /// What blocks a sequential partition, or the oldest held message that stops a lane of a continuous one.
-    pub async fn blocker(&self, instance: &Instance, mode: Mode) -> Result<Option<BlockingMessage>> {
-        let sql = Sql::new(
-            "SELECT id, record_offset, status, error, due_at, parked_at FROM parked WHERE queue = ? AND part = ?",
-        );
-        let sql = sql.at(instance).push(match mode {
-            Mode::Sequential => "AND lane = 0 AND lane IS NOT NULL AND resolved_at IS NULL ORDER BY lane, id LIMIT 1",
-            Mode::Continuous => "AND status = 'hold' AND head = 1 ORDER BY id LIMIT 1",
-        });
-        let Some(row) = self.db.read().await?.row(sql).await? else { return Ok(None) };
-        let blocker = blocker(&row)?;
-        Ok((blocker.status != Status::Waiting).then_some(blocker))
+    /// For each partition, what blocks it if the mode is sequential, or else the oldest held message that stops a lane.
+    pub async fn blockers(&self, instances: &[&Instance], mode: Mode) -> Result<Vec<Option<BlockingMessage>>> {
+        if instances.is_empty() {
+            return Ok(Vec::new());
+        }
+        let find = |instance: &&Instance| {
+            let sql =
+                "SELECT id, record_offset, status, error, due_at, parked_at FROM parked WHERE queue = ? AND part = ?";
+            Sql::new(sql).at(instance).push(match mode {
+                Mode::Sequential => {
+                    "AND lane = 0 AND lane IS NOT NULL AND resolved_at IS NULL ORDER BY lane, id LIMIT 1"
+                }
+                Mode::Continuous => "AND status = 'hold' AND head = 1 ORDER BY id LIMIT 1",
+            })
+        };
+        let finds = Vec::from_iter(instances.iter().map(find));
+        let read =
+            |rows: &Vec<Row>| Ok(rows.first().map(blocker).transpose()?.filter(|head| head.status != Status::Waiting));
+        self.db.read().await?.each(finds).await?.iter().map(read).collect()
     }
 }

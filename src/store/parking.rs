@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Error, Result, Submission,
-    connection::{Connection, Row},
+    connection::Connection,
     encoding::{encode_headers, ordinary_turn},
+    error::{Error, Result},
     lanes,
-    sql::{ROWS_PER_INSERT, Sql, Value},
-    tally::Tally,
+    row::Row,
+    sql::{Sql, Value},
+    submission::{Detail, Submission, Writing},
 };
 use crate::model::{HISTORY_LIMIT, Lane, Offset, ParkedId, Settlement, Standing, Status, Try, Turn, error_group};
 
@@ -20,26 +21,20 @@ fn last_error(tries: &[Try]) -> Option<&str> {
     tries.iter().rev().find_map(|attempt| attempt.error.as_deref())
 }
 
-/// Returns the ids of the new rows.
-pub(super) async fn park(
-    tx: &mut Connection,
-    submission: &Submission,
-    cursor: &Row,
-    tally: &mut Tally,
-) -> Result<HashMap<Offset, ParkedId>> {
-    let Submission { instance, checkpoint, details, .. } = submission;
-    let mut parked = HashMap::new();
-    if checkpoint.parks.is_empty() {
-        return Ok(parked);
-    }
+/// Notes the ids of the new rows in each writing.
+pub(super) async fn park(tx: &mut Connection, writings: &mut [Writing<'_>]) -> Result<()> {
     let now = tx.now().await?;
-    let (generation, topic_id): (String, Option<String>) = (cursor.get("generation")?, cursor.get("topic_id")?);
-    let touched = checkpoint.parks.iter().filter_map(|park| park.lane).collect();
-    let mut headless: HashSet<Lane> = lanes::empty_among(tx, instance, touched).await?.into_iter().collect();
+    let touched = |Writing { submission: Submission { instance, checkpoint, .. }, .. }: &Writing<'_>| {
+        (instance.clone(), Vec::from_iter(checkpoint.parks.iter().filter_map(|park| park.lane)))
+    };
+    let (instances, touched): (Vec<_>, Vec<_>) = writings.iter().map(touched).unzip();
+    let headless = lanes::empty_among(tx, &Vec::from_iter(instances.iter().zip(touched))).await?;
 
-    for parks in checkpoint.parks.chunks(ROWS_PER_INSERT) {
-        let mut rows = Vec::new();
-        for park in parks {
+    let mut rows = Vec::new();
+    for (Writing { submission, generation, topic_id, tally, .. }, headless) in writings.iter_mut().zip(headless) {
+        let (Submission { instance, checkpoint, details, .. }, mut headless) =
+            (submission, HashSet::<Lane>::from_iter(headless));
+        for park in &checkpoint.parks {
             let missing =
                 || Error::Refused(format!("offset {} of {instance} was parked without its record", park.offset));
             let detail = details.get(&park.offset).ok_or_else(missing)?;
@@ -75,81 +70,85 @@ pub(super) async fn park(
                 encode_headers(&detail.record.headers).into(),
             ]);
         }
-        let insert = Sql::new(
-            "INSERT INTO parked (queue, part, generation, topic_id, record_offset, lane, head, status, turn, due_at, tries,
-             breaks, endpoint, size, stored_bytes, kept, parked_at, updated_at, error_group, error, system, interface,
-             record_time, record_key, headers)",
-        );
-        let mut inserted = Vec::new();
-        for row in tx.rows(insert.values(rows).push("RETURNING id, record_offset")).await? {
-            let (id, offset): (ParkedId, Offset) = (row.get("id")?, row.get("record_offset")?);
-            parked.insert(offset, id);
-            inserted.extend(details.get(&offset).map(|detail| (id, detail)));
-        }
-        let values = inserted.iter().map(|(id, detail)| {
-            [(*id).into(), 0.into(), detail.record.value.clone().into(), detail.unwrapped.clone().into()]
-        });
-        tx.run(Sql::new("INSERT INTO revisions (parked_id, revision, value, unwrapped)").values(values)).await?;
-        write_tries(tx, inserted.iter().map(|(id, detail)| (*id, &detail.tries[..])).collect()).await?;
     }
-    Ok(parked)
+    let insert =
+        "INSERT INTO parked (queue, part, generation, topic_id, record_offset, lane, head, status, turn, due_at,
+        tries, breaks, endpoint, size, stored_bytes, kept, parked_at, updated_at, error_group, error, system, interface,
+        record_time, record_key, headers)";
+    let mut inserted = Vec::new();
+    for row in tx.insert(insert, rows, "RETURNING id, queue, part, record_offset").await? {
+        let (id, offset): (ParkedId, Offset) = (row.get("id")?, row.get("record_offset")?);
+        let Ok(index) = instances.binary_search(&row.instance()?) else { continue };
+        writings[index].parked.insert(offset, id);
+        inserted.extend(writings[index].submission.details.get(&offset).map(|detail| (id, detail)));
+    }
+    let revision = |(id, detail): &(ParkedId, &Detail)| -> [Value; 4] {
+        [(*id).into(), 0.into(), detail.record.value.clone().into(), detail.unwrapped.clone().into()]
+    };
+    let revisions = Vec::from_iter(inserted.iter().map(revision));
+    tx.insert("INSERT INTO revisions (parked_id, revision, value, unwrapped)", revisions, "").await?;
+    write_tries(tx, inserted.iter().map(|(id, detail)| (*id, &detail.tries[..])).collect()).await
 }
 
-pub(super) async fn settle(tx: &mut Connection, submission: &Submission, tally: &mut Tally) -> Result<()> {
-    let Submission { instance, checkpoint, .. } = submission;
-    if checkpoint.settlements.is_empty() {
+pub(super) async fn settle(tx: &mut Connection, writings: &mut [Writing<'_>]) -> Result<()> {
+    let settlements = writings.iter().flat_map(|writing| &writing.submission.checkpoint.settlements);
+    let ids: Vec<_> = settlements.map(|settlement| settlement.id).collect();
+    if ids.is_empty() {
         return Ok(());
     }
-    let ids: Vec<_> = checkpoint.settlements.iter().map(|settlement| settlement.id).collect();
     let current = Sql::new(
         "SELECT id, status, error_group, turn, claim, revision, kept, stored_bytes FROM parked WHERE id IN (?)",
     );
     let rows = tx.rows(current.bind(&ids[..])).await?;
     let rows: HashMap<ParkedId, &Row> = rows.iter().map(|row| Ok((row.get("id")?, row))).collect::<Result<_>>()?;
 
-    let (mut removed, mut resolved, mut history) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut freed, mut freed_urgently) = (Vec::new(), Vec::new());
-    for settlement in &checkpoint.settlements {
-        let Some(row) = rows.get(&settlement.id) else { continue };
-        let tries = submission.tries.get(&settlement.id).map_or(&[][..], Vec::as_slice);
-        let (was, status): (Status, _) = (row.get("status")?, settlement.standing.status);
-        // Once a claim has run out, an operator's action stands over anything but the delivery of that same revision.
-        let delivered =
-            status == Status::Delivered && was.is_open() && row.get::<u32>("revision")? == settlement.revision;
-        let group: Option<String> = row.get("error_group")?;
-        if delivered {
+    let (mut removed, mut resolved, mut returned, mut history) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut all_freed, mut all_freed_urgently) = (Vec::new(), Vec::new());
+    for Writing { submission, tally, .. } in writings {
+        let (mut freed, mut freed_urgently, submission) = (Vec::new(), Vec::new(), *submission);
+        for settlement in &submission.checkpoint.settlements {
+            let Some(row) = rows.get(&settlement.id) else { continue };
+            let tries = submission.tries.get(&settlement.id).map_or(&[][..], Vec::as_slice);
+            let (was, status): (Status, _) = (row.get("status")?, settlement.standing.status);
+            // Once a claim has run out, an operator's action stands over anything but the delivery of that revision.
+            let delivered =
+                status == Status::Delivered && was.is_open() && row.get::<u32>("revision")? == settlement.revision;
+            let group: Option<String> = row.get("error_group")?;
             let urgent = row.get::<Option<Turn>>("turn")? == Some(Turn::Urgent);
-            if urgent { &mut freed_urgently } else { &mut freed }.extend(settlement.lane);
-            tally.moved(Some((was, group)), (status, None), row.get("stored_bytes")?);
-            if !row.get::<bool>("kept")? {
-                removed.push(settlement.id);
-                continue;
+            if delivered {
+                if urgent { &mut freed_urgently } else { &mut freed }.extend(settlement.lane);
+                tally.moved(Some((was, group)), (status, None), row.get("stored_bytes")?);
+                if !row.get::<bool>("kept")? {
+                    removed.push(settlement.id);
+                    continue;
+                }
+                resolved.push(settlement.id);
+            } else if row.get::<Option<i64>>("claim")?.is_some() {
+                let status = if status.is_open() { status } else { was };
+                // An outage does not replace the error that an operator is working from, unless it is why the row is held.
+                let error = last_error(tries).filter(|_| used_a_try(tries) || status == Status::Hold);
+                tally.moved(Some((was, group.clone())), (status, error.map(error_group).or(group)), 0);
+                returned.push(put_back(settlement, status, urgent && !used_a_try(tries), error));
             }
-            resolved.push(settlement.id);
-        } else if row.get::<Option<i64>>("claim")?.is_some() {
-            let stays_urgent = row.get::<Option<Turn>>("turn")? == Some(Turn::Urgent) && !used_a_try(tries);
-            let status = if status.is_open() { status } else { was };
-            // An outage does not replace the error that an operator is working from, unless it is why the row is held.
-            let error = last_error(tries).filter(|_| used_a_try(tries) || status == Status::Hold);
-            tally.moved(Some((was, group.clone())), (status, error.map(error_group).or(group)), 0);
-            put_back(tx, settlement, status, stays_urgent, error).await?;
+            history.push((settlement.id, tries));
         }
-        history.push((settlement.id, tries));
+        all_freed.push((&submission.instance, freed));
+        all_freed_urgently.push((&submission.instance, freed_urgently));
     }
 
+    tx.each(returned).await?;
     if !removed.is_empty() {
         tx.run(Sql::new("DELETE FROM parked WHERE id IN (?)").bind(&removed[..])).await?;
     }
     if !resolved.is_empty() {
-        let now = tx.now().await?;
         let resolve = Sql::new(
             "UPDATE parked SET status = 'delivered', head = 0, turn = NULL, claim = NULL, claimed_until = NULL,
              tries = tries + 1, updated_at = ?, resolved_at = ? WHERE id IN (?)",
         );
-        tx.run(resolve.bind(now).bind(now).bind(&resolved[..])).await?;
+        tx.run(resolve.bind(Value::Now(0)).bind(Value::Now(0)).bind(&resolved[..])).await?;
     }
-    lanes::promote(tx, instance, &freed, false).await?;
-    lanes::promote(tx, instance, &freed_urgently, true).await?;
+    lanes::promote(tx, &all_freed, false).await?;
+    lanes::promote(tx, &all_freed_urgently, true).await?;
     let tried: Vec<_> = history.iter().filter(|(_, tries)| !tries.is_empty()).map(|(id, _)| *id).collect();
     write_tries(tx, history).await?;
     prune_history(tx, &tried).await
@@ -159,32 +158,25 @@ fn used_a_try(tries: &[Try]) -> bool {
     tries.iter().any(|attempt| attempt.outcome != crate::model::OutcomeKind::Unavailable)
 }
 
-async fn put_back(
-    tx: &mut Connection,
-    settlement: &Settlement,
-    status: Status,
-    urgent: bool,
-    error: Option<&str>,
-) -> Result<()> {
+fn put_back(settlement: &Settlement, status: Status, urgent: bool, error: Option<&str>) -> Sql {
     let Standing { tries: count, due_at, endpoint, breaks, .. } = &settlement.standing;
-    let now = tx.now().await?;
-    let mut sql = Sql::new(
+    Sql::new(
         "UPDATE parked SET status = ?, turn = ?, due_at = ?, tries = ?, breaks = ?, endpoint = ?, claim = NULL,
-         claimed_until = NULL",
+         claimed_until = NULL, kept = COALESCE(?, kept), updated_at = CASE WHEN ? = 1 THEN ? ELSE updated_at END,
+         error = COALESCE(?, error), error_group = COALESCE(?, error_group) WHERE id = ?",
     )
     .bind(status)
     .bind(ordinary_turn(status).map(|turn| if urgent { 0 } else { turn }))
     .bind(*due_at)
     .bind(*count)
     .bind(*breaks)
-    .bind(endpoint.as_deref().unwrap_or_default());
-    if has_failed(&settlement.standing) {
-        sql = sql.push(", kept = 1");
-    }
-    if let Some(error) = error {
-        sql = sql.push(", updated_at = ?, error = ?, error_group = ?").bind(now).bind(error).bind(error_group(error));
-    }
-    tx.run(sql.push("WHERE id = ?").bind(settlement.id)).await
+    .bind(endpoint.as_deref().unwrap_or_default())
+    .bind(has_failed(&settlement.standing).then_some(true))
+    .bind(error.is_some())
+    .bind(Value::Now(0))
+    .bind(error)
+    .bind(error.map(error_group))
+    .bind(settlement.id)
 }
 
 async fn write_tries(tx: &mut Connection, history: Vec<(ParkedId, &[Try])>) -> Result<()> {
@@ -200,12 +192,8 @@ async fn write_tries(tx: &mut Connection, history: Vec<(ParkedId, &[Try])>) -> R
         ]
     };
     let rows: Vec<_> = history.iter().flat_map(|(id, tries)| tries.iter().map(|attempt| row(*id, attempt))).collect();
-    for chunk in rows.chunks(ROWS_PER_INSERT) {
-        let insert =
-            Sql::new("INSERT INTO tries (parked_id, started_at, duration_ms, outcome, revision, error, reply)");
-        tx.run(insert.values(chunk.iter().cloned())).await?;
-    }
-    Ok(())
+    let insert = "INSERT INTO tries (parked_id, started_at, duration_ms, outcome, revision, error, reply)";
+    tx.insert(insert, rows, "").await.map(drop)
 }
 
 async fn prune_history(tx: &mut Connection, ids: &[ParkedId]) -> Result<()> {

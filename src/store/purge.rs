@@ -32,6 +32,7 @@ impl Store {
         }
         self.purge_sessions().await?;
         self.purge_rates().await?;
+        self.purge_nodes().await?;
         Ok(purged)
     }
 

@@ -1,102 +1,190 @@
-//! Registers the configured queues, and gives each partition its first position.
+//! Registers the configured queues and sources, and gives each partition its first position.
 
-use super::{Error, Result, Store, connection::Connection, random_id, sql::Sql};
+use std::collections::BTreeMap;
+
+use super::{
+    Store,
+    checkpoint::lock_cursors,
+    connection::Connection,
+    error::Result,
+    identity::random_id,
+    row::Row,
+    sql::{Sql, Value},
+    submission::Fingerprint,
+};
 use crate::model::{Instance, Offset, Partition, QueueName};
 
-/// The settings of a queue on which its parked rows depend.
-#[derive(Clone, Debug)]
-pub struct QueueFingerprint {
-    pub queue: QueueName,
-    pub topic: String,
-    /// How lanes are chosen, as the config spells it.
-    pub ordering: String,
+/// What a configuration has, as far as the store must agree.
+#[derive(Default)]
+pub struct Registration {
+    /// What is to be written.
+    pub new: BTreeMap<QueueName, Fingerprint>,
+    /// What the configuration also has, and leaves as the store has it. `None` stands for everything else.
+    pub kept: Option<Vec<QueueName>>,
 }
 
-impl QueueFingerprint {
-    /// A source's rows are raw and have no lane, so any change to it leaves them sound.
-    pub fn of_source(name: &QueueName) -> Self {
-        Self { queue: name.clone(), topic: String::new(), ordering: String::new() }
-    }
+/// A change that open parked rows forbid.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conflict {
+    pub name: QueueName,
+    /// The key that has changed, or `None` for a queue or source that is gone.
+    pub key: Option<&'static str>,
+    pub message: String,
+}
 
-    fn is_source(&self) -> bool {
-        self.topic.is_empty()
+/// Each queue and source that has ever been registered, with how many open rows it has.
+pub(super) const REGISTERED: &str = "SELECT name, topic, ordering,
+    (SELECT CAST(COALESCE(SUM(retry_rows + hold_rows + waiting_rows), 0) AS BIGINT) FROM cursors WHERE queue = name) AS open
+    FROM queues ORDER BY name";
+
+fn fingerprint(row: &Row) -> Result<(QueueName, Fingerprint)> {
+    Ok((row.get("name")?, Fingerprint::from_columns(row.get("topic")?, row.get("ordering")?)))
+}
+
+impl Registration {
+    /// `registered` are the rows of [`REGISTERED`].
+    pub(super) fn conflicts(&self, registered: &[Row]) -> Result<Vec<Conflict>> {
+        let mut conflicts = Vec::new();
+        for row in registered {
+            let ((name, was), open) = (fingerprint(row)?, row.get::<i64>("open")?);
+            let now = self.new.get(&name);
+            if open > 0 && (now.is_some() || self.kept.as_ref().is_some_and(|kept| !kept.contains(&name))) {
+                conflicts.extend(conflict(name, &was, now, open));
+            }
+        }
+        Ok(conflicts)
     }
 }
 
 impl Store {
-    /// Refuses a configuration that would strand or reorder open parked rows.
-    pub async fn register(&self, shapes: &[QueueFingerprint]) -> Result<()> {
+    /// Writes nothing if a change would strand or reorder open parked rows. Otherwise any node that still has a
+    /// queue's former topic or ordering can neither take its partitions nor park in them.
+    pub async fn register(&self, registration: &Registration) -> Result<Vec<Conflict>> {
         let mut tx = self.db.begin().await?;
         // Nodes that start together take turns here.
         tx.run(Sql::new("UPDATE store SET id = id")).await?;
-        let known = Sql::new(
-            "SELECT name, topic, ordering, (SELECT CAST(COALESCE(SUM(retry_rows + hold_rows + waiting_rows), 0) AS BIGINT)
-             FROM cursors WHERE queue = name) AS open FROM queues ORDER BY name",
+        let mut registered = tx.rows(Sql::new(REGISTERED)).await?;
+        let (mut changed, mut moved) = (Vec::new(), Vec::new());
+        for row in &registered {
+            let (name, was) = fingerprint(row)?;
+            let Some(now) = registration.new.get(&name).filter(|now| **now != was) else { continue };
+            moved.extend((now.columns().0 != was.columns().0).then(|| name.clone()));
+            changed.push(name);
+        }
+        if !changed.is_empty() {
+            // A running owner may be about to park, so the rows are counted again once it cannot.
+            let mut instances = tx
+                .rows(Sql::new("SELECT queue, part FROM cursors"))
+                .await?
+                .iter()
+                .map(Row::instance)
+                .collect::<Result<Vec<_>>>()?;
+            instances.retain(|instance| changed.contains(&instance.queue));
+            instances.sort();
+            lock_cursors(&mut tx, instances.iter()).await?;
+            registered = tx.rows(Sql::new(REGISTERED)).await?;
+        }
+        let conflicts = registration.conflicts(&registered)?;
+        if !conflicts.is_empty() {
+            return Ok(conflicts);
+        }
+        for queue in &moved {
+            forget_positions(&mut tx, queue).await?;
+        }
+        let row = |(name, fingerprint): (&QueueName, &Fingerprint)| -> [Value; 3] {
+            let (topic, ordering) = fingerprint.columns();
+            [name.into(), topic.into(), ordering.into()]
+        };
+        tx.insert(
+            "INSERT INTO queues (name, topic, ordering)",
+            Vec::from_iter(registration.new.iter().map(row)),
+            "ON CONFLICT (name) DO UPDATE SET topic = excluded.topic, ordering = excluded.ordering",
+        )
+        .await?;
+        tx.commit().await.map(|()| Vec::new())
+    }
+
+    pub async fn fingerprints(&self) -> Result<BTreeMap<QueueName, Fingerprint>> {
+        self.db
+            .read()
+            .await?
+            .rows(Sql::new("SELECT name, topic, ordering FROM queues"))
+            .await?
+            .iter()
+            .map(fingerprint)
+            .collect()
+    }
+
+    /// How many partitions the topic had when the queue first started, if it has, and each that has a position, with
+    /// whether the topic's id is stored beside that.
+    pub async fn placed(&self, queue: &QueueName) -> Result<(Option<Partition>, Vec<(Partition, bool)>)> {
+        let sql = Sql::new(
+            "SELECT first_partitions, part, topic_id FROM queues LEFT JOIN cursors ON queue = name AND next_offset IS NOT NULL
+             WHERE name = ?",
         );
-        let mut refusals = Vec::new();
-        for row in tx.rows(known).await? {
-            let was =
-                QueueFingerprint { queue: row.get("name")?, topic: row.get("topic")?, ordering: row.get("ordering")? };
-            let now = shapes.iter().find(|shape| shape.queue == was.queue);
-            let open: i64 = row.get("open")?;
-            if open > 0 {
-                refusals.extend(refusal(&was, now, open));
-            } else if now.is_some_and(|now| now.topic != was.topic) {
-                forget_positions(&mut tx, &was.queue).await?;
-            }
+        let (mut first, mut placed) = (None, Vec::new());
+        for row in self.db.read().await?.rows(sql.bind(queue)).await? {
+            first = row.get("first_partitions")?;
+            let has_id = row.get::<Option<String>>("topic_id")?.is_some();
+            placed.extend(row.get::<Option<Partition>>("part")?.map(|partition| (partition, has_id)));
         }
-        if !refusals.is_empty() {
-            return Err(Error::Refused(refusals.join("\n")));
-        }
-        for shape in shapes {
-            let upsert = Sql::new(
-                "INSERT INTO queues (name, topic, ordering) VALUES (?, ?, ?)
-                 ON CONFLICT (name) DO UPDATE SET topic = excluded.topic, ordering = excluded.ordering",
-            );
-            tx.run(upsert.bind(&shape.queue).bind(&*shape.topic).bind(&*shape.ordering)).await?;
-        }
-        tx.commit().await
+        Ok((first, placed))
     }
 
-    /// How many partitions the topic had when the queue first started, if it has.
-    pub async fn first_partitions(&self, queue: &QueueName) -> Result<Option<Partition>> {
-        let sql = Sql::new("SELECT first_partitions FROM queues WHERE name = ?").bind(queue);
-        Ok(self.db.read().await?.column(sql).await?.pop().flatten())
-    }
-
-    /// Gives each partition that has no position its entry in `starts`, which covers the whole topic.
-    pub async fn place(&self, queue: &QueueName, topic_id: Option<&str>, starts: &[Offset]) -> Result<()> {
+    /// Gives each of the partitions its start, unless it has a position. False if the store has another topic for the
+    /// queue, and then nothing is written.
+    pub async fn place(
+        &self,
+        queue: &QueueName,
+        topic: &Placement<'_>,
+        starts: &[(Partition, Offset)],
+    ) -> Result<bool> {
         let mut tx = self.db.begin().await?;
-        let first = Sql::new("UPDATE queues SET first_partitions = COALESCE(first_partitions, ?) WHERE name = ?");
-        tx.run(first.bind(starts.len()).bind(queue)).await?;
-        for (start, partition) in starts.iter().zip(0..) {
-            let instance = queue.instance(partition);
-            ensure_cursor(&mut tx, &instance).await?;
-            let place = Sql::new(
-                "UPDATE cursors SET next_offset = COALESCE(next_offset, ?), topic_id = COALESCE(topic_id, ?)
-                 WHERE queue = ? AND part = ? AND (next_offset IS NULL OR topic_id IS NULL)",
-            );
-            tx.run(place.bind(*start).bind(topic_id).at(&instance)).await?;
-        }
-        tx.commit().await
+        let first = Sql::new(
+            "UPDATE queues SET first_partitions = COALESCE(first_partitions, ?) WHERE name = ? AND topic = ?
+             RETURNING paused_at",
+        );
+        let first = first.bind(topic.partitions).bind(queue).bind(topic.fingerprint.columns().0);
+        let Some(registered) = tx.row(first).await? else { return Ok(false) };
+        let paused_at: Option<i64> = registered.get("paused_at")?;
+        let row = |(partition, start): &(Partition, Offset)| -> [Value; 6] {
+            [queue.into(), (*partition).into(), random_id().into(), paused_at.into(), (*start).into(), topic.id.into()]
+        };
+        tx.insert(
+            "INSERT INTO cursors (queue, part, generation, paused_at, next_offset, topic_id)",
+            Vec::from_iter(starts.iter().map(row)),
+            "ON CONFLICT (queue, part) DO UPDATE SET next_offset = COALESCE(cursors.next_offset, excluded.next_offset),
+             topic_id = COALESCE(cursors.topic_id, excluded.topic_id)",
+        )
+        .await?;
+        tx.commit().await.map(|()| true)
     }
 }
 
-fn refusal(was: &QueueFingerprint, now: Option<&QueueFingerprint>, open: i64) -> Option<String> {
-    let kind = if was.is_source() { "source" } else { "queue" };
-    let (change, undo) = match now.filter(|now| now.is_source() == was.is_source()) {
-        None => ("is no longer in the configuration", format!("Put [{kind}s.{}] back", was.queue)),
-        Some(now) if now.topic != was.topic => ("has another topic", format!("Go back to topic = {:?}", was.topic)),
-        Some(now) if now.ordering != was.ordering => {
-            ("orders them another way", format!("Go back to {}", was.ordering))
+/// The topic in which positions are given.
+pub struct Placement<'a> {
+    pub fingerprint: &'a Fingerprint,
+    pub id: Option<&'a str>,
+    pub partitions: Partition,
+}
+
+fn conflict(name: QueueName, was: &Fingerprint, now: Option<&Fingerprint>, open: i64) -> Option<Conflict> {
+    let kind = if *was == Fingerprint::Source { "source" } else { "queue" };
+    let (key, change, undo) = match (was, now) {
+        (_, Some(now)) if now == was => return None,
+        (Fingerprint::Queue { topic, .. }, Some(Fingerprint::Queue { topic: other, .. })) if topic != other => {
+            (Some("topic"), "has another topic", format!("Go back to topic = {topic:?}"))
         }
-        Some(_) => return None,
+        (Fingerprint::Queue { ordering, .. }, Some(Fingerprint::Queue { .. })) => {
+            (Some("order_by"), "orders them another way", format!("Go back to {ordering}"))
+        }
+        _ => (None, "is no longer in the configuration", format!("Put [{kind}s.{name}] back")),
     };
-    Some(format!(
-        "{kind} {queue} has {open} parked messages but {change}. {undo}, deliver or delete them (siding parked list \
-         --queue {queue}), and then make the change",
-        queue = was.queue
-    ))
+    let message = format!(
+        "{kind} {name} has {open} parked messages but {change}. {undo}, deliver or delete them (siding parked list \
+         --queue {name}), and then make the change"
+    );
+    Some(Conflict { name, key, message })
 }
 
 async fn forget_positions(tx: &mut Connection, queue: &QueueName) -> Result<()> {

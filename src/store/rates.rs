@@ -2,20 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use super::{Result, Store, sql::Sql};
+use super::{
+    Result, Store,
+    sql::{Sql, Value},
+};
 use crate::model::{QueueName, QueueRates, RATES_KEPT, Tally, rate_slot};
 
 impl Store {
     pub async fn add_tries(&self, tries: &BTreeMap<QueueName, Tally>) -> Result<()> {
         let mut tx = self.db.begin().await?;
         let slot = rate_slot(tx.now().await?);
-        for (queue, tally) in tries {
-            let add = Sql::new(
-                "INSERT INTO rates (queue, slot, delivered, failed) VALUES (?, ?, ?, ?) ON CONFLICT (slot, queue) DO UPDATE
-                 SET delivered = rates.delivered + excluded.delivered, failed = rates.failed + excluded.failed",
-            );
-            tx.run(add.bind(queue).bind(slot).bind(tally.delivered).bind(tally.failed)).await?;
-        }
+        let row = |(queue, tally): (&QueueName, &Tally)| -> [Value; 4] {
+            [queue.into(), slot.into(), tally.delivered.into(), tally.failed.into()]
+        };
+        tx.insert(
+            "INSERT INTO rates (queue, slot, delivered, failed)",
+            Vec::from_iter(tries.iter().map(row)),
+            "ON CONFLICT (slot, queue) DO UPDATE
+             SET delivered = rates.delivered + excluded.delivered, failed = rates.failed + excluded.failed",
+        )
+        .await?;
         tx.commit().await
     }
 

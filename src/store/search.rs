@@ -7,8 +7,8 @@ use bytes::Bytes;
 
 use super::{
     Result, Store,
-    connection::Row,
     message::{SUMMARY, summary},
+    row::Row,
     sql::{Dialect, Sql, Value},
 };
 use crate::model::{ErrorGroup, Filter, ParkedCounts, ParkedId, ParkedMessage, QueueName, Status};

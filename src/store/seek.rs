@@ -4,8 +4,8 @@ use super::{
     Audit, Result, Store, actions,
     connection::Connection,
     encoding::{finished_json, json},
+    identity::random_id,
     queues::ensure_cursor,
-    random_id,
     sql::Sql,
 };
 use crate::model::{Actor, Cursor, Halt, Instance, Offset, OwnerState, ParkedId, Partition, QueueName};
@@ -65,7 +65,7 @@ async fn move_cursor(tx: &mut Connection, instance: &Instance, seek: &Seek, acto
     ensure_cursor(tx, instance).await?;
     let row = actions::lock(tx, instance).await?.ok_or(sqlx::Error::RowNotFound)?;
     let (mut memo, topic_id): (OwnerState, Option<String>) = (row.get("memo")?, row.get("topic_id")?);
-    let recreated = matches!(memo.halt, Some(Halt::TopicRecreated | Halt::Truncated { .. }))
+    let recreated = matches!(memo.halt, Some(Halt::TopicRecreated | Halt::Truncated { .. } | Halt::Diverged { .. }))
         || topic_id.as_ref().zip(seek.topic_id.as_ref()).is_some_and(|(stored, present)| stored != present);
     let before = row.cursor()?.filter(|_| !recreated);
     let from = before.as_ref().map(|before| before.next);
@@ -93,7 +93,7 @@ async fn move_cursor(tx: &mut Connection, instance: &Instance, seek: &Seek, acto
         }
     };
 
-    (memo.halt, memo.loss, memo.stuck) = (None, None, None);
+    memo.forget_position();
     if let Some(run) = &mut memo.instance.open {
         run.end = None;
     }

@@ -6,8 +6,10 @@ use bytes::Bytes;
 
 use crate::model::{EndpointName, Instance, Lane, ParkedId, QueueName, Status, Timestamp};
 
-/// Inserts are cut to this size, so that all but the last of a series reuse one prepared statement.
+/// SQLite's inserts are cut to this size, so that all but the last of a series reuse one prepared statement.
 pub const ROWS_PER_INSERT: usize = 100;
+/// PostgreSQL's time, in milliseconds since 1970.
+pub const CLOCK: &str = "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -22,13 +24,56 @@ pub enum Value {
     Blob(Option<Bytes>),
     /// Stands for a subquery with one column, `value`: write `id IN (?)` or `FROM (?) AS list`.
     Ints(Vec<i64>),
+    /// The database's time, and so many milliseconds more.
+    Now(i64),
+    /// One value for each row of a list, as a PostgreSQL array.
+    Column(Vec<Value>),
+}
+
+impl Value {
+    pub fn int(&self) -> Option<i64> {
+        match self {
+            Self::Int(number) => *number,
+            Self::Now(later) => Some(*later),
+            _ => None,
+        }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { text.as_deref() } else { None }
+    }
+
+    pub fn blob(&self) -> Option<&[u8]> {
+        if let Self::Blob(bytes) = self { bytes.as_deref() } else { None }
+    }
+
+    /// With the time filled in, if it is known.
+    pub fn at(self, now: Option<Timestamp>) -> Self {
+        match (self, now) {
+            (Self::Now(later), Some(now)) => Self::Int(Some(now.0.saturating_add(later))),
+            (other, _) => other,
+        }
+    }
+}
+
+/// A statement as one database takes it.
+pub struct Rendered {
+    pub text: String,
+    pub values: Vec<Value>,
+    pub cached: bool,
+}
+
+impl Rendered {
+    pub fn plain(text: &str) -> Self {
+        Self { text: text.into(), values: Vec::new(), cached: true }
+    }
 }
 
 /// A statement with a `?` for each value.
 #[derive(Clone, Debug)]
 pub struct Sql {
-    text: String,
-    values: Vec<Value>,
+    pub(super) text: String,
+    pub(super) values: Vec<Value>,
     /// False where the text varies with the number of rows, which would flood the statement cache.
     pub(super) cached: bool,
 }
@@ -67,7 +112,8 @@ impl Sql {
         self
     }
 
-    pub(super) fn render(self, dialect: Dialect) -> (String, Vec<Value>) {
+    pub(super) fn render(mut self, dialect: Dialect, now: Option<Timestamp>) -> Rendered {
+        self.values = self.values.into_iter().map(|value| value.at(now)).collect();
         debug_assert_eq!(self.text.matches('?').count(), self.values.len(), "{}", self.text);
         let mut pieces = self.text.split('?');
         let mut text = String::from(pieces.next().unwrap_or_default());
@@ -76,10 +122,11 @@ impl Sql {
                 (Dialect::Sqlite, Value::Ints(_)) => write!(text, "SELECT value FROM json_each(?){piece}"),
                 (Dialect::Sqlite, _) => write!(text, "?{piece}"),
                 (Dialect::Postgres, Value::Ints(_)) => write!(text, "SELECT unnest(${number}) AS value{piece}"),
+                (Dialect::Postgres, Value::Now(_)) => write!(text, "({CLOCK} + ${number}){piece}"),
                 (Dialect::Postgres, _) => write!(text, "${number}{piece}"),
             };
         }
-        (text, self.values)
+        Rendered { text, values: self.values, cached: self.cached }
     }
 }
 

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Result, connection::Connection, sql::Sql};
+use super::{
+    connection::Connection,
+    error::Result,
+    sql::{Sql, Value},
+};
 use crate::model::{Instance, ParkedCounts, Status};
 
 /// A row's status and its error group.
@@ -32,38 +36,33 @@ impl Tally {
             }
         }
     }
+}
 
-    pub async fn save(&self, tx: &mut Connection, instance: &Instance) -> Result<()> {
-        if (self.rows, self.bytes) != Default::default() {
+/// Adds each tally to its partition's counts.
+pub(super) async fn save(tx: &mut Connection, tallies: &[(&Instance, &Tally)]) -> Result<()> {
+    let (mut counts, mut groups, mut emptied) = (Vec::new(), Vec::<[Value; 5]>::new(), Vec::new());
+    for (instance, Tally { rows, bytes, groups: changes }) in tallies {
+        if (*rows, *bytes) != Default::default() {
             let sql = Sql::new(
                 "UPDATE cursors SET retry_rows = retry_rows + ?, hold_rows = hold_rows + ?,
                  waiting_rows = waiting_rows + ?, open_bytes = open_bytes + ? WHERE queue = ? AND part = ?",
             );
-            tx.run(
-                sql.bind(self.rows.retry).bind(self.rows.hold).bind(self.rows.waiting).bind(self.bytes).at(instance),
-            )
-            .await?;
+            counts.push(sql.bind(rows.retry).bind(rows.hold).bind(rows.waiting).bind(*bytes).at(instance));
         }
-        let changed: Vec<_> = self.groups.iter().filter(|(_, count)| **count != 0).collect();
-        for chunk in changed.chunks(1000) {
-            let rows = chunk.iter().map(|((status, group), count)| {
-                [
-                    (&instance.queue).into(),
-                    instance.partition.into(),
-                    (*status).into(),
-                    group.as_str().into(),
-                    (**count).into(),
-                ]
-            });
-            let add = Sql::new("INSERT INTO group_counts (queue, part, status, error_group, count)").values(rows).push(
-                "ON CONFLICT (queue, status, error_group, part) DO UPDATE SET count = group_counts.count + excluded.count",
-            );
-            tx.run(add).await?;
+        for ((status, group), count) in changes.iter().filter(|(_, count)| **count != 0) {
+            let (queue, partition) = ((&instance.queue).into(), instance.partition.into());
+            groups.push([queue, partition, (*status).into(), group.as_str().into(), (*count).into()]);
         }
-        if changed.iter().any(|(_, count)| **count < 0) {
-            tx.run(Sql::new("DELETE FROM group_counts WHERE queue = ? AND part = ? AND count = 0").at(instance))
-                .await?;
+        if changes.values().any(|count| *count < 0) {
+            emptied.push(Sql::new("DELETE FROM group_counts WHERE queue = ? AND part = ? AND count = 0").at(instance));
         }
-        Ok(())
     }
+    tx.each(counts).await?;
+    tx.insert(
+        "INSERT INTO group_counts (queue, part, status, error_group, count)",
+        groups,
+        "ON CONFLICT (queue, status, error_group, part) DO UPDATE SET count = group_counts.count + excluded.count",
+    )
+    .await?;
+    tx.each(emptied).await.map(drop)
 }

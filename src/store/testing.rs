@@ -1,13 +1,16 @@
 //! Empty databases for unit tests, and the means to play several processes and set the clock in one.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-use super::{Identity, QueueFingerprint, Store, random_id, writer};
+use super::{
+    Bid, Fingerprint, Placement, Registration, Store,
+    identity::{Identity, random_id},
+};
 use crate::{
     config::Database,
-    model::{QueueName, Timestamp},
+    model::{EndpointName, Instance, QueueName, Timestamp},
 };
 
 /// A PostgreSQL one is a schema, which goes when the test services stop.
@@ -39,24 +42,36 @@ impl Scratch {
     }
 
     pub async fn open(&self) -> Store {
-        Store::open(&self.database, "test").await.unwrap()
+        let store = Store::new(&self.database, "test", Duration::from_secs(3)).await.unwrap();
+        store.open().await.unwrap();
+        store
     }
+}
+
+/// That of [`Store::placed_queue`], if `ordering` is empty.
+pub fn fingerprint(ordering: &str) -> Fingerprint {
+    Fingerprint::Queue { topic: "t".into(), ordering: ordering.into() }
+}
+
+pub fn bid(instance: Instance, endpoints: &[EndpointName]) -> Bid {
+    Bid { instance, fingerprint: fingerprint("").into(), endpoints: endpoints.into(), patience: Duration::ZERO }
 }
 
 impl Store {
     /// Adds a queue whose partitions all start at offset 0.
     pub async fn placed_queue(&self, partitions: usize) -> QueueName {
-        let queue = QueueName::from("q");
-        self.register(&[QueueFingerprint { queue: queue.clone(), topic: "t".into(), ordering: String::new() }])
-            .await
-            .unwrap();
-        self.place(&queue, None, &vec![0; partitions]).await.unwrap();
+        let (queue, fingerprint) = (QueueName::from("q"), fingerprint(""));
+        let registration = Registration { new: [(queue.clone(), fingerprint.clone())].into(), kept: None };
+        assert_eq!(self.register(&registration).await.unwrap(), []);
+        let topic = Placement { fingerprint: &fingerprint, id: None, partitions: partitions as i32 };
+        assert!(
+            self.place(&queue, &topic, &Vec::from_iter((0..topic.partitions).zip(std::iter::repeat(0)))).await.unwrap()
+        );
         queue
     }
 
     pub fn another_process(&self, lease: Duration) -> Self {
-        let identity = Arc::new(Identity { store: self.id().into(), node: "test".into(), process: random_id(), lease });
-        Self { writer: writer::spawn(self.db.clone(), identity.clone()), identity, ..self.clone() }
+        Self::with(self.db.clone(), Identity::new("test", lease))
     }
 
     pub fn set_clock(&self, now: Timestamp) {

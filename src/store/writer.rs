@@ -1,76 +1,93 @@
-//! The one writer of checkpoints: whatever arrives during a commit shares the next one.
+//! Lets the requests of a node's partitions share transactions: whatever arrives during one shares the next.
 
 use std::sync::Arc;
 
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Error, Identity, Reply, Result, Store, Submission, checkpoint, connection::Db};
+use super::{
+    connection::Db,
+    error::{Error, Result},
+    identity::Identity,
+    sql::Dialect,
+};
+use crate::{model::Instance, tasks};
 
-/// Keeps a commit short next to the lease.
-const BATCH_LIMIT: usize = 128;
+/// What one partition asks of the database.
+pub(super) trait Request: Send + Sync + Sized + 'static {
+    type Answer: Send + 'static;
 
-pub(super) type Request = (Arc<Submission>, oneshot::Sender<Result<Option<Reply>>>);
+    fn instance(&self) -> &Instance;
 
-impl Store {
-    /// `None` if the epoch has passed. After an error the checkpoint may or may not be in; send it again.
-    pub async fn save(&self, submission: Arc<Submission>) -> Result<Option<Reply>> {
-        let (sender, reply) = oneshot::channel();
+    /// All or nothing, with an answer for each. The requests are sorted, and no two are of one partition.
+    fn commit(
+        db: &Arc<Db>,
+        me: &Identity,
+        requests: &[&Self],
+    ) -> impl Future<Output = Result<Vec<Self::Answer>>> + Send;
+}
+
+type Waiting<R> = (Arc<R>, oneshot::Sender<Result<<R as Request>::Answer>>);
+
+/// The channel holds at most one request for each partition.
+pub(super) struct Writer<R: Request>(mpsc::UnboundedSender<Waiting<R>>);
+
+impl<R: Request> Clone for Writer<R> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<R: Request> Writer<R> {
+    /// Works until every clone is dropped.
+    pub fn spawn(db: Arc<Db>, me: Arc<Identity>) -> Self {
+        // Keeps a commit short. PostgreSQL takes a whole list in each statement, and SQLite one row.
+        let most = if db.dialect() == Dialect::Postgres { 1024 } else { 128 };
+        let (sender, mut requests) = mpsc::unbounded_channel::<Waiting<R>>();
+        tokio::spawn(async move {
+            let mut batch = Vec::new();
+            while requests.recv_many(&mut batch, most).await > 0 {
+                // A request that no one waits for was left by a task that has ended, and is not its successor's.
+                batch.retain(|(_, answer)| !answer.is_closed());
+                batch.sort_by(|a, b| a.0.instance().cmp(b.0.instance()));
+                let (requests, senders): (Vec<_>, Vec<_>) = batch.drain(..).unzip();
+                let requests: Vec<&R> = requests.iter().map(Arc::as_ref).collect();
+                for (sender, answer) in senders.into_iter().zip(answer_all(&db, &me, &requests).await) {
+                    let _ = sender.send(answer);
+                }
+            }
+        });
+        Self(sender)
+    }
+
+    pub async fn ask(&self, request: Arc<R>) -> Result<R::Answer> {
+        let (sender, answer) = oneshot::channel();
         let stopped = || Error::Refused("the database writer has stopped".into());
-        self.writer.send((submission, sender)).map_err(|_| stopped())?;
-        reply.await.map_err(|_| stopped())?
+        self.0.send((request, sender)).map_err(|_| stopped())?;
+        answer.await.map_err(|_| stopped())?
     }
 }
 
-/// The channel holds at most one request per partition.
-pub(super) fn spawn(db: Arc<Db>, identity: Arc<Identity>) -> mpsc::UnboundedSender<Request> {
-    let (sender, mut requests) = mpsc::unbounded_channel::<Request>();
-    tokio::spawn(async move {
-        let mut batch = Vec::new();
-        while requests.recv_many(&mut batch, BATCH_LIMIT).await > 0 {
-            batch.sort_by(|a, b| a.0.instance.cmp(&b.0.instance));
-            let (submissions, senders): (Vec<_>, Vec<_>) = batch.drain(..).unzip();
-            for (sender, reply) in senders.into_iter().zip(save_all(&db, &identity, &submissions).await) {
-                let _ = sender.send(reply);
+/// What the database refuses may be one partition's data, which must not stop the others: a batch is halved until that
+/// partition is alone.
+async fn answer_all<R: Request>(db: &Arc<Db>, me: &Identity, requests: &[&R]) -> Vec<Result<R::Answer>> {
+    let (mut answers, mut parts) = (Vec::with_capacity(requests.len()), vec![requests]);
+    while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
+        let committed = tasks::finish("database writer", R::commit(db, me, part)).await;
+        match (committed.unwrap_or_else(|| Err(Error::Refused("Siding failed while saving".into()))), part) {
+            (Ok(each), _) => answers.extend(each.into_iter().map(Ok)),
+            (Err(error), [alone]) if error.is_about_data() => {
+                me.refused(alone.instance(), &error);
+                answers.push(Err(error));
+            }
+            (Err(error), _) if error.is_about_data() => {
+                let (first, second) = part.split_at(part.len() / 2);
+                parts.extend([second, first]);
+            }
+            (Err(error), _) => {
+                answers.resize_with(requests.len(), || Err(error.clone()));
+                break;
             }
         }
-    });
-    sender
-}
-
-async fn save_all(db: &Db, identity: &Identity, submissions: &[Arc<Submission>]) -> Vec<Result<Option<Reply>>> {
-    match commit(db, identity, submissions).await {
-        Ok(replies) => replies.into_iter().map(Ok).collect(),
-        // What the database refuses may be one partition's data, which must not stop the others.
-        Err(error) if submissions.len() > 1 && is_refusal(&error) => {
-            let mut replies = Vec::new();
-            for alone in submissions.chunks(1) {
-                replies.push(commit(db, identity, alone).await.map(|mut reply| reply.pop().flatten()));
-            }
-            replies
-        }
-        Err(error) => submissions.iter().map(|_| Err(error.clone())).collect(),
     }
-}
-
-fn is_refusal(error: &Error) -> bool {
-    match error {
-        Error::Database(error) => error.as_database_error().is_some(),
-        Error::Unreadable(_) | Error::Refused(_) => true,
-        Error::Timeout(_) => false,
-    }
-}
-
-async fn commit(db: &Db, identity: &Identity, submissions: &[Arc<Submission>]) -> Result<Vec<Option<Reply>>> {
-    if let [alone] = submissions
-        && let Some(reply) = checkpoint::apply_quiet(db, identity, alone).await?
-    {
-        return Ok(vec![Some(reply)]);
-    }
-    let mut tx = db.begin().await?;
-    let mut replies = Vec::with_capacity(submissions.len());
-    for submission in submissions {
-        replies.push(checkpoint::apply(&mut tx, identity, submission).await?);
-    }
-    tx.commit().await?;
-    Ok(replies)
+    answers
 }

@@ -13,18 +13,12 @@ use prometheus_client::{
 };
 
 use crate::{
-    health::status,
     model::{
         Alert, EndpointState, EndpointStatus, OutcomeKind, PartitionState, QueueName, QueueStatus, SourceState,
         SourceStatus, Tally, Timestamp, variant_name,
     },
-    node::Node,
-    store,
+    tasks,
 };
-
-const MOST_ALERTS: usize = 10_000;
-/// A scrape still gets the counters, and `siding_database_up 0`, while the database hangs.
-const STORE_LIMIT: Duration = Duration::from_secs(4);
 
 /// Every value is a configured name or a number, so none needs escaping.
 type Labels = Vec<(&'static str, String)>;
@@ -96,39 +90,29 @@ impl Meter {
     }
 }
 
-struct Stored {
-    queues: Vec<QueueStatus>,
-    endpoints: Vec<EndpointStatus>,
-    sources: Vec<SourceStatus>,
-    alerts: Vec<Alert>,
+/// What the gauges are read from.
+pub struct Stored {
+    pub queues: Vec<QueueStatus>,
+    pub endpoints: Vec<EndpointStatus>,
+    pub sources: Vec<SourceStatus>,
+    pub alerts: Vec<Alert>,
 }
 
-impl Node {
-    /// In the OpenMetrics text format.
-    pub async fn metrics(&self) -> String {
-        let stored = tokio::time::timeout(STORE_LIMIT, self.stored()).await.ok().and_then(Result::ok);
-        encode(&self.meters, stored.as_ref(), Timestamp::now())
-    }
-
-    async fn stored(&self) -> store::Result<Stored> {
-        Ok(Stored {
-            queues: self.facts().await?.iter().filter_map(|partitions| status::queue_status(partitions)).collect(),
-            endpoints: self.endpoints().await?,
-            sources: self.sources().await?,
-            alerts: self.store.alerts(false, None, MOST_ALERTS).await?,
-        })
-    }
-}
-
-fn encode(meters: &Meters, stored: Option<&Stored>, now: Timestamp) -> String {
+/// In the OpenMetrics text format. `stored` is `None` if the database cannot even be read.
+pub fn encode(meters: &Meters, stored: Option<&Stored>, takes_writes: bool, now: Timestamp) -> String {
     let mut registry = Registry::with_prefix("siding");
     registry.register("build", "The running version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
     registry.register("tries", "Tries on this node, by outcome", meters.tries.clone());
     registry.register("delivery_duration_seconds", "How long tries took on this node", meters.durations.clone());
     registry.register("source_messages", "Messages that sources took on this node", meters.source_messages.clone());
+    registry.register("task_restarts", "Background tasks that failed and were started again", tasks::RESTARTS.clone());
     let up: Gauge = Gauge::default();
-    up.set(stored.is_some().into());
-    registry.register("database_up", "Whether the database answered; without it the other gauges are absent", up);
+    up.set((takes_writes && stored.is_some()).into());
+    registry.register(
+        "database_up",
+        "Whether the database takes writes; if it cannot be read, the other gauges are absent",
+        up,
+    );
     if let Some(stored) = stored {
         gauges(&mut registry, stored, now);
     }
@@ -232,8 +216,10 @@ mod tests {
         let meters = Meters::default();
         meters.meter("cqin", "erp").count(OutcomeKind::Failed, Duration::from_millis(20));
         meters.of_source("jms")[0].inc();
-        let text = encode(&meters, Some(&stored), at.parse::<Timestamp>().unwrap() + Duration::from_secs(90));
+        let text = encode(&meters, Some(&stored), true, at.parse::<Timestamp>().unwrap() + Duration::from_secs(90));
         let mut lines: Vec<_> = text.lines().filter(|line| !line.starts_with("# HELP")).collect();
+        // Other tests in this process make tasks fail.
+        lines.retain(|line| !line.contains("siding_task_restarts"));
         lines.sort_unstable();
         insta::assert_snapshot!(lines.join("\n").replace(env!("CARGO_PKG_VERSION"), "VERSION"));
     }

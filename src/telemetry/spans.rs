@@ -1,10 +1,7 @@
 //! Makes a span of each try and exports it over OTLP/HTTP. A try never waits for the collector: spans that do not fit
 //! in the queue, or that the collector does not take, are dropped.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use opentelemetry_proto::tonic::{
     collector::trace::v1::ExportTraceServiceRequest,
@@ -23,7 +20,6 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     config::{Service, Tls, Webhook},
     model::{EndpointName, LogDebouncer, MessageId, Record, TraceContext, Try},
-    node::Node,
     telemetry::post::Post,
 };
 
@@ -107,8 +103,7 @@ impl Spans {
 }
 
 /// Exports until `stop`, and then what is left.
-pub async fn export(node: Arc<Node>, stop: CancellationToken) {
-    let Some(spans) = &node.spans else { return };
+pub async fn export(spans: &Spans, service: &Service, stop: &CancellationToken) {
     let (mut fault, mut stopping) = (LogDebouncer::default(), false);
     while !stopping {
         tokio::select! {
@@ -119,7 +114,7 @@ pub async fn export(node: Arc<Node>, stop: CancellationToken) {
         let (waiting, dropped) = std::mem::take(&mut *spans.waiting.lock());
         let mut error = (dropped > 0).then(|| "the collector takes them more slowly than they are made".to_owned());
         for batch in waiting.chunks(BATCH) {
-            let body = request(&node.settings.service, batch).encode_to_vec();
+            let body = request(service, batch).encode_to_vec();
             let sent = timeout(EXPORT_LIMIT, spans.collector.send("application/x-protobuf", None, body)).await;
             if let Err(cause) = sent.unwrap_or_else(|_| Err("the collector did not answer".into())) {
                 error = Some(cause);

@@ -12,12 +12,16 @@ const LAYERS: &[&[&str]] = &[
     &["app", "demo"],
     &["api", "console"],
     &["ops", "auth"],
-    &["node", "health", "queue", "telemetry"],
+    &["node"],
+    &["health"],
+    &["parts"],
+    &["queue"],
+    &["telemetry"],
     &["source", "processor"],
     &["endpoint"],
     &["codec", "expr"],
     &["kafka", "amqp", "http", "store"],
-    &["config"],
+    &["config", "tasks"],
     &["engine"],
     &["model"],
 ];
@@ -102,7 +106,7 @@ fn each_outside_system_has_its_own_module_and_the_core_uses_none() {
             ("sqlx::", ["store", "endpoint"].contains(&&*module)),
             ("tokio::", !is_pure),
             ("reqwest::", !is_pure),
-            ("allow(unsafe_code)", path == Path::new("kafka/ffi.rs")),
+            ("allow(unsafe_code)", path.starts_with("kafka/ffi")),
         ] {
             assert!(allowed || !code.contains(word), "{} uses {word}", path.display());
         }

@@ -18,7 +18,7 @@ const OF_A_PART: &[&str] = &[
     "lets other machines",
 ];
 /// The files that an example names are the reader's own.
-const OF_A_FILE: &str = "cannot be read";
+const OF_A_FILE: [&str; 2] = ["cannot be read", "cannot be followed: cannot list"];
 
 /// Each with the number of its first line.
 fn examples(page: &str) -> Vec<(usize, String)> {
@@ -52,8 +52,10 @@ fn mistakes(example: &str) -> Vec<String> {
     let folder = with_required_variables(example);
     let errors = folder.load(&[folder.write("example.toml", example)]).err().map(|problems| problems.to_string());
     let titles = errors.iter().flat_map(|text| text.lines()).filter(|line| line.starts_with("error: "));
-    let is_excused =
-        |title: &str| title.contains(OF_A_FILE) || !is_whole && OF_A_PART.iter().any(|fault| title.contains(fault));
+    let is_excused = |title: &str| {
+        OF_A_FILE.iter().any(|fault| title.contains(fault))
+            || !is_whole && OF_A_PART.iter().any(|fault| title.contains(fault))
+    };
     // The schema also judges a table without its `type`, which the reader gives up on.
     titles.filter(|title| !is_excused(title)).map(String::from).chain(objections(example)).collect()
 }

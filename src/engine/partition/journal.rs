@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{Cursor, Now, Offset, OwnerState, Park, ParkedId, Report, Settlement};
+use crate::model::{Cursor, Now, Offset, OwnerState, Park, ParkedId, Report, Settlement, Uptime};
 
 /// What a set of changes keeps waiting.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,6 +28,10 @@ pub struct Journal {
     pub left_at: Option<Now>,
     /// When the latest confirmed checkpoint left.
     pub confirmed_at: Option<Now>,
+    /// When the node's latest renewal left.
+    pub renewed_at: Option<Now>,
+    /// How long the latest confirmed checkpoint took. `None` until the clock has been seen after its reply.
+    pub took: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -36,6 +40,8 @@ pub struct UnderWay {
     /// It parks or settles rows, so what is known of the rows is out of date.
     pub changes_rows: bool,
     pub release: bool,
+    /// How much longer than usual its claims last.
+    pub delay: Duration,
 }
 
 impl Journal {
@@ -62,6 +68,22 @@ impl Journal {
 
     /// Both clocks must agree, because the steady one stops while a virtual machine is suspended.
     pub fn holds_lease(&self, lease: Duration, now: Now) -> bool {
-        self.confirmed_at.is_some_and(|from| now.uptime < from.uptime + lease && now.wall < from.wall + lease)
+        let holds = |from: Now| now.uptime < from.uptime + lease && now.wall < from.wall + lease;
+        self.confirmed_at.is_some_and(|confirmed| holds(confirmed) || self.renewed_at.is_some_and(holds))
+    }
+
+    pub fn lease_ends(&self, lease: Duration) -> Option<Uptime> {
+        self.confirmed_at.into_iter().chain(self.renewed_at).map(|from| from.uptime + lease).max()
+    }
+
+    pub fn time_latest_checkpoint(&mut self, now: Now) {
+        self.took = self.took.or(self.confirmed_at.map(|left_at| now.uptime.saturating_sub(left_at.uptime)));
+    }
+
+    /// What a slow database may add to the time that claimed rows take to come.
+    pub fn expected_delay(&self) -> Duration {
+        const NOTICEABLE: Duration = Duration::from_secs(1);
+        const LONGEST: Duration = Duration::from_secs(30);
+        self.took.filter(|took| *took >= NOTICEABLE).map_or(Duration::ZERO, |took| LONGEST.min(2 * took))
     }
 }

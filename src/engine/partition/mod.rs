@@ -21,7 +21,7 @@ use window::Window;
 use super::{EndpointSlot, Policy, gate::Pass, offsets::Offsets, timetable::Timetable};
 use crate::model::{
     Checkpoint, Controls, Due, Epoch, Lane, Loss, Now, Offset, OwnerState, Ownership, ParkedId, Report, RunKind,
-    Standing, Timestamp, Uptime,
+    Standing, Timestamp, Trouble, Uptime,
 };
 
 /// Where a message is: still only in Kafka, or parked.
@@ -44,6 +44,13 @@ pub struct Arrival {
     /// Equal for messages that can share a request.
     pub batch_key: u64,
     pub timestamp: Option<Timestamp>,
+}
+
+/// How much may be read at once. One record is always allowed, whatever its size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Room {
+    pub records: usize,
+    pub memory: u64,
 }
 
 #[derive(Debug)]
@@ -79,7 +86,7 @@ struct Message {
     timestamp: Option<Timestamp>,
     revision: u32,
     standing: Standing,
-    /// When it was read, or when its claim was asked for.
+    /// When it was read, or when its claim was expected to come.
     arrived: Uptime,
     /// Set while a try is under way: whether it is a probe.
     flight: Option<bool>,
@@ -126,7 +133,7 @@ pub struct Engine {
     /// From Kafka.
     end: Offset,
     retention: Option<Duration>,
-    unreadable: Option<String>,
+    unreadable: Option<Trouble>,
     finding_end: bool,
     decoding: Decoding,
 
@@ -176,7 +183,7 @@ impl Engine {
         Self {
             instance: timetable(RunKind::Instance, &policy.schedule, &memo.instance),
             retry: timetable(RunKind::Retry, &policy.retry_schedule, &memo.retry),
-            taking_over_until: if clean { Uptime::ZERO } else { now.uptime + policy.lease },
+            taking_over_until: if clean { Uptime::ZERO } else { now.uptime + policy.former_lease },
             window: Window::new(routes.len() + 1, &lanes),
             routes: routes.into_iter().map(enter).collect(),
             policy,
@@ -221,6 +228,7 @@ impl Engine {
         if self.phase == Phase::Stopped {
             return actions;
         }
+        self.journal.time_latest_checkpoint(now);
         self.open_runs(now, &mut actions);
         self.hold_next();
         self.park_waiting(now);
@@ -244,11 +252,20 @@ impl Engine {
         self.stale |= version > self.controls.version;
     }
 
+    /// A renewal that left the node at this time found the partition still in this epoch.
+    pub fn handle_renewal(&mut self, left_at: Now) {
+        self.journal.renewed_at = Some(left_at);
+    }
+
     /// Finishes the tries under way, saves, and lets go.
     pub fn stop(&mut self) {
         if self.phase == Phase::Working {
             self.phase = Phase::Stopping;
         }
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.phase != Phase::Working
     }
 
     pub fn is_stopped(&self) -> bool {

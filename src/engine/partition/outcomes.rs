@@ -124,6 +124,10 @@ impl Engine {
             let since = own_stuck.map_or(*message.unavailable_since.get_or_insert(now.wall), |stuck| stuck.since);
             let parked = if let Slot::Row(id) = slot { Some(id) } else { None };
             let suspected = message.standing.breaks >= verdict::BREAKS_TO_FAIL;
+            // A record that has been parked since is not tried before the next run, so nothing waits for that one.
+            if !self.is_running(&self.instance, now) {
+                self.memo.stuck.take_if(|stuck| stuck.parked.is_none() && self.offsets.is_finished(stuck.offset));
+            }
             self.memo.stuck.get_or_insert(Stuck { offset, parked, since, suspected });
             if was == Status::Retry {
                 self.retry_cutoff = now.wall;

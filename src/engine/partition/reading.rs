@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Arrival, Decoding, Engine, Message, Phase};
-use crate::model::{Halt, Lane, Loss, Mode, Now, Offset, Standing, Status, Timestamp};
+use super::{Arrival, Decoding, Engine, Message, Phase, Room};
+use crate::model::{
+    Halt, Lane, Loss, Misses, Mode, Now, Offset, Overtaken, ReadMark, Standing, Status, Timestamp, Trouble,
+};
 
 /// Enough to find other keys behind a busy one, and few enough that a cursor's ranges stay small.
 const CONTINUOUS_WINDOW: usize = 4096;
@@ -21,8 +23,8 @@ impl Engine {
     }
 
     /// Why Kafka cannot be read, while it cannot.
-    pub fn set_unreadable(&mut self, reason: Option<String>) {
-        self.unreadable = reason;
+    pub fn set_unreadable(&mut self, trouble: Option<Trouble>) {
+        self.unreadable = trouble;
     }
 
     pub fn set_decoding(&mut self, decoding: Decoding) {
@@ -38,13 +40,60 @@ impl Engine {
         self.memo.halt
     }
 
-    pub(super) fn window_is_full(&self) -> bool {
-        let most = match self.policy.mode {
+    /// How far the log has been read, by this owner or an earlier one.
+    pub fn read_mark(&self) -> Option<ReadMark> {
+        self.memo.read_mark
+    }
+
+    /// A record has been read, whether or not it was finished already.
+    pub fn handle_read_mark(&mut self, mark: ReadMark) {
+        if self.memo.read_mark.is_none_or(|known| known.end <= mark.end) {
+            self.memo.read_mark = Some(mark);
+        }
+    }
+
+    /// Another consumer has committed this offset. True if that is news.
+    pub fn handle_foreign_commit(&mut self, committed: Offset, now: Now) -> bool {
+        let position = self.offsets.lowest();
+        let is_news = committed > position && self.memo.overtaken.is_none_or(|known| known.committed != committed);
+        if is_news {
+            self.memo.overtaken = Some(Overtaken { position, committed, noticed_at: now.wall });
+        }
+        is_news
+    }
+
+    /// Counts a record in which `order_by`, or tracking's `search`, found no value.
+    pub fn count_misses(&mut self, unordered: bool, unsearchable: bool, now: Now) {
+        for (missed, misses) in [(unordered, &mut self.memo.unordered), (unsearchable, &mut self.memo.unsearchable)] {
+            if missed {
+                Misses::add(misses, now.wall);
+            }
+        }
+    }
+
+    pub fn has_messages(&self) -> bool {
+        self.window.len() > 0 || !self.rows.is_empty()
+    }
+
+    /// What its records and its claimed rows take up.
+    pub fn memory_used(&self) -> u64 {
+        self.record_memory() + self.rows.values().map(|row| row.memory).sum::<u64>()
+    }
+
+    fn record_memory(&self) -> u64 {
+        self.window.bytes() + self.journal.unsaved().memory
+    }
+
+    fn window_size(&self) -> usize {
+        match self.policy.mode {
             Mode::Continuous => CONTINUOUS_WINDOW.max(4 * self.policy.concurrency).max(4 * self.largest_batch()),
             Mode::Sequential => SEQUENTIAL_WINDOW.max(2 * self.largest_batch()),
-        };
-        let memory = self.window.bytes() + self.journal.unsaved().memory;
-        self.window.len() >= most || (memory > 0 && memory >= self.max_memory - self.row_memory())
+        }
+    }
+
+    pub(super) fn window_is_full(&self) -> bool {
+        let memory = self.record_memory();
+        self.window.len() >= self.window_size() || (memory > 0 && memory >= self.max_memory - self.row_memory())
     }
 
     /// Every end point has plenty to send next. Records read further ahead would only leave the processor's cache.
@@ -67,10 +116,31 @@ impl Engine {
         {
             return false;
         }
+        self.position() < self.read_limit(now)
+    }
+
+    /// How much to read now, if anything.
+    pub fn room_for_records(&self, now: Now) -> Option<Room> {
+        let free = self.window_size().checked_sub(self.window.len()).filter(|_| self.wants_records(now))?;
+        // While records are being finished, room for a good many will soon come.
+        if free < self.window_size() / 8 && self.records_in_flight + self.journal.unsaved().sent as u64 > 0 {
+            return None;
+        }
+        let wanted = usize::try_from(self.wanted_below(now).saturating_sub(self.position())).unwrap_or(0);
+        let memory = (self.max_memory - self.row_memory()).saturating_sub(self.record_memory());
+        Some(Room { records: wanted.clamp(1, free), memory })
+    }
+
+    fn read_limit(&self, now: Now) -> Offset {
         // One record is read even when none may be sent: its age is what says how long the backlog has left.
         let peek = if self.window.len() == 0 { self.end } else { 0 };
+        peek.max(self.wanted_below(now))
+    }
+
+    /// The records below this offset are to be sent or rescued.
+    fn wanted_below(&self, now: Now) -> Offset {
         let send = if self.is_blocked() { 0 } else { self.record_limit(now) };
-        self.position() < if self.is_full() { peek } else { peek.max(send).max(self.rescue_until) }
+        if self.is_full() { 0 } else { send.max(self.rescue_until) }
     }
 
     /// False if it is finished or here already, and so need not be kept.
@@ -119,6 +189,7 @@ impl Engine {
         if !self.policy.active || self.memo.halt.is_some_and(|halt| halt != Halt::RecordsLost) {
             return;
         }
+        self.memo.read_mark.take_if(|mark| mark.end < start);
         let reported = self.memo.loss.filter(|_| self.memo.halt.is_some()).map_or(0, |loss| loss.last + 1);
         for range in self.offsets.unread_below(start).into_iter().filter(|range| range.end > reported) {
             let loss = Loss { first: range.start.max(reported), last: range.end - 1, noticed_at: now.wall };

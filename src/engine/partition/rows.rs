@@ -67,11 +67,12 @@ impl Engine {
         wanted.sort();
         wanted.dedup();
         let longest = self.routes.iter().map(|(route, _)| route.timeout).max().unwrap_or_default();
+        let lasts = self.journal.expected_delay() + SEND_WITHIN + longest + CLAIM_MARGIN;
         let bytes = (self.row_memory() - held) / wanted.len().max(1) as u64;
         let claim = |(endpoint, turn): (Option<&EndpointName>, Turn)| {
             let rows = self.rows_wanted(self.route_of(endpoint), turn, now);
             let due = Due { endpoint: endpoint.cloned(), turn, at: self.cutoff(turn, now)? };
-            (rows > 0).then_some(Claim { due, rows, bytes, lasts: SEND_WITHIN + longest + CLAIM_MARGIN })
+            (rows > 0).then_some(Claim { due, rows, bytes, lasts })
         };
         wanted.into_iter().filter_map(claim).collect()
     }
@@ -99,7 +100,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn accept(&mut self, row: Claimed, asked_at: Uptime) {
+    pub(super) fn accept(&mut self, row: Claimed, expected_at: Uptime) {
         // An operator may end a claim that ran out, so the store can hand over a row that is still ours.
         if self.rows.contains_key(&row.id) || self.journal.settles(row.id) {
             return;
@@ -116,7 +117,7 @@ impl Engine {
             revision,
             known_bad: standing.due_at != Timestamp::ZERO,
             standing,
-            arrived: asked_at,
+            arrived: expected_at,
             flight: None,
             unavailable_since: None,
         };

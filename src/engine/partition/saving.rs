@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Action, Decoding, Engine, Phase, Slot, journal::UnderWay};
-use crate::model::{Checkpoint, Condition, Now, Outage, OwnerState, Report, Saved};
+use crate::model::{Cause, Checkpoint, Condition, Now, Outage, OwnerState, Report, Saved};
 
 /// How often a full queue asks whether other partitions have made room.
 const FULL_POLL: Duration = Duration::from_millis(500);
@@ -30,10 +30,12 @@ impl Engine {
             || (self.policy.saves_delivered && pending.memory > self.max_memory / 4)
             || !self.journal.holds_lease(self.policy.lease, now);
         let last = self.journal.left_at.map_or(now.uptime, |left| left.uptime);
-        let renew_at = last + if self.is_full() { FULL_POLL } else { self.policy.lease / 3 };
+        // The node renews the lease. If that fails, a checkpoint finds out whether the partition is still this owner's.
+        let lease_ends = self.journal.lease_ends(self.policy.lease).unwrap_or(now.uptime);
+        let ask_at = if self.is_full() { lease_ends.min(last + FULL_POLL) } else { lease_ends };
         let interval_at = last + self.policy.checkpoint_interval;
-        if !urgent && now.uptime < interval_at.min(renew_at) {
-            self.wake_by(Some(interval_at.min(renew_at)));
+        if !urgent && now.uptime < interval_at.min(ask_at) {
+            self.wake_by(Some(interval_at.min(ask_at)));
             return None;
         }
 
@@ -47,14 +49,15 @@ impl Engine {
         let state = Some((self.offsets.cursor(), memo, self.report.clone()));
         let changed =
             state != self.journal.written || self.instance.has_unsaved_runs() || self.retry.has_unsaved_runs();
-        if !urgent && !changed && now.uptime < renew_at {
-            self.wake_by(Some(renew_at));
+        if !urgent && !changed && now.uptime < ask_at {
+            self.wake_by(Some(ask_at));
             return None;
         }
 
         let journal = &mut self.journal;
         let changes_rows = !journal.rows_are_settled() || !claims.is_empty();
-        journal.under_way = Some(UnderWay { load: std::mem::take(&mut journal.pending), changes_rows, release });
+        let delay = journal.expected_delay();
+        journal.under_way = Some(UnderWay { load: std::mem::take(&mut journal.pending), changes_rows, release, delay });
         journal.sequence += 1;
         journal.left_at = Some(now);
         journal.written.clone_from(&state);
@@ -81,7 +84,7 @@ impl Engine {
     pub fn handle_saved(&mut self, saved: Saved) {
         let (Some(under_way), Some(left_at)) = (self.journal.under_way.take(), self.journal.left_at) else { return };
         let Saved { mut controls, claimed, due, freed, open, queue_rows, queue_bytes } = saved;
-        self.journal.confirmed_at = Some(left_at);
+        (self.journal.confirmed_at, self.journal.took) = (Some(left_at), None);
         if under_way.release {
             self.phase = Phase::Stopped;
         }
@@ -93,7 +96,7 @@ impl Engine {
             self.window.free(lane, self.journal.sequence);
         }
         for row in claimed {
-            self.accept(row, left_at.uptime);
+            self.accept(row, left_at.uptime + under_way.delay);
         }
         controls.hold_next.take_if(|named| Some(*named) == self.journal.held);
         // An operator may have held or deleted the stuck row. If not, its next probe names it again.
@@ -114,7 +117,14 @@ impl Engine {
         // Until the store has answered once, the engine does not know whether it is paused or full.
         let known = self.journal.confirmed_at.is_some() || now.uptime < self.taking_over_until;
         let condition = if known { self.condition(now) } else { self.report.condition.clone() };
+        let cause = match (&condition, &self.unreadable) {
+            (Condition::Unreadable(_), _) if !known => self.report.cause,
+            (Condition::Unreadable(reason), Some(trouble)) if *reason == trouble.reason => Some(trouble.cause),
+            (Condition::Unreadable(_), _) => Some(Cause::RegistryDown),
+            _ => None,
+        };
         Report {
+            cause,
             since: if condition == self.report.condition { self.report.since } else { now.wall },
             condition,
             outages: self.routes.iter().filter_map(outage).collect(),
@@ -149,9 +159,9 @@ impl Engine {
             Condition::Full
         } else if let Some(condition) = held_up {
             condition
-        } else if let Some(reason) = self.unreadable.as_ref().filter(|_| self.phase == Phase::Working) {
+        } else if let Some(trouble) = self.unreadable.as_ref().filter(|_| self.phase == Phase::Working) {
             // An owner that lets go has lost its assignment, which the next one must not inherit as an error.
-            Condition::Unreadable(reason.clone())
+            Condition::Unreadable(trouble.reason.clone())
         } else if let Decoding::Failed(reason) = &self.decoding {
             Condition::Unreadable(reason.clone())
         } else if self.instance.streams() || self.instance.run().is_some() {

@@ -4,15 +4,18 @@ mod parked;
 
 use std::time::Duration;
 
+use super::{
+    causes,
+    facts::{self, Facts},
+    sources,
+};
 use crate::{
-    health::causes,
-    health::status::Facts,
     model::{
-        AlertKind as Kind, Condition, Halt, Mode, Outage, PartitionState, QueueName, Status, Timestamp, roughly,
+        Alert, AlertKind as Kind, Condition, Halt, Mode, Outage, PartitionState, QueueName, Status, Timestamp, roughly,
         variant_name,
     },
-    node::Node,
-    store::{self, AlertCondition},
+    parts::Parts,
+    store::{self, AlertCondition, PartitionRow, Store},
 };
 
 /// What may well pass by itself gets this long to do so.
@@ -24,23 +27,23 @@ const LOSS_SHOWN: Duration = Duration::from_secs(24 * 3600);
 /// A few rounds, so that one slow node does not clear what only it can see.
 const LINGER: Duration = Duration::from_secs(3);
 
-pub async fn update(node: &Node) -> store::Result<()> {
-    let mut seen = Vec::new();
-    for partitions in node.facts().await? {
+/// `seen` holds the conditions of the node itself. `rows` are in order.
+pub async fn update(parts: &Parts, rows: &[PartitionRow], mut seen: Vec<AlertCondition>) -> store::Result<()> {
+    for partitions in facts::gather(parts, &Vec::from_iter(parts.queues.values().cloned()), rows).await? {
         seen.extend(of_queue(&partitions));
-        seen.extend(parked::of_queue(&node.store, &partitions).await?);
-        seen.extend(partitions.iter().flat_map(|facts| of_partition(facts, node.started_at)));
+        seen.extend(parked::of_queue(&parts.store, &partitions).await?);
+        seen.extend(partitions.iter().flat_map(|facts| of_partition(facts, parts.started_at)));
     }
-    for source in node.sources().await? {
-        seen.extend(crate::health::sources::alert(&source, node.started_at));
+    for source in sources::status(parts, rows) {
+        seen.extend(sources::alert(&source, parts.started_at));
         if source.parked.hold + source.parked.retry > 0 {
-            seen.extend(parked::by_group(&node.store, &source.name, false).await?);
+            seen.extend(parked::by_group(&parts.store, &source.name, false).await?);
         }
     }
     for condition in &mut seen {
-        condition.recipients = recipients(node, condition);
+        condition.recipients = recipients(parts, condition);
     }
-    for alert in node.store.reconcile_alerts(seen, LINGER).await? {
+    for alert in parts.store.reconcile_alerts(seen, LINGER).await? {
         let (kind, subject) = (variant_name(&alert.kind), alert.subject);
         match alert.cleared_at {
             None => tracing::warn!(kind, subject, text = alert.message, "alert opened"),
@@ -50,15 +53,31 @@ pub async fn update(node: &Node) -> store::Result<()> {
     Ok(())
 }
 
-/// An alert about an end point concerns every queue that delivers to it.
-fn recipients(node: &Node, AlertCondition { queue, subject, .. }: &AlertCondition) -> Vec<String> {
+/// The one alert that cannot be stored, and so has the id 0. Each node has its own.
+pub fn of_database(store: &Store, node: &str) -> Option<Alert> {
+    let outage = store.outage().filter(|outage| Timestamp::now().since(outage.since) >= ERROR_PATIENCE)?;
+    Some(Alert {
+        id: 0,
+        kind: Kind::DatabaseDown,
+        queue: None,
+        subject: node.into(),
+        message: format!("{node} can save nothing, so it has stopped delivering: {}. Nothing is lost", outage.error),
+        opened_at: outage.since,
+        cleared_at: None,
+        notice_error: None,
+    })
+}
+
+/// An alert about an end point concerns every queue that delivers to it, and one about a node concerns all.
+fn recipients(parts: &Parts, AlertCondition { kind, queue, subject, .. }: &AlertCondition) -> Vec<String> {
+    let delivers_there = |name: &QueueName| {
+        parts.queues.get(name).is_some_and(|queue| queue.processor.endpoints().iter().any(|used| **used == **subject))
+    };
     let concerns = |name: &QueueName| match queue {
         Some(queue) => queue == name,
-        None => {
-            node.queue(name).is_some_and(|queue| queue.processor.endpoints().iter().any(|used| **used == **subject))
-        }
+        None => *kind != Kind::EndpointDown || delivers_there(name),
     };
-    let all = node.settings.recipients.iter();
+    let all = parts.settings.recipients.iter();
     let concerned = all.filter(|recipient| recipient.queues.as_ref().is_none_or(|queues| queues.iter().any(concerns)));
     concerned.map(|recipient| recipient.name.clone()).collect()
 }
@@ -68,7 +87,7 @@ fn of_queue(partitions: &[Facts]) -> Vec<AlertCondition> {
     let (queue, mut found) = (first.queue.name(), Vec::new());
     let active = partitions.iter().filter(|facts| facts.is_active());
     if active.clone().any(|facts| facts.row.report.as_ref().is_some_and(|report| report.condition == Condition::Full)) {
-        let message = format!("{queue}: {}", causes::full(first));
+        let message = format!("{queue}: {}", causes::full(first).reason());
         found.push(AlertCondition::new(Kind::LimitReached, queue, Some(queue), message));
     }
     let errors = active.filter_map(|facts| {
@@ -79,7 +98,8 @@ fn of_queue(partitions: &[Facts]) -> Vec<AlertCondition> {
                     _ => None,
                 }
             });
-        facts.error.clone().or(unreadable)
+        let refusal = facts.row.refusal.clone().map(|reason| (reason, facts.expected_since));
+        refusal.or(facts.kafka_fault().map(|fault| (fault.error.to_string(), fault.since))).or(unreadable)
     });
     if let Some((error, since)) = errors.min_by_key(|(_, since)| *since) {
         let message =
@@ -96,8 +116,7 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
         return found;
     }
     let lasted = |since: Timestamp, patience| facts.now.since(since) >= patience;
-    // A partition that has just appeared could not have had an owner before.
-    let expected = started_at.max(facts.topic_state.steady_since);
+    let expected = facts.expected_since;
     for outage in row.report.iter().flat_map(|report| &report.outages).filter(|_| row.owner.is_some()) {
         let Outage { endpoint, reason, since } = outage;
         let reason = causes::clause(reason);
@@ -116,19 +135,19 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
     if let Some(blocker) = facts.blocker.as_ref().filter(|_| settings.mode == Mode::Sequential) {
         let early =
             blocker.status != Status::Hold && settings.max_try_count.is_some() && !lasted(blocker.parked_at, PATIENCE);
-        let blocked = about(Kind::PartitionBlocked, causes::stopped(blocker));
+        let blocked = about(Kind::PartitionBlocked, causes::stopped(blocker).reason());
         found.push(AlertCondition { early, cause: blocker.cause(), ..blocked });
     }
     if let Some(stuck) = row.memo.stuck.filter(|stuck| stuck.suspected || lasted(stuck.since, UNAVAILABLE_PATIENCE)) {
-        found.push(about(Kind::MessageUnavailable, causes::stuck(facts, stuck)));
+        found.push(about(Kind::MessageUnavailable, causes::stuck(facts, stuck).reason()));
     }
     let lost = |message| {
         let cause = row.memo.loss.map(|loss| loss.first.to_string()).unwrap_or_default();
         AlertCondition { cause, ..about(Kind::RecordsLost, message) }
     };
     found.extend(match (row.memo.halt, row.memo.loss) {
-        (Some(Halt::RecordsLost), _) => Some(lost(causes::halted(facts, Halt::RecordsLost))),
-        (Some(halt), _) => Some(about(Kind::SeekNeeded, causes::halted(facts, halt))),
+        (Some(Halt::RecordsLost), _) => Some(lost(causes::halted(facts, Halt::RecordsLost).reason())),
+        (Some(halt), _) => Some(about(Kind::SeekNeeded, causes::halted(facts, halt).reason())),
         (None, Some(loss)) if !lasted(loss.noticed_at, LOSS_SHOWN) => {
             Some(lost(format!("{}. Ask their sender to send them again", causes::lost(loss))))
         }
@@ -137,7 +156,7 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
     let mut add = |kind, message| found.push(about(kind, message));
     // A rescue starts at half the retention, so by now it has failed or was never possible.
     if let Some((left, _)) =
-        facts.retention_left().zip(facts.topic_state.retention).filter(|(left, all)| *left < all.mul_f64(0.4))
+        facts.retention_left().zip(facts.topic.retention).filter(|(left, all)| *left < all.mul_f64(0.4))
     {
         let advice = "Run the queue, make room for parked messages, or raise the topic's retention";
         add(
@@ -153,7 +172,7 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
         .filter(|at| lasted(*at.max(&started_at), PATIENCE));
     match (explanation.state, overdue) {
         (PartitionState::Unassigned, _) if lasted(explanation.since.unwrap_or(expected).max(expected), PATIENCE) => {
-            add(Kind::InstanceNotRunning, explanation.reason.unwrap_or_default());
+            add(Kind::InstanceNotRunning, explanation.stop.map(|stop| stop.reason()).unwrap_or_default());
         }
         (PartitionState::Idle, Some(at)) => {
             add(Kind::InstanceNotRunning, format!("it should have run at {at}; see its node's log"))

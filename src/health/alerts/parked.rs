@@ -4,8 +4,7 @@
 use std::time::Duration;
 
 use crate::{
-    health::causes,
-    health::status::Facts,
+    health::{causes, facts::Facts},
     model::{AlertKind as Kind, Mode, QueueName, Status},
     store::{self, AlertCondition, Example, Store},
 };
@@ -26,7 +25,8 @@ pub async fn of_queue(store: &Store, partitions: &[Facts]) -> store::Result<Vec<
     if partitions.iter().any(|facts| facts.row.parked.waiting > 0)
         && let Some(blocker) = store.lane_blocker(queue, first.now - LANE_PATIENCE).await?
     {
-        let message = format!("{queue}: messages have waited for over an hour because {}", causes::stopped(&blocker));
+        let message =
+            format!("{queue}: messages have waited for over an hour because {}", causes::stopped(&blocker).reason());
         found.push(AlertCondition {
             cause: blocker.cause(),
             ..AlertCondition::new(Kind::LaneStopped, queue, Some(queue), message)

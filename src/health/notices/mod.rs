@@ -17,9 +17,9 @@ use tokio_util::sync::CancellationToken;
 use self::{email::Mailer, wording::NoticeText};
 use crate::{
     config::{Channel, Recipient, Settings},
-    model::{LogDebouncer, TestedRecipient, roughly, storable_text},
-    node::Node,
-    store::{self, Notice},
+    health::alerts,
+    model::{Alert, LogDebouncer, Occasion, TestedRecipient, Timestamp, roughly, storable_text},
+    store::{self, Store},
     telemetry::post::Post,
 };
 
@@ -41,52 +41,97 @@ enum Transport {
 }
 
 /// Connects to nothing.
-pub fn notifiers(settings: &Settings) -> anyhow::Result<Vec<Notifier>> {
+pub fn notifiers(settings: &Settings) -> anyhow::Result<Vec<Arc<Notifier>>> {
     let notifier = |recipient: &Arc<Recipient>| {
         let transport = match &recipient.channel {
             Channel::Email(email) => Mailer::new(email).map(Box::new).map(Transport::Email),
             Channel::Webhook(webhook) => Post::new(webhook).map(Transport::Webhook),
         };
-        Ok(Notifier {
+        Ok(Arc::new(Notifier {
             transport: transport.with_context(|| format!("alerts.{}", recipient.name))?,
             recipient: recipient.clone(),
-        })
+        }))
     };
     settings.recipients.iter().map(notifier).collect()
 }
 
-/// Sends what is due until `stop`. A notice that is under way then is finished, and with `--once` all that are due.
-pub async fn send_all(node: Arc<Node>, stop: CancellationToken) {
-    join_all(node.notifiers.iter().map(|notifier| notifier.work(&node, &stop))).await;
+/// Where notices come from, and whose name they bear.
+#[derive(Clone, Copy)]
+pub struct Sender<'a> {
+    pub store: &'a Store,
+    pub settings: &'a Settings,
 }
 
 impl Notifier {
-    async fn work(&self, node: &Node, stop: &CancellationToken) {
+    /// Sends what is due until `stop`. A notice that is under way then is finished, and with `once` all that are due.
+    pub async fn work(&self, sender: Sender<'_>, stop: &CancellationToken, once: bool) {
         let mut fault = LogDebouncer::default();
+        let stored = async {
+            loop {
+                let stopping = stop.is_cancelled();
+                if stopping && !once {
+                    return;
+                }
+                match self.send_next(sender, &mut fault).await {
+                    Ok(true) => continue,
+                    Ok(false) => {}
+                    Err(error) => {
+                        tracing::debug!(recipient = self.recipient.name, "could not look for notices: {error}")
+                    }
+                }
+                if stopping {
+                    return;
+                }
+                stop.run_until_cancelled(sleep(LOOK_EVERY)).await;
+            }
+        };
+        tokio::select! {
+            () = stored => {}
+            () = self.tell_of_database(sender) => {}
+        }
+    }
+
+    /// Nothing can be stored while the database is down, so each node tells of that by itself, from memory.
+    async fn tell_of_database(&self, sender: Sender<'_>) {
+        let (Recipient { name, remind_every, .. }, node) = (&*self.recipient, &sender.settings.service.node);
+        let (mut told, mut sent, mut failures) = (None::<(Alert, Instant)>, 0, 0);
         loop {
-            let stopping = stop.is_cancelled();
-            if stopping && !node.once {
-                return;
+            sleep(if failures == 0 { LOOK_EVERY } else { backoff(failures) }).await;
+            let (alert, occasion) = match (alerts::of_database(sender.store, node), &told) {
+                (Some(alert), None) => (alert, Occasion::Opened),
+                (Some(alert), Some((_, at))) if remind_every.is_some_and(|every| at.elapsed() >= every) => {
+                    (alert, Occasion::Reminder)
+                }
+                (None, Some((alert, _))) if !sender.store.is_in_doubt() => {
+                    (Alert { cleared_at: Some(Timestamp::now()), ..alert.clone() }, Occasion::Cleared)
+                }
+                _ => continue,
+            };
+            let key = format!("database.{name}.{}.{sent}.{}", alert.opened_at.0, occasion.as_str());
+            match self.send(sender, &NoticeText::about(&sender.settings.service, &alert, occasion, &key)).await {
+                Ok(()) => {
+                    tracing::info!(recipient = name, occasion = occasion.as_str(), "notice about the database sent");
+                    (told, sent, failures) =
+                        ((occasion != Occasion::Cleared).then(|| (alert, Instant::now())), sent + 1, 0);
+                }
+                Err(error) => {
+                    if failures == 0 {
+                        tracing::warn!(recipient = name, error, "a notice could not be sent; it is tried again");
+                    }
+                    failures += 1;
+                }
             }
-            match self.send_next(node, &mut fault).await {
-                Ok(true) => continue,
-                Ok(false) => {}
-                Err(error) => tracing::debug!(recipient = self.recipient.name, "could not look for notices: {error}"),
-            }
-            if stopping {
-                return;
-            }
-            stop.run_until_cancelled(sleep(LOOK_EVERY)).await;
         }
     }
 
     /// True if one was sent.
-    async fn send_next(&self, node: &Node, fault: &mut LogDebouncer) -> store::Result<bool> {
+    async fn send_next(&self, sender: Sender<'_>, fault: &mut LogDebouncer) -> store::Result<bool> {
         let Recipient { name, remind_every, clear_after, .. } = &*self.recipient;
-        let Some(notice) = node.store.claim_notice(name, *remind_every, *clear_after, CLAIM).await? else {
+        let Some(notice) = sender.store.claim_notice(name, *remind_every, *clear_after, CLAIM).await? else {
             return Ok(false);
         };
-        let error = self.send(node, &NoticeText::about(&node.settings.service, &notice)).await.err();
+        let text = NoticeText::about(&sender.settings.service, &notice.alert, notice.occasion, &notice.key);
+        let error = self.send(sender, &text).await.err();
         match &error {
             Some(error) if fault.failed(Instant::now()) => {
                 tracing::warn!(recipient = name, error, "a notice could not be sent; it is kept and tried again");
@@ -99,14 +144,18 @@ impl Notifier {
             }
         }
         // Unless the store hears of it before the claim ends, the notice goes out twice.
-        while node.store.settle_notice(&notice, error.as_deref().map(|error| (error, backoff(&notice)))).await.is_err()
+        while sender
+            .store
+            .settle_notice(&notice, error.as_deref().map(|error| (error, backoff(notice.failures))))
+            .await
+            .is_err()
         {
             sleep(LOOK_EVERY).await;
         }
         Ok(error.is_none())
     }
 
-    async fn send(&self, node: &Node, text: &NoticeText) -> Result<(), String> {
+    async fn send(&self, sender: Sender<'_>, text: &NoticeText) -> Result<(), String> {
         let sending = async {
             match &self.transport {
                 Transport::Email(mailer) => mailer.send(text).await,
@@ -114,23 +163,26 @@ impl Notifier {
             }
         };
         let late = |_| Err(format!("its server did not answer within {}", roughly(SEND_LIMIT)));
-        let clean = |error| storable_text(node.settings.secrets.redact(error).as_bytes(), ERROR_LIMIT);
+        let clean = |error| storable_text(sender.settings.secrets.redact(error).as_bytes(), ERROR_LIMIT);
         timeout(SEND_LIMIT, sending).await.unwrap_or_else(late).map_err(clean)
     }
 }
 
-fn backoff(notice: &Notice) -> Duration {
-    Duration::from_secs(2_u64.saturating_pow(notice.failures)).min(LONGEST_BACKOFF)
+fn backoff(failures: u32) -> Duration {
+    Duration::from_secs(2_u64.saturating_pow(failures)).min(LONGEST_BACKOFF)
 }
 
-impl Node {
-    /// Sends a test notice at once, to one recipient or to all.
-    pub async fn test_notices(&self, only: Option<&str>, actor: &str) -> Vec<TestedRecipient> {
-        let chosen = self.notifiers.iter().filter(|notifier| only.is_none_or(|name| notifier.recipient.name == name));
-        let tests = chosen.map(|notifier| async move {
-            let error = notifier.send(self, &NoticeText::test(&self.settings.service, actor)).await.err();
-            TestedRecipient { recipient: notifier.recipient.name.clone(), error }
-        });
-        join_all(tests).await
-    }
+/// Sends a test notice at once, to one recipient or to all.
+pub async fn test(
+    notifiers: &[Arc<Notifier>],
+    sender: Sender<'_>,
+    only: Option<&str>,
+    actor: &str,
+) -> Vec<TestedRecipient> {
+    let chosen = notifiers.iter().filter(|notifier| only.is_none_or(|name| notifier.recipient.name == name));
+    let tests = chosen.map(|notifier| async move {
+        let error = notifier.send(sender, &NoticeText::test(&sender.settings.service, actor)).await.err();
+        TestedRecipient { recipient: notifier.recipient.name.clone(), error }
+    });
+    join_all(tests).await
 }

@@ -5,7 +5,6 @@ use serde_json::json;
 use crate::{
     config::Service,
     model::{Alert, AlertKind, Occasion, Timestamp, printable, roughly, variant_name},
-    store::Notice,
 };
 
 pub struct NoticeText {
@@ -19,7 +18,7 @@ pub struct NoticeText {
 }
 
 impl NoticeText {
-    pub fn about(service: &Service, Notice { alert, occasion, key, .. }: &Notice) -> Self {
+    pub fn about(service: &Service, alert: &Alert, occasion: Occasion, key: &str) -> Self {
         let (message, opened_at) = (printable(&alert.message), alert.opened_at);
         let lasted = roughly(alert.cleared_at.unwrap_or_else(Timestamp::now).since(opened_at));
         let (prefix, text) = match occasion {
@@ -32,11 +31,11 @@ impl NoticeText {
         };
         let (kind, link) = (variant_name(&alert.kind), service.link(&page(alert)));
         Self {
-            key: key.clone(),
+            key: key.into(),
             title: printable(&format!("[{}] {prefix}{}: {}", service.name, alert.subject, kind.replace('_', " "))),
             body: format!("{text}\n\nConsole: {link}\nAlert {} ({kind}), opened at {opened_at}\n", alert.id),
             service: service.name.clone(),
-            occasion: *occasion,
+            occasion,
             link,
             alert: Some(alert.clone()),
         }

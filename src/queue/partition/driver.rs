@@ -1,30 +1,42 @@
 //! Drives one engine for one epoch: carries out its actions, and brings their results back as events.
 
-use std::{sync::Arc, task::Waker, time::Duration};
+use std::{collections::HashMap, sync::Arc, task::Waker, time::Duration};
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use tokio::time::{sleep, sleep_until};
 
+use super::{
+    alarm::Alarm,
+    clock,
+    handle::PartitionHandle,
+    opening::Verdict,
+    payloads::{Payload, Payloads},
+    preparer::{Batch, Item, Preparer},
+    reader::PartitionReader,
+};
 use crate::{
     codec::Outage,
     endpoint::{BatchResult, Delivery, TryResult},
     engine::{Action, Engine, Policy, Slot},
-    model::{Checkpoint, Instance, Loss, Now, Offset, Outcome, OutcomeKind, Timestamp, Try, Uptime, millis},
-    node::Node,
-    node::Target,
+    kafka,
+    model::{
+        Checkpoint, Epoch, Instance, Loss, Now, Offset, Outcome, OutcomeKind, ParkedId, ReadMark, Saved, Timestamp,
+        Try, Uptime, millis,
+    },
     processor::Disposition,
-    queue::Queue,
-    queue::partition::alarm::Alarm,
-    queue::partition::clock,
-    queue::partition::handle::PartitionHandle,
-    queue::partition::payloads::Payloads,
-    queue::partition::reader::{Opened, PartitionReader},
-    queue::partition::schemas::Schemas,
+    queue::{
+        memory::{Allowance, Share},
+        resources::Resources,
+        state::Queue,
+        target::Target,
+    },
     store::{Acquired, Reply, Submission},
+    tasks,
 };
 
 const ASK_AGAIN: Duration = Duration::from_secs(1);
 const SAVE_AGAIN: Duration = Duration::from_millis(250);
+const SHARE_EVERY: Duration = Duration::from_millis(100);
 /// How long a node keeps a partition that is not assigned to it, before it gives a rightful owner the chance.
 const ORPHAN_STINT: Duration = Duration::from_secs(5);
 
@@ -46,21 +58,26 @@ enum Event {
     },
     /// `None` if the epoch has passed.
     Saved(Option<Box<Reply>>, Offset),
+    /// The rows that a checkpoint claimed are ready, but for those that lack their schemas.
+    Claimed(Box<Saved>, Vec<(ParkedId, Payload)>, Vec<ParkedId>),
+    Prepared(Batch),
     RunEnd(Option<Offset>),
-    Opened(Opened),
+    Checked(kafka::Result<Verdict>),
     Fetched(Result<(), Outage>),
 }
 
 pub struct PartitionDriver<'a> {
-    node: &'a Node,
+    resources: &'a Resources,
     queue: &'a Arc<Queue>,
     instance: &'a Instance,
     handle: &'a Arc<PartitionHandle>,
-    generation: Arc<str>,
+    epoch: Epoch,
     engine: Engine,
     reader: PartitionReader,
+    preparer: Preparer,
     payloads: Payloads,
-    schemas: Schemas,
+    /// With the latest share, whether that was for a busy partition, and when to ask again.
+    allowance: (Allowance, Share, bool, Uptime),
     work: FuturesUnordered<BoxFuture<'static, Event>>,
     fenced: bool,
     saved: Option<Offset>,
@@ -69,9 +86,13 @@ pub struct PartitionDriver<'a> {
     alarm: (Option<Timestamp>, Option<Alarm>),
 }
 
+fn panicked() -> TryResult {
+    TryResult::invalid("Siding failed while sending it, and it may have arrived; the service's log says more".into())
+}
+
 impl<'a> PartitionDriver<'a> {
     pub fn new(
-        node: &'a Node,
+        resources: &'a Resources,
         queue: &'a Arc<Queue>,
         instance: &'a Instance,
         handle: &'a Arc<PartitionHandle>,
@@ -83,7 +104,7 @@ impl<'a> PartitionDriver<'a> {
             active: own.active,
             schedule: own.schedule.clone(),
             retry_schedule: settings.retry_schedule.clone(),
-            once: node.once,
+            once: resources.once,
             max_run: own.max_run,
             max_try_count: settings.max_try_count,
             retry_backoff: settings.retry_backoff.clone(),
@@ -93,21 +114,23 @@ impl<'a> PartitionDriver<'a> {
             saves_delivered: settings.tracking.as_ref().is_some_and(|tracking| tracking.store_payload),
             max_parked: settings.max_parked,
             max_parked_bytes: settings.max_parked_bytes,
-            partitions: queue.topic_state().watermarks.len() as u64,
-            lease: node.store.lease(),
+            partitions: queue.topic_state().partitions() as u64,
+            lease: resources.store.lease(),
+            former_lease: acquired.former_lease,
         };
         let routes = queue.targets.iter().map(|target| target.route.clone()).collect();
-        let Acquired { ownership, generation, topic_id, accepted_commit } = acquired;
+        let Acquired { ownership, generation, topic_id, accepted_commit, .. } = acquired;
         Self {
+            epoch: ownership.epoch,
             engine: Engine::new(policy, routes, ownership, &Waker::from(handle.clone()), fastrand::u64(..), now),
-            reader: PartitionReader::new(queue, instance, topic_id, node.store.id(), accepted_commit),
-            node,
+            reader: PartitionReader::new(queue, instance, topic_id, resources.store.id(), accepted_commit),
+            preparer: Preparer::new(queue, instance, generation),
+            allowance: (Allowance::new(&resources.memory), Share::default(), false, Uptime::ZERO),
+            resources,
             queue,
             instance,
             handle,
-            generation,
             payloads: Payloads::default(),
-            schemas: Schemas::new(queue.processor.codec()),
             work: FuturesUnordered::new(),
             fenced: false,
             saved: None,
@@ -122,9 +145,12 @@ impl<'a> PartitionDriver<'a> {
         tokio::pin!(timer);
         self.take_in_changes(clock::now());
         while !self.engine.is_stopped() && !self.fenced {
-            let wanted = self.step(clock::now());
+            let now = clock::now();
+            let is_awaited = self.step(now);
             // Arming a timer costs more than waking early, so a later deadline leaves it as it is.
-            let deadline = self.engine.deadline().map(clock::instant);
+            let loan_ends = self.allowance.2.then_some(now.uptime + 10 * SHARE_EVERY);
+            let deadlines = [self.engine.deadline(), self.reader.deadline(&self.engine, now), loan_ends];
+            let deadline = deadlines.into_iter().flatten().min().map(clock::instant);
             if let Some(deadline) = deadline.filter(|deadline| timer.is_elapsed() || *deadline < timer.deadline()) {
                 timer.as_mut().reset(deadline);
             }
@@ -137,8 +163,8 @@ impl<'a> PartitionDriver<'a> {
                         self.handle(event);
                     }
                 }
-                () = self.reader.readable(wanted) => {}
-                () = &mut timer, if deadline.is_some() => {}
+                () = self.reader.readable(), if is_awaited => {}
+                () = &mut timer, if deadline.is_some() => self.take_in_changes(clock::now()),
             }
             tokio::task::coop::consume_budget().await;
         }
@@ -158,33 +184,52 @@ impl<'a> PartitionDriver<'a> {
         } else {
             self.mirrored = None;
         }
-        let stint_over = self.node.store.is_shared() && now.uptime >= self.assigned_at + ORPHAN_STINT;
+        let stint_over = self.resources.store.is_shared() && now.uptime >= self.assigned_at + ORPHAN_STINT;
         if self.handle.is_stopping() || stint_over {
             self.engine.stop();
         }
         self.engine.handle_version(self.handle.version());
-        self.engine.set_max_memory(self.node.memory_share().1);
-        self.reader.observe(&mut self.engine, &self.queue.topic_state(), assigned);
+        self.reader.observe(&mut self.engine, assigned);
         if self.alarm.0 != self.engine.next_firing() {
             let at = self.engine.next_firing();
-            self.alarm = (at, at.and_then(|at| self.node.alarms.set(at, self.handle.clone().into())));
+            self.alarm = (at, at.and_then(|at| self.resources.alarms.set(at, self.handle.clone().into())));
         }
     }
 
-    /// Lets the engine read and decide. True if it wants more records.
-    fn step(&mut self, now: Now) -> bool {
-        let Self { reader, engine, payloads, schemas, work, queue, instance, generation, .. } = self;
-        let mut take = |engine: &mut Engine, record| {
-            payloads.arrive(queue, instance, generation, record, |arrival| engine.handle_record(arrival, now));
-        };
-        schemas.resume(engine, now, &mut take);
-        reader.read(engine, now, |engine, record| schemas.admit(engine, record, &mut take));
-        work.extend(schemas.due_work().map(|fetch| fetch.map(Event::Fetched).boxed()));
-        if engine.has_run_once() {
-            engine.stop();
+    /// Takes the partition's share of memory when it becomes busy or idle, and now and then in between.
+    fn share_memory(&mut self, now: Now) {
+        let (allowance, share, was_busy, ask_at) = &mut self.allowance;
+        if now.uptime >= *ask_at || (!*was_busy && (self.reader.has_backlog() || self.engine.has_messages())) {
+            let used = self.engine.memory_used();
+            (*was_busy, *ask_at) = (used > 0 || self.reader.has_backlog(), now.uptime + SHARE_EVERY);
+            *share = allowance.update(*was_busy, used);
+            self.engine.set_max_memory(share.messages);
         }
-        // Reading took time, and the lease is checked against the present.
-        let now = clock::now();
+    }
+
+    /// Starts whatever brings the engine records. True if the engine now waits for its reader.
+    fn read(&mut self, now: Now) -> bool {
+        let Self { reader, engine, preparer, work, .. } = self;
+        work.extend(preparer.next_batch(reader, engine, now).map(|batch| batch.map(Event::Prepared).boxed()));
+        work.extend(preparer.schemas.due_work().map(|fetch| fetch.map(Event::Fetched).boxed()));
+        let is_awaited = !preparer.is_working() && engine.room_for_records(now).is_some();
+        reader.close_or_replace(engine, is_awaited, self.allowance.1.prefetch, now);
+        let is_caught_up = !(preparer.is_working() || (preparer.has_waiting() && engine.wants_records(now)));
+        if let Some(opening) = is_caught_up.then(|| reader.due_checks(engine, self.handle.is_assigned(), now)).flatten()
+        {
+            preparer.forget();
+            work.push(opening.check().map(Event::Checked).boxed());
+        }
+        is_awaited
+    }
+
+    /// Lets the engine decide and read. True if it waits for records.
+    fn step(&mut self, now: Now) -> bool {
+        self.share_memory(now);
+        self.handle.renewal(self.epoch).into_iter().for_each(|left_at| self.engine.handle_renewal(left_at));
+        if self.engine.has_run_once() {
+            self.engine.stop();
+        }
         for action in self.engine.poll(now) {
             let work = match action {
                 Action::Send { slot, number } => self.send(slot, number, now),
@@ -193,8 +238,7 @@ impl<'a> PartitionDriver<'a> {
                 Action::FindEnd => {
                     let (queue, partition) = (self.queue.clone(), self.instance.partition);
                     Box::pin(async move {
-                        let topic_state = queue.monitor.fresh().await;
-                        let end = topic_state.of(partition).filter(|_| topic_state.is_sound()).map(|marks| marks.end);
+                        let end = queue.watermarks_of(partition).await.ok().map(|marks| marks.end);
                         if end.is_none() {
                             sleep(ASK_AGAIN).await;
                         }
@@ -204,10 +248,13 @@ impl<'a> PartitionDriver<'a> {
             };
             self.work.push(work);
         }
-        if let Some(opening) = self.reader.due_work(&self.engine, self.handle.is_assigned(), now) {
-            self.work.push(opening.map(Event::Opened).boxed());
+        let position = self.engine.position();
+        let is_awaited = self.read(now);
+        // Passing the end of the log, or halting, may have ended a run.
+        if self.engine.position() != position || (self.engine.has_run_once() && !self.engine.is_stopping()) {
+            self.handle.woken.notify_one();
         }
-        self.engine.wants_records(now)
+        is_awaited
     }
 
     /// Where a message goes and what is sent, or else the finding that needs no try.
@@ -220,7 +267,7 @@ impl<'a> PartitionDriver<'a> {
             }
             Some(Disposition::Skip) => Err(TryResult { outcome: Outcome::Skipped, error: None, reply: None }),
             Some(Disposition::Invalid(reason)) => Err(TryResult::invalid(reason.clone())),
-            None => Err(TryResult::invalid("its payload is missing from the database".into())),
+            None => Err(TryResult::invalid("its content in the database is missing or damaged".into())),
         }
     }
 
@@ -228,7 +275,9 @@ impl<'a> PartitionDriver<'a> {
         let sending = self.sending(slot, number);
         Box::pin(async move {
             let result = match sending {
-                Ok((target, delivery)) => target.endpoint.deliver(&delivery).await,
+                Ok((target, delivery)) => {
+                    tasks::finish("try", target.endpoint.deliver(&delivery)).await.unwrap_or_else(panicked)
+                }
                 Err(result) => result,
             };
             Event::Tried { slot, started, result }
@@ -241,7 +290,10 @@ impl<'a> PartitionDriver<'a> {
             tries.iter().map(|&(slot, number)| self.sending(slot, number)).collect();
         Box::pin(async move {
             let result = match sending {
-                Ok((targets, deliveries)) => targets[0].endpoint.deliver_batch(&deliveries).await,
+                Ok((targets, deliveries)) => {
+                    let sent = tasks::finish("try", targets[0].endpoint.deliver_batch(&deliveries)).await;
+                    sent.unwrap_or_else(|| BatchResult::Whole(panicked()))
+                }
                 Err(result) => BatchResult::Whole(result),
             };
             Event::TriedBatch { slots, started, result }
@@ -257,6 +309,7 @@ impl<'a> PartitionDriver<'a> {
         let (details, tries) = self.payloads.hand_over(&checkpoint);
         let submission = Arc::new(Submission {
             instance: self.instance.clone(),
+            fingerprint: self.queue.fingerprint.clone(),
             checkpoint,
             details,
             tries,
@@ -265,14 +318,14 @@ impl<'a> PartitionDriver<'a> {
             endpoints: self.queue.processor.endpoints().clone(),
             keep_runs: (settings.instance(self.instance.partition).keep_runs, settings.instance.keep_runs),
         });
-        let store = self.node.store.clone();
+        let store = self.resources.store.clone();
         Box::pin(async move {
             loop {
+                // The store reports its own faults. Data that it refuses will not mend soon.
                 match store.save(submission.clone()).await {
                     Ok(reply) => return Event::Saved(reply.map(Box::new), next),
-                    Err(error) => tracing::debug!(instance = %submission.instance, "could not checkpoint: {error}"),
+                    Err(error) => sleep(if error.is_about_data() { ASK_AGAIN } else { SAVE_AGAIN }).await,
                 }
-                sleep(SAVE_AGAIN).await;
             }
         })
     }
@@ -284,30 +337,55 @@ impl<'a> PartitionDriver<'a> {
             Event::TriedBatch { slots, started, result } => self.tried_batch(&slots, started, result, now),
             Event::Saved(None, _) => self.fenced = true,
             Event::Saved(Some(reply), next) => {
-                let Reply { mut saved, mut stored } = *reply;
-                let mut undecoded = Vec::new();
-                for row in &mut saved.claimed {
-                    let Some(stored) = stored.remove(&row.id) else {
-                        row.standing.endpoint = None;
-                        continue;
-                    };
-                    match self.schemas.load(&mut self.engine, stored.record) {
-                        Ok(record) => self.payloads.claim(self.queue, self.instance, row, stored.generation, record),
-                        Err(_) => undecoded.push(row.id),
-                    }
-                }
-                self.engine.handle_saved(saved);
-                undecoded.into_iter().for_each(|id| self.engine.give_back(id));
                 self.saved = Some(next);
                 self.mirror();
+                self.take_in_reply(*reply);
             }
+            Event::Claimed(mut saved, payloads, undecoded) => {
+                let mut payloads: HashMap<_, _> = payloads.into_iter().collect();
+                for row in &mut saved.claimed {
+                    match payloads.remove(&row.id) {
+                        Some(payload) => self.payloads.claim(self.queue, row, payload),
+                        None if undecoded.contains(&row.id) => {}
+                        None => row.standing.endpoint = None,
+                    }
+                }
+                self.engine.handle_saved(*saved);
+                undecoded.into_iter().for_each(|id| self.engine.give_back(id));
+            }
+            Event::Prepared(batch) => self.preparer.finished(batch).into_iter().for_each(|item| self.admit(item, now)),
             Event::RunEnd(end) => self.engine.handle_run_end(end),
-            Event::Opened(opened) => {
-                self.reader.opened(&mut self.engine, opened, now);
+            Event::Checked(verdict) => {
+                self.reader.checked(&mut self.engine, verdict, now);
                 self.mirror();
             }
-            Event::Fetched(fetched) => self.schemas.fetched(&mut self.engine, self.instance, fetched),
+            Event::Fetched(fetched) => self.preparer.schemas.fetched(&mut self.engine, self.instance, fetched),
         }
+    }
+
+    /// The engine hears of a checkpoint once the rows that it claimed are ready to send.
+    fn take_in_reply(&mut self, Reply { saved, mut stored }: Reply) {
+        if saved.claimed.is_empty() {
+            return self.engine.handle_saved(saved);
+        }
+        let rows = saved.claimed.iter().filter_map(|row| Some((row.clone(), stored.remove(&row.id)?))).collect();
+        let (preparing, undecoded) = self.preparer.claimed(&mut self.engine, rows);
+        self.work.push(preparing.map(|payloads| Event::Claimed(Box::new(saved), payloads, undecoded)).boxed());
+    }
+
+    fn admit(&mut self, item: Item<Payload>, now: Now) {
+        let Self { engine, payloads, queue, .. } = self;
+        let (payload, epoch) = match item {
+            Item::Record(payload, epoch) => (payload, epoch),
+            Item::End(offset) => return engine.handle_read_to(offset),
+        };
+        let (end, (unordered, unsearchable)) = (payload.record.offset + 1, payload.misses(&queue.settings));
+        epoch.into_iter().for_each(|leader_epoch| engine.handle_read_mark(ReadMark { end, leader_epoch }));
+        payloads.arrive(queue, payload, |arrival| {
+            let is_new = engine.handle_record(arrival, now);
+            engine.count_misses(is_new && unordered, is_new && unsearchable, now);
+            is_new
+        });
     }
 
     fn mirror(&mut self) {
@@ -350,7 +428,7 @@ impl<'a> PartitionDriver<'a> {
             let TryResult { error, reply, .. } = result.clone();
             Try { started_at: started.wall, duration_ms: millis(duration), outcome: counted, revision, error, reply }
         });
-        if let Some(spans) = &self.node.spans
+        if let Some(spans) = &self.resources.spans
             && let Some(span) = self.payloads.span(self.queue, slot, &attempt())
         {
             spans.add(span);

@@ -1,4 +1,4 @@
-//! The life of one partition's instance on this node: take the partition, work it, and take it again if fenced.
+//! How the rest of the node reaches a partition's instance.
 
 use std::{
     sync::{
@@ -9,35 +9,29 @@ use std::{
     time::Duration,
 };
 
-use tokio::{sync::Notify, time::sleep};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
 
-use crate::{
-    model::Partition,
-    node::Node,
-    queue::{
-        Queue,
-        partition::driver::{Ending, PartitionDriver},
-    },
-};
+use crate::model::{Epoch, Now};
 
-const ACQUIRE_EVERY: Duration = Duration::from_millis(200);
-/// Long enough for a node that Kafka has given the partition to take it instead.
-const ORPHAN_PAUSE: Duration = Duration::from_secs(1);
-/// How long past its lease an owner keeps a partition from a node that Kafka has not given it to. The owner may only be
-/// slow, and a takeover repeats what it has not saved.
-const ORPHAN_PATIENCE: Duration = Duration::from_secs(10);
-
-/// How the rest of the node reaches an instance.
 pub struct PartitionHandle {
     pub woken: Notify,
     assigned: AtomicBool,
     stopping: AtomicBool,
     version: AtomicI64,
+    /// The epoch that the node's latest renewal found, and when that renewal left.
+    renewal: Mutex<Option<(Epoch, Now)>>,
 }
 
 impl PartitionHandle {
     pub fn new(assigned: bool) -> Arc<Self> {
-        Arc::new(Self { woken: Notify::new(), assigned: assigned.into(), stopping: false.into(), version: 0.into() })
+        Arc::new(Self {
+            woken: Notify::new(),
+            assigned: assigned.into(),
+            stopping: false.into(),
+            version: 0.into(),
+            renewal: Mutex::default(),
+        })
     }
 
     /// False for an instance that only sends parked rows.
@@ -45,7 +39,7 @@ impl PartitionHandle {
         self.assigned.load(Relaxed)
     }
 
-    /// Always wakes it, so that it also looks at the latest survey.
+    /// Always wakes the instance, so that it also looks at what Kafka last said.
     pub fn set_assigned(&self, assigned: bool) {
         self.assigned.store(assigned, Relaxed);
         self.woken.notify_one();
@@ -58,6 +52,17 @@ impl PartitionHandle {
     pub fn stop(&self) {
         self.stopping.store(true, Relaxed);
         self.woken.notify_one();
+    }
+
+    pub fn renewal(&self, epoch: Epoch) -> Option<Now> {
+        self.renewal.lock().filter(|(renewed, _)| *renewed == epoch).map(|(_, left_at)| left_at)
+    }
+
+    /// Wakes the instance only if its lease may have run out. Otherwise it looks when the former one would have.
+    pub fn set_renewal(&self, epoch: Epoch, left_at: Now, (lease, now): (Duration, Now)) {
+        if self.renewal.lock().replace((epoch, left_at)).is_none_or(|(_, before)| now.uptime >= before.uptime + lease) {
+            self.woken.notify_one();
+        }
     }
 
     pub fn version(&self) -> i64 {
@@ -74,26 +79,5 @@ impl PartitionHandle {
 impl Wake for PartitionHandle {
     fn wake(self: Arc<Self>) {
         self.woken.notify_one();
-    }
-}
-
-pub async fn run(node: Arc<Node>, queue: Arc<Queue>, partition: Partition, handle: Arc<PartitionHandle>) {
-    let instance = queue.name().instance(partition);
-    while !handle.is_stopping() {
-        let patience = if handle.is_assigned() || !node.store.is_shared() { Duration::ZERO } else { ORPHAN_PATIENCE };
-        // The store reports its own faults.
-        let Ok(Some(acquired)) = node.store.acquire(&instance, queue.processor.endpoints(), patience).await else {
-            sleep(ACQUIRE_EVERY).await;
-            continue;
-        };
-        let (epoch, next_offset) = (acquired.ownership.epoch.0, acquired.ownership.cursor.next);
-        if handle.is_assigned() {
-            tracing::info!(%instance, epoch, next_offset, "took the partition");
-        }
-        match PartitionDriver::new(&node, &queue, &instance, &handle, acquired).run().await {
-            Ending::Fenced => tracing::info!(%instance, epoch, "a seek or another node has moved the partition on"),
-            Ending::Released if node.once || handle.is_stopping() => return,
-            Ending::Released => sleep(ORPHAN_PAUSE).await,
-        }
     }
 }

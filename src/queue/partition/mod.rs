@@ -2,8 +2,11 @@
 
 pub mod alarm;
 pub mod clock;
-pub mod driver;
+mod driver;
 pub mod handle;
-pub mod payloads;
-pub mod reader;
-pub mod schemas;
+mod opening;
+pub mod owner;
+mod payloads;
+mod preparer;
+mod reader;
+mod schemas;

@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use crate::{
     codec::Decodable,
+    config,
     endpoint::Prepared,
     engine::{Arrival, Slot},
     expr::Message,
@@ -12,7 +13,7 @@ use crate::{
         Try, storable_text,
     },
     processor::{Disposition, Routed},
-    queue::Queue,
+    queue::state::Queue,
     store::{Detail, TrackingEvent},
     telemetry::spans::{Span, Trace},
 };
@@ -34,7 +35,7 @@ pub struct Payload {
 }
 
 impl Payload {
-    fn new(queue: &Queue, instance: &Instance, generation: Arc<str>, revision: u32, record: Decodable) -> Self {
+    pub fn new(queue: &Queue, instance: &Instance, generation: Arc<str>, revision: u32, record: Decodable) -> Self {
         let id = MessageId { instance: instance.clone(), generation, offset: record.record().offset };
         let prepare = |endpoint: usize, message: &Message| queue.targets[endpoint].endpoint.prepare(message);
         let mut routed = queue.processor.process(&id, revision, &record, prepare);
@@ -66,7 +67,7 @@ impl Payload {
     }
 
     /// An envelope's payload is counted twice where the request shares its bytes, which errs on the safe side.
-    fn memory(&self) -> u64 {
+    pub fn memory(&self) -> u64 {
         let made = match &self.routed.disposition {
             Disposition::Send(_, prepared) => prepared.size(),
             Disposition::Skip => 0,
@@ -74,6 +75,14 @@ impl Payload {
         };
         let unwrapped = self.routed.unwrapped.as_ref().map_or(0, |payload| payload.len() as u64);
         self.record.size() + unwrapped + made + MESSAGE_OVERHEAD + HEADER_OVERHEAD * self.record.headers.len() as u64
+    }
+
+    /// Whether `order_by`'s selectors, and tracking's `search`, found no value. An invalid message is held anyway.
+    pub fn misses(&self, settings: &config::Queue) -> (bool, bool) {
+        let counts = matches!(self.routed.disposition, Disposition::Send(..));
+        let is_searched = settings.tracking.as_ref().is_some_and(|tracking| !tracking.search.is_empty());
+        let is_ordered = matches!(settings.order_by, config::OrderBy::Value(_));
+        (counts && is_ordered && self.routed.lane.is_none(), counts && is_searched && self.routed.search.is_none())
     }
 
     fn batch_key(&self) -> u64 {
@@ -89,16 +98,8 @@ pub struct Payloads {
 }
 
 impl Payloads {
-    /// Processes a record, and keeps it if `admit` does.
-    pub fn arrive(
-        &mut self,
-        queue: &Queue,
-        instance: &Instance,
-        generation: &Arc<str>,
-        record: Decodable,
-        admit: impl FnOnce(Arrival) -> bool,
-    ) {
-        let mut payload = Payload::new(queue, instance, generation.clone(), 0, record);
+    /// Keeps a record if `admit` does.
+    pub fn arrive(&mut self, queue: &Queue, mut payload: Payload, admit: impl FnOnce(Arrival) -> bool) {
         payload.received_at = queue.settings.tracking.as_ref().map(|_| Timestamp::now());
         let Record { offset, timestamp, .. } = payload.record;
         let (lane, route, size) = (payload.routed.lane, payload.routed.disposition.endpoint(), payload.record.size());
@@ -115,16 +116,8 @@ impl Payloads {
         }
     }
 
-    /// Processes a claimed row afresh, and tells `row` where it goes now.
-    pub fn claim(
-        &mut self,
-        queue: &Queue,
-        instance: &Instance,
-        row: &mut Claimed,
-        generation: Arc<str>,
-        record: Decodable,
-    ) {
-        let payload = Payload::new(queue, instance, generation, row.revision, record);
+    /// Keeps a claimed row, and tells `row` where it goes now.
+    pub fn claim(&mut self, queue: &Queue, row: &mut Claimed, payload: Payload) {
         row.standing.endpoint = payload.endpoint(queue).cloned();
         (row.memory, row.batch_key) = (payload.memory(), payload.batch_key());
         self.payloads.entry(Slot::Row(row.id)).or_insert(payload);
@@ -146,7 +139,7 @@ impl Payloads {
         payload.trace.as_mut()?.end_try(endpoint, attempt)
     }
 
-    /// What a checkpoint adds to tracking, if the queue has it. Ask before [`Self::unload`].
+    /// What a checkpoint adds to tracking, if the queue has it. Ask before [`Self::hand_over`].
     pub fn tracking_events(&mut self, queue: &Queue, checkpoint: &Checkpoint) -> Option<Vec<TrackingEvent>> {
         queue.settings.tracking.as_ref()?;
         let parked = |offset| self.payloads.get_mut(&Slot::Record(offset))?.tracking_event(queue, None);

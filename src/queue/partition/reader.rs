@@ -1,48 +1,68 @@
-//! Gives an engine its partition's records. Before any reader opens, Kafka is asked whether the cursor still means
-//! what it did: the same topic, the offset still there, and no other store at work in the group.
+//! Keeps a reader open on a partition while its engine wants records, of the right size and on a client that works.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
+use super::opening::{Opening, Verdict};
 use crate::{
     engine::Engine,
-    kafka::{Polled, Reader},
-    model::{Halt, Instance, Now, Offset, Record, Uptime},
-    queue::Queue,
-    queue::topic_monitor::TopicState,
+    kafka::{self, FetchSize, Leader, Polled, Reader},
+    model::{Cause, Halt, Instance, LeaderEpoch, Now, Offset, ReadMark, Record, Trouble, Uptime, Watchdog},
+    queue::{fault::trouble, state::Queue, topic_state::TopicState},
 };
 
 /// A reader that is not wanted for this long is closed, which frees its prefetch and stops its fetching.
 const IDLE_LIMIT: Duration = Duration::from_secs(3);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-/// How many records are taken in before the engine gets to act on them.
-const SLICE: usize = 256;
+const LOOK_AGAIN: Duration = Duration::from_millis(500);
+/// How long a reader may bring nothing although its leader has more: at first, and at most.
+const STALL_PATIENCE: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(120));
+/// The same when the leader has changed, which a client that waits for a frozen broker is slow to learn, or when the
+/// reader fails.
+const FAULT_PATIENCE: (Duration, Duration) = (Duration::from_millis(1500), Duration::from_secs(20));
+
+pub enum Read {
+    Record(Record, Option<LeaderEpoch>),
+    /// There is nothing more below this offset.
+    End(Offset),
+}
+
+/// An open reader, and how far it has come.
+struct Open {
+    reader: Reader,
+    next: Offset,
+    mark: Option<ReadMark>,
+    /// It had nothing the last time it was asked.
+    drained: bool,
+    /// When the reader was first seen to have run dry, and who led the partition when it last brought something.
+    dry_since: Option<Instant>,
+    leader: Option<Leader>,
+    /// Kafka has records that the reader has not brought.
+    is_overdue: bool,
+}
 
 pub struct PartitionReader {
     queue: Arc<Queue>,
     instance: Instance,
     topic_id: Option<String>,
-    /// Until the group's commit has been looked at: our store's id, and the commit that a seek accepted.
     unchecked: Option<(String, Option<String>)>,
-    reader: Option<Reader>,
+    open: Option<Open>,
     opening: bool,
-    /// The reader had nothing the last time it was asked.
-    drained: bool,
     out_of_range: bool,
-    failure: Option<String>,
+    /// That of the latest reader with a backlog.
+    busy_size: FetchSize,
+    failure: Option<Trouble>,
+    has_progressed: bool,
+    stalls: Watchdog,
+    faults: Watchdog,
     wanted_at: Uptime,
     retry_at: Uptime,
 }
 
-pub enum Opened {
-    /// With no reader, if the checks were all that was wanted.
-    Sound(Option<Reader>),
-    /// Kafka has nothing below this offset.
-    Vanished(Offset),
-    Halt(Halt),
-    Failed(String),
-}
-
 impl PartitionReader {
+    /// `accepted` is the commit that a seek accepted.
     pub fn new(
         queue: &Arc<Queue>,
         instance: &Instance,
@@ -55,11 +75,14 @@ impl PartitionReader {
             instance: instance.clone(),
             topic_id,
             unchecked: Some((store.into(), accepted)),
-            reader: None,
+            open: None,
             opening: false,
-            drained: false,
             out_of_range: false,
+            busy_size: FetchSize::Tiny,
             failure: None,
+            has_progressed: false,
+            stalls: Watchdog::new(STALL_PATIENCE),
+            faults: Watchdog::new(FAULT_PATIENCE),
             wanted_at: Uptime::ZERO,
             retry_at: Uptime::ZERO,
         }
@@ -70,144 +93,242 @@ impl PartitionReader {
         self.unchecked.is_none()
     }
 
-    fn is_other_topic(&self, topic_state: &TopicState) -> bool {
-        other_topic(self.topic_id.as_ref(), topic_state)
+    pub fn has_backlog(&self) -> bool {
+        self.open.as_ref().is_some_and(|open| open.reader.size() != FetchSize::Idle)
     }
 
-    /// Passes on what the latest survey says.
-    pub fn observe(&mut self, engine: &mut Engine, topic_state: &TopicState, assigned: bool) {
-        if !assigned || self.is_other_topic(topic_state) {
-            self.reader = None;
-        } else if let Some(marks) = topic_state.of(self.instance.partition) {
+    /// Passes on what Kafka last said of the topic.
+    pub fn observe(&mut self, engine: &mut Engine, assigned: bool) {
+        let (topic, partition) = (self.queue.topic_state(), self.instance.partition);
+        if !assigned || topic.is_other_topic_than(self.topic_id.as_ref()) {
+            self.open = None;
+        } else if let Some(marks) = topic.watermarks(partition) {
             engine.handle_end(marks.end);
         }
-        engine.set_retention(topic_state.retention);
-        let unassigned = || (!assigned).then(|| "Kafka has not assigned it to any node".to_owned());
-        engine.set_unreadable(
-            topic_state.error.clone().map(|(error, _)| error).or_else(unassigned).or(self.failure.clone()),
-        );
+        engine.set_retention(topic.retention);
+        let unassigned = || Trouble { cause: Cause::Joining, reason: "Kafka has not assigned it to any node".into() };
+        let fault = topic.fault_of(partition).map(|fault| fault.trouble());
+        engine.set_unreadable(fault.or_else(|| (!assigned).then(unassigned)).or_else(|| self.failure.clone()));
     }
 
-    /// Takes in records for as long as the engine wants them.
-    pub fn read(&mut self, engine: &mut Engine, now: Now, mut take: impl FnMut(&mut Engine, Record)) {
-        for _ in 0..SLICE {
-            let Some(reader) = self.reader.as_mut().filter(|_| engine.wants_records(now)) else { return };
-            let polled = reader.poll();
-            self.drained = polled.is_none();
-            match polled {
-                None => return,
-                Some(Polled::Record(record)) => take(engine, record),
-                Some(Polled::End(offset)) => engine.handle_read_to(offset),
-                Some(Polled::OutOfRange) => (self.reader, self.out_of_range) = (None, true),
-                Some(Polled::Failed(error)) => self.fail(engine, error.to_string(), now),
+    /// What has arrived, without waiting.
+    pub fn poll(&mut self, engine: &mut Engine, now: Now) -> Option<Read> {
+        let open = self.open.as_mut()?;
+        let polled = open.reader.poll();
+        open.drained = polled.is_none();
+        let read = match polled? {
+            Polled::Record(record, epoch) => {
+                open.next = record.offset + 1;
+                if open.mark.is_none_or(|mark| mark.end <= open.next) {
+                    open.mark = epoch.map(|leader_epoch| ReadMark { end: open.next, leader_epoch });
+                }
+                Read::Record(record, epoch)
             }
-            if self.reader.is_some() && self.failure.take().is_some() {
-                tracing::info!(instance = %self.instance, "it can be read again");
-                engine.set_unreadable(None);
+            Polled::End(offset) => {
+                open.next = open.next.max(offset);
+                Read::End(offset)
             }
+            // Only records that were fetched ahead are gone.
+            Polled::Diverged(Some(at)) if open.mark.is_none_or(|mark| at >= mark.end) && at >= open.next => {
+                self.open = None;
+                return None;
+            }
+            Polled::Diverged(at) => {
+                self.open = None;
+                self.halt(engine, Halt::Diverged { at });
+                return None;
+            }
+            Polled::OutOfRange => {
+                (self.open, self.out_of_range) = (None, true);
+                return None;
+            }
+            Polled::Failed(error) => {
+                if self.faults.stalled(Instant::now(), Instant::now()) {
+                    open.reader.retire_client();
+                }
+                self.fail(engine, &error, now);
+                return None;
+            }
+        };
+        self.has_progressed = true;
+        self.mended(engine);
+        Some(read)
+    }
+
+    fn halt(&self, engine: &mut Engine, halt: Halt) {
+        if let (Halt::Diverged { at }, None) = (halt, engine.halted()) {
+            tracing::error!(instance = %self.instance, at, "Kafka has cut the log back below what was read; it waits for a seek");
+        }
+        engine.halt(halt);
+    }
+
+    fn mended(&mut self, engine: &mut Engine) {
+        if self.failure.take().is_some() {
+            tracing::info!(instance = %self.instance, "the partition can be read again");
+            self.observe(engine, true);
         }
     }
 
-    fn fail(&mut self, engine: &mut Engine, reason: String, now: Now) {
-        // The survey logs what fails for the whole topic.
-        if self.failure.is_none() && self.queue.topic_state().error.is_none() {
-            tracing::warn!(instance = %self.instance, "cannot read it: {reason}");
-            self.failure = Some(reason.clone());
+    fn fail(&mut self, engine: &mut Engine, error: &kafka::Error, now: Now) {
+        // The topic's monitor says and logs what it can see too.
+        if self.queue.topic_state().watermarks(self.instance.partition).is_some() {
+            if self.failure.replace(trouble(error)).is_none() {
+                tracing::warn!(instance = %self.instance, "cannot read the partition: {error}");
+            }
+            engine.set_unreadable(self.failure.clone());
         }
-        engine.set_unreadable(Some(reason));
-        (self.reader, self.retry_at) = (None, now.uptime + RETRY_AFTER);
+        (self.open, self.retry_at) = (None, now.uptime + RETRY_AFTER);
     }
 
-    /// Closes an idle reader, and returns the work of opening one or checking the cursor if that is due.
-    pub fn due_work(
-        &mut self,
-        engine: &Engine,
-        assigned: bool,
-        now: Now,
-    ) -> Option<impl Future<Output = Opened> + use<>> {
-        let wanted = engine.wants_records(now);
-        if wanted {
+    /// Closes a reader that is not wanted, and replaces one that has stalled or is of the wrong size. `is_awaited` is
+    /// whether the reader has just been asked for records.
+    pub fn close_or_replace(&mut self, engine: &mut Engine, is_awaited: bool, prefetch: u64, now: Now) {
+        if engine.wants_records(now) {
             self.wanted_at = now.uptime;
         } else if now.uptime >= self.wanted_at + IDLE_LIMIT {
-            self.reader = None;
+            self.open = None;
         }
-        if self.reader.is_some() || self.opening || !assigned || now.uptime < self.retry_at {
+        let is_stalled = self.has_stalled(is_awaited);
+        let Some(open) = &mut self.open else { return };
+        if is_stalled {
+            tracing::info!(instance = %self.instance, "the reader brings nothing that Kafka has, so it gets a new client");
+            open.reader.retire_client();
+        }
+        let Some(size) = open.reader.better_size(prefetch).or(is_stalled.then(|| open.reader.size())) else { return };
+        let (next, mark) = (open.next, open.mark);
+        self.open_reader(engine, (next, mark), size, now);
+    }
+
+    fn has_stalled(&mut self, is_awaited: bool) -> bool {
+        let Some(open) = &mut self.open else { return false };
+        open.is_overdue = false;
+        if !open.drained || !is_awaited {
+            self.stalls.excused();
+            self.faults.excused();
+            return false;
+        }
+        let (topic, now) = (self.queue.topic_state(), Instant::now());
+        let Some(log) = topic.log(self.instance.partition) else { return false };
+        if std::mem::take(&mut self.has_progressed) {
+            self.stalls.progressed();
+            self.faults.progressed();
+            open.dry_since = None;
+            open.leader.clone_from(&log.leader);
+        }
+        let dry_since = *open.dry_since.get_or_insert(now);
+        // An end below the reader's position is news only if it was asked for after the reader had got there.
+        let differs = |end| end > open.next || (end < open.next && log.asked.is_some_and(|asked| asked > dry_since));
+        open.is_overdue = topic.watermarks(self.instance.partition).is_some_and(|marks| differs(marks.end));
+        if !open.is_overdue {
+            self.stalls.excused();
+            self.faults.excused();
+            return false;
+        }
+        let is_suspect = open.leader != log.leader || open.reader.has_retired_client();
+        self.stalls.stalled(now, now) | (is_suspect && self.faults.stalled(now, now))
+    }
+
+    fn open_reader(
+        &mut self,
+        engine: &mut Engine,
+        (next, mark): (Offset, Option<ReadMark>),
+        size: FetchSize,
+        now: Now,
+    ) {
+        // A client fetches a partition for one reader at a time.
+        self.open = None;
+        let (topic, partition) = (self.queue.topic_state(), self.instance.partition);
+        if size != FetchSize::Idle {
+            self.busy_size = size;
+        }
+        match self.queue.provider.read((self.queue.topic.name(), partition), next, mark, size) {
+            Ok(reader) => {
+                let leader = topic.log(partition).and_then(|log| log.leader.clone());
+                self.open =
+                    Some(Open { reader, next, mark, drained: false, dry_since: None, leader, is_overdue: false });
+            }
+            Err(error) => self.fail(engine, &error, now),
+        }
+    }
+
+    /// The checks that come before a reader, if one is wanted or the cursor is in doubt. Their verdict goes to
+    /// [`Self::checked`]. The reader then starts from the engine's position.
+    pub fn due_checks(&mut self, engine: &Engine, assigned: bool, now: Now) -> Option<Opening> {
+        if self.open.is_some() || self.opening || !assigned || now.uptime < self.retry_at {
             return None;
         }
-        let (topic_state, position) = (self.queue.topic_state(), engine.position());
-        let vanished = topic_state.of(self.instance.partition).is_some_and(|marks| marks.start > position);
-        let doubtful = match engine.halted() {
-            None => self.unchecked.is_some() || vanished || self.is_other_topic(&topic_state),
-            Some(Halt::RecordsLost) => vanished || self.is_other_topic(&topic_state),
-            Some(_) => false,
-        };
-        if !wanted && !doubtful {
+        let (topic, position) = (self.queue.topic_state(), engine.position());
+        if !engine.wants_records(now) && !self.is_in_doubt(engine, &topic) {
             return None;
         }
         self.opening = true;
         let (queue, partition, topic_id) = (self.queue.clone(), self.instance.partition, self.topic_id.clone());
-        let (unchecked, out_of_range) = (self.unchecked.clone(), std::mem::take(&mut self.out_of_range));
-        Some(async move {
-            let topic_state = queue.monitor.fresh().await;
-            if let Some((error, _)) = &topic_state.error {
-                return Opened::Failed(error.clone());
-            }
-            let Some(marks) = topic_state.of(partition).filter(|_| !other_topic(topic_id.as_ref(), &topic_state))
-            else {
-                return Opened::Halt(Halt::TopicRecreated);
-            };
-            if let Some((store, accepted)) = unchecked {
-                let commit = match queue.topic.committed(&[partition]).await {
-                    Ok(mut commits) => commits.pop().flatten(),
-                    Err(error) => return Opened::Failed(error.to_string()),
-                };
-                let foreign = commit.filter(|commit| commit.store.as_ref().is_some_and(|other| *other != store));
-                if let Some(commit) = foreign.filter(|commit| Some(commit.mark()) != accepted) {
-                    return Opened::Halt(Halt::OtherStore { committed: commit.offset });
-                }
-            }
-            if marks.start > position {
-                Opened::Vanished(marks.start)
-            } else if out_of_range && marks.end < position {
-                Opened::Halt(Halt::Truncated { end: marks.end })
-            } else if wanted {
-                queue
-                    .topic
-                    .read(partition, position)
-                    .await
-                    .map_or_else(|error| Opened::Failed(error.to_string()), |reader| Opened::Sound(Some(reader)))
-            } else {
-                Opened::Sound(None)
-            }
+        Some(Opening {
+            queue,
+            partition,
+            position,
+            topic_id,
+            unchecked: self.unchecked.clone(),
+            out_of_range: self.out_of_range,
         })
     }
 
-    pub fn opened(&mut self, engine: &mut Engine, opened: Opened, now: Now) {
+    fn is_in_doubt(&self, engine: &Engine, topic: &TopicState) -> bool {
+        let vanished = topic.watermarks(self.instance.partition).is_some_and(|marks| marks.start > engine.position());
+        let has_changed = vanished || topic.is_other_topic_than(self.topic_id.as_ref());
+        match engine.halted() {
+            None => has_changed || self.unchecked.is_some(),
+            Some(Halt::RecordsLost) => has_changed,
+            Some(Halt::Diverged { .. } | Halt::Truncated { .. }) => topic.is_other_topic_than(self.topic_id.as_ref()),
+            Some(Halt::TopicRecreated | Halt::OtherStore { .. }) => false,
+        }
+    }
+
+    pub fn checked(&mut self, engine: &mut Engine, verdict: kafka::Result<Verdict>, now: Now) {
         self.opening = false;
-        match opened {
-            Opened::Sound(reader) => (self.reader, self.drained, self.unchecked) = (reader, false, None),
-            Opened::Vanished(start) => {
-                engine.handle_start(start, now);
-                self.unchecked = None;
-                if engine.position() < start {
-                    self.retry_at = now.uptime + RETRY_AFTER;
-                }
-            }
-            Opened::Halt(halt) => engine.halt(halt),
-            Opened::Failed(reason) => self.fail(engine, reason, now),
+        let (start, end, foreign_commit) = match verdict {
+            Ok(Verdict::Sound { start, end, foreign_commit }) => (start, end, foreign_commit),
+            Ok(Verdict::Halt(halt)) => return self.halt(engine, halt),
+            Err(error) => return self.fail(engine, &error, now),
+        };
+        if let Some(committed) = foreign_commit.filter(|committed| engine.handle_foreign_commit(*committed, now)) {
+            tracing::warn!(
+                instance = %self.instance,
+                "another consumer in the group has committed offset {committed}, beyond Siding's position; what lies \
+                 between is sent again"
+            );
+        }
+        let was_out_of_range = std::mem::take(&mut self.out_of_range);
+        self.unchecked = None;
+        engine.handle_start(start, now);
+        let position = engine.position();
+        if position < start {
+            self.retry_at = now.uptime + RETRY_AFTER;
+        } else if engine.wants_records(now) {
+            let size = if position < end { self.busy_size } else { FetchSize::Idle };
+            self.open_reader(engine, (position, engine.read_mark()), size, now);
+            // A broker that keeps refusing an offset that it says it has must not be asked in a tight loop.
+            self.retry_at = if was_out_of_range { now.uptime + RETRY_AFTER } else { self.retry_at };
+        } else {
+            self.mended(engine);
         }
     }
 
-    /// Completes when there may be something to read that the engine wants.
-    pub async fn readable(&self, wanted: bool) {
-        match &self.reader {
-            Some(reader) if wanted && self.drained => reader.arrival().await,
-            Some(_) if wanted => {}
-            _ => std::future::pending().await,
+    /// When to look again without being woken.
+    pub fn deadline(&self, engine: &Engine, now: Now) -> Option<Uptime> {
+        match &self.open {
+            Some(_) if !engine.wants_records(now) => Some(self.wanted_at + IDLE_LIMIT),
+            Some(open) => (open.is_overdue || open.reader.size() != FetchSize::Idle).then_some(now.uptime + LOOK_AGAIN),
+            None => Some(self.retry_at).filter(|at| *at > now.uptime),
         }
     }
-}
 
-fn other_topic(known: Option<&String>, topic_state: &TopicState) -> bool {
-    known.zip(topic_state.topic_id.as_ref()).is_some_and(|(known, present)| known != present)
+    /// Completes when there may be something to read.
+    pub async fn readable(&self) {
+        match &self.open {
+            Some(open) if open.drained => open.reader.arrival().await,
+            Some(_) => {}
+            None => std::future::pending().await,
+        }
+    }
 }

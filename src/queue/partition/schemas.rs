@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 use crate::{
     codec::{Codec, Decodable, Outage},
     engine::{Decoding, Engine},
-    model::{Instance, Now, Record},
+    model::{Instance, LeaderEpoch, Now, Record},
 };
 
 const ASK_AGAIN: Duration = Duration::from_secs(1);
@@ -16,7 +16,7 @@ pub struct Schemas {
     /// Records whose schemas have yet to be fetched.
     missing: Vec<Record>,
     /// The partition's next record, which has left its reader.
-    next: Option<Record>,
+    next: Option<(Record, Option<LeaderEpoch>)>,
     fetching: bool,
     away: bool,
 }
@@ -36,19 +36,22 @@ impl Schemas {
         })
     }
 
-    /// Gives `take` a record from Kafka, now or through [`Self::resume`].
-    pub fn admit(&mut self, engine: &mut Engine, record: Record, take: impl FnOnce(&mut Engine, Decodable)) {
-        match self.load(engine, record) {
-            Ok(record) => take(engine, record),
-            Err(record) => self.next = Some(record),
-        }
+    /// Keeps the partition's next record, which lacks its schema.
+    pub fn hold_record(&mut self, record: Record, epoch: Option<LeaderEpoch>) {
+        self.next = Some((record, epoch));
+    }
+
+    pub fn is_holding_record(&self) -> bool {
+        self.next.is_some()
     }
 
     /// Must come before any more is read.
-    pub fn resume(&mut self, engine: &mut Engine, now: Now, take: impl FnOnce(&mut Engine, Decodable)) {
-        if let Some(record) = self.next.take_if(|_| engine.wants_records(now)) {
-            self.admit(engine, record, take);
-        }
+    pub fn take_record(&mut self, engine: &Engine, now: Now) -> Option<(Record, Option<LeaderEpoch>)> {
+        self.next.take_if(|_| engine.wants_records(now))
+    }
+
+    pub fn forget_record(&mut self) {
+        self.next = None;
     }
 
     /// The work of fetching a schema, if that is due. Its result goes to [`Self::fetched`].
@@ -78,7 +81,7 @@ impl Schemas {
             }
             Err(Outage(reason)) => {
                 if !was_away {
-                    tracing::warn!(%instance, "it waits for a schema: {reason}");
+                    tracing::warn!(%instance, "the partition waits for a schema: {reason}");
                 }
                 engine.set_decoding(Decoding::Failed(reason));
             }

@@ -7,11 +7,7 @@ use bytes::Bytes;
 use super::search_hash;
 use crate::{
     model::{EventKind, MessageId, ParkedId, QueueName, Status, TrackedEvent, TrackedMessage},
-    store::{
-        Result, Store,
-        connection::{Connection, Row},
-        sql::Sql,
-    },
+    store::{Result, Store, connection::Connection, row::Row, sql::Sql},
 };
 
 /// The ids in one stretch of the index `tracked_searches`, whose definition has the same number.

@@ -4,76 +4,56 @@ mod find;
 
 use std::collections::HashMap;
 
-use bytes::Bytes;
-
 use super::{
-    Result, Store, Submission,
-    connection::{Connection, Row},
-    sql::{ROWS_PER_INSERT, Sql, Value},
+    Result, Store,
+    connection::Connection,
+    sql::{Sql, Value},
+    submission::{Submission, Writing},
 };
 use crate::model::{
-    Action, EndpointName, EventKind, HISTORY_LIMIT, Lane, Offset, OutcomeKind, ParkedId, QueueName, Timestamp, Try,
-    variant_name,
+    Action, EventKind, HISTORY_LIMIT, Lane, OutcomeKind, ParkedId, QueueName, Timestamp, Try, variant_name,
 };
 
 const BYTES_PER_PURGE: u64 = 32 << 20;
 const ROWS_PER_PURGE: usize = 2000;
-
-/// A record that a checkpoint finishes or parks.
-#[derive(Debug)]
-pub struct TrackingEvent {
-    pub offset: Offset,
-    pub search: Option<String>,
-    pub received_at: Timestamp,
-    /// `None` if it is parked.
-    pub closed_at: Option<Timestamp>,
-    pub endpoint: Option<EndpointName>,
-    pub payload: Option<Bytes>,
-}
 
 /// Stored, so it must never change.
 fn search_hash(search: &str) -> i64 {
     Lane::of(search.trim().to_lowercase().as_bytes()).0
 }
 
-/// `parked` holds the rows that the checkpoint has just made.
-pub(super) async fn record(
-    tx: &mut Connection,
-    submission: &Submission,
-    cursor: &Row,
-    parked: &HashMap<Offset, ParkedId>,
-) -> Result<()> {
-    let Submission { instance, tracking_events: Some(tracking_events), .. } = submission else { return Ok(()) };
-    let generation: String = cursor.get("generation")?;
-    let row = |tracking_event: &TrackingEvent| -> [Value; 11] {
-        [
-            (&instance.queue).into(),
-            generation.as_str().into(),
-            instance.partition.into(),
-            tracking_event.offset.into(),
-            tracking_event.search.as_deref().into(),
-            tracking_event.search.as_deref().map(search_hash).into(),
-            tracking_event.received_at.into(),
-            tracking_event.closed_at.into(),
-            parked.get(&tracking_event.offset).copied().into(),
-            tracking_event.endpoint.as_ref().into(),
-            tracking_event.payload.clone().into(),
-        ]
-    };
-    for chunk in tracking_events.chunks(ROWS_PER_INSERT) {
-        let insert = Sql::new(
-            "INSERT INTO tracked (queue, generation, part, record_offset, search, search_hash, received_at, closed_at,
-             parked_id, endpoint, payload)",
-        );
-        tx.run(insert.values(chunk.iter().map(row))).await?;
+/// Call this once the checkpoints' new rows have their ids.
+pub(super) async fn record(tx: &mut Connection, writings: &[Writing<'_>]) -> Result<()> {
+    let (mut rows, mut first_tries, mut tries) = (Vec::<[Value; 11]>::new(), Vec::new(), HashMap::new());
+    for Writing { submission, generation, parked, .. } in writings {
+        let Submission { instance, tracking_events: Some(events), details, .. } = submission else { continue };
+        rows.extend(events.iter().map(|event| {
+            [
+                (&instance.queue).into(),
+                generation.as_str().into(),
+                instance.partition.into(),
+                event.offset.into(),
+                event.search.as_deref().into(),
+                event.search.as_deref().map(search_hash).into(),
+                event.received_at.into(),
+                event.closed_at.into(),
+                parked.get(&event.offset).copied().into(),
+                event.endpoint.as_ref().into(),
+                event.payload.clone().into(),
+            ]
+        }));
+        first_tries.extend(parked.iter().filter_map(|(offset, id)| Some((*id, &details.get(offset)?.tries))));
+        tries.extend(submission.tries.iter().map(|(id, tries)| (*id, tries)));
     }
-    let first_tries = parked.iter().filter_map(|(offset, id)| Some((*id, &submission.details.get(offset)?.tries)));
-    write_events(tx, first_tries.collect()).await?;
-    settle(tx, &submission.tries).await
+    let insert = "INSERT INTO tracked (queue, generation, part, record_offset, search, search_hash, received_at,
+        closed_at, parked_id, endpoint, payload)";
+    tx.insert(insert, rows, "").await?;
+    write_events(tx, first_tries).await?;
+    settle(tx, &tries).await
 }
 
 /// A row that was parked before its queue was tracked stays untracked.
-async fn settle(tx: &mut Connection, tries: &HashMap<ParkedId, Vec<Try>>) -> Result<()> {
+async fn settle(tx: &mut Connection, tries: &HashMap<ParkedId, &Vec<Try>>) -> Result<()> {
     let counts = |attempt: &Try| attempt.outcome != OutcomeKind::Unavailable;
     let tried: Vec<_> = tries.iter().filter(|(_, tries)| tries.iter().any(counts)).map(|(id, _)| *id).collect();
     if tried.is_empty() {
@@ -81,7 +61,7 @@ async fn settle(tx: &mut Connection, tries: &HashMap<ParkedId, Vec<Try>>) -> Res
     }
     let known = Sql::new("SELECT parked_id FROM tracked WHERE parked_id IS NOT NULL AND parked_id IN (?)");
     let ids: Vec<ParkedId> = tx.column(known.bind(&tried[..])).await?;
-    write_events(tx, ids.iter().filter_map(|id| Some((*id, tries.get(id)?))).collect()).await?;
+    write_events(tx, ids.iter().filter_map(|id| Some((*id, *tries.get(id)?))).collect()).await?;
     let close = Sql::new(
         "UPDATE tracked SET closed_at = ? WHERE parked_id IS NOT NULL AND parked_id IN (?)
          AND NOT EXISTS (SELECT 1 FROM parked p WHERE p.id = tracked.parked_id AND p.resolved_at IS NULL)",
@@ -104,11 +84,7 @@ async fn write_events(tx: &mut Connection, history: Vec<(ParkedId, &Vec<Try>)>) 
     };
     let rows: Vec<_> =
         history.iter().flat_map(|(id, tries)| tries.iter().filter_map(|attempt| row(*id, attempt))).collect();
-    for chunk in rows.chunks(ROWS_PER_INSERT) {
-        let insert = Sql::new("INSERT INTO tracked_events (parked_id, at, event, detail)");
-        tx.run(insert.values(chunk.iter().cloned())).await?;
-    }
-    Ok(())
+    tx.insert("INSERT INTO tracked_events (parked_id, at, event, detail)", rows, "").await.map(drop)
 }
 
 /// Keeps a message's first event and its latest ones, as its history of tries does.

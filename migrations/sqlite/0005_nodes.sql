@@ -1,0 +1,13 @@
+-- One row for each running process. Its lease covers every cursor that has the process as its owner.
+CREATE TABLE nodes (
+    process TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    version TEXT NOT NULL,
+    -- Of its configuration.
+    digest TEXT NOT NULL,
+    started_at INTEGER NOT NULL,
+    renewed_at INTEGER NOT NULL,
+    lease_until INTEGER NOT NULL,
+    -- JSON: for each partition whose checkpoints the database refuses, the reason.
+    refusals TEXT
+) STRICT;

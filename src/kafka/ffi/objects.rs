@@ -1,0 +1,87 @@
+//! Owning librdkafka's objects, and copying out of them.
+
+use std::{
+    ffi::{CStr, c_char, c_void},
+    slice,
+    sync::Arc,
+};
+
+use bytes::Bytes;
+use rdkafka::bindings as rd;
+use tokio::sync::Notify;
+
+use crate::kafka::client::Client;
+
+/// A librdkafka object that is destroyed when this is dropped.
+pub struct Owned<T>(pub *mut T, unsafe extern "C" fn(*mut T));
+
+impl<T> Owned<T> {
+    /// # Safety
+    /// `pointer` is null, or ours to pass to `destroy` once.
+    pub unsafe fn new(pointer: *mut T, destroy: unsafe extern "C" fn(*mut T)) -> Option<Self> {
+        (!pointer.is_null()).then(|| Self(pointer, destroy))
+    }
+}
+
+impl<T> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: promised to `new`.
+        unsafe { self.1(self.0) }
+    }
+}
+
+// SAFETY: librdkafka's queues and topics lock themselves, and its other objects are used by one thread at a time.
+unsafe impl<T> Send for Owned<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Owned<T> {}
+
+/// One of a client's queues, which wakes a task when something arrives in it.
+pub struct WakingQueue {
+    // Dropped in this order: the queue before the client that it belongs to.
+    pub queue: Owned<rd::rd_kafka_queue_t>,
+    pub arrived: Arc<Notify>,
+    pub client: Arc<Client>,
+}
+
+impl WakingQueue {
+    /// # Safety
+    /// `queue` is null, or a new reference to a queue of `client`.
+    pub unsafe fn new(client: &Arc<Client>, queue: *mut rd::rd_kafka_queue_t) -> Option<Self> {
+        unsafe extern "C" fn notify(_: *mut rd::rd_kafka_t, arrived: *mut c_void) {
+            // SAFETY: `drop` removes this callback, under the queue's lock, before the `Notify` goes.
+            unsafe { &*arrived.cast::<Notify>() }.notify_one();
+        }
+        let arrived = Arc::new(Notify::new());
+        // SAFETY: the caller's promise.
+        unsafe {
+            let queue = Owned::new(queue, rd::rd_kafka_queue_destroy)?;
+            rd::rd_kafka_queue_cb_event_enable(queue.0, Some(notify), Arc::as_ptr(&arrived).cast_mut().cast());
+            Some(Self { queue, arrived, client: client.clone() })
+        }
+    }
+}
+
+impl Drop for WakingQueue {
+    fn drop(&mut self) {
+        // SAFETY: the queue is still alive.
+        unsafe { rd::rd_kafka_queue_cb_event_enable(self.queue.0, None, std::ptr::null_mut()) }
+    }
+}
+
+/// # Safety
+/// `start` is null or points to `length` bytes.
+pub unsafe fn copy(start: *const c_void, length: usize) -> Option<Bytes> {
+    // SAFETY: the caller's promise.
+    (!start.is_null()).then(|| Bytes::copy_from_slice(unsafe { slice::from_raw_parts(start.cast(), length) }))
+}
+
+/// # Safety
+/// `start` is null or a C string.
+pub unsafe fn text(start: *const c_char) -> String {
+    // SAFETY: the caller's promise.
+    if start.is_null() { String::new() } else { unsafe { CStr::from_ptr(start) }.to_string_lossy().into_owned() }
+}
+
+pub fn checked(error: rd::rd_kafka_resp_err_t) -> Result<(), rdkafka::error::RDKafkaErrorCode> {
+    if error == rd::rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR { Ok(()) } else { Err(error.into()) }
+}

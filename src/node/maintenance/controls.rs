@@ -1,0 +1,52 @@
+//! Tells gates and instances what operators have changed.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::future::try_join;
+use tokio::time::sleep;
+
+use super::failures::Failures;
+use crate::{
+    node::shared::Shared,
+    parts::Parts,
+    store::{self, Owned},
+};
+
+/// How soon an action made through another node is noticed.
+const CONTROLS_EVERY: Duration = Duration::from_millis(250);
+
+pub async fn apply_pauses(parts: &Parts) -> store::Result<()> {
+    let paused = parts.store.paused_endpoints().await?;
+    for (name, target) in &parts.targets {
+        let (mut gate, is_paused) = (target.route.gate.lock(), paused.contains_key(name));
+        if gate.is_paused() != is_paused {
+            gate.set_paused(is_paused);
+            drop(gate);
+            parts.wake_users_of(name);
+        }
+    }
+    Ok(())
+}
+
+pub async fn follow(shared: Arc<Shared>) {
+    let (store, mut failures, mut known) =
+        (&shared.store, Failures::of("look for operators' actions"), Owned::default());
+    loop {
+        let parts = shared.parts();
+        let looked = failures.note(store, try_join(store.owned(), apply_pauses(&parts)).await);
+        let failed = looked.is_none();
+        if let Some((owned, ())) = looked.filter(|(owned, ())| *owned != known) {
+            for (instance, (_, version)) in owned.partitions() {
+                let queue = parts.queues.get(&instance.queue);
+                queue.and_then(|queue| queue.handles.lock().get(&instance.partition).map(|it| it.set_version(version)));
+                parts.sources.get(&instance.queue).inspect(|source| source.set_version(version));
+            }
+            known = owned;
+        }
+        drop(parts);
+        tokio::select! {
+            () = store.changed() => {}
+            () = sleep(CONTROLS_EVERY), if failed || store.is_shared() => {}
+        }
+    }
+}

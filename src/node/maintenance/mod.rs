@@ -1,0 +1,38 @@
+//! A node's background chores, one to a file. Each tries again by itself.
+
+mod controls;
+mod failures;
+mod leases;
+mod open_files;
+mod outages;
+mod purging;
+mod rates;
+mod survey;
+
+use std::sync::Arc;
+
+pub use self::{controls::apply_pauses, open_files::raise_open_files_limit, survey::update_alerts_now};
+use super::shared::Shared;
+use crate::tasks::{self, Task};
+
+/// The chores stop when they are dropped.
+pub fn spawn(shared: &Arc<Shared>) -> Vec<Task> {
+    fn keep<Work: Future<Output = ()> + Send + 'static>(
+        name: &'static str,
+        shared: &Arc<Shared>,
+        chore: fn(Arc<Shared>) -> Work,
+    ) -> Task {
+        let shared = shared.clone();
+        tasks::keep(name, move || chore(shared.clone()))
+    }
+    vec![
+        keep("leases", shared, leases::renew),
+        keep("controls", shared, controls::follow),
+        keep("survey", shared, survey::run),
+        keep("outages", shared, outages::watch),
+        keep("rates", shared, rates::save),
+        keep("purge", shared, purging::resolved),
+        keep("purge of tracking", shared, purging::tracked),
+        keep("open files", shared, open_files::watch),
+    ]
+}

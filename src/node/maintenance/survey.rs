@@ -1,0 +1,64 @@
+//! Reads how all partitions stand, once a second, for the queues' supervisors and for the alerts.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{sync::watch, time::sleep};
+
+use super::failures::Failures;
+use crate::{
+    health::{self, alerts},
+    node::shared::Shared,
+    parts::Parts,
+    queue::InStore,
+    store::{self, PartitionRow},
+};
+
+const SURVEY_EVERY: Duration = Duration::from_secs(1);
+
+pub async fn run(shared: Arc<Shared>) {
+    let (store, (latest, mut news)) = (&shared.store, watch::channel(Arc::default()));
+    let read = async {
+        let mut failures = Failures::of("read the partitions");
+        loop {
+            failures.note(store, tell_queues(&shared.parts()).await).map(|rows| latest.send(Arc::new(rows)));
+            sleep(SURVEY_EVERY).await;
+        }
+    };
+    // Many parked messages can make the alerts slow, and the supervisors must not wait for that.
+    let alert = async {
+        let mut failures = Failures::of("update the alerts");
+        while news.changed().await.is_ok() {
+            let rows: Arc<Vec<_>> = news.borrow_and_update().clone();
+            failures.note(store, alerts::update(&shared.parts(), &rows, shared.conditions()).await);
+        }
+    };
+    tokio::join!(read, alert);
+}
+
+async fn tell_queues(parts: &Parts) -> store::Result<Vec<PartitionRow>> {
+    let rows = parts.store.partitions(None).await?;
+    let mut fingerprints = if parts.store.is_shared() { parts.store.fingerprints().await? } else { [].into() };
+    for (name, queue) in &parts.queues {
+        let rows = health::rows_of(&rows, name);
+        let those = |test: &dyn Fn(&PartitionRow) -> bool| {
+            rows.iter().filter(|row| test(row)).map(|row| row.instance.partition).collect()
+        };
+        let partitions = queue.topic_state().partitions();
+        let can_be_taken =
+            |row: &PartitionRow| row.cursor.is_some() && row.refusal.is_none() && row.instance.partition < partitions;
+        let stored = InStore {
+            with_open_rows: those(&|row| row.parked.total() > 0),
+            unowned: those(&|row| row.owner.is_none() && can_be_taken(row)),
+            has_owners: rows.iter().any(|row| row.owner.is_some()),
+            superseded_by: fingerprints.remove(name).filter(|stored| *stored != *queue.fingerprint),
+        };
+        queue.in_store.send_if_modified(|known| std::mem::replace(known, stored) != *known);
+    }
+    Ok(rows)
+}
+
+/// A single run may be over before the first look at its alerts, and no later one is near.
+pub async fn update_alerts_now(shared: &Shared) {
+    let update = async { alerts::update(&shared.parts(), &shared.store.partitions(None).await?, Vec::new()).await };
+    Failures::of("update the alerts").note(&shared.store, update.await);
+}

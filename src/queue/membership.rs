@@ -1,0 +1,130 @@
+//! Which partitions the consumer group gives this node, and the watchdog that makes it join afresh.
+
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
+
+use super::{
+    fault::Fault,
+    state::{InGroup, InStore, Queue},
+    topic_state::TopicState,
+};
+use crate::{
+    kafka::{self, Assignment, Member},
+    model::{Partition, Watchdog},
+    store::Store,
+};
+
+/// How long a member may be out of its group while Kafka answers: at first, and at most.
+const OUTSIDE_PATIENCE: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(20));
+/// The same for a partition that no node has. Each try disturbs whichever other consumer may have that partition.
+const UNOWNED_PATIENCE: (Duration, Duration) = (Duration::from_secs(15), Duration::from_secs(300));
+/// How long partitions are kept after the session has lapsed, as it does when the group's coordinator dies. The lease
+/// keeps that safe.
+const KEPT_OUTSIDE: Duration = Duration::from_secs(30);
+
+pub struct Membership {
+    member: Option<Member>,
+    partitions: BTreeSet<Partition>,
+    outside_since: Option<Instant>,
+    outside: Watchdog,
+    unowned: Watchdog,
+}
+
+impl Default for Membership {
+    fn default() -> Self {
+        let (outside, unowned) = (Watchdog::new(OUTSIDE_PATIENCE), Watchdog::new(UNOWNED_PATIENCE));
+        Self { member: None, partitions: BTreeSet::new(), outside_since: None, outside, unowned }
+    }
+}
+
+impl Membership {
+    /// Joins, or joins afresh, if that is due, and gives the partitions to work. Call it every second or so unless
+    /// [`Self::is_settled`].
+    pub fn update(
+        &mut self,
+        queue: &Queue,
+        store: &Store,
+        topic: &TopicState,
+        stored: &InStore,
+    ) -> &BTreeSet<Partition> {
+        let now = Instant::now();
+        let assignment = self.member.as_mut().map(|member| member.assignment.borrow_and_update().clone());
+        let Assignment { partitions, joined, mut error } = assignment.unwrap_or_default();
+        if joined {
+            (self.partitions, self.outside_since) = (partitions, None);
+            self.outside.progressed();
+        } else {
+            // Another node may be able to read what this one cannot.
+            let is_over = now >= *self.outside_since.get_or_insert(now) + KEPT_OUTSIDE || !topic.is_sound();
+            self.partitions.retain(|_| !is_over || !store.is_shared());
+        }
+        if let Some(reason) = self.is_stalled(joined, topic, stored, store).filter(|_| self.member.is_some()) {
+            if !matches!(error, Some(kafka::Error::Denied(_))) {
+                tracing::info!(queue = %queue.name(), "joining the consumer group afresh, because {reason}");
+            }
+            self.member = None;
+        }
+        if self.member.is_none() {
+            let group = (&*queue.settings.topic, &*queue.settings.group_id);
+            match Member::join(&queue.provider, group, (store.id(), !store.is_shared()), queue.mirror.clone()) {
+                Ok(member) => self.member = Some(member),
+                Err(cause) => error = Some(kafka::Error::Other(format!("cannot start a thread: {cause}"))),
+            }
+        }
+        let mut shown = queue.in_group.lock();
+        // The topic's own fault says it better if no broker answers, and if one does, the member will get through.
+        let error =
+            error.filter(|error| !joined && !matches!(error, kafka::Error::Unreachable(_) | kafka::Error::NoTopic(_)));
+        let fault = error.map(|error| Fault::after(shown.fault.as_ref(), error));
+        *shown = InGroup { joined, assigned: self.partitions.clone(), fault };
+        &self.partitions
+    }
+
+    fn is_stalled(
+        &mut self,
+        joined: bool,
+        topic: &TopicState,
+        stored: &InStore,
+        store: &Store,
+    ) -> Option<&'static str> {
+        let now = Instant::now();
+        if !topic.is_sound() {
+            self.outside.excused();
+            self.unowned.excused();
+            return None;
+        } else if !joined {
+            self.unowned.excused();
+            return self.outside.stalled(now, now).then_some("Kafka answers and the group does not");
+        } else if stored.unowned.is_subset(&self.partitions) {
+            self.unowned.progressed();
+            return None;
+        } else if store.is_in_doubt() {
+            self.unowned.excused();
+            return None;
+        }
+        self.unowned.stalled(now, now).then_some("no node has one of its partitions")
+    }
+
+    pub fn is_settled(&self, stored: &InStore) -> bool {
+        self.member.is_some() && self.outside_since.is_none() && stored.unowned.is_empty()
+    }
+
+    pub async fn changed(&mut self) {
+        let Some(member) = &mut self.member else { return std::future::pending().await };
+        if member.assignment.changed().await.is_err() {
+            // The member's thread has panicked.
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            self.member = None;
+        }
+    }
+
+    /// Mirrors the last positions first.
+    pub async fn leave(&mut self, queue: &Queue) {
+        if let Some(member) = std::mem::take(self).member {
+            member.leave().await;
+        }
+        *queue.in_group.lock() = InGroup::default();
+    }
+}

@@ -1,0 +1,54 @@
+//! The life of one partition's instance on this node: take the partition, work it, and take it again if fenced.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::sleep;
+
+use super::{
+    driver::{Ending, PartitionDriver},
+    handle::PartitionHandle,
+};
+use crate::{
+    model::Partition,
+    queue::{resources::Resources, state::Queue},
+    store::Bid,
+    tasks,
+};
+
+const ACQUIRE_EVERY: Duration = Duration::from_millis(200);
+/// Long enough for a node that Kafka has given the partition to take it instead.
+const ORPHAN_PAUSE: Duration = Duration::from_secs(1);
+/// How long past its lease an owner keeps a partition from a node that Kafka has not given it to. The owner may only be
+/// slow, and a takeover repeats what it has not saved.
+const ORPHAN_PATIENCE: Duration = Duration::from_secs(10);
+
+pub async fn run(resources: Arc<Resources>, queue: Arc<Queue>, partition: Partition, handle: Arc<PartitionHandle>) {
+    tasks::complete("partition", || own(&resources, &queue, partition, &handle)).await;
+}
+
+async fn own(resources: &Resources, queue: &Arc<Queue>, partition: Partition, handle: &Arc<PartitionHandle>) {
+    let (instance, store) = (queue.name().instance(partition), &resources.store);
+    while !handle.is_stopping() {
+        let patience = if handle.is_assigned() || !store.is_shared() { Duration::ZERO } else { ORPHAN_PATIENCE };
+        let (fingerprint, endpoints) = (queue.fingerprint.clone(), queue.processor.endpoints().clone());
+        let bid = Arc::new(Bid { instance: instance.clone(), fingerprint, endpoints, patience });
+        let acquired = match store.acquire(bid).await {
+            Ok(Some(acquired)) => acquired,
+            // The store reports its own faults. Data that it refuses is costly to single out, and will not mend soon.
+            other => {
+                sleep(if other.is_err_and(|error| error.is_about_data()) { 5 * ACQUIRE_EVERY } else { ACQUIRE_EVERY })
+                    .await;
+                continue;
+            }
+        };
+        let (epoch, next_offset) = (acquired.ownership.epoch.0, acquired.ownership.cursor.next);
+        if handle.is_assigned() {
+            tracing::info!(%instance, epoch, next_offset, "took the partition");
+        }
+        match Box::pin(PartitionDriver::new(resources, queue, &instance, handle, acquired).run()).await {
+            Ending::Fenced => tracing::info!(%instance, epoch, "a seek or another node has moved the partition on"),
+            Ending::Released if resources.once || handle.is_stopping() => return,
+            Ending::Released => sleep(ORPHAN_PAUSE).await,
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! What a queue's supervisor, its partitions and status share on this node.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+    time::Instant,
+};
+
+use anyhow::Context as _;
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, watch};
+
+use super::{
+    fault::Fault,
+    partition::handle::PartitionHandle,
+    shared_answer::SharedAnswer,
+    target::Target,
+    topic_state::{TopicState, WatchedTopic},
+};
+use crate::{
+    config::{self, Secrets, Settings},
+    http::Clients,
+    kafka::{self, Commit, Leader, PendingCommits, Provider, Topic, Watermarks},
+    model::{EndpointName, Partition, QueueName},
+    processor::Processor,
+    store::Fingerprint,
+    telemetry::metrics::{Meter, Meters},
+};
+
+/// One for each partition.
+type GroupCommits = kafka::Result<Vec<Option<Commit>>>;
+type LeadersWatermarks = HashMap<Partition, kafka::Result<Watermarks>>;
+
+pub struct Queue {
+    pub settings: Arc<config::Queue>,
+    pub fingerprint: Arc<Fingerprint>,
+    pub provider: Provider,
+    pub topic: Topic,
+    pub processor: Arc<Processor>,
+    /// In the order of the processor's end points.
+    pub targets: Vec<Arc<Target>>,
+    pub in_store: watch::Sender<InStore>,
+    pub in_group: Mutex<InGroup>,
+    /// The instances that run here.
+    pub handles: Mutex<BTreeMap<Partition, Arc<PartitionHandle>>>,
+    pub(super) secrets: Secrets,
+    /// One for each target, and then one for messages that have none.
+    pub(super) meters: Vec<Meter>,
+    pub(super) exports_spans: bool,
+    pub(super) watched: WatchedTopic,
+    pub(super) mirror: PendingCommits,
+    /// How many threads may parse and render the queue's messages at once.
+    pub(super) threads: Semaphore,
+    description: SharedAnswer<()>,
+    commits: SharedAnswer<GroupCommits>,
+    /// By leader, so that one that is silent delays no other's partitions.
+    watermarks: Mutex<HashMap<Leader, Arc<SharedAnswer<LeadersWatermarks>>>>,
+}
+
+/// What the store said of the queue in the last second or so.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct InStore {
+    pub with_open_rows: BTreeSet<Partition>,
+    /// The partitions that could be taken and have no owner.
+    pub unowned: BTreeSet<Partition>,
+    pub has_owners: bool,
+    /// The queue's topic and ordering, if another node has changed them.
+    pub superseded_by: Option<Fingerprint>,
+}
+
+/// How this node stands in the queue's consumer group.
+#[derive(Clone, Debug, Default)]
+pub struct InGroup {
+    pub joined: bool,
+    pub assigned: BTreeSet<Partition>,
+    /// Why it cannot join.
+    pub fault: Option<Fault>,
+}
+
+impl Queue {
+    pub fn new(
+        (all, settings): (&Settings, &Arc<config::Queue>),
+        provider: &Provider,
+        targets: &BTreeMap<EndpointName, Arc<Target>>,
+        (meters, clients): (&Meters, &Clients),
+    ) -> anyhow::Result<Self> {
+        let processor = Arc::new(Processor::new(settings, &all.secrets, clients)?);
+        let endpoints = processor.endpoints();
+        let target = |name| targets.get(name).cloned().context("no such end point");
+        let metered = endpoints.iter().map(|name| &**name).chain([""]);
+        Ok(Self {
+            targets: endpoints.iter().map(target).collect::<Result<_, _>>()?,
+            meters: metered.map(|name| meters.meter(&settings.name, name)).collect(),
+            fingerprint: Arc::new(Self::fingerprint_of(settings)),
+            exports_spans: all.service.otlp_url.is_some(),
+            watched: WatchedTopic::new(settings),
+            topic: Topic::new(provider, &settings.topic, &settings.group_id),
+            settings: settings.clone(),
+            provider: provider.clone(),
+            processor,
+            secrets: all.secrets.clone(),
+            in_store: watch::Sender::default(),
+            in_group: Mutex::default(),
+            mirror: PendingCommits::default(),
+            handles: Mutex::default(),
+            threads: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
+            description: SharedAnswer::default(),
+            commits: SharedAnswer::default(),
+            watermarks: Mutex::default(),
+        })
+    }
+
+    pub fn fingerprint_of(settings: &config::Queue) -> Fingerprint {
+        Fingerprint::Queue { topic: settings.topic.clone(), ordering: Processor::ordering(settings) }
+    }
+
+    pub fn name(&self) -> &QueueName {
+        &self.settings.name
+    }
+
+    pub fn topic_state(&self) -> Arc<TopicState> {
+        self.watched.latest()
+    }
+
+    /// Whether another node has given the queue another topic, of which this node knows nothing.
+    pub fn has_moved(&self) -> bool {
+        let moved =
+            |other: &Fingerprint| !matches!(other, Fingerprint::Queue { topic, .. } if *topic == self.settings.topic);
+        self.in_store.borrow().superseded_by.as_ref().is_some_and(moved)
+    }
+
+    /// Has each partition look again at what the rest of the node may have changed.
+    pub fn wake_partitions(&self) {
+        self.handles.lock().values().for_each(|handle| handle.woken.notify_one());
+    }
+
+    /// With the topic's id and leaders as they were after this call began.
+    pub(super) async fn described_afresh(&self) -> kafka::Result<Arc<TopicState>> {
+        let ask = async { self.watched.described(Instant::now(), &self.topic.describe().await) };
+        self.description.get(Instant::now(), ask, |()| ()).await;
+        let topic = self.topic_state();
+        topic.fault.as_ref().map_or(Ok(()), |fault| Err(fault.error.clone())).map(|()| topic)
+    }
+
+    /// As they were after this call began.
+    pub(super) async fn watermarks_of(&self, partition: Partition) -> kafka::Result<Watermarks> {
+        let (began, topic, name) = (Instant::now(), self.described_afresh().await?, self.topic.name());
+        let leaderless = || kafka::Error::NoLeader(name.into(), partition);
+        let leader = topic.log(partition).and_then(|log| log.leader.as_ref()).ok_or_else(leaderless)?;
+        let ask = async {
+            let led = topic.logs.iter().zip(0..).filter(|(log, _)| log.leader.as_ref() == Some(leader));
+            let places: Vec<_> = led.map(|(_, partition)| (name, partition)).collect();
+            let answers = self.provider.watermarks(leader, &places).await;
+            places.into_iter().map(|(_, partition)| partition).zip(answers).collect()
+        };
+        let shared = self.watermarks.lock().entry(leader.clone()).or_default().clone();
+        shared.get(began, ask, |all| all.get(&partition).cloned()).await.unwrap_or_else(|| Err(leaderless()))
+    }
+
+    /// The group's commit as it was after this call began.
+    pub(super) async fn commit_of(&self, partition: Partition) -> kafka::Result<Option<Commit>> {
+        let partitions = 0..self.topic_state().partitions().max(partition + 1);
+        let ask = async { self.topic.committed(&Vec::from_iter(partitions)).await };
+        let own =
+            |all: &GroupCommits| Ok(all.as_ref().map_err(Clone::clone)?.get(partition as usize).cloned().flatten());
+        self.commits.get(Instant::now(), ask, own).await
+    }
+}

@@ -1,0 +1,37 @@
+//! An end point with its gate.
+
+use anyhow::Context as _;
+
+use crate::{
+    config::{self, Secrets},
+    endpoint::Endpoint,
+    engine::{Batching, EndpointSlot, Gate, Limits},
+    http::Clients,
+    model::EndpointName,
+};
+
+pub struct Target {
+    pub endpoint: Endpoint,
+    pub route: EndpointSlot,
+}
+
+impl Target {
+    pub fn new(
+        name: &EndpointName,
+        settings: &config::Endpoint,
+        secrets: &Secrets,
+        clients: &Clients,
+    ) -> anyhow::Result<Self> {
+        let config::Endpoint { timeout, hold_on_timeout, max_in_flight, spacing, down_after, batch, .. } = *settings;
+        let batch = batch.map(|config::Batch { max_messages, max_bytes, linger, atomic }| Batching {
+            max_messages,
+            max_bytes,
+            linger,
+            atomic,
+        });
+        let gate = Gate::shared(Limits { max_in_flight, spacing, down_after }, fastrand::u64(..));
+        let route = EndpointSlot { endpoint: name.clone(), gate, timeout, hold_on_timeout, batch };
+        let endpoint = Endpoint::new(settings, secrets, clients).with_context(|| format!("end point {name}"))?;
+        Ok(Self { endpoint, route })
+    }
+}
