@@ -78,13 +78,15 @@ fn a_bulk_retry_obeys_the_end_points_limits_and_live_traffic_passes_it(scenario:
 }
 
 /// With the target away, builds a backlog far larger than `max_buffered`; then lets it through.
-fn backlog_fits(max_buffered: u64, partitions: i32, count: usize, message: usize) {
+fn backlog_fits(max_buffered: u64, partitions: i32, count: usize, message: usize, compression: &str) {
     let scenario = Scenario::new();
     scenario.configure(&format!("service.max_buffered = {max_buffered}"));
     let orders = scenario.queue("orders", partitions, "mode = 'continuous'\nmax_try_count = 1");
     scenario.target.stop_recording();
     scenario.target.listener.close();
-    orders.send((0..count).map(|n| Record::new(vec![b'x'; message]).partition(n as i32 % partitions)));
+    let producer = orders.topic.producer(&[("compression.type", compression)]);
+    let record = |n: usize| Record::new(vec![b'x'; message]).partition(n as i32 % partitions);
+    orders.send_with(Some(&producer), (0..count).map(record));
     let siding = scenario.start();
     (0..partitions).for_each(|partition| drop(siding.await_state("orders", partition as usize, "endpoint_down")));
     let nothing_parked = json!({"retry": 0, "hold": 0, "waiting": 0});
@@ -106,10 +108,15 @@ fn backlog_fits(max_buffered: u64, partitions: i32, count: usize, message: usize
 fn a_long_backlog_behind_a_dead_target_stays_within_max_buffered() {
     let count = size("SIDING_BACKLOG_SMALL", 20_000);
     // At any count, several times what the process may take.
-    backlog_fits(16 * MIB, 4, count, (400_000_000 / count).max(100));
+    backlog_fits(16 * MIB, 4, count, (400_000_000 / count).max(100), "none");
 }
 
 #[test]
 fn a_backlog_of_ten_mebibyte_messages_stays_within_max_buffered() {
-    backlog_fits(64 * MIB, 1, size("SIDING_BACKLOG_LARGE", 50), 10 << 20);
+    backlog_fits(64 * MIB, 1, size("SIDING_BACKLOG_LARGE", 50), 10 << 20, "none");
+}
+
+#[test]
+fn a_backlog_that_inflates_thousands_of_times_stays_within_max_buffered() {
+    backlog_fits(16 * MIB, 1, 1200, 900_000, "zstd");
 }

@@ -24,6 +24,7 @@ mod notices;
 mod outages;
 mod ownership;
 mod processors;
+mod production;
 mod queries;
 mod queue_manager;
 mod records;

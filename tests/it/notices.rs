@@ -11,12 +11,6 @@ fn refuse_with_body(scenario: &Scenario) {
     scenario.target.answer(|request| Reply::status(400).body(request.body.clone()));
 }
 
-fn webhook(scenario: &Scenario, name: &str, keys: &str) -> Target {
-    let hook = Target::start();
-    scenario.configure(&format!("[alerts.{name}]\ntype = 'webhook'\nurl = '{}/hook-secret'\n{keys}", hook.url()));
-    hook
-}
-
 #[track_caller]
 fn notices(hook: &Target, count: usize) -> Vec<Value> {
     hook.await_accepted(count);
@@ -64,7 +58,7 @@ fn three_nodes_mail_once_for_ten_thousand_failures_and_again_for_a_new_kind() {
 #[test]
 fn a_notice_outlasts_a_failing_server_and_a_restart_and_deliveries_never_wait_for_it() {
     let scenario = Scenario::new();
-    let (hook, silent) = (webhook(&scenario, "chat", "token = 'hook-token'"), webhook(&scenario, "silent", ""));
+    let (hook, silent) = (scenario.webhook("chat", "token = 'hook-token'"), scenario.webhook("silent", ""));
     hook.answer(|_| Reply::status(503));
     silent.answer(|_| Reply::never());
     let orders = scenario.queue("orders", 1, ONE_TRY);
@@ -98,8 +92,8 @@ fn a_notice_outlasts_a_failing_server_and_a_restart_and_deliveries_never_wait_fo
 #[test]
 fn recipients_hear_of_their_own_queues_and_are_reminded() {
     let scenario = Scenario::new();
-    let own = webhook(&scenario, "own", "queues = ['endless']\nremind_every = '1s'");
-    let all = webhook(&scenario, "all", "");
+    let own = scenario.webhook("own", "queues = ['endless']\nremind_every = '1s'");
+    let all = scenario.webhook("all", "");
     refuse_with_body(&scenario);
     scenario
         .queue("endless", 1, "mode = 'continuous'\nmax_try_count = 0\nretry_backoff = ['1h']")
@@ -122,7 +116,7 @@ fn recipients_hear_of_their_own_queues_and_are_reminded() {
 #[test]
 fn a_fault_that_returns_before_anyone_heard_it_had_cleared_is_the_same_alert() {
     let scenario = Scenario::new();
-    let hook = webhook(&scenario, "chat", "clear_after = '1h'");
+    let hook = scenario.webhook("chat", "clear_after = '1h'");
     refuse_with_body(&scenario);
     scenario.queue("orders", 1, ONE_TRY).send([Record::new("bad")]);
     let siding = scenario.start();
@@ -165,7 +159,7 @@ fn a_lane_that_has_been_stopped_for_an_hour_is_named() {
 #[test]
 fn a_single_run_sends_its_notices_before_it_exits() {
     let scenario = Scenario::new();
-    let hook = webhook(&scenario, "chat", "");
+    let hook = scenario.webhook("chat", "");
     scenario.target.reject("bad");
     scenario.queue("orders", 1, ONE_TRY).send([Record::keyed("a", "bad"), Record::keyed("a", "behind")]);
     scenario.unchecked();

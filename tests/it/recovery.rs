@@ -91,7 +91,7 @@ fn a_restart_of_postgres_and_a_full_disk_under_it_are_ridden_out() {
 
     // PostgreSQL cannot write its log, so it panics, fails to recover and stays down, as on a real full disk.
     let fill_disk = || {
-        let pid_file = std::fs::read_to_string(postgres.tls_file("../postgres/data/postmaster.pid")).unwrap();
+        let pid_file = sql(&database.url, "SELECT pg_read_file('postmaster.pid')").remove(0);
         let server = pid_file.lines().next().unwrap();
         limit_file_size(server.parse().unwrap(), "0").succeeds();
         // One of them may have ended by now, and any new one inherits the limit.

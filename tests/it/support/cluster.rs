@@ -1,11 +1,11 @@
 //! Several nodes on one PostgreSQL database, and what tests of faults ask of a node: owners, alerts, metrics, log lines.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use serde_json::Value;
 use url::Url;
 
-use super::{PATIENCE, Proxy, Scenario, Siding, binary, within};
+use super::{PATIENCE, Proxy, Scenario, Services, Siding, Target, binary, within};
 
 /// Runs each function, which takes a [`Scenario`], as one test on SQLite and one on PostgreSQL.
 macro_rules! on_both_databases {
@@ -37,7 +37,29 @@ pub fn proxied(database: &str) -> (Proxy, String) {
     (proxy, url.into())
 }
 
+/// A proxy in front of the primary and one in front of its standby, and the URL that names both.
+pub fn proxied_pair(services: &Services, database: &str) -> ([Proxy; 2], String) {
+    let ((first, url), second) = (proxied(database), Proxy::to(services.variable("STANDBY").parse().unwrap()));
+    let url = url.replace(&first.address().to_string(), &format!("{},{}", first.address(), second.address()));
+    ([first, second], format!("{url}?target_session_attrs=read-write"))
+}
+
 impl Scenario {
+    /// Moves the store to PostgreSQL, with `delay` added to each round trip.
+    pub fn use_distant_postgres(&self, delay: Duration) -> Proxy {
+        let (proxy, url) = proxied(&self.use_postgres());
+        proxy.delay(delay);
+        self.configure(&format!("service.database = '{url}'"));
+        proxy
+    }
+
+    /// A recipient of notices.
+    pub fn webhook(&self, name: &str, keys: &str) -> Target {
+        let hook = Target::start();
+        self.configure(&format!("[alerts.{name}]\ntype = 'webhook'\nurl = '{}/hook-secret'\n{keys}", hook.url()));
+        hook
+    }
+
     /// Starts a node that has settings of its own, and signs its requests with the header `x-node`.
     pub fn start_named(&self, name: &str, settings: &str) -> Arc<Siding> {
         let own = format!("service.node = '{name}'\nendpoints.target.headers.x-node = '{name}'\n{settings}");
@@ -76,6 +98,29 @@ impl Siding {
                 && owners.iter().all(|node| share(node) <= owners.len().div_ceil(count))
         };
         owners(&self.await_api(&format!("/queues/{queue}"), |queue| owners(queue).is_some_and(is_even))).unwrap()
+    }
+
+    /// Every partition of every queue.
+    pub fn partitions(&self) -> Vec<Value> {
+        let mut queues = self.get("/queues");
+        let queues = queues["items"].as_array_mut().unwrap().iter_mut();
+        queues.flat_map(|queue| std::mem::take(queue["partitions"].as_array_mut().unwrap())).collect()
+    }
+
+    /// A partition's status, once it has this `cause`.
+    #[track_caller]
+    pub fn await_cause(&self, queue: &str, partition: usize, cause: &str) -> Value {
+        let has_cause = |queue: &Value| queue["partitions"][partition]["cause"] == cause;
+        self.await_api(&format!("/queues/{queue}"), has_cause)["partitions"][partition].take()
+    }
+
+    /// What `/readyz` says, once it answers with `status`.
+    #[track_caller]
+    pub fn await_readiness(&self, status: u16) -> String {
+        within(PATIENCE, &format!("/readyz to answer {status}"), || {
+            let answer = self.request("GET", "/readyz", &[], "");
+            if answer.status == status { Ok(answer.text()) } else { Err(answer.text()) }
+        })
     }
 
     /// Waits until nothing of `queue` is unread or parked.

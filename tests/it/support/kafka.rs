@@ -74,7 +74,7 @@ pub fn numbered(count: usize, keys: usize) -> impl Iterator<Item = Record> {
 /// Deleted on drop.
 pub struct Topic {
     pub name: String,
-    pub admin: AdminClient<DefaultClientContext>,
+    pub admin: Arc<AdminClient<DefaultClientContext>>,
     producer: FutureProducer,
     client: ClientConfig,
     services: Arc<Services>,
@@ -86,23 +86,76 @@ impl Topic {
         services.require_kafka();
         let mut client = ClientConfig::new();
         client.set("bootstrap.servers", services.kafka()).set("message.max.bytes", "16777216");
-        let admin = client.create().unwrap();
+        let admin = Arc::new(client.create().unwrap());
         client.set("partitioner", "murmur2_random").set("max.in.flight", "1").set("linger.ms", "2");
-        Self { name: name.to_owned(), admin, producer: client.create().unwrap(), client, services: services.clone() }
+        let mut own = client.clone();
+        // On a cluster a write is tried again when its leader fails, and must still be written once.
+        own.set("enable.idempotence", (services.brokers().len() > 1).to_string());
+        Self { name: name.to_owned(), admin, producer: own.create().unwrap(), client, services: services.clone() }
+    }
+
+    /// As [`Topic::named`], with this one's clients, of which hundreds would be too many.
+    pub fn beside(&self, name: &str) -> Self {
+        let Self { admin, producer, client, services, .. } = self;
+        let (admin, producer, client, services) = (admin.clone(), producer.clone(), client.clone(), services.clone());
+        Self { name: name.to_owned(), admin, producer, client, services }
     }
 
     /// `settings` are Kafka's own, such as `retention.ms`.
     pub fn create(&self, partitions: i32, settings: &[(&str, &str)]) {
+        self.create_all(&[&self.name], partitions, settings);
+    }
+
+    /// Makes topics of other names, with a replica on each broker.
+    pub fn create_all(&self, names: &[&str], partitions: i32, settings: &[(&str, &str)]) {
+        let replicas = self.services.brokers().len() as i32;
+        let topics = names.iter().map(|name| NewTopic::new(name, partitions, TopicReplication::Fixed(replicas)));
+        self.create_each(topics.collect(), settings);
+    }
+
+    /// With the ids of each partition's brokers, the leader first.
+    pub fn create_on(&self, brokers: &[&[i32]], settings: &[(&str, &str)]) {
+        let topic = NewTopic::new(&self.name, brokers.len() as i32, TopicReplication::Variable(brokers));
+        self.create_each(vec![topic], settings);
+    }
+
+    fn create_each<'a>(&self, mut topics: Vec<NewTopic<'a>>, settings: &[(&'a str, &'a str)]) {
         // A broker that has just started answers before it names a controller, and an admin call asks only once.
         let metadata = || self.admin.inner().fetch_metadata(Some(&self.name), seconds(2));
-        eventually("the broker is ready", || metadata().is_ok_and(|metadata| !metadata.brokers().is_empty()));
-        let mut topic = NewTopic::new(&self.name, partitions, TopicReplication::Fixed(1));
-        topic.config = settings.to_vec();
-        block_on(self.admin.create_topics([&topic], &admin_options())).unwrap().remove(0).unwrap();
-        for partition in 0..partitions {
-            let has_leader = || self.admin.inner().fetch_watermarks(&self.name, partition, seconds(2)).is_ok();
-            eventually("the new topic has leaders", has_leader);
+        let brokers = self.services.brokers().len();
+        eventually("the brokers are ready", || metadata().is_ok_and(|metadata| metadata.brokers().len() == brokers));
+        topics.iter_mut().for_each(|topic| topic.config = settings.to_vec());
+        for created in block_on(self.admin.create_topics(&topics, &admin_options())).unwrap() {
+            created.unwrap();
         }
+        for NewTopic { name, num_partitions, .. } in topics {
+            for partition in 0..num_partitions {
+                let has_leader = || self.admin.inner().fetch_watermarks(name, partition, seconds(2)).is_ok();
+                eventually("the new topic has leaders", has_leader);
+            }
+        }
+    }
+
+    /// Each partition's leader, or -1, and its replicas that are in sync. It asks `broker` alone.
+    pub fn leaders(&self, broker: i32) -> Option<Vec<(i32, Vec<i32>)>> {
+        let address = self.services.brokers()[broker as usize - 1].to_string();
+        let client: BaseConsumer = ClientConfig::new().set("bootstrap.servers", address).create().unwrap();
+        let metadata = client.fetch_metadata(Some(&self.name), seconds(1)).ok()?;
+        let mut partitions: Vec<_> = metadata.topics().first()?.partitions().iter().collect();
+        partitions.sort_by_key(|partition| partition.id());
+        Some(partitions.iter().map(|it| (it.leader(), it.isr().to_vec())).collect())
+            .filter(|all: &Vec<_>| !all.is_empty())
+    }
+
+    /// Until every broker of a cluster has caught up with every topic.
+    pub fn await_in_sync(&self) {
+        let client: BaseConsumer = self.client.create().unwrap();
+        eventually("every replica is in sync", || {
+            client.fetch_metadata(None, seconds(2)).is_ok_and(|metadata| {
+                let mut partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
+                metadata.brokers().len() == 3 && partitions.all(|it| it.isr().len() == it.replicas().len())
+            })
+        });
     }
 
     pub fn partitions(&self) -> i32 {
@@ -159,9 +212,10 @@ impl Topic {
 
 impl Drop for Topic {
     fn drop(&mut self) {
-        // Briefly, since the test may have left its broker halted.
-        let briefly = AdminOptions::new().request_timeout(Some(seconds(2)));
-        let _ = block_on(self.admin.delete_topics(&[&self.name], &briefly));
+        if !self.services.is_private() {
+            let briefly = AdminOptions::new().request_timeout(Some(seconds(2)));
+            let _ = block_on(self.admin.delete_topics(&[&self.name], &briefly));
+        }
     }
 }
 

@@ -67,6 +67,11 @@ impl Scenario {
         Self::with(Turn::Alone { _held: MACHINE.write() }, Services::private(services))
     }
 
+    /// As [`Scenario::alone`], on the shared services. For a test that holds Siding to a time.
+    pub fn undisturbed() -> Self {
+        Self::with(Turn::Alone { _held: MACHINE.write() }, Services::shared())
+    }
+
     fn with(turn: Turn, services: Arc<Services>) -> Self {
         let setup = Setup { folder: TempDir::new().unwrap(), config: Mutex::default(), environment: Mutex::default() };
         let scenario = Self {
@@ -133,7 +138,20 @@ impl Scenario {
     /// For a topic that is made later, or with settings of its own.
     #[track_caller]
     pub fn queue_without_topic(&self, name: &str, settings: &str) -> Arc<Queue> {
-        let topic = Topic::named(&self.services, &format!("{}-{name}", self.name));
+        self.add_queue(name, Topic::named(&self.services, &format!("{}-{name}", self.name)), settings)
+    }
+
+    /// Queues `PREFIX-0`, `PREFIX-1` and so on, each as [`Scenario::queue`] makes one.
+    pub fn queues(&self, prefix: &str, count: usize, partitions: i32, settings: &str) -> Vec<Arc<Queue>> {
+        let clients = Topic::named(&self.services, &self.name);
+        let add = |name: String| self.add_queue(&name, clients.beside(&format!("{}-{name}", self.name)), settings);
+        let queues: Vec<_> = (0..count).map(|index| format!("{prefix}-{index}")).map(add).collect();
+        clients.create_all(&Vec::from_iter(queues.iter().map(|queue| &*queue.topic.name)), partitions, &[]);
+        queues
+    }
+
+    #[track_caller]
+    fn add_queue(&self, name: &str, topic: Topic, settings: &str) -> Arc<Queue> {
         if !settings.parse::<Table>().unwrap().contains_key("processor") {
             self.configure(&format!("queues.{name}.endpoint = 'target'"));
         }
@@ -263,6 +281,17 @@ impl Queue {
             positions.iter().for_each(|position| books.ledger.excuse(*position));
             books.settled.extend(positions);
         });
+    }
+
+    /// How many of its messages have yet to arrive.
+    pub fn outstanding(&self) -> usize {
+        self.target.books(&self.name, |books| books.produced.len().saturating_sub(books.settled.len()))
+    }
+
+    /// The highest offset that has arrived from a partition.
+    pub fn latest_arrival(&self, partition: i32) -> Option<i64> {
+        let own = Key { partition, offset: 0 }..=Key { partition, offset: i64::MAX };
+        self.target.books(&self.name, |books| books.settled.range(own).next_back().map(|key| key.offset))
     }
 
     /// Allows one crash's repeats in each partition. `Siding::kill` does this; a freeze or a backward seek needs it too.

@@ -14,7 +14,7 @@ use super::{Output, block_on, run, seconds};
 
 const HOW_TO_START: &str = "run scripts/test, or first: eval \"$(scripts/services start)\"";
 /// As many as `scripts/services` uses.
-const PORTS: u16 = 14;
+const PORTS: u16 = 27;
 
 /// A name that no other test, in this run or an earlier one, has used. It suits topics, groups and databases.
 pub fn unique(prefix: &str) -> String {
@@ -36,11 +36,11 @@ impl Services {
         Arc::new(Self { variables, private_port: None })
     }
 
-    /// Starts `"kafka"`, `"postgres"` or both on ports of their own. They are stopped and deleted on drop.
+    /// Starts such services as `"kafka"`, `"cluster"`, `"postgres"` and `"standby"` on ports of their own. They are stopped and deleted on drop.
     pub fn private(names: &[&str]) -> Arc<Self> {
         // Below the ports that the system hands out, so that a halted service finds its own free again.
         let is_free = |first: &u16| (*first..first + PORTS).all(|port| TcpListener::bind(("127.0.0.1", port)).is_ok());
-        let port = (0..100).map(|_| fastrand::u16(1000..1600) * 20).find(is_free).expect("no free ports");
+        let port = (0..100).map(|_| fastrand::u16(670..1070) * 30).find(is_free).expect("no free ports");
         let mut services = Self { variables: HashMap::new(), private_port: Some(port) };
         for name in names {
             let exports = services.start(name).stdout;
@@ -50,13 +50,27 @@ impl Services {
         Arc::new(services)
     }
 
-    /// Kills `"kafka"` or `"postgres"` and keeps its data.
+    /// Kills `"kafka"`, `"broker-1"` or `"postgres"` and keeps its data.
     pub fn halt(&self, name: &str) {
         self.control(&["halt", name]).succeeds();
     }
 
     pub fn start(&self, name: &str) -> Output {
         self.control(&["start", name]).succeeds()
+    }
+
+    /// `"STOP"` freezes a broker, `"CONT"` wakes it, and `"TERM"` stops it cleanly.
+    pub fn signal(&self, name: &str, signal: &str) {
+        self.control(&["signal", name, signal]).succeeds();
+    }
+
+    /// Kills PostgreSQL's primary, and returns once its standby takes writes.
+    pub fn fail_over(&self) {
+        self.control(&["failover"]).succeeds();
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.private_port.is_some()
     }
 
     /// Runs `scripts/services` on this set, shared or not.
@@ -78,9 +92,14 @@ impl Services {
         self.variables.get(&name).unwrap_or_else(|| panic!("{name} is not set: {HOW_TO_START}"))
     }
 
-    /// The PLAINTEXT listener.
+    /// The PLAINTEXT listener, or those of a cluster.
     pub fn kafka(&self) -> &str {
-        self.variable("KAFKA")
+        let cluster = self.variables.get("SIDING_TEST_CLUSTER").filter(|_| self.is_private());
+        cluster.map_or_else(|| self.variable("KAFKA"), String::as_str)
+    }
+
+    pub fn brokers(&self) -> Vec<SocketAddr> {
+        self.kafka().split(',').map(|address| address.parse().unwrap()).collect()
     }
 
     /// A file of the test authority: `ca.pem`, `server.pem`, `server.key`, `client.pem` or `client.key`.
@@ -89,7 +108,7 @@ impl Services {
     }
 
     pub fn require_kafka(&self) {
-        let address: SocketAddr = self.kafka().parse().unwrap();
+        let address = self.brokers()[0];
         if let Err(error) = TcpStream::connect_timeout(&address, seconds(10)) {
             panic!("no Kafka at {address} ({error}): {HOW_TO_START}");
         }
@@ -101,9 +120,14 @@ impl Services {
     }
 
     pub fn database(self: &Arc<Self>) -> Database {
+        self.database_with("")
+    }
+
+    /// `options` end the `CREATE DATABASE` statement.
+    pub fn database_with(self: &Arc<Self>, options: &str) -> Database {
         let (name, server) = (unique("siding"), self.variable("POSTGRES"));
         let database = Database { url: format!("{server}/{name}"), name, services: self.clone() };
-        if let Err(error) = database.administer(&format!("CREATE DATABASE {}", database.name)) {
+        if let Err(error) = database.administer(&format!("CREATE DATABASE {} {options}", database.name)) {
             panic!("cannot make a PostgreSQL database ({error}): {HOW_TO_START}");
         }
         database
@@ -125,7 +149,7 @@ fn script() -> Command {
 /// A fresh PostgreSQL database, removed on drop.
 pub struct Database {
     pub url: String,
-    name: String,
+    pub name: String,
     services: Arc<Services>,
 }
 

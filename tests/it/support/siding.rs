@@ -185,6 +185,12 @@ impl Siding {
         self.call("GET", path, None, "").is(200).json()
     }
 
+    /// `None` from a process that is away, frozen, or cannot say.
+    pub fn try_get(&self, path: &str, limit: std::time::Duration) -> Option<Value> {
+        let request = CLIENT.get(format!("{}/api/v1{path}", self.url())).timeout(limit);
+        block_on(async { request.send().await.ok()?.error_for_status().ok()?.json().await.ok() })
+    }
+
     pub fn post(&self, path: &str, body: Value) -> Response {
         self.call("POST", path, Some("application/json"), body.to_string())
     }
