@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     process::{Child, Command},
+    time::Duration,
 };
 
 use anyhow::Context as _;
@@ -104,6 +105,30 @@ impl Process {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.child.id()))?;
         let fields = stat.rsplit_once(')').context("no name in stat")?.1.split_whitespace();
         Ok(fields.skip(11).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
+    }
+
+    pub fn threads(&self) -> anyhow::Result<usize> {
+        Ok(fs::read_dir(format!("/proc/{}/task", self.child.id()))?.count())
+    }
+
+    /// Its open TCP connections to a port.
+    pub fn connections_to(&self, port: u16) -> anyhow::Result<usize> {
+        let files = fs::read_dir(format!("/proc/{}/fd", self.child.id()))?.flatten();
+        let own: Vec<_> = files.filter_map(|file| fs::read_link(file.path()).ok()).collect();
+        let is_counted = |line: &&str| match Vec::from_iter(line.split_whitespace())[..] {
+            [_, _, remote, _, _, _, _, _, _, inode, ..] => {
+                remote.ends_with(&format!(":{port:04X}")) && own.contains(&format!("socket:[{inode}]").into())
+            }
+            _ => false,
+        };
+        Ok(fs::read_to_string("/proc/net/tcp")?.lines().filter(is_counted).count())
+    }
+
+    /// Over the next `span`, in percent of a core.
+    pub async fn cpu_percent(&self, span: Duration) -> anyhow::Result<f64> {
+        let before = self.cpu_seconds()?;
+        tokio::time::sleep(span).await;
+        Ok((self.cpu_seconds()? - before) / span.as_secs_f64() * 100.0)
     }
 
     pub fn peak_megabytes(&self) -> anyhow::Result<f64> {

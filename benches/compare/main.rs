@@ -4,6 +4,7 @@
 mod bridge;
 mod contender;
 mod loops;
+mod many;
 mod parked;
 mod race;
 mod report;
@@ -16,8 +17,20 @@ use anyhow::Context as _;
 
 use report::Report;
 
-const WORKLOADS: [&str; 11] =
-    ["instant", "slow", "sequential", "failing", "batches", "latency", "scale", "parked", "tracking", "idle", "bridge"];
+const WORKLOADS: [&str; 12] = [
+    "instant",
+    "slow",
+    "sequential",
+    "failing",
+    "batches",
+    "latency",
+    "scale",
+    "parked",
+    "tracking",
+    "idle",
+    "many",
+    "bridge",
+];
 
 /// Siding's, so that the bare loops differ from it only in what they promise.
 #[global_allocator]
@@ -44,6 +57,7 @@ async fn main() -> anyhow::Result<()> {
             "tracking" => bench.tracking().await?,
             "bridge" => bench.bridge().await?,
             "idle" => bench.idle().await?,
+            "many" => bench.many().await?,
             other => anyhow::bail!("there is no workload {other:?}; choose from {}", WORKLOADS.join(", ")),
         }
     }

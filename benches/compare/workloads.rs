@@ -21,6 +21,8 @@ use crate::{
 
 pub const BACKLOG: u64 = 300_000;
 pub const SIDING: Contender = Contender::Siding("mode = 'continuous'\nconcurrency = 64", "");
+/// How long an idle process is watched.
+pub const WATCH: Duration = Duration::from_secs(20);
 const INSTANT: Duration = Duration::ZERO;
 const SLOW: Duration = Duration::from_millis(20);
 
@@ -171,7 +173,6 @@ impl Bench {
     }
 
     pub async fn idle(&mut self) -> Result<()> {
-        const WATCH: Duration = Duration::from_secs(20);
         let mut topics = Vec::new();
         for (partitions, mode) in [(3, "mode = 'continuous'"), (1, "mode = 'sequential'")].repeat(2) {
             topics.push((Topic::filled(&self.brokers, partitions, 100).await?, mode));
@@ -180,13 +181,7 @@ impl Bench {
         let process = siding(&topics.iter().map(|(topic, mode)| (topic, *mode)).collect::<Vec<_>>(), &target.url, "")?;
         reach(&process, &target, 100).await?;
         tokio::time::sleep(Duration::from_secs(5)).await;
-        let before = process.cpu_seconds()?;
-        tokio::time::sleep(WATCH).await;
-        self.report.find(
-            "idle, four queues: % of a core",
-            (process.cpu_seconds()? - before) / WATCH.as_secs_f64() * 100.0,
-            AtMost(1.0),
-        );
+        self.report.find("idle, four queues: % of a core", process.cpu_percent(WATCH).await?, AtMost(1.0));
         self.report.find("idle, four queues: peak MB", process.peak_megabytes()?, AtMost(50.0));
         Ok(())
     }

@@ -1,0 +1,123 @@
+//! Three nodes, three brokers, PostgreSQL with a standby and a flaky target, under a seeded series of faults.
+//! `scripts/chaos` sets the sizes.
+
+mod faults;
+mod installation;
+
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread::{scope, sleep},
+    time::{Duration, Instant},
+};
+
+use self::{
+    faults::Fault,
+    installation::{Installation, NODES, PARTITIONS},
+};
+use crate::support::*;
+
+/// After a fault, how soon every partition must move, and status must show nothing wrong.
+const RECOVERY: Duration = seconds(30);
+/// What the flaky target brings about.
+const OF_THE_TARGET: [&str; 2] = ["endpoint_down", "message_failed"];
+
+#[test]
+fn no_promise_breaks_under_a_series_of_faults() {
+    let (messages, rounds) = (size("SIDING_CHAOS_MESSAGES", 6000), size("SIDING_CHAOS_FAULTS", 6).max(1));
+    let (queues, seed) = (size("SIDING_CHAOS_QUEUES", 5), size("SIDING_CHAOS_SEED", fastrand::usize(..1 << 32)));
+    println!("{messages} messages, {rounds} faults and {queues} queues; SIDING_CHAOS_SEED={seed} repeats the series");
+    let mut rng = fastrand::Rng::with_seed(seed as u64);
+    let (site, began) = (Installation::start(queues, messages.div_ceil(rounds), rng.fork()), Instant::now());
+    let target = &site.scenario.target;
+
+    let (mut deck, mut slowest, mut sent) = (Vec::new(), BTreeMap::<String, (usize, Duration)>::new(), 0);
+    for round in 0..rounds {
+        // Messages come with each fault, so that the last meets as busy an installation as the first.
+        let (accepted, count) = (target.accepted_count(), (messages * (round + 1) / rounds).saturating_sub(sent));
+        sent += site.send(count);
+        target.await_accepted(accepted + count / 20);
+        if deck.is_empty() {
+            deck = Fault::deck(&mut rng);
+        }
+        let faults = deck.pop().unwrap();
+        println!("{:>5}s {:>8} accepted  {faults:?}", began.elapsed().as_secs(), target.accepted_count());
+        let recovery = with_status_checked(&site, &faults, || {
+            let later: Vec<_> = scope(|threads| {
+                let cause = |fault: &'_ Fault| {
+                    let (site, fault, mut rng) = (&site, *fault, rng.fork());
+                    threads.spawn(move || fault.cause(site, &mut rng))
+                };
+                Vec::from_iter(faults.iter().map(cause)).into_iter().map(|thread| thread.join().unwrap()).collect()
+            });
+            let recovery = await_recovery(&site);
+            later.into_iter().for_each(|repair| repair.carry_out(&site));
+            await_clean_status(&site, Instant::now());
+            recovery
+        });
+        sent += queues * PARTITIONS as usize;
+        let name = if let [fault] = faults[..] { format!("{fault:?}") } else { "Two at once".into() };
+        let (times, longest) = slowest.entry(name).or_default();
+        (*times, *longest) = (*times + 1, recovery.max(*longest));
+    }
+
+    target.await_accepted(sent);
+    site.queues.iter().for_each(|queue| site.nodes[0].siding.await_drained(&queue.name));
+    let (took, summary) = (began.elapsed().as_secs(), site.scenario.verify());
+    assert_eq!(summary.delivered, sent);
+    println!("{sent} delivered in {took}s, none lost or out of order, {} repeats", summary.repeats);
+    for (fault, (times, longest)) in slowest {
+        println!("| {fault} | {times} | every partition moved within {:.1} s |", longest.as_secs_f64());
+    }
+}
+
+/// Gives each partition one more message, and waits until it has delivered something. Returns how long that took.
+fn await_recovery(site: &Installation) -> Duration {
+    let ended = Instant::now();
+    let places = site.queues.iter().flat_map(|queue| (0..PARTITIONS).map(move |partition| (queue, partition)));
+    let mut unmoved: Vec<_> =
+        places.map(|(queue, partition)| (queue, partition, queue.latest_arrival(partition))).collect();
+    for queue in &site.queues {
+        queue.send((0..PARTITIONS).map(|partition| Record::new("{}").partition(partition)));
+    }
+    within(RECOVERY.saturating_sub(ended.elapsed()), "every partition to move", || {
+        unmoved.retain(|(queue, partition, before)| queue.latest_arrival(*partition) == *before);
+        let Some((queue, partition, _)) = unmoved.first() else { return Ok(()) };
+        Err(format!("{} have not, among them {}-{partition}", unmoved.len(), queue.name))
+    });
+    let took = ended.elapsed();
+    await_clean_status(site, ended);
+    took
+}
+
+fn await_clean_status(site: &Installation, ended: Instant) {
+    for node in &site.nodes {
+        within(RECOVERY.saturating_sub(ended.elapsed()), "status to show no trouble", || {
+            let causes = node.causes().ok_or("it does not answer")?;
+            causes
+                .into_iter()
+                .find(|(cause, _)| !OF_THE_TARGET.contains(&&**cause))
+                .map_or(Ok(()), |(_, shown)| Err(shown))
+        });
+    }
+}
+
+/// While `work` runs, asks the nodes in turn for their status, which may blame nothing but what `faults` bring about.
+fn with_status_checked<T: Send>(site: &Installation, faults: &[Fault], work: impl FnOnce() -> T + Send) -> T {
+    let is_true = |cause: &str| OF_THE_TARGET.contains(&cause) || faults.iter().any(|fault| fault.explains(cause));
+    let is_over = AtomicBool::new(false);
+    scope(|threads| {
+        let watch = threads.spawn(|| {
+            for node in (0..NODES).cycle().take_while(|_| !is_over.load(Relaxed)) {
+                for (cause, shown) in site.nodes[node].causes().into_iter().flatten() {
+                    assert!(is_true(&cause), "during {faults:?}, node-{node} gave a false cause: {shown}");
+                }
+                sleep(millis(700));
+            }
+        });
+        let done = threads.spawn(work).join();
+        is_over.store(true, Relaxed);
+        watch.join().unwrap();
+        done.unwrap()
+    })
+}
