@@ -1,16 +1,10 @@
 //! Checks an ID token: its signature against the provider's keys, then whom it is from and for, and its time.
 
 use anyhow::{Context as _, Result, bail, ensure};
-use base64::{Engine as _, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
-use openssl::{
-    bn::BigNum,
-    ec::{EcGroup, EcKey},
-    ecdsa::EcdsaSig,
-    hash::{MessageDigest, hash},
-    nid::Nid,
-    pkey::PKey,
-    rsa::{Padding, Rsa},
-    sign::Verifier,
+use josekit::{
+    JoseError,
+    jwk::Jwk,
+    jws::{self, JwsVerifier},
 };
 use serde_json::Value;
 
@@ -28,28 +22,17 @@ pub(super) struct Expected<'a> {
 
 /// Its claims. `keys` is the provider's JWK set.
 pub(super) fn verify(token: &str, keys: &Value, expected: &Expected) -> Result<Value> {
-    let [header, claims, signature] = token.split('.').collect::<Vec<_>>()[..] else {
-        bail!("the ID token is not a signed JWT; turn its encryption off")
-    };
-    let signed = &token.as_bytes()[..header.len() + 1 + claims.len()];
-    let json = |part| anyhow::Ok(serde_json::from_slice::<Value>(&BASE64.decode(part)?)?);
-    let (header, claims, signature) = (json(header)?, json(claims)?, BASE64.decode(signature)?);
-
-    let algorithm = header["alg"].as_str().unwrap_or_default();
-    let (family, digest, curve) = match algorithm.split_at_checked(2) {
-        Some((family @ ("RS" | "PS" | "ES"), "256")) => (family, MessageDigest::sha256(), Nid::X9_62_PRIME256V1),
-        Some((family @ ("RS" | "PS" | "ES"), "384")) => (family, MessageDigest::sha384(), Nid::SECP384R1),
-        Some((family @ ("RS" | "PS" | "ES"), "512")) => (family, MessageDigest::sha512(), Nid::SECP521R1),
-        _ => bail!("the ID token is signed with {algorithm:?}; have the provider use RS256, PS256 or ES256"),
-    };
-    let made_it = |key: &Value| match family {
-        "ES" => elliptic(key, curve, digest, signed, &signature),
-        _ => rsa(key, family == "PS", digest, signed, &signature),
-    };
-    let mut keys = keys["keys"].as_array().into_iter().flatten().filter(|key| {
-        (header["kid"].is_null() || key["kid"] == header["kid"]) && (key["use"].is_null() || key["use"] == "sig")
-    });
-    ensure!(keys.any(|key| made_it(key).unwrap_or(false)), "none of the provider's keys signed the ID token");
+    ensure!(token.split('.').count() == 3, "the ID token is not a signed JWT; turn its encryption off");
+    let header = josekit::jwt::decode_header(token).context("the ID token cannot be read")?;
+    let claim = |name| header.claim(name).and_then(Value::as_str);
+    let verifier = verifier_for(claim("alg").unwrap_or_default())?;
+    let mut keys =
+        keys["keys"].as_array().into_iter().flatten().filter(|key| {
+            claim("kid").is_none_or(|id| key["kid"] == id) && (key["use"].is_null() || key["use"] == "sig")
+        });
+    let signed = keys.find_map(|key| jws::deserialize_compact(token, &*verifier(&public_key(key)?).ok()?).ok());
+    let (claims, _) = signed.context("none of the provider's keys signed the ID token")?;
+    let claims: Value = serde_json::from_slice(&claims)?;
 
     let (now, audience) = (expected.now.0 as f64 / 1000.0, &claims["aud"]);
     let is_ours = |party: &Value| party == expected.client_id;
@@ -64,30 +47,40 @@ pub(super) fn verify(token: &str, keys: &Value, expected: &Expected) -> Result<V
     Ok(claims)
 }
 
-fn number(key: &Value, name: &str) -> Result<BigNum> {
-    Ok(BigNum::from_slice(&BASE64.decode(key[name].as_str().context("a key of another type")?)?)?)
+type MakeVerifier = fn(&Jwk) -> Result<Box<dyn JwsVerifier>, JoseError>;
+
+/// Only algorithms with a public key, so that no token can choose `none` or have a key taken for a shared secret.
+fn verifier_for(algorithm: &str) -> Result<MakeVerifier> {
+    macro_rules! among {
+        ($($name:ident),*) => {
+            match algorithm {
+                $(stringify!($name) => Ok(|key| Ok(Box::new(jws::$name.verifier_from_jwk(key)?))),)*
+                _ => bail!("the ID token is signed with {algorithm:?}; have the provider use RS256, PS256 or ES256"),
+            }
+        };
+    }
+    among!(RS256, RS384, RS512, PS256, PS384, PS512, ES256, ES384, ES512)
 }
 
-fn rsa(key: &Value, pss: bool, digest: MessageDigest, signed: &[u8], signature: &[u8]) -> Result<bool> {
-    let key = PKey::from_rsa(Rsa::from_public_components(number(key, "n")?, number(key, "e")?)?)?;
-    let mut verifier = Verifier::new(digest, &key)?;
-    verifier.set_rsa_padding(if pss { Padding::PKCS1_PSS } else { Padding::PKCS1 })?;
-    Ok(key.bits() >= 2048 && verifier.verify_oneshot(signature, signed)?)
-}
-
-fn elliptic(key: &Value, curve: Nid, digest: MessageDigest, signed: &[u8], signature: &[u8]) -> Result<bool> {
-    let (group, x, y) = (EcGroup::from_curve_name(curve)?, number(key, "x")?, number(key, "y")?);
-    let key = EcKey::from_public_key_affine_coordinates(&group, &x, &y)?;
-    let (r, s) = signature.split_at(signature.len() / 2);
-    let signature = EcdsaSig::from_private_components(BigNum::from_slice(r)?, BigNum::from_slice(s)?)?;
-    Ok(signature.verify(&hash(digest, signed)?, &key)?)
+/// Without the key's other members. The library would refuse a key for a padded thumbprint, or for having an id when
+/// the token names none.
+fn public_key(key: &Value) -> Option<Jwk> {
+    let members = ["kty", "n", "e", "crv", "x", "y"].into_iter();
+    let members = members.filter_map(|name| Some((name.to_owned(), key.get(name)?.clone())));
+    Jwk::from_map(members.collect::<serde_json::Map<_, _>>()).ok()
 }
 
 #[cfg(test)]
 mod tests {
+    use base64::{Engine as _, prelude::BASE64_URL_SAFE_NO_PAD as BASE64};
     use openssl::{
-        bn::BigNumContext,
-        pkey::Private,
+        bn::{BigNum, BigNumContext},
+        ec::{EcGroup, EcKey},
+        ecdsa::EcdsaSig,
+        hash::MessageDigest,
+        nid::Nid,
+        pkey::{PKey, Private},
+        rsa::{Padding, Rsa},
         sign::{RsaPssSaltlen, Signer},
     };
     use serde_json::json;
@@ -114,7 +107,8 @@ mod tests {
             let signature = EcdsaSig::sign(&openssl::sha::sha256(text), &key).unwrap();
             [signature.r(), signature.s()].map(|half| half.to_vec_padded(32).unwrap()).concat()
         };
-        (sign, json!({"keys": [{"x": BASE64.encode(x.to_vec()), "y": BASE64.encode(y.to_vec())}]}))
+        let [x, y] = [x, y].map(|coordinate| BASE64.encode(coordinate.to_vec_padded(32).unwrap()));
+        (sign, json!({"keys": [{"kty": "EC", "crv": "P-256", "x": x, "y": y, "kid": "1", "x5t": "AA=="}]}))
     }
 
     #[test]
@@ -122,7 +116,9 @@ mod tests {
         let ((sign, keys), (other, _)) = (elliptic_key(), elliptic_key());
         assert_eq!(verify(&token("ES256", &claims(), &sign), &keys, &EXPECTED).unwrap(), claims());
         let unsigned = token("none", &claims(), |_| Vec::new());
-        for refused in [token("ES256", &claims(), other), token("HS256", &claims(), &sign), unsigned, "é.é".into()] {
+        let [zeros, short] = [64, 1].map(|length| token("ES256", &claims(), |_| vec![0; length]));
+        let (foreign, shared) = (token("ES256", &claims(), other), token("HS256", &claims(), &sign));
+        for refused in [foreign, shared, unsigned, zeros, short, "é.é".into(), "..".into(), "e30.é.".into()] {
             assert!(verify(&refused, &keys, &EXPECTED).is_err(), "{refused}");
         }
     }
@@ -130,7 +126,9 @@ mod tests {
     #[test]
     fn both_rsa_paddings_are_read_and_not_mixed_up() {
         let rsa = Rsa::generate(2048).unwrap();
-        let keys = json!({"keys": [{"n": BASE64.encode(rsa.n().to_vec()), "e": BASE64.encode(rsa.e().to_vec())}]});
+        // A modulus may be published with a leading zero, as a signed number has.
+        let moduli = [256, 257].map(|length| BASE64.encode(rsa.n().to_vec_padded(length).unwrap()));
+        let sets = moduli.map(|n| json!({"keys": [{"kty": "RSA", "n": n, "e": BASE64.encode(rsa.e().to_vec())}]}));
         let key = PKey::from_rsa(rsa).unwrap();
         for (algorithm, pss) in [("RS256", false), ("PS256", true), ("RS256", true), ("PS256", false)] {
             let signed = token(algorithm, &claims(), |text| {
@@ -141,7 +139,8 @@ mod tests {
                 }
                 signer.sign_oneshot_to_vec(text).unwrap()
             });
-            assert_eq!(verify(&signed, &keys, &EXPECTED).is_ok(), pss == (algorithm == "PS256"), "{algorithm} {pss}");
+            let accepted = sets.each_ref().map(|keys| verify(&signed, keys, &EXPECTED).is_ok());
+            assert_eq!(accepted, [pss == (algorithm == "PS256"); 2], "{algorithm} {pss}");
         }
     }
 
