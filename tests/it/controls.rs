@@ -86,6 +86,9 @@ fn pauses_and_seeks_hold_across_a_crash() {
     siding.kill();
     siding.start();
     assert_eq!(siding.get("/endpoints")["items"][0]["state"], "paused");
+    let waits_for_it =
+        |queue: &serde_json::Value| text(&queue["partitions"][0]["reason"]).contains("end point target is paused");
+    assert_eq!(siding.await_api("/queues/orders", waits_for_it)["lag"], 1);
     throughout(seconds(2), "the end point gets nothing", || scenario.target.accepted_count() == 1);
     sh(&siding, "endpoint resume target").succeeds();
     siding.await_api("/queues/orders", |queue| queue["lag"] == 0);

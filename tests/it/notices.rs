@@ -85,7 +85,11 @@ fn a_notice_outlasts_a_failing_server_and_a_restart_and_deliveries_never_wait_fo
         assert_eq!(request.header("authorization"), Some("Bearer hook-token"));
     }
     siding.restart();
-    throughout(seconds(3), "a restart repeats nothing", || hook.accepted_count() == 1);
+    // Notices leave in order, so a repeat of the first would come before this one.
+    scenario.target.answer(|_| Reply::status(422).body("another fault"));
+    orders.send([Record::new("later")]);
+    let second = notices(&hook, 2).remove(1);
+    assert!(text(&second["text"]).contains("another fault") && second["id"] != notice["id"], "{second}");
     assert!(!siding.log().contains("hook-secret") && !siding.log().contains("hook-token"));
 }
 

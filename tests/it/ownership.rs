@@ -169,7 +169,8 @@ fn pause_history_and_run_now_follow_a_partition_to_its_new_owner() {
     owner.stop();
     other.await_spread("orders", 1);
     other.await_state("orders", 0, "paused");
-    throughout(seconds(1), "nothing more is sent", || scenario.target.accepted_count() == 3);
+    other.post("/queues/orders/run", json!({"partition": 0})).is(409);
+    throughout(seconds(1), "the run that was asked for sends nothing", || scenario.target.accepted_count() == 3);
     control("resume");
     control("run");
     await_runs(&[5, 3]);

@@ -79,8 +79,15 @@ fn every_node_shows_the_same_sum_of_all_nodes_tries() {
     let scenario = Scenario::new();
     scenario.use_postgres();
     let queue = scenario.queue("orders", 2, ONE_TRY);
-    let nodes = [scenario.start(), scenario.start()];
-    queue.send(numbered(50, 10));
+    let nodes = scenario.start_cluster(2, "orders");
+    queue.send(numbered(20, 10).map(|record| record.partition(0)));
+    queue.send(numbered(30, 10).map(|record| record.partition(1)));
+    scenario.target.await_accepted(50);
+    let series = r#"siding_tries_total{queue="orders",endpoint="target",outcome="delivered"}"#;
+    let own = |node: &std::sync::Arc<Siding>| node.metric(series).unwrap_or_default();
+    eventually("each node has made some of the tries", || {
+        matches!([own(&nodes[0]), own(&nodes[1])], [20.0, 30.0] | [30.0, 20.0])
+    });
     for node in nodes.iter() {
         node.await_api("/rates", |rates| {
             let minutes = rates["items"][0]["minutes"].as_array().unwrap();
