@@ -3,19 +3,23 @@
 use std::{io::IsTerminal, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
-use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{Signal, SignalKind, signal},
+};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
     api,
     auth::SignIn,
-    config::{LogFormat, Settings},
+    config::{FileSet, LogFormat, Settings},
     console,
     health::status,
-    model::roughly,
-    node::Node,
+    model::{Actor, roughly},
+    node::{Node, Reason},
     ops::Ops,
+    tasks,
 };
 
 /// The exit status of `serve --once` when messages are left parked or undelivered.
@@ -23,12 +27,19 @@ const LEFTOVERS: u8 = 3;
 const SIGXFSZ: i32 = 25;
 const API_DRAIN: Duration = Duration::from_secs(3);
 
-pub async fn serve(settings: Settings, once: bool) -> anyhow::Result<ExitCode> {
+/// With `watch` it applies a changed configuration by itself.
+pub async fn serve(settings: Settings, once: bool, watch: bool) -> anyhow::Result<ExitCode> {
     start_logging(settings.service.log_format, "info");
     let stop = stop_on_signal()?;
+    // Before anything slow, since SIGHUP ends a process that has no handler for it.
+    let hangups = (!once).then(|| signal(SignalKind::hangup())).transpose()?;
+    settings.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     let node = Node::new(settings, once).await?;
-    if !once {
+    if let Some(hangups) = hangups {
         let listener = listen(&node).await?;
+        let _files =
+            node.follow_files(if watch { &[FileSet::Configuration, FileSet::Secrets] } else { &[FileSet::Secrets] });
+        let _hangups = AbortOnDropHandle::new(tokio::spawn(reload_at(hangups, node.clone())));
         return run(&node, listener, stop).await.map(|()| ExitCode::SUCCESS);
     }
     let leftovers = async { anyhow::Ok(status::has_leftovers(&node.parts()).await?) };
@@ -41,6 +52,14 @@ pub async fn serve(settings: Settings, once: bool) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+async fn reload_at(mut hangups: Signal, node: Arc<Node>) {
+    while hangups.recv().await.is_some() {
+        // A reload reports its own failure.
+        let reload = node.reload(Reason::Asked(Actor { name: "SIGHUP".into(), note: None }));
+        tasks::finish("reload", reload).await;
+    }
+}
+
 pub async fn listen(node: &Node) -> anyhow::Result<TcpListener> {
     let address = node.parts().settings.service.listen;
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; choose another address"))
@@ -49,14 +68,15 @@ pub async fn listen(node: &Node) -> anyhow::Result<TcpListener> {
 pub async fn run(node: &Arc<Node>, listener: TcpListener, stop: CancellationToken) -> anyhow::Result<()> {
     let settings = node.parts().settings.clone();
     let service = &settings.service;
-    let tls = service.tls.as_ref().map(api::acceptor).transpose()?;
-    let sign_in = SignIn::new(settings.clone(), node.store().clone())?;
-    let router = api::router(Ops::new(node.clone()), sign_in.clone()).merge(console::router(sign_in));
+    let (ops, for_tls) = (Ops::new(node.clone()), node.clone());
+    let (for_sign_in, tls) = (ops.clone(), move || for_tls.parts().listener_tls.clone());
+    let sign_in = SignIn::new(move || for_sign_in.settings(), node.store().clone());
+    let router = api::router(ops, sign_in.clone()).merge(console::router(sign_in));
     tracing::info!(
         node = service.node,
         version = env!("CARGO_PKG_VERSION"),
         "listening on {}://{}",
-        if tls.is_some() { "https" } else { "http" },
+        if service.tls.is_some() { "https" } else { "http" },
         listener.local_addr()?
     );
     let close_api = CancellationToken::new();
@@ -69,9 +89,9 @@ pub async fn run(node: &Arc<Node>, listener: TcpListener, stop: CancellationToke
 }
 
 async fn work(node: &Arc<Node>, stop: CancellationToken) -> anyhow::Result<()> {
-    let limit = node.parts().settings.service.shutdown_timeout;
     let overdue = async {
         stop.cancelled().await;
+        let limit = node.parts().settings.service.shutdown_timeout;
         tracing::info!("stopping: the tries under way have {} to finish", roughly(limit));
         tokio::time::sleep(limit).await;
     };
@@ -85,7 +105,6 @@ async fn work(node: &Arc<Node>, stop: CancellationToken) -> anyhow::Result<()> {
 
 /// The first SIGTERM or SIGINT asks for a clean stop. A second ends the process at once, which is as safe as a crash.
 pub fn stop_on_signal() -> anyhow::Result<CancellationToken> {
-    use tokio::signal::unix::{SignalKind, signal};
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // Once it has a handler, a write past a file size limit fails as on a full disk and does not end the process.
     drop(signal(SignalKind::from_raw(SIGXFSZ))?);

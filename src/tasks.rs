@@ -42,6 +42,16 @@ pub async fn finish<T>(name: &'static str, work: impl Future<Output = T>) -> Opt
     AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| restarted(name, panic_text(&*panic))).ok()
 }
 
+/// Runs `work` where it holds up no task. Its panic is the caller's.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(done) => done,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
 fn restarted(name: &'static str, reason: &str) {
     RESTARTS.get_or_create(&[("task", name)]).inc();
     tracing::error!(task = name, reason, "a task stopped and starts again; please report this fault of Siding's");

@@ -62,7 +62,7 @@ async fn pass(ops: &Arc<Ops>, sign_in: &SignIn, mut request: Request, next: Next
     if let Some(permission) = needed(request.method(), route) {
         let headers = request.headers();
         let by_cookie =
-            !headers.contains_key(header::AUTHORIZATION) && sign_in.browser.cookie(headers, Jar::Session).is_some();
+            !headers.contains_key(header::AUTHORIZATION) && sign_in.browser().cookie(headers, Jar::Session).is_some();
         let caller = match &ops.settings().auth {
             Some(auth) if route == esqueue::ROUTE => esqueue::caller(auth, &request)?,
             Some(_) if by_cookie => signed_in(sign_in, request.method(), headers).await?,
@@ -79,7 +79,7 @@ async fn pass(ops: &Arc<Ops>, sign_in: &SignIn, mut request: Request, next: Next
 
 /// A browser sends its cookie with a request that any site makes, so a change must also come from our own page.
 async fn signed_in(sign_in: &SignIn, method: &Method, headers: &HeaderMap) -> Result<Caller, Problem> {
-    if !method.is_safe() && !sign_in.browser.is_same_origin(headers) {
+    if !method.is_safe() && !sign_in.browser().is_same_origin(headers) {
         return Err(Problem::new(StatusCode::FORBIDDEN, "a sign-in serves only the console's own pages; use a token"));
     }
     let caller = sign_in.caller(headers).await;

@@ -4,6 +4,8 @@ mod authorize;
 mod download;
 mod esqueue;
 mod extract;
+mod nodes;
+mod note;
 mod openapi;
 mod parked;
 mod problem;
@@ -11,10 +13,9 @@ mod queues;
 mod server;
 mod service;
 mod sources;
-mod tls;
-mod watching;
+mod tracking;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::{Extension, Router, http::StatusCode, middleware};
 use utoipa_axum::router::OpenApiRouter;
@@ -24,16 +25,18 @@ pub use self::{
     parked::{NDJSON, TOMBSTONE_HEADER},
     problem::Problem,
     server::serve,
-    tls::acceptor,
 };
 use crate::{auth::SignIn, ops::Ops};
+
+static DOCUMENT: LazyLock<serde_json::Value> = LazyLock::new(|| openapi::document(routes()));
 
 fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .merge(service::routes())
         .merge(queues::routes())
         .merge(parked::routes())
-        .merge(watching::routes())
+        .merge(tracking::routes())
+        .merge(nodes::routes())
         .merge(sources::routes())
         .merge(esqueue::routes())
         .merge(download::routes())
@@ -48,6 +51,7 @@ pub fn router(ops: Arc<Ops>, sign_in: Arc<SignIn>) -> Router {
         .fallback(unknown)
         .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn(authorize::admit))
+        .layer(Extension(&DOCUMENT))
         .layer(Extension(ops))
         .layer(Extension(sign_in))
         .layer(Extension(extract::UploadBudget::default()))

@@ -3,12 +3,13 @@
 use axum::http::Method;
 use serde_json::{Value, json};
 use utoipa::PartialSchema as _;
+use utoipa_axum::router::OpenApiRouter;
 
 use super::{Problem, authorize, problem::MEDIA_TYPE};
 use crate::auth::Permission;
 
-pub(super) fn document() -> Value {
-    let mut document = json!(super::routes().into_openapi());
+pub(super) fn document(routes: OpenApiRouter) -> Value {
+    let mut document = json!(routes.into_openapi());
     document["info"] = json!({
         "title": "Siding",
         "description": "Watch and control queues, and repair parked messages. Without `[auth]` no token is needed.",
@@ -43,7 +44,9 @@ pub(super) fn document() -> Value {
 
 #[cfg(test)]
 mod tests {
-    use super::document;
+    fn document() -> &'static serde_json::Value {
+        &crate::api::DOCUMENT
+    }
 
     #[test]
     fn the_document_changes_only_on_purpose() {

@@ -17,8 +17,8 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{
     Problem,
     extract::{Listing, Object, Path, Query, Upload},
+    note::Note,
     problem::Answer,
-    service::Note,
 };
 use crate::{
     model::{Action, ErrorGroup, ExportedMessage, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage},

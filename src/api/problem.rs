@@ -21,12 +21,15 @@ pub struct Problem {
     pub status: u16,
     /// What is wrong, and what to do about it.
     pub detail: String,
+    /// The same with no command, where `detail` is worded for a reader who has a shell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    explanation: Option<String>,
 }
 
 impl Problem {
     pub(super) fn new(status: StatusCode, detail: impl Into<String>) -> Self {
         let title = status.canonical_reason().unwrap_or_default().into();
-        Self { kind: "about:blank".into(), title, status: status.as_u16(), detail: detail.into() }
+        Self { kind: "about:blank".into(), title, status: status.as_u16(), detail: detail.into(), explanation: None }
     }
 
     pub(super) fn invalid(detail: impl Into<String>) -> Self {
@@ -41,6 +44,9 @@ impl From<Error> for Problem {
             Error::Denied(_) => StatusCode::FORBIDDEN,
             Error::NotFound(_) => StatusCode::NOT_FOUND,
             Error::Conflict(_) => StatusCode::CONFLICT,
+            Error::Advised { detail, explanation } => {
+                return Self { explanation: Some(explanation), ..Self::new(StatusCode::CONFLICT, detail) };
+            }
             Error::Stale(_) => StatusCode::PRECONDITION_FAILED,
             Error::TooLarge(_) => StatusCode::PAYLOAD_TOO_LARGE,
             Error::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,

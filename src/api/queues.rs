@@ -6,6 +6,7 @@ use axum::{
     http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
 };
 use bytes::Bytes;
+use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -48,11 +49,19 @@ async fn list_queues(session: Session, Query(paging): Query<Paging>) -> Answer<P
     Ok(Json(session.queues(&paging).await?))
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct RatesQuery {
+    /// Only these queues, with commas between their names.
+    queues: Option<String>,
+}
+
 /// Each queue's rate, and its tries in each minute of the last hour
-#[utoipa::path(get, path = "/api/v1/rates", tag = "queues", params(Paging),
+#[utoipa::path(get, path = "/api/v1/rates", tag = "queues", params(RatesQuery, Paging),
     responses((status = 200, description = "Summed over all nodes", body = Page<QueueRates>)))]
-async fn list_rates(session: Session, Query(paging): Query<Paging>) -> Answer<Page<QueueRates>> {
-    Ok(Json(session.rates(&paging).await?))
+async fn list_rates(session: Session, Listing(query, paging): Listing<RatesQuery>) -> Answer<Page<QueueRates>> {
+    Ok(Json(session.rates(query.queues.as_deref(), &paging).await?))
 }
 
 /// One queue

@@ -34,8 +34,14 @@ pub(super) const STALL_LIMIT: Duration = Duration::from_secs(10);
 const LINGER_LIMIT: Duration = Duration::from_secs(2);
 const SHUTDOWN_LIMIT: Duration = Duration::from_secs(5);
 
-/// Returns once `shutdown` is cancelled and the requests under way have had a few seconds to end.
-pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router, shutdown: CancellationToken) {
+/// Returns once `shutdown` is cancelled and the requests under way have had a few seconds to end. `tls` is asked
+/// for each connection, so that a renewed certificate serves the next one.
+pub async fn serve(
+    listener: TcpListener,
+    tls: impl Fn() -> Option<TlsAcceptor>,
+    router: Router,
+    shutdown: CancellationToken,
+) {
     let (places, refusals) = (Arc::new(Semaphore::new(CONNECTION_LIMIT)), Arc::new(Semaphore::new(REFUSAL_LIMIT)));
     let connections = TaskTracker::new();
     while let Some(accepted) = shutdown.run_until_cancelled(listener.accept()).await {
@@ -46,7 +52,7 @@ pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Rout
             continue;
         };
         if let Ok(place) = places.clone().try_acquire_owned() {
-            let (router, tls, shutdown) = (router.clone(), tls.clone(), shutdown.clone());
+            let (router, tls, shutdown) = (router.clone(), tls(), shutdown.clone());
             connections.spawn(async move {
                 let _ = stream.set_nodelay(true);
                 let link = Impatient { stream: &mut stream, stalled: None };
@@ -63,7 +69,7 @@ pub async fn serve(listener: TcpListener, tls: Option<TlsAcceptor>, router: Rout
                 shutdown.run_until_cancelled(linger(&mut stream)).await;
                 drop(place);
             });
-        } else if tls.is_none()
+        } else if tls().is_none()
             && let Ok(place) = refusals.clone().try_acquire_owned()
         {
             tokio::spawn(async move {

@@ -14,11 +14,11 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use super::{
     Problem,
     extract::{Listing, Object, Path, Query},
-    openapi,
+    note::Note,
     problem::Answer,
 };
 use crate::{
-    model::{Alert, AuditEntry, EndpointStatus, NodeStatus},
+    model::{Alert, AuditEntry, EndpointStatus, TestedRecipient},
     ops::{Ops, Page, Paging, Session},
 };
 
@@ -31,21 +31,14 @@ pub(super) fn routes() -> OpenApiRouter {
         .routes(routes!(list_endpoints))
         .routes(routes!(pause_endpoint))
         .routes(routes!(resume_endpoint))
-        .routes(routes!(list_nodes))
         .routes(routes!(list_alerts))
+        .routes(routes!(test_notices))
         .routes(routes!(list_audit))
 }
 
 #[derive(Serialize, ToSchema)]
 struct Health {
     status: &'static str,
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Note {
-    /// Why, for the audit trail.
-    pub note: Option<String>,
 }
 
 /// Whether the process answers
@@ -71,16 +64,10 @@ async fn metrics(session: Session) -> Result<impl IntoResponse, Problem> {
 /// This document
 #[utoipa::path(get, path = "/api/openapi.json", tag = "service",
     responses((status = 200, description = "OpenAPI 3.1", content_type = "application/json")))]
-async fn openapi_document() -> Json<&'static serde_json::Value> {
-    static DOCUMENT: LazyLock<serde_json::Value> = LazyLock::new(openapi::document);
-    Json(&DOCUMENT)
-}
-
-/// The nodes that use the database
-#[utoipa::path(get, path = "/api/v1/nodes", tag = "service", params(Paging),
-    responses((status = 200, description = "By name", body = Page<NodeStatus>)))]
-async fn list_nodes(session: Session, Query(paging): Query<Paging>) -> Answer<Page<NodeStatus>> {
-    Ok(Json(session.nodes(&paging).await?))
+async fn openapi_document(
+    Extension(document): Extension<&'static LazyLock<serde_json::Value>>,
+) -> Json<&'static serde_json::Value> {
+    Json(document)
 }
 
 /// End points and their states
@@ -125,6 +112,20 @@ struct AlertQuery {
     responses((status = 200, description = "Newest first", body = Page<Alert>)))]
 async fn list_alerts(session: Session, Listing(query, paging): Listing<AlertQuery>) -> Answer<Page<Alert>> {
     Ok(Json(session.alerts(query.all == Some(true), &paging).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NoticeTest {
+    /// The NAME of one `[alerts.NAME]`; all of them unless given.
+    recipient: Option<String>,
+}
+
+/// Send a test notice now
+#[utoipa::path(post, path = "/api/v1/alerts/test", tag = "service", request_body = Option<NoticeTest>,
+    responses((status = 200, description = "What each server said", body = Page<TestedRecipient>)))]
+async fn test_notices(session: Session, Object(body): Object<NoticeTest>) -> Answer<Page<TestedRecipient>> {
+    Ok(Json(Page { items: session.test_notices(body.recipient.as_deref()).await?, next: None }))
 }
 
 #[derive(Deserialize, IntoParams)]

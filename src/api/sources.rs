@@ -5,8 +5,8 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     extract::{Object, Path, Query},
+    note::Note,
     problem::Answer,
-    service::Note,
 };
 use crate::{
     model::SourceStatus,

@@ -24,7 +24,7 @@ const REPLY_LIMIT: usize = 1 << 20;
 
 pub(super) struct Provider<'a> {
     pub settings: &'a Oidc,
-    pub http: &'a reqwest::Client,
+    pub http: reqwest::Client,
     /// Where the provider sends the browser back to.
     pub callback: String,
 }

@@ -4,13 +4,14 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::http::HeaderMap;
+use parking_lot::Mutex;
 use secrecy::ExposeSecret as _;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Browser, Caller, Jar, digest, oidc, password};
 use crate::{
-    config::{Role, Settings, User},
+    config::{Fingerprint, Part, Role, Settings, User},
     model::{Actor, roughly},
     store::{self, Audit, Store},
 };
@@ -50,14 +51,19 @@ enum Grounds {
     Oidc(String, Vec<String>),
 }
 
+/// Serves every request with the settings of that moment, so a reload needs no word with it.
 pub struct SignIn {
-    pub settings: Arc<Settings>,
-    pub browser: Browser,
+    current: Box<dyn Fn() -> Arc<Settings> + Send + Sync>,
     store: Store,
-    http: Option<reqwest::Client>,
+    /// For the OpenID provider, with the `[auth]` that it was made for.
+    http: Mutex<Option<(Option<Fingerprint>, reqwest::Client)>>,
     /// One at a time, so that a flood of attempts takes at most one core from delivery.
     hashing: Arc<Semaphore>,
     provider_calls: Arc<Semaphore>,
+}
+
+fn users(settings: &Settings) -> &[User] {
+    settings.auth.as_ref().map_or(&[], |auth| &auth.users)
 }
 
 async fn turn(turns: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
@@ -73,31 +79,35 @@ fn random_secret() -> Result<String> {
 }
 
 impl SignIn {
-    pub fn new(settings: Arc<Settings>, store: Store) -> anyhow::Result<Arc<Self>> {
-        let http = settings.auth.as_ref().and_then(|auth| auth.oidc.as_ref()).map(oidc::client).transpose()?;
+    pub fn new(current: impl Fn() -> Arc<Settings> + Send + Sync + 'static, store: Store) -> Arc<Self> {
         let (hashing, provider_calls) = (Arc::new(Semaphore::new(1)), Arc::new(Semaphore::new(8)));
-        Ok(Arc::new(Self { browser: Browser::new(&settings.service), settings, store, http, hashing, provider_calls }))
+        Arc::new(Self { current: Box::new(current), store, http: Mutex::default(), hashing, provider_calls })
     }
 
-    pub fn users(&self) -> &[User] {
-        self.settings.auth.as_ref().map_or(&[], |auth| &auth.users)
+    pub fn settings(&self) -> Arc<Settings> {
+        (self.current)()
+    }
+
+    pub fn browser(&self) -> Browser {
+        Browser::new(&self.settings().service)
     }
 
     /// Whoever the request's cookie stands for.
     pub async fn caller(&self, headers: &HeaderMap) -> Result<Option<Caller>> {
-        let Some(token) = self.browser.cookie(headers, Jar::Session) else { return Ok(None) };
+        let Some(token) = self.browser().cookie(headers, Jar::Session) else { return Ok(None) };
         let session = self.store.session(&digest(token)).await?;
         Ok(session.and_then(|(name, grounds)| self.admitted(name, &serde_json::from_str(&grounds).ok()?)))
     }
 
     fn admitted(&self, name: String, grounds: &Grounds) -> Option<Caller> {
+        let settings = self.settings();
         let (role, queues) = match grounds {
             Grounds::Password(hash) => {
                 let is_them = |user: &&User| user.name == name && digest(user.password_hash.expose_secret()) == *hash;
-                self.users().iter().find(is_them).map(|user| (user.role, user.queues.clone()))?
+                users(&settings).iter().find(is_them).map(|user| (user.role, user.queues.clone()))?
             }
             Grounds::Oidc(issuer, claimed) => {
-                let oidc = self.settings.auth.as_ref()?.oidc.as_ref().filter(|oidc| oidc.issuer == *issuer)?;
+                let oidc = settings.auth.as_ref()?.oidc.as_ref().filter(|oidc| oidc.issuer == *issuer)?;
                 let roles = claimed.iter().filter_map(|value| oidc.roles.get(value));
                 (*roles.max_by_key(|role| **role == Role::Operator)?, None)
             }
@@ -113,7 +123,7 @@ impl SignIn {
     }
 
     pub async fn close(&self, headers: &HeaderMap) -> Result<()> {
-        let Some(token) = self.browser.cookie(headers, Jar::Session) else { return Ok(()) };
+        let Some(token) = self.browser().cookie(headers, Jar::Session) else { return Ok(()) };
         if self.store.session(&digest(token)).await?.is_some() {
             self.store.close_session(&digest(token)).await?;
         }
@@ -123,9 +133,9 @@ impl SignIn {
     /// The cookie's value. An unknown name gets the same answers as a known one, after the same work.
     pub async fn with_password(&self, name: &str, password: String) -> Result<String> {
         let wrong = || SignInError::Refused("The name or the password is wrong.".into());
-        let name = name.trim().to_ascii_lowercase();
-        let user = self.users().iter().find(|user| user.name.eq_ignore_ascii_case(&name));
-        let hash = user.or(self.users().first()).ok_or_else(wrong)?.password_hash.clone();
+        let (settings, name) = (self.settings(), name.trim().to_ascii_lowercase());
+        let user = users(&settings).iter().find(|user| user.name.eq_ignore_ascii_case(&name));
+        let hash = user.or(users(&settings).first()).ok_or_else(wrong)?.password_hash.clone();
         let turn = turn(&self.hashing).await?;
         // Unknown names share 4,096 counters, which bounds the table.
         let account = user.map_or_else(|| format!("?{}", &digest(&name)[..2]), |user| user.name.clone());
@@ -149,30 +159,30 @@ impl SignIn {
         }
     }
 
-    pub fn has_oidc(&self) -> bool {
-        self.http.is_some()
-    }
-
-    fn provider(&self) -> Result<oidc::Provider<'_>> {
-        let provider = || {
-            let callback = self.settings.service.public_url.as_ref()?.join(OIDC_CALLBACK).ok()?.into();
-            Some(oidc::Provider {
-                settings: self.settings.auth.as_ref()?.oidc.as_ref()?,
-                http: self.http.as_ref()?,
-                callback,
-            })
+    fn provider<'a>(&self, settings: &'a Settings) -> Result<oidc::Provider<'a>> {
+        let callback = settings.service.public_url.as_ref().and_then(|url| url.join(OIDC_CALLBACK).ok());
+        let Some((oidc, callback)) = settings.auth.as_ref().and_then(|auth| auth.oidc.as_ref()).zip(callback) else {
+            return Err(SignInError::Refused("Single sign-on is not set up here.".into()));
         };
-        provider().ok_or_else(|| SignInError::Refused("Single sign-on is not set up here.".into()))
+        let (mut kept, wanted) = (self.http.lock(), settings.fingerprint(Part::Auth));
+        let http = match &*kept {
+            Some((made_for, http)) if *made_for == wanted => http.clone(),
+            _ => oidc::client(oidc).map_err(|error| self.provider_failed(&error))?,
+        };
+        *kept = Some((wanted, http.clone()));
+        Ok(oidc::Provider { settings: oidc, http, callback: callback.into() })
     }
 
     fn provider_failed(&self, error: &anyhow::Error) -> SignInError {
-        tracing::warn!(cause = self.settings.secrets.redact(format!("{error:#}")), "single sign-on failed");
+        tracing::warn!(cause = self.settings().secrets.redact(format!("{error:#}")), "single sign-on failed");
         SignInError::Unavailable("Single sign-on failed. Try again; if it lasts, the service's log says why.".into())
     }
 
     /// Where to send the browser, and the secret that it must bring back.
     pub async fn begin_oidc(&self) -> Result<(String, String)> {
-        let (provider, secret, _turn) = (self.provider()?, random_secret()?, turn(&self.provider_calls).await?);
+        let settings = self.settings();
+        let (provider, secret, _turn) =
+            (self.provider(&settings)?, random_secret()?, turn(&self.provider_calls).await?);
         let url = provider.begin(&secret).await.map_err(|error| self.provider_failed(&error))?;
         Ok((url.into(), secret))
     }
@@ -184,7 +194,8 @@ impl SignIn {
         state: &str,
         answer: std::result::Result<&str, &str>,
     ) -> Result<String> {
-        let provider = self.provider()?;
+        let settings = self.settings();
+        let provider = self.provider(&settings)?;
         if secret.is_empty() || !oidc::Provider::began(secret, state) {
             return Err(SignInError::Refused(
                 "That sign-in took too long, or began in another browser. Try again.".into(),

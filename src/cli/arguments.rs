@@ -49,6 +49,18 @@ pub enum Command {
         /// Run every active instance once, retry what is due, and exit: 3 if anything is left parked or undelivered
         #[arg(long)]
         once: bool,
+        /// Reload whenever the configuration's files change; secrets and certificates are always followed
+        #[arg(long, conflicts_with = "once")]
+        watch: bool,
+    },
+    /// Have the running service read its configuration again, and replace only what has changed
+    Reload {
+        /// Only list what would change
+        #[arg(long)]
+        dry_run: bool,
+        /// Why, for the audit trail
+        #[arg(long, value_name = "TEXT")]
+        note: Option<String>,
     },
     /// Check the configuration, and show when each instance would run
     Check {
@@ -59,7 +71,14 @@ pub enum Command {
     /// Show which route a sample takes and the request it would make; this sends nothing and needs no broker
     Route(Route),
     /// Show queues, partitions, lag, and why anything is not moving
-    Status,
+    Status {
+        /// Only the queues and sources with such a name; * and ? are wildcards
+        #[arg(value_name = "PATTERN")]
+        patterns: Vec<String>,
+        /// Only those that are not moving, or have failed messages, a warning or an alert
+        #[arg(long)]
+        problems: bool,
+    },
     /// Write messages to a queue
     Send(Send),
     /// Find, repair and reprocess messages that failed

@@ -1,6 +1,6 @@
 //! `siding check`: what a valid configuration would do, and whether its brokers and database answer.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 
@@ -14,32 +14,42 @@ use crate::{
     config::{self, OrderBy, Queue, Settings},
     http::Clients,
     model::{Mode, Timestamp},
-    parts::Parts,
+    node::{self, NotApplied},
+    parts,
     store::Store,
 };
 
-pub async fn run(settings: &Settings, connect: bool) -> Result<ExitCode> {
+pub async fn run(settings: &Arc<Settings>, connect: bool) -> Result<ExitCode> {
+    node::rehearse(settings)?;
     say(format!("The configuration is valid. {}", config::describe(settings, Timestamp::now()).trim_end()))?;
     settings.warnings().iter().try_for_each(|warning| say(format!("\nwarning  {warning}")))?;
     if !connect {
         return Ok(ExitCode::SUCCESS);
     }
-    let (service, registration) = (&settings.service, Parts::registration(settings));
+    let (service, registration) = (&settings.service, parts::registration(settings));
     let (database, topics) =
         tokio::join!(Store::probe(&service.database, service.lease, &registration), inspect_all(settings));
     match &database {
-        Ok(found) => say(format!("\nok       {found}")),
+        Ok(probed) => say(format!("\nok       {}", probed.found)),
         Err(error) => say(format!("\nfailed   {}", settings.secrets.redact(error.to_string()))),
     }?;
+    let mut sound = true;
+    for conflict in database.iter().flat_map(|probed| &probed.conflicts) {
+        sound = false;
+        let refusal = NotApplied::unless_empty(vec![conflict.clone()], settings).err();
+        refusal.iter().try_for_each(|refusal| say(format!("failed   {}", refusal.briefly())))?;
+    }
     for (queue, found) in settings.queues.iter().zip(&topics) {
         match (&found.error, found.partitions.unwrap_or_default()) {
             (Some(error), _) => say(format!("failed   {}: {error}", queue.name)),
             (None, 1) => say(format!("ok       {}: topic {} has 1 partition", queue.name, queue.topic)),
             (None, count) => say(format!("ok       {}: topic {} has {count} partitions", queue.name, queue.topic)),
         }?;
-        warnings(queue, found).iter().try_for_each(|warning| say(format!("warning  {}: {warning}", queue.name)))?;
+        let started = database.as_ref().ok().and_then(|probed| probed.started.get(&queue.name));
+        warnings(queue, found, started)
+            .iter()
+            .try_for_each(|warning| say(format!("warning  {}: {warning}", queue.name)))?;
     }
-    let mut sound = true;
     for (name, found) in others(settings).await {
         sound &= found.is_ok();
         say(match found {
@@ -68,7 +78,8 @@ async fn others(settings: &Settings) -> Vec<(&str, Result<String, String>)> {
     found
 }
 
-fn warnings(queue: &Queue, found: &Inspection) -> Vec<String> {
+/// `started` is there if the queue has positions, and holds the `start` that gave them.
+fn warnings(queue: &Queue, found: &Inspection, started: Option<&Option<String>>) -> Vec<String> {
     let (mut warnings, Some(partitions)) = (Vec::new(), found.partitions) else { return Vec::new() };
     if queue.mode == Mode::Sequential && partitions > 1 {
         warnings.push(format!(
@@ -84,6 +95,10 @@ fn warnings(queue: &Queue, found: &Inspection) -> Vec<String> {
     }
     for partition in queue.instances.keys().filter(|partition| **partition >= partitions) {
         warnings.push(format!("instances.{partition} has no effect, since the topic has no partition {partition}"));
+    }
+    if queue.has_start && started != Some(&Some(queue.start.to_string())) {
+        let positioned = if started.is_some() { (0..partitions).collect() } else { found.committed.clone() };
+        warnings.extend(queue.start.doubts(partitions, &positioned));
     }
     if let Some(accepted) = found.max_message_bytes.filter(|accepted| *accepted < queue.max_message_size) {
         warnings.push(format!(

@@ -31,7 +31,7 @@ struct Report {
 
 pub async fn run(client: &Client, Edit { id, file, revision, note, retry, wait }: Edit) -> Result<ExitCode> {
     let message = client.get::<ParkedDetail>(&["parked", &id.to_string()]).await?.message;
-    ensure!(message.status == Status::Hold, message.status.why_not_editable(message.id));
+    ensure!(message.status == Status::Hold, crate::ops::not_editable(message.id, message.status));
     let revision = revision.unwrap_or(message.revision);
     let (mut payload, mut draft) = (Vec::new(), None);
     if let Some(file) = &file {

@@ -13,13 +13,16 @@ mod output;
 mod parked;
 mod password;
 mod queue;
+mod reload;
 mod route;
+mod selection;
 mod send;
 mod show;
 mod source;
 mod status;
 mod topics;
 mod track;
+mod usage;
 mod wait;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -31,19 +34,13 @@ use self::{
     arguments::{Cli, Command},
     client::Client,
     output::{printable, tell},
+    usage::{DEFAULT_CONFIG, Usage, config_files, exit_status},
 };
 use crate::{
     app,
     config::{self, Problems, Settings},
-    demo, kafka,
+    demo, node,
 };
-
-const DEFAULT_CONFIG: &str = "queues.toml";
-
-/// A mistake in the arguments or the configuration, for which the exit status is 2.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-struct Usage(String);
 
 pub async fn run() -> ExitCode {
     let error = match dispatch(Cli::parse()).await {
@@ -69,15 +66,18 @@ async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
     match command {
         Command::Demo { listen } => demo::run(listen).await,
         Command::Init { maximo } => init::run(&config, maximo).map(|()| ExitCode::SUCCESS),
-        Command::Serve { once } => app::serve(settings(&config)?, once).await,
-        Command::Check { connect } => check::run(&settings(&config)?, connect).await,
+        Command::Serve { once, watch } => app::serve(settings(&config)?, once, watch).await,
+        Command::Reload { dry_run, note } => reload::run(&client()?, dry_run, note).await,
+        Command::Check { connect } => check::run(&settings(&config)?.into(), connect).await,
         Command::Route(arguments) => route::run(&settings(&config)?, arguments, json).await,
         Command::Topics(command) => topics::run(&settings(&config)?, command, json).await,
         Command::HashPassword => password::run(),
         Command::Backup { file } => backup::run(&config, &file, json).await.map(|()| ExitCode::SUCCESS),
         Command::Schema => output::json(&config::schema()).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => completions(shell).map(|()| ExitCode::SUCCESS),
-        Command::Status => status::run(&client()?).await.map(|()| ExitCode::SUCCESS),
+        Command::Status { patterns, problems } => {
+            status::run(&client()?, &patterns, problems).await.map(|()| ExitCode::SUCCESS)
+        }
         Command::Send(arguments) => send::run(&client()?, arguments).await.map(|()| ExitCode::SUCCESS),
         Command::Parked(command) => parked::run(&client()?, *command).await,
         Command::Queue(command) => queue::run(&client()?, command).await.map(|()| ExitCode::SUCCESS),
@@ -96,20 +96,6 @@ fn completions(shell: clap_complete::Shell) -> Result<()> {
     output::write(&script)
 }
 
-fn config_files(given: &[PathBuf]) -> Vec<PathBuf> {
-    if given.is_empty() { vec![DEFAULT_CONFIG.into()] } else { given.into() }
-}
-
 fn settings(files: &[PathBuf]) -> Result<Settings> {
-    let settings = config::load(&config_files(files), crate::expr::check)?;
-    let mut problems = Vec::new();
-    for (name, provider) in &settings.providers {
-        let place = format!("providers.{name}.properties");
-        problems.extend(kafka::check_properties(provider).into_iter().map(|problem| format!("{place}: {problem}")));
-    }
-    if problems.is_empty() { Ok(settings) } else { Err(Usage(problems.join("\nerror: ")).into()) }
-}
-
-fn exit_status(succeeded: bool) -> ExitCode {
-    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    Ok(node::load(&config_files(files))?)
 }

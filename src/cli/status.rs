@@ -1,50 +1,47 @@
 //! `siding status`: how every queue stands, then what is not moving and what would free it.
 
-use std::time::Duration;
+use std::{cmp::Reverse, time::Duration};
 
 use anyhow::Result;
-use serde::Serialize;
+use indexmap::IndexMap;
 
 use super::{
     Client,
     arguments::Paging,
     output::{brief, messages, number, optional, printable, relative, table},
+    selection::Status,
 };
 use crate::model::{
-    Alert, AlertKind, EndpointState, EndpointStatus, ErrorGroup, PartitionState, PartitionStatus, QueueStatus,
+    Alert, AlertKind, Cause, EndpointState, EndpointStatus, ErrorGroup, PartitionState, PartitionStatus, QueueStatus,
     SourceStatus, Timestamp, roughly, variant_name,
 };
 
 const ALERTS_SHOWN: usize = 10;
-const GROUPS_SHOWN: u64 = 5;
+const GROUPS_SHOWN: usize = 5;
+const SUBJECTS_SHOWN: usize = 5;
 
-#[derive(Serialize)]
-struct Status {
-    queues: Vec<QueueStatus>,
-    endpoints: Vec<EndpointStatus>,
-    sources: Vec<SourceStatus>,
-    alerts: Vec<Alert>,
-}
-
-pub async fn run(client: &Client) -> Result<()> {
+pub async fn run(client: &Client, patterns: &[String], only_problems: bool) -> Result<()> {
     let all = Paging { limit: u64::MAX, after: None };
-    let status = Status {
+    let mut status = Status {
         queues: client.list(&["queues"], &(), &all).await?.items,
         endpoints: client.list(&["endpoints"], &(), &all).await?.items,
         sources: client.list(&["sources"], &(), &all).await?.items,
         alerts: client.list(&["alerts"], &(), &all).await?.items,
     };
-    let parked =
-        status.queues.iter().map(|queue| queue.parked).chain(status.sources.iter().map(|source| source.parked));
-    let failed: i64 = parked.map(|parked| parked.hold + parked.retry).sum();
+    status.keep_matching(patterns)?;
+    let matching = status.queues.len();
+    if only_problems {
+        status.keep_problems();
+    }
+    let failed: i64 = status.parked().map(|(_, parked)| parked.hold + parked.retry).sum();
     let mut causes = None;
     if failed > 0 && !client.json {
-        let (failures, largest) = ([("status", "retry,hold")], Paging { limit: GROUPS_SHOWN, after: None });
-        causes = causes_of(&client.list(&["error-groups"], &failures, &largest).await?.items, failed);
+        causes = causes_of(&largest_groups(client, &status, patterns.is_empty()).await?, failed);
     }
     let mut sections = Vec::new();
     if !status.queues.is_empty() {
-        sections.extend([overview(&status.queues), endpoints(&status.endpoints)]);
+        sections.push(overview(&status.queues));
+        sections.extend((!status.endpoints.is_empty()).then(|| endpoints(&status.endpoints)));
     }
     if !status.sources.is_empty() {
         sections.push(super::source::overview(&status.sources));
@@ -55,7 +52,26 @@ pub async fn run(client: &Client) -> Result<()> {
         sections.push("Nothing needs attention.".into());
     }
     sections.extend(concerns);
+    if only_problems {
+        sections.push(format!("Queues with a problem: {} of {}.", number(status.queues.len()), number(matching)));
+    }
     client.print(&status, sections.join("\n\n"))
+}
+
+/// Over all queues, or else over those of `status` that have the most failed messages.
+async fn largest_groups(client: &Client, status: &Status, of_all: bool) -> Result<Vec<ErrorGroup>> {
+    let mut failing = Vec::from_iter(status.parked().filter(|(_, parked)| parked.hold + parked.retry > 0));
+    failing.sort_by_key(|(_, parked)| Reverse(parked.hold + parked.retry));
+    let queues =
+        if of_all { vec![None] } else { failing.iter().take(GROUPS_SHOWN).map(|(name, _)| Some(&***name)).collect() };
+    let (mut groups, largest) = (Vec::<ErrorGroup>::new(), Paging { limit: GROUPS_SHOWN as u64, after: None });
+    for queue in queues {
+        let failures = [("status", Some("retry,hold")), ("queue", queue)];
+        groups.extend(client.list(&["error-groups"], &failures, &largest).await?.items);
+    }
+    groups.sort_by_key(|group| Reverse(group.count));
+    groups.truncate(GROUPS_SHOWN);
+    Ok(groups)
 }
 
 fn overview(queues: &[QueueStatus]) -> String {
@@ -116,20 +132,24 @@ fn entry(subject: &str, state: &str, since: Option<Timestamp>, reason: Option<&s
 
 fn stoppages(status: &Status) -> Option<String> {
     let mut entries = Vec::new();
-    for endpoint in status.endpoints.iter().filter(|endpoint| endpoint.state != EndpointState::Up) {
+    for EndpointStatus { name, state, since, reason, queues, .. } in &status.endpoints {
         // Where a partition waits for it, that partition's reason says the same and more.
-        let reason = endpoint.reason.as_deref().filter(|reason| !reasons(status).any(|told| told.contains(reason)));
-        entries.push(entry(
-            &format!("end point {}", endpoint.name),
-            &variant_name(&endpoint.state),
-            endpoint.since,
-            reason,
-        ));
+        let mut users = status.queues.iter().filter(|queue| queues.contains(&queue.name));
+        let waits = |it: &PartitionStatus| matches!(it.cause, Some(Cause::EndpointDown | Cause::EndpointPaused));
+        let is_told = users.any(|queue| queue.partitions.iter().any(waits));
+        if *state != EndpointState::Up {
+            let reason = reason.as_deref().filter(|_| !is_told);
+            entries.push(entry(&format!("end point {name}"), &variant_name(state), *since, reason));
+        }
     }
+    // What stands still for one reason is told once, as when Kafka is away from hundreds of queues.
+    let mut stopped = IndexMap::<_, (Vec<String>, _)>::new();
     for queue in &status.queues {
+        let mut add = |subject, state, since, reason| {
+            stopped.entry((state, reason)).or_insert((Vec::new(), since)).0.push(subject)
+        };
         let is_moving =
             |partition: &PartitionStatus| matches!(partition.state, PartitionState::Running | PartitionState::Idle);
-        // Partitions that stand still for one reason are told once.
         for alike in queue.partitions.chunk_by(|a, b| (a.state, &a.reason) == (b.state, &b.reason)) {
             let subject = match alike {
                 [only] => only.instance.clone(),
@@ -140,30 +160,28 @@ fn stoppages(status: &Status) -> Option<String> {
             };
             let PartitionStatus { state, reason, since, .. } = &alike[0];
             if !is_moving(&alike[0]) {
-                entries.push(entry(&subject, &variant_name(state), *since, reason.as_deref()));
+                add(subject, variant_name(state), *since, reason.as_deref());
             }
         }
         // The longest stopped lane stands for the others, which the causes count.
         let with_stopped_lane =
             queue.partitions.iter().filter(|partition| is_moving(partition) && partition.reason.is_some());
         if let Some(oldest) = with_stopped_lane.min_by_key(|partition| partition.since) {
-            entries.push(entry(&oldest.instance, "partly stopped", oldest.since, oldest.reason.as_deref()));
+            add(oldest.instance.clone(), "partly stopped".into(), oldest.since, oldest.reason.as_deref());
         }
-        let error = queue
-            .error
-            .as_deref()
-            .filter(|error| !queue.partitions.iter().any(|it| it.reason.as_deref() == Some(error)));
-        entries.extend(error.map(|error| entry(&queue.name, "error", None, Some(error))));
+        if queue.error.is_some() && queue.partitions.iter().all(|partition| partition.state != PartitionState::Error) {
+            add(queue.name.to_string(), "error".into(), None, queue.error.as_deref());
+        }
+    }
+    for ((state, reason), (subjects, since)) in stopped {
+        let (shown, rest) = subjects.split_at(subjects.len().min(SUBJECTS_SHOWN));
+        let more = optional((!rest.is_empty()).then(|| format!(" and {} more", number(rest.len()))));
+        entries.push(entry(&(shown.join(", ") + &more), &state, since, reason));
     }
     for SourceStatus { name, state, since, reason, .. } in status.sources.iter().filter(|it| it.reason.is_some()) {
         entries.push(entry(&format!("source {name}"), &variant_name(state), *since, reason.as_deref()));
     }
     section("Not moving", &entries)
-}
-
-fn reasons(status: &Status) -> impl Iterator<Item = &str> {
-    let partitions = status.queues.iter().flat_map(|queue| &queue.partitions).map(|partition| &partition.reason);
-    partitions.chain(status.sources.iter().map(|source| &source.reason)).filter_map(Option::as_deref)
 }
 
 fn section(heading: &str, entries: &[String]) -> Option<String> {
@@ -188,8 +206,13 @@ fn warnings(queues: &[QueueStatus]) -> Option<String> {
 
 fn alerts(status: &Status) -> Option<String> {
     let told = |alert: &Alert| {
-        let is_repeat = matches!(alert.kind, AlertKind::MessagesHeld | AlertKind::MessagesFailing)
-            || reasons(status).any(|told| alert.message.contains(told));
+        use AlertKind::*;
+        // The sections above have these.
+        let is_repeat = match alert.kind {
+            MessagesHeld | MessagesFailing | PartitionBlocked | LaneStopped | SeekNeeded | QueueError => true,
+            LimitReached => alert.queue.is_some(),
+            _ => false,
+        };
         let kind = variant_name(&alert.kind).replace('_', " ");
         entry(&alert.subject, &kind, Some(alert.opened_at), Some(&*alert.message).filter(|_| !is_repeat))
     };

@@ -1,6 +1,6 @@
 //! `siding topics`: the topics of the queues and sources, straight from Kafka.
 
-use std::{process::ExitCode, time::Duration};
+use std::{collections::BTreeSet, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use futures_util::{StreamExt as _, stream};
@@ -37,6 +37,9 @@ pub struct Inspection {
     pub retention_ms: Option<i64>,
     pub max_message_bytes: Option<u64>,
     pub error: Option<String>,
+    /// The partitions in which the consumer group has an offset, if the queue has a `start`.
+    #[serde(skip)]
+    pub committed: BTreeSet<Partition>,
 }
 
 fn provider(settings: &Settings, name: &ProviderName) -> Provider {
@@ -74,11 +77,21 @@ async fn inspect(settings: &Settings, queue: &Queue) -> Inspection {
             kafka::Error::NoTopic(_) => format!("{error}. To create it: siding topics create"),
             _ => error.to_string(),
         }),
+        committed: BTreeSet::new(),
     };
     let Some(partitions) = found.partitions else { return found };
     match topic.watermarks(&(0..partitions).collect::<Vec<_>>()).await {
         Ok(marks) => found.offsets = Some(marks.iter().map(|marks| marks.end - marks.start).sum()),
         Err(error) => found.error = Some(error.to_string()),
+    }
+    if queue.has_start && found.error.is_none() {
+        match topic.committed(&Vec::from_iter(0..partitions)).await {
+            Ok(commits) => {
+                found.committed =
+                    (0..).zip(commits).filter_map(|(partition, commit)| commit.map(|_| partition)).collect()
+            }
+            Err(error) => found.error = Some(error.to_string()),
+        }
     }
     // A user who may read a topic often may not read its settings, and the queue works without them.
     let config = topic.config().await.unwrap_or_default();

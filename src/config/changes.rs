@@ -1,6 +1,6 @@
 //! Tells what differs between two configurations. It goes by all that was read, so a new key needs no line here.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt};
 
 use openssl::{hash::MessageDigest, pkcs5::pbkdf2_hmac};
 use serde::{Deserialize, Serialize};
@@ -70,7 +70,7 @@ impl Settings {
             }
             Part::Provider(name) => (&["providers", name], Vec::new()),
             Part::Processor(name) => (&["processors", name], Vec::new()),
-            Part::Recipient(name) => (&["alerts", name], Vec::new()),
+            Part::Recipient(name) => (&["alerts", name], vec![service("public_url")]),
             Part::Auth => (&["auth"], vec![service("public_url")]),
             Part::ListenerTls => return self.listener_tls,
         };
@@ -114,6 +114,19 @@ impl Changes {
     }
 }
 
+impl fmt::Display for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { added, changed, removed, needs_restart } = self;
+        let lists =
+            [("added", added), ("changed", changed), ("removed", removed), ("only a restart changes", needs_restart)];
+        let told = lists
+            .iter()
+            .filter(|(_, names)| !names.is_empty())
+            .map(|(label, names)| format!("{label} {}", names.join(", ")));
+        f.write_str(&told.reduce(|all, next| format!("{all}; {next}")).unwrap_or_else(|| "nothing changed".into()))
+    }
+}
+
 /// `new` comes from [`reload`](super::reload) of `old`.
 pub fn difference(old: &Settings, new: &Settings) -> Changes {
     const SECTIONS: &[&[&str]] = &[
@@ -153,6 +166,7 @@ fn fingerprint(settings: &Settings, keys: &[&str]) -> Option<Fingerprint> {
         ["endpoints", name] => settings.fingerprint(Part::Endpoint(name)),
         ["sources", name] => settings.fingerprint(Part::Source(name)),
         ["service", "tls"] => settings.fingerprint(Part::ListenerTls),
+        ["service", "database"] => Some(settings.service.database.fingerprint()),
         ["service", key] if FIXED.iter().any(|(fixed, _)| *fixed == key) => None,
         ["auth", "tokens" | "users"] => None,
         _ => settings.written.fingerprint(keys),

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use secrecy::{ExposeSecret, SecretString};
 use url::{Url, form_urlencoded};
 
-use super::{credentials, reader::Value};
+use super::{
+    credentials,
+    reader::{Fingerprint, Value},
+};
 
 const MOST_HOSTS: usize = 16;
 
@@ -17,15 +20,32 @@ pub enum Database {
 }
 
 impl Database {
+    /// Whether the two differ in nothing but a password.
     pub fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Sqlite(own), Self::Sqlite(other)) => own == other,
             (Self::Postgres(own), Self::Postgres(other)) => {
-                own.iter().map(ExposeSecret::expose_secret).eq(other.iter().map(ExposeSecret::expose_secret))
+                own.iter().map(without_password).eq(other.iter().map(without_password))
             }
             _ => false,
         }
     }
+
+    pub(super) fn fingerprint(&self) -> Fingerprint {
+        match self {
+            Self::Sqlite(path) => Fingerprint::from_iter([path.as_os_str().as_encoded_bytes()]),
+            Self::Postgres(urls) => urls.iter().map(ExposeSecret::expose_secret).collect(),
+        }
+    }
+}
+
+fn without_password(url: &SecretString) -> Option<(Url, Vec<(String, String)>)> {
+    let mut url = Url::parse(url.expose_secret()).ok()?;
+    let parameters = url.query_pairs().into_owned().filter(|(name, _)| name != "password").collect();
+    // A URL without a host has no password to remove.
+    let _ = url.set_password(None);
+    url.set_query(None);
+    Some((url, parameters))
 }
 
 pub fn read(value: &Value) -> Option<Database> {

@@ -1,6 +1,5 @@
 //! Text in, checked settings out. `reader` knows TOML and nothing of Siding; each other file has one section, with its
 //! type and its keys.
-#![allow(dead_code)]
 
 mod alerts;
 mod auth;
@@ -25,10 +24,9 @@ mod sources;
 mod tests;
 mod tls;
 
-#[allow(unused_imports)]
 pub use self::{
     alerts::{Channel, Email, Encryption, Recipient, Webhook},
-    auth::{Auth, Token, User},
+    auth::{Auth, User},
     avro::Avro,
     changes::{Changes, Part, difference},
     credentials::template_start,
@@ -40,9 +38,9 @@ pub use self::{
     },
     load::{load, load_database, load_listen, reload},
     oidc::Oidc,
-    processors::{Processor, Route},
-    providers::{AmqpAddress, AmqpProvider, AmqpServer, Broker, KafkaProvider, Sasl, SchemaRegistry},
-    queues::{Compression, Format, InstanceSettings, OrderBy, Queue, Selector, Start, Tracking},
+    processors::Route,
+    providers::{AmqpAddress, AmqpProvider, AmqpServer, Broker, KafkaProvider, SchemaRegistry},
+    queues::{Compression, Format, OrderBy, Queue, Selector, Start, Tracking},
     reader::{FileSet, Files, Fingerprint, Problems, Refusal, Secrets, Syntax, looks_secret},
     role::Role,
     service::{LogFormat, Service},

@@ -121,7 +121,8 @@ pub fn part_of_service<T>(root: &Table, part: fn(&Table) -> T) -> T {
 
 /// The result is completed with the files, once the reader has finished with them.
 pub fn read(root: &Table, running: Option<&Service>) -> Option<impl FnOnce(Vec<PathBuf>, Written) -> Settings + use<>> {
-    let Keys { include: _, providers, queues, processors, endpoints, sources, alerts, auth, own } = Keys::of(root);
+    let Keys { include: _already_read, providers, queues, processors, endpoints, sources, alerts, auth, own } =
+        Keys::of(root);
     let providers = providers::read_all(&providers);
     let endpoints = endpoints.named(|_, table| endpoints::read(table, &providers));
 

@@ -2,6 +2,7 @@
 //! through the HTTP API, so the console can do nothing that the API would refuse.
 
 mod assets;
+mod render;
 mod sign_in;
 
 use std::sync::Arc;
@@ -10,9 +11,9 @@ use askama::Template;
 use axum::{
     Router,
     extract::{DefaultBodyLimit, State},
-    http::{HeaderMap, HeaderValue, StatusCode, Uri, header},
+    http::{HeaderMap, HeaderValue, Uri, header},
     middleware,
-    response::{Html, IntoResponse, Redirect, Response},
+    response::{IntoResponse, Redirect, Response},
     routing::{get, post},
 };
 
@@ -41,6 +42,7 @@ const PAGES: &[Page] = &[
     Page { route: "/tracking", section: "Tracking", script: "tracking.js" },
     Page { route: "/browse", section: "Browse", script: "browse.js" },
     Page { route: "/alerts", section: "Alerts", script: "alerts.js" },
+    Page { route: "/nodes", section: "Nodes", script: "nodes.js" },
     Page { route: "/audit", section: "Audit", script: "audit.js" },
 ];
 
@@ -83,7 +85,7 @@ async fn protect(mut response: Response) -> Response {
 
 async fn show(page: &'static Page, State(sign_in): State<Arc<SignIn>>, uri: Uri, headers: HeaderMap) -> Response {
     let here = uri.path_and_query().map_or("/", |path| path.as_str());
-    let caller = match sign_in.settings.auth {
+    let caller = match sign_in.settings().auth {
         None => None,
         Some(_) => match sign_in.caller(&headers).await {
             Ok(Some(caller)) => Some(caller),
@@ -95,9 +97,5 @@ async fn show(page: &'static Page, State(sign_in): State<Arc<SignIn>>, uri: Uri,
     let mut menu = Vec::from_iter(PAGES);
     menu.dedup_by_key(|page| page.section);
     let (user, role) = (caller.as_ref().map(Caller::name), if operates { "operator" } else { "viewer" });
-    html(&Frame { service: &sign_in.settings.service.name, page, menu, user, role })
-}
-
-fn html(template: &impl Template) -> Response {
-    template.render().map(Html).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()
+    render::html(&Frame { service: &sign_in.settings().service.name, page, menu, user, role })
 }

@@ -50,11 +50,14 @@ pub(super) fn leading_to(route: &str, next: &str) -> String {
 }
 
 fn page(sign_in: &SignIn, next: &str, name: &str, problem: Option<String>) -> Response {
+    let settings = sign_in.settings();
+    let (service, auth) = (&settings.service, &settings.auth);
     // The provider returns to the public address, and the cookie must have been set there.
-    let start = sign_in.settings.service.public_url.as_ref().and_then(|url| url.join("/sign-in/oidc").ok());
-    let oidc = start.filter(|_| sign_in.has_oidc()).map(|start| leading_to(start.as_str(), next));
-    let (service, has_users) = (&sign_in.settings.service.name, !sign_in.users().is_empty());
-    super::html(&Form { service, next: own_path(next), name, problem, has_users, oidc })
+    let start = service.public_url.as_ref().and_then(|url| url.join("/sign-in/oidc").ok());
+    let has_oidc = auth.as_ref().is_some_and(|auth| auth.oidc.is_some());
+    let oidc = start.filter(|_| has_oidc).map(|start| leading_to(start.as_str(), next));
+    let (service, has_users) = (&service.name, auth.as_ref().is_some_and(|auth| !auth.users.is_empty()));
+    super::render::html(&Form { service, next: own_path(next), name, problem, has_users, oidc })
 }
 
 pub(super) fn refusal(sign_in: &SignIn, next: &str, name: &str, error: &SignInError) -> Response {
@@ -72,7 +75,7 @@ fn foreign() -> SignInError {
 }
 
 fn with_cookie(sign_in: &SignIn, (jar, value, life): (Jar, &str, Duration), to: &str) -> Response {
-    ([(header::SET_COOKIE, sign_in.browser.set_cookie(jar, value, life))], Redirect::to(to)).into_response()
+    ([(header::SET_COOKIE, sign_in.browser().set_cookie(jar, value, life))], Redirect::to(to)).into_response()
 }
 
 fn conclude(sign_in: &SignIn, next: &str, name: &str, token: Result<String, SignInError>) -> Response {
@@ -83,14 +86,14 @@ fn conclude(sign_in: &SignIn, next: &str, name: &str, token: Result<String, Sign
 }
 
 pub(super) async fn form(State(sign_in): Service, Query(query): Query<Fields>) -> Response {
-    match sign_in.settings.auth {
+    match sign_in.settings().auth {
         None => Redirect::to("/").into_response(),
         Some(_) => page(&sign_in, field(&query, "next"), "", None),
     }
 }
 
 pub(super) async fn with_password(State(sign_in): Service, request: Request) -> Response {
-    if !sign_in.browser.is_same_origin(request.headers()) {
+    if !sign_in.browser().is_same_origin(request.headers()) {
         return refusal(&sign_in, "/", "", &foreign());
     }
     let Ok(Ok(body)) = tokio::time::timeout(FORM_WAIT, Bytes::from_request(request, &())).await else {
@@ -119,16 +122,17 @@ pub(super) async fn begin_oidc(State(sign_in): Service, Query(query): Query<Fiel
 
 pub(super) async fn finish_oidc(State(sign_in): Service, Query(query): Query<Fields>, headers: HeaderMap) -> Response {
     let (secret, next) =
-        sign_in.browser.cookie(&headers, Jar::Oidc).and_then(|kept| kept.split_once('.')).unwrap_or_default();
+        sign_in.browser().cookie(&headers, Jar::Oidc).and_then(|kept| kept.split_once('.')).unwrap_or_default();
     let error = query.get("error_description").map_or(field(&query, "error"), String::as_str);
     let answer = query.get("code").map(String::as_str).ok_or(error);
     let token = sign_in.finish_oidc(secret, field(&query, "state"), answer).await;
-    let spent = AppendHeaders([(header::SET_COOKIE, sign_in.browser.set_cookie(Jar::Oidc, "", Duration::ZERO))]);
+    let spent = AppendHeaders([(header::SET_COOKIE, sign_in.browser().set_cookie(Jar::Oidc, "", Duration::ZERO))]);
     (spent, conclude(&sign_in, &percent_decode_str(next).decode_utf8_lossy(), "", token)).into_response()
 }
 
 pub(super) async fn sign_out(State(sign_in): Service, headers: HeaderMap) -> Response {
-    let closed = if sign_in.browser.is_same_origin(&headers) { sign_in.close(&headers).await } else { Err(foreign()) };
+    let closed =
+        if sign_in.browser().is_same_origin(&headers) { sign_in.close(&headers).await } else { Err(foreign()) };
     match closed {
         Ok(()) => with_cookie(&sign_in, (Jar::Session, "", Duration::ZERO), "/sign-in"),
         Err(error) => refusal(&sign_in, "/", "", &error),

@@ -37,6 +37,7 @@ declare global {
   type AuditEntry = Schemas['AuditEntry'];
   type BrowsedMessage = Schemas['BrowsedMessage'];
   type BulkChunk = Schemas['BulkChunk'];
+  type ClusterNode = Schemas['NodeStatus'];
   type Endpoint = Schemas['EndpointStatus'];
   type ErrorGroup = Schemas['ErrorGroup'];
   type Followers = Schemas['Followers'];
@@ -46,6 +47,7 @@ declare global {
   type Partition = Schemas['PartitionStatus'];
   type Queue = Schemas['QueueStatus'];
   type Rates = Schemas['QueueRates'];
+  type Remedy = Schemas['Remedy'];
   type Run = Schemas['RunSummary'];
   type Source = Schemas['SourceStatus'];
   type TrackedMessage = Schemas['TrackedMessage'];

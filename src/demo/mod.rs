@@ -9,9 +9,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     app,
-    config::{self, LogFormat},
+    config::LogFormat,
     kafka::MockBroker,
-    node::Node,
+    node::{self, Node},
 };
 
 const TOPICS: &[(&str, i32)] = &[("cqin", 3), ("sqin", 1), ("cqout", 3), ("sqout", 1)];
@@ -30,7 +30,7 @@ pub async fn run(listen: SocketAddr) -> anyhow::Result<ExitCode> {
     let text = include_str!("queues.toml").replace("@LISTEN@", &listen.to_string());
     std::fs::write(&file, text.replace("@BROKER@", &broker.address).replace("@TARGET@", &target.to_string()))?;
 
-    let node = Node::new(config::load(&[file], crate::expr::check)?, false).await?;
+    let node = Node::new(node::load(&[file])?, false).await?;
     let listener = app::listen(&node).await?;
     let _traffic = AbortOnDropHandle::new(tokio::spawn(traffic::flow(node.clone())));
     let _ = std::io::stdout().write_all(welcome(listener.local_addr()?).as_bytes());

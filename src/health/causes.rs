@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{facts::Facts, remedies};
+use super::facts::Facts;
 use crate::{
     model::{
         Cause, Condition, EndpointName, Halt, Loss, Mode, Overtaken, PartitionState as State, Remedy, Status, Stuck,
@@ -32,7 +32,7 @@ impl Stop {
 
     /// For a reader who has a shell.
     pub fn reason(&self) -> String {
-        format!("{}{}", self.explanation, self.remedy.as_ref().map(remedies::command).unwrap_or_default())
+        format!("{}{}", self.explanation, self.remedy.as_ref().map(Remedy::command).unwrap_or_default())
     }
 }
 

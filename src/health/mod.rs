@@ -4,7 +4,6 @@ pub mod alerts;
 mod causes;
 mod facts;
 pub mod notices;
-mod remedies;
 pub mod sources;
 pub mod status;
 

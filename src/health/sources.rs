@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{facts::rows_of, remedies};
+use super::facts::rows_of;
 use crate::{
     config::Source,
     model::{AlertKind, Condition, Remedy, SourceState, SourceStatus, Timestamp},
@@ -46,7 +46,7 @@ fn of_source(source: &Source, row: &PartitionRow, outage: Option<&Outage>) -> So
         SourceState::Blocked => Some(Remedy::ReviewParked { queue: name.clone() }),
         _ => None,
     };
-    let command = remedy.as_ref().map(remedies::command).unwrap_or_default();
+    let command = remedy.as_ref().map(Remedy::command).unwrap_or_default();
     SourceStatus {
         name: name.clone(),
         kind: source.origin.kind().into(),
@@ -66,7 +66,7 @@ fn of_source(source: &Source, row: &PartitionRow, outage: Option<&Outage>) -> So
 }
 
 pub fn alert(source: &SourceStatus, started_at: Timestamp) -> Option<AlertCondition> {
-    let (name, reason) = (&source.name, source.reason.as_deref().unwrap_or_default());
+    let (name, reason) = (&source.name, source.explanation.as_deref().unwrap_or_default());
     let lasted = Timestamp::now().since(source.since.unwrap_or(started_at).max(started_at)) >= PATIENCE;
     let stopped = match source.state {
         SourceState::Blocked => Some(AlertKind::LimitReached),
@@ -74,5 +74,7 @@ pub fn alert(source: &SourceStatus, started_at: Timestamp) -> Option<AlertCondit
         SourceState::Unassigned if lasted => Some(AlertKind::InstanceNotRunning),
         _ => None,
     };
-    stopped.map(|kind| AlertCondition::new(kind, name, Some(name), format!("source {name}: {reason}")))
+    stopped.map(|kind| {
+        AlertCondition::new(kind, name, Some(name), format!("source {name}: {reason}")).with(source.remedy.clone())
+    })
 }

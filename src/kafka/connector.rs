@@ -83,15 +83,15 @@ impl Connector {
 }
 
 /// What librdkafka has against each of a provider's `properties`. Values are left out, since they may be secret.
-pub fn check_properties(settings: &KafkaProvider) -> Vec<String> {
-    let problem = |(key, value): (&String, &secrecy::SecretString)| {
-        let error = ClientConfig::new().set(key, value.expose_secret()).create_native_config().err()?;
-        Some(match error {
+pub fn check_properties(settings: &KafkaProvider) -> Vec<(&str, String)> {
+    let problems = settings.properties.iter().filter_map(|(key, value)| {
+        let problem = match ClientConfig::new().set(key, value.expose_secret()).create_native_config().err()? {
             KafkaError::ClientConfig(rdkafka::types::RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN, ..) => {
                 format!("librdkafka has no property {key:?}")
             }
             _ => format!("librdkafka does not accept the value of {key:?}"),
-        })
-    };
-    settings.properties.iter().filter_map(problem).collect()
+        };
+        Some((&**key, problem))
+    });
+    problems.collect()
 }

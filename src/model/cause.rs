@@ -53,7 +53,7 @@ pub struct Trouble {
 }
 
 /// What an operator can do about a cause. More may be added.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub enum Remedy {
     ResumeQueue {
@@ -86,6 +86,15 @@ pub enum Remedy {
     ReviewParked {
         queue: QueueName,
     },
+    /// The same, for those with one kind of error.
+    ReviewErrors {
+        queue: QueueName,
+        error_group: String,
+    },
+    /// Try the brokers and the database from the node's machine.
+    CheckConnections,
+    /// Mend the configuration, and have the node read it again.
+    Reload,
     CreateTopic {
         topic: String,
     },

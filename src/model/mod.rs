@@ -17,6 +17,7 @@ mod outcome;
 mod parked;
 mod rates;
 mod record;
+mod remedy_commands;
 mod report;
 mod status;
 mod text;

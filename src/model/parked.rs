@@ -37,16 +37,6 @@ impl Status {
             Self::Deleted => "deleted",
         }
     }
-
-    /// For a message with this status, which is not `hold`.
-    pub fn why_not_editable(self, id: super::ParkedId) -> String {
-        let remedy = match self {
-            Self::Retry | Self::Waiting => format!("; hold it first (siding parked hold {id})"),
-            Self::Deleted => format!("; reopen it first (siding parked reopen {id})"),
-            Self::Hold | Self::Delivered => String::new(),
-        };
-        format!("message {id} has the status {}, and only a message on hold can be edited{remedy}", self.as_str())
-    }
 }
 
 /// What an operator can do to a parked message's status.

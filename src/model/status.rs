@@ -156,10 +156,13 @@ pub struct Alert {
     pub id: i64,
     pub kind: AlertKind,
     pub queue: Option<QueueName>,
-    /// The queue, instance, end point or `QUEUE/ERROR_GROUP` that it is about.
+    /// The queue, instance, end point, node or `QUEUE/ERROR_GROUP` that it is about.
     pub subject: String,
     /// What is wrong, and what to do.
     pub message: String,
+    /// The same with no command. Null for an alert that cleared under an earlier release.
+    pub explanation: Option<String>,
+    pub remedy: Option<Remedy>,
     pub opened_at: Timestamp,
     pub cleared_at: Option<Timestamp>,
     /// A recipient whose notice of it could not be sent yet, and why.

@@ -1,6 +1,7 @@
 //! Starts a node, works its queues and sources, and stops it.
 
 use std::{
+    collections::BTreeMap,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -11,71 +12,77 @@ use std::{
 use parking_lot::Mutex;
 use tokio::{
     sync::watch,
-    task::JoinSet,
     time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{maintenance, shared::Shared};
+use super::{
+    maintenance,
+    refusal::{NotApplied, Refused},
+    reporters::{self, Reporters},
+    shared::Shared,
+    workers::Workers,
+};
 use crate::{
-    config::Settings,
-    health::notices::{self, Notifier},
+    config::{FileSet, Settings},
+    health::notices::Notifier,
     parts::Parts,
-    queue::{self, Resources},
-    store::{self, Fingerprint, Placement, Store},
-    tasks,
-    telemetry::{metrics::Meters, spans},
+    queue::Resources,
+    store::{self, Store},
+    telemetry::metrics::Meters,
 };
 
-const OPEN_AGAIN: Duration = Duration::from_millis(500);
+pub(super) const OPEN_AGAIN: Duration = Duration::from_millis(500);
 const PING_LIMIT: Duration = Duration::from_secs(2);
-/// How long a stop waits for a notice that is under way, and for the last spans.
-const FLUSH_LIMIT: Duration = Duration::from_secs(2);
 
 pub struct Node {
-    shared: Arc<Shared>,
-    resources: Arc<Resources>,
-    notifiers: Mutex<Vec<Arc<Notifier>>>,
-    is_open: AtomicBool,
+    pub(super) shared: Arc<Shared>,
+    pub(super) reporters: Reporters,
+    /// Held for the whole of a reload.
+    pub(super) workers: tokio::sync::Mutex<Workers>,
+    /// What the latest reload of each set of files failed for.
+    pub(super) refused: Mutex<BTreeMap<FileSet, Refused>>,
+    pub(super) stopping: CancellationToken,
+    pub(super) is_open: AtomicBool,
+    once: bool,
 }
 
 impl Node {
     /// Fails for what only a person can mend. Neither Kafka nor, unless `once`, the database need be there yet.
     pub async fn new(settings: Settings, once: bool) -> anyhow::Result<Arc<Self>> {
         maintenance::raise_open_files_limit();
-        let (settings, meters) = (Arc::new(settings), Meters::default());
+        let (settings, meters, stopping) = (Arc::new(settings), Meters::default(), CancellationToken::new());
         let service = &settings.service;
         let store = Store::new(&service.database, &service.node, service.lease).await?;
         let resources = Arc::new(Resources::new(service, store.clone(), once).await?);
-        let notifiers = Mutex::new(notices::notifiers(&settings)?);
-        let parts = watch::Sender::new(Arc::new(Parts::new(settings, store.clone(), &meters, once)?));
-        let shared = Arc::new(Shared { store, meters, parts, troubles: Mutex::default() });
-        let node = Self { shared, resources, notifiers, is_open: false.into() };
+        let notifiers = reporters::notifiers(&settings)?;
+        let parts = watch::Sender::new(Arc::new(Parts::new(settings.clone(), store.clone(), None, &meters, once)?));
+        let node = Self {
+            shared: Arc::new(Shared { store, meters, parts, troubles: Mutex::default() }),
+            reporters: Reporters::new(resources.clone()),
+            workers: Workers::new(resources, stopping.clone()).into(),
+            refused: Mutex::default(),
+            stopping,
+            is_open: false.into(),
+            once,
+        };
         match node.open().await {
-            Err(error) if once || !node.may_pass(&error) => Err(error.into()),
-            _ => Ok(Arc::new(node)),
+            Err(error) if once || !node.may_pass(&error) => return Err(error.into_fatal()),
+            _ => {}
         }
+        node.reporters.apply(&settings, notifiers);
+        node.reporters.export_spans(settings);
+        Ok(Arc::new(node))
     }
 
-    fn may_pass(&self, error: &store::Error) -> bool {
-        self.store().is_shared() && error.is_away()
+    pub(super) fn may_pass(&self, error: &NotApplied) -> bool {
+        matches!(error, NotApplied::Store(error) if self.store().is_shared() && error.is_away())
     }
 
-    /// Migrates the database, and has it agree to the configuration.
-    async fn open(&self) -> store::Result<()> {
-        let (store, parts) = (self.store(), self.parts());
-        store.open().await?;
-        let conflicts = store.register(&Parts::registration(&parts.settings)).await?;
-        if !conflicts.is_empty() {
-            return Err(store::Error::Refused(Vec::from_iter(conflicts.into_iter().map(|it| it.message)).join("\n")));
-        }
-        for source in parts.sources.keys() {
-            store
-                .place(source, &Placement { fingerprint: &Fingerprint::Source, id: None, partitions: 1 }, &[(0, 0)])
-                .await?;
-        }
-        // Before any instance starts, or a paused end point would get a few tries.
-        maintenance::apply_pauses(&parts).await?;
+    /// Migrates the database, and has it agree to the first configuration.
+    async fn open(&self) -> Result<(), NotApplied> {
+        self.store().open().await?;
+        self.admit(None, &self.parts()).await?;
         self.is_open.store(true, Relaxed);
         Ok(())
     }
@@ -93,7 +100,7 @@ impl Node {
     }
 
     pub fn notifiers(&self) -> Vec<Arc<Notifier>> {
-        self.notifiers.lock().clone()
+        self.reporters.notifiers()
     }
 
     /// Whether the database takes writes, and if not, why not.
@@ -105,65 +112,41 @@ impl Node {
 
     /// Works the queues until `stop`, then lets the tries under way finish and saves. With `once` it ends by itself,
     /// and fails if a queue could not run.
-    pub async fn run(self: &Arc<Self>, stop: CancellationToken) -> anyhow::Result<()> {
-        let (parts, once, flush) = (self.parts(), self.resources.once, CancellationToken::new());
-        let reporters = self.spawn_reporters(&parts, &flush);
+    pub async fn run(&self, stop: CancellationToken) -> anyhow::Result<()> {
+        let pass_on = async {
+            stop.cancelled().await;
+            self.stopping.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            worked = self.work() => worked,
+            never = pass_on => never,
+        }
+    }
+
+    async fn work(&self) -> anyhow::Result<()> {
         while !self.is_open.load(Relaxed) {
-            match stop.run_until_cancelled(async { (sleep(OPEN_AGAIN).await, self.open().await).1 }).await {
+            match self.stopping.run_until_cancelled(async { (sleep(OPEN_AGAIN).await, self.open().await).1 }).await {
                 None => return Ok(()),
-                Some(Err(error)) if !self.may_pass(&error) => return Err(error.into()),
+                Some(Err(error)) if !self.may_pass(&error) => return Err(error.into_fatal()),
                 Some(_) => {}
             }
         }
-        let _chores = maintenance::spawn(&self.shared);
-        let (mut supervisors, mut failures) = (JoinSet::new(), Vec::new());
-        for source in parts.sources.values() {
-            let (store, source, stop) = (self.store().clone(), source.clone(), stop.clone());
-            supervisors.spawn(async move { tasks::complete("source", || source.run(&store, &stop)).await });
-        }
+        let (_chores, mut workers) = (maintenance::spawn(&self.shared), self.workers.lock().await);
+        workers.start_sources(&self.parts());
         // A single run of the queues takes in what the sources have brought.
-        while once && let Some(ended) = supervisors.join_next().await {
-            failures.extend(ended?.err());
+        let mut failures = if self.once { workers.join().await } else { Vec::new() };
+        workers.start_queues(&self.parts());
+        drop(workers);
+        if !self.once {
+            self.stopping.cancelled().await;
         }
-        let watched = parts.queues.values().filter(|queue| !once || queue.settings.any_active());
-        let watched: Arc<[_]> = watched.cloned().collect();
-        let _monitor = tasks::keep("topic monitor", move || {
-            let watched = watched.clone();
-            async move { queue::watch_topics(&watched).await }
-        });
-        for queue in parts.queues.values() {
-            supervisors.spawn(queue::supervise(self.resources.clone(), queue.clone(), stop.clone()));
-        }
-        while let Some(ended) = supervisors.join_next().await {
-            failures.extend(ended?.err());
-        }
-        if once {
+        failures.extend(self.workers.lock().await.join().await);
+        if self.once {
             maintenance::update_alerts_now(&self.shared).await;
-        } else {
-            stop.cancelled().await;
         }
-        flush.cancel();
-        let _ = timeout(if once { notices::SEND_LIMIT } else { FLUSH_LIMIT }, reporters.join_all()).await;
+        self.reporters.finish().await;
         anyhow::ensure!(failures.is_empty(), "{}", failures.join("\n"));
         Ok(())
-    }
-
-    /// The tasks that report to other systems. They need no database to start, and get a moment to finish at the end.
-    fn spawn_reporters(&self, parts: &Arc<Parts>, flush: &CancellationToken) -> JoinSet<()> {
-        let mut reporters = JoinSet::new();
-        for notifier in self.notifiers() {
-            let (parts, flush, once) = (parts.clone(), flush.clone(), self.resources.once);
-            reporters.spawn(async move {
-                let sender = notices::Sender { store: &parts.store, settings: &parts.settings };
-                tasks::complete("notices", || notifier.work(sender, &flush, once)).await;
-            });
-        }
-        let (resources, settings, flush) = (self.resources.clone(), parts.settings.clone(), flush.clone());
-        reporters.spawn(async move {
-            if let Some(spans) = &resources.spans {
-                tasks::complete("spans", || spans::export(spans, &settings.service, &flush)).await;
-            }
-        });
-        reporters
     }
 }

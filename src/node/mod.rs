@@ -1,7 +1,19 @@
-//! One running Siding: its parts, and the tasks that work them.
+//! One running Siding: its parts, the tasks that work them, and their exchange at a reload.
 
+mod apply;
+mod file_changes;
 mod lifecycle;
+mod loading;
 mod maintenance;
+mod refusal;
+mod reload;
+mod reporters;
 mod shared;
+mod workers;
 
-pub use lifecycle::Node;
+pub use self::{
+    lifecycle::Node,
+    loading::{load, rehearse},
+    refusal::NotApplied,
+    reload::{Reason, Reloaded},
+};

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::{
-    model::AlertKind,
+    model::{AlertKind, Remedy},
     parts::Parts,
     store::{AlertCondition, Store},
     telemetry::metrics::Meters,
@@ -17,7 +17,7 @@ pub struct Shared {
     pub meters: Meters,
     pub parts: watch::Sender<Arc<Parts>>,
     /// What is wrong with the node itself, which is an alert for as long as it is here.
-    pub troubles: Mutex<BTreeMap<AlertKind, String>>,
+    pub troubles: Mutex<BTreeMap<AlertKind, (String, Option<Remedy>)>>,
 }
 
 impl Shared {
@@ -28,8 +28,9 @@ impl Shared {
     pub fn conditions(&self) -> Vec<AlertCondition> {
         let parts = self.parts();
         let node = &parts.settings.service.node;
-        let condition =
-            |(kind, text): (&AlertKind, &String)| AlertCondition::new(*kind, node, None, format!("{node}: {text}"));
+        let condition = |(kind, (text, remedy)): (&AlertKind, &(String, Option<Remedy>))| {
+            AlertCondition::new(*kind, node, None, format!("{node}: {text}")).with(remedy.clone())
+        };
         self.troubles.lock().iter().map(condition).collect()
     }
 }

@@ -39,12 +39,15 @@ fn active(queue: &Queue, partition: Option<Partition>, mut rows: Vec<PartitionRo
     let subject = subject(queue, partition);
     if !partition.map_or(queue.any_active(), |partition| queue.instance(partition).active) {
         return Err(Error::Conflict(format!(
-            "{subject} is inactive; set active = true in the configuration and restart"
+            "{subject} is inactive; set active = true in the configuration and reload"
         )));
     }
     rows.retain(|row| queue.instance(row.instance.partition).active);
     if rows.is_empty() {
-        return Err(Error::Conflict(format!("{subject} has not started reading its topic; siding status says why")));
+        return Err(Error::advising(
+            format!("{subject} has not started reading its topic; its status says why"),
+            Some("siding status".into()),
+        ));
     }
     Ok(rows)
 }
@@ -72,7 +75,10 @@ impl Session {
         let rows = active(queue, partition, self.partition_rows(queue, partition).await?)?;
         if rows.iter().all(|row| row.paused_at.is_some()) {
             let subject = subject(queue, partition);
-            return Err(Error::Conflict(format!("{subject} is paused; resume it first (siding queue resume {name})")));
+            return Err(Error::advising(
+                format!("{subject} is paused; resume it first"),
+                Some(format!("siding queue resume {name}")),
+            ));
         }
         self.parts.store.request_run(&queue.name, partition, &self.actor(note)?).await?;
         self.queue_status(name).await

@@ -4,6 +4,8 @@
 mod browse;
 mod bulk;
 mod controls;
+mod nodes;
+mod notices;
 mod overview;
 mod page;
 mod parked;
@@ -11,7 +13,7 @@ mod seek;
 mod send;
 mod sources;
 mod spreadsheet;
-mod watching;
+mod tracking;
 
 use std::{sync::Arc, time::Duration};
 
@@ -21,7 +23,7 @@ pub use browse::{BrowseQuery, BrowsedMessage};
 pub use bulk::{BulkChunk, BulkRequest, BulkResult};
 pub use controls::{ControlRequest, HeldNext};
 pub use page::{PAGE_LIMIT, Page, Paging};
-pub use parked::{OUTCOMES_LIMIT, Payload};
+pub use parked::{OUTCOMES_LIMIT, Payload, not_editable};
 pub use seek::{PartitionSeek, Position, SeekRequest, SeekResult};
 pub use send::{Envelope, LINES_BYTES, LINES_LIMIT, Sent, SentLines};
 pub use spreadsheet::{CSV_COLUMNS, csv_rows};
@@ -53,6 +55,9 @@ pub enum Error {
     /// The present state forbids it.
     #[error("{0}")]
     Conflict(String),
+    /// The same, worded both for a reader who has a shell and for one who has not.
+    #[error("{detail}")]
+    Advised { detail: String, explanation: String },
     /// Someone else's edit came first.
     #[error("{0}")]
     Stale(String),
@@ -61,6 +66,16 @@ pub enum Error {
     /// It may work later.
     #[error("{0}")]
     Unavailable(String),
+}
+
+impl Error {
+    /// A conflict that `command` would end.
+    fn advising(explanation: String, command: Option<String>) -> Self {
+        match command {
+            Some(command) => Self::Advised { detail: format!("{explanation} ({command})"), explanation },
+            None => Self::Conflict(explanation),
+        }
+    }
 }
 
 impl From<store::Error> for Error {
@@ -93,6 +108,7 @@ pub struct Ops {
     browsers: Limiter,
     bulk_actions: Limiter,
     notice_tests: Limiter,
+    reloads: Limiter,
 }
 
 impl Ops {
@@ -104,6 +120,7 @@ impl Ops {
             browsers: Limiter::new(2, "browsers"),
             bulk_actions: Limiter::new(2, "bulk actions"),
             notice_tests: Limiter::new(1, "test notices"),
+            reloads: Limiter::new(2, "reloads"),
         })
     }
 

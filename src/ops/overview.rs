@@ -6,7 +6,7 @@ use super::{Page, Paging, Result, Session};
 use crate::{
     auth::Permission::View,
     health::{alerts, sources, status},
-    model::{Alert, AuditEntry, EndpointStatus, NodeStatus, QueueRates, QueueStatus, RunSummary, Timestamp},
+    model::{Alert, AuditEntry, EndpointStatus, QueueRates, QueueStatus, RunSummary, Timestamp},
     telemetry::metrics,
 };
 
@@ -27,9 +27,12 @@ impl Session {
         status::of_queues(&self.parts, std::slice::from_ref(queue)).await?.pop().ok_or_else(|| self.no_such_queue(name))
     }
 
-    pub async fn rates(&self, paging: &Paging) -> Result<Page<QueueRates>> {
+    /// `only` has names with commas between them.
+    pub async fn rates(&self, only: Option<&str>, paging: &Paging) -> Result<Page<QueueRates>> {
         self.caller.may(View)?;
-        paging.slice(self.parts.store.rates(self.configured_queues()).await?)
+        let mut queues = self.configured_queues();
+        queues.retain(|queue| only.is_none_or(|names| names.split(',').any(|name| name == &**queue)));
+        paging.slice(self.parts.store.rates(queues).await?)
     }
 
     pub async fn runs(&self, queue: &str, paging: &Paging) -> Result<Page<RunSummary>> {
@@ -110,10 +113,5 @@ impl Session {
 
     fn database_alert(&self) -> Option<Alert> {
         alerts::of_database(&self.parts.store, &self.parts.settings.service.node)
-    }
-
-    pub async fn nodes(&self, paging: &Paging) -> Result<Page<NodeStatus>> {
-        self.caller.may_everywhere(View)?;
-        paging.slice(self.parts.store.nodes().await?)
     }
 }

@@ -42,14 +42,29 @@ pub(super) fn either(statuses: &[Status]) -> String {
     statuses.iter().map(|status| status.as_str()).collect::<Vec<_>>().join(" or ")
 }
 
+/// For a message whose status is not `hold`.
+pub fn not_editable(id: ParkedId, status: Status) -> Error {
+    let first = match status {
+        Status::Retry | Status::Waiting => Some("hold"),
+        Status::Deleted => Some("reopen"),
+        Status::Hold | Status::Delivered => None,
+    };
+    let remedy = first.map(|action| format!("; {action} it first")).unwrap_or_default();
+    let explanation =
+        format!("message {id} has the status {}, and only a message on hold can be edited{remedy}", status.as_str());
+    Error::advising(explanation, first.map(|action| format!("siding parked {action} {id}")))
+}
+
 fn wrong_status(id: ParkedId, status: Status, action: Action) -> Error {
-    let remedy = match (status, action) {
-        (Status::Waiting, Action::Retry) => "; it goes by itself once its lane is free and its end point is up".into(),
-        (Status::Deleted, Action::Retry | Action::Hold) => format!("; reopen it first (siding parked reopen {id})"),
-        _ => String::new(),
+    let (remedy, command) = match (status, action) {
+        (Status::Waiting, Action::Retry) => ("; it goes by itself once its lane is free and its end point is up", None),
+        (Status::Deleted, Action::Retry | Action::Hold) => {
+            ("; reopen it first", Some(format!("siding parked reopen {id}")))
+        }
+        _ => ("", None),
     };
     let (status, applies, action) = (status.as_str(), either(action.applies_to()), action.as_str());
-    Error::Conflict(format!("message {id} has the status {status}, and {action} needs {applies}{remedy}"))
+    Error::advising(format!("message {id} has the status {status}, and {action} needs {applies}{remedy}"), command)
 }
 
 fn stale(id: ParkedId, revision: u32) -> Error {
@@ -208,7 +223,7 @@ impl Session {
             Ok(revision) => Ok(ParkedMessage { revision, ..self.message(Operate, id).await? }),
             Err(EditRefusal::NotFound) => Err(not_found(id)),
             Err(EditRefusal::Stale(revision)) => Err(stale(id, revision)),
-            Err(EditRefusal::NotOnHold(status)) => Err(Error::Conflict(status.why_not_editable(id))),
+            Err(EditRefusal::NotOnHold(status)) => Err(not_editable(id, status)),
             Err(EditRefusal::TooManyRevisions(limit)) => Err(Error::Conflict(format!(
                 "message {id} has been edited {limit} times, which is the limit; send a corrected copy and delete this one"
             ))),

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeSet,
+    sync::atomic::Ordering::Relaxed,
     time::{Duration, Instant},
 };
 
@@ -40,6 +41,12 @@ impl Default for Membership {
 }
 
 impl Membership {
+    /// With the member that was handed over to the queue, if there is one.
+    pub fn resume(queue: &Queue) -> Self {
+        queue.is_handing_over.store(false, Relaxed);
+        Self { member: queue.handed_over.lock().take(), ..Self::default() }
+    }
+
     /// Joins, or joins afresh, if that is due, and gives the partitions to work. Call it every second or so unless
     /// [`Self::is_settled`].
     pub fn update(
@@ -122,8 +129,10 @@ impl Membership {
 
     /// Mirrors the last positions first.
     pub async fn leave(&mut self, queue: &Queue) {
-        if let Some(member) = std::mem::take(self).member {
-            member.leave().await;
+        match std::mem::take(self).member {
+            Some(member) if queue.is_handing_over.load(Relaxed) => *queue.handed_over.lock() = Some(member),
+            Some(member) => member.leave().await,
+            None => {}
         }
         *queue.in_group.lock() = InGroup::default();
     }

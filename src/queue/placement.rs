@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{state::Queue, topic_state::TopicState};
 use crate::{
-    config::Start,
+    config::{self, Start},
     kafka,
     model::Partition,
     store::{self, Placement, Store},
@@ -25,10 +25,25 @@ pub async fn place(store: &Store, queue: &Queue, state: &TopicState) -> Result<B
     let unplaced = (0..state.partitions()).filter(|partition| !placed.contains(partition));
     let (partitions, watermarks): (Vec<_>, Vec<_>) =
         unplaced.filter_map(|partition| Some((partition, state.watermarks(partition)?))).unzip();
+    let (name, config::Queue { start, has_start, .. }) = (queue.name(), &*queue.settings);
+    let warn = |positioned| {
+        start.doubts(state.partitions(), &positioned).iter().for_each(|doubt| tracing::warn!(queue = %name, "{doubt}"))
+    };
     if partitions.is_empty() {
+        if *has_start && store.first_start(name).await?.is_some_and(|first| first != start.to_string()) {
+            warn(placed.clone());
+        }
         return Ok(placed);
     }
     let commits = queue.topic.committed(&partitions).await?;
+    if first_partitions.is_none() {
+        let committed = partitions.iter().zip(&commits).filter(|(_, commit)| commit.is_some());
+        let committed: BTreeSet<_> = committed.map(|(partition, _)| *partition).collect();
+        store.set_first_start(name, committed.is_empty().then(|| start.to_string())).await?;
+        if *has_start {
+            warn(committed);
+        }
+    }
     let by_time = match queue.settings.start {
         Start::Time(time) => queue.topic.offsets_at(&partitions, time).await?,
         _ => Vec::new(),

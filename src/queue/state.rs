@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Instant,
 };
 
@@ -20,7 +23,7 @@ use super::{
 use crate::{
     config::{self, Secrets, Settings},
     http::Clients,
-    kafka::{self, Commit, Leader, PendingCommits, Provider, Topic, Watermarks},
+    kafka::{self, Commit, Leader, Member, PendingCommits, Provider, Topic, Watermarks},
     model::{EndpointName, Partition, QueueName},
     processor::Processor,
     store::Fingerprint,
@@ -49,6 +52,9 @@ pub struct Queue {
     pub(super) exports_spans: bool,
     pub(super) watched: WatchedTopic,
     pub(super) mirror: PendingCommits,
+    /// The place in the consumer group, between the queue that a reload stops and the one that it starts.
+    pub(super) handed_over: Arc<Mutex<Option<Member>>>,
+    pub(super) is_handing_over: AtomicBool,
     /// How many threads may parse and render the queue's messages at once.
     pub(super) threads: Semaphore,
     description: SharedAnswer<()>,
@@ -102,12 +108,31 @@ impl Queue {
             in_store: watch::Sender::default(),
             in_group: Mutex::default(),
             mirror: PendingCommits::default(),
+            handed_over: Arc::default(),
+            is_handing_over: false.into(),
             handles: Mutex::default(),
             threads: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
             description: SharedAnswer::default(),
             commits: SharedAnswer::default(),
             watermarks: Mutex::default(),
         })
+    }
+
+    /// `replaced` has the same provider. In the same topic and group, its member goes on, so that no rebalance is needed.
+    pub fn after(mut self, replaced: Option<&Self>) -> Self {
+        let place = |queue: &Self| {
+            (queue.settings.provider.clone(), queue.settings.topic.clone(), queue.settings.group_id.clone())
+        };
+        if let Some(replaced) = replaced.filter(|replaced| place(replaced) == place(&self)) {
+            (self.mirror, self.handed_over) = (replaced.mirror.clone(), replaced.handed_over.clone());
+        }
+        self
+    }
+
+    /// Call it before this queue is stopped.
+    pub fn hand_over_to(&self, next: &Self) {
+        let goes_on = Arc::ptr_eq(&self.handed_over, &next.handed_over) && next.settings.any_active();
+        self.is_handing_over.store(goes_on && !std::ptr::eq(self, next), Relaxed);
     }
 
     pub fn fingerprint_of(settings: &config::Queue) -> Fingerprint {

@@ -68,7 +68,7 @@ pub async fn supervise(resources: Arc<Resources>, queue: Arc<Queue>, stop: Cance
             counted: Counted::new(&resources.memory),
             resources: resources.clone(),
             queue: queue.clone(),
-            membership: Membership::default(),
+            membership: Membership::resume(&queue),
             placed: BTreeSet::new(),
             placing: None,
             place_after: Instant::now(),

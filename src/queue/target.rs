@@ -1,7 +1,5 @@
 //! An end point with its gate.
 
-use anyhow::Context as _;
-
 use crate::{
     config::{self, Secrets},
     endpoint::Endpoint,
@@ -31,7 +29,7 @@ impl Target {
         });
         let gate = Gate::shared(Limits { max_in_flight, spacing, down_after }, fastrand::u64(..));
         let route = EndpointSlot { endpoint: name.clone(), gate, timeout, hold_on_timeout, batch };
-        let endpoint = Endpoint::new(settings, secrets, clients).with_context(|| format!("end point {name}"))?;
+        let endpoint = Endpoint::new(settings, secrets, clients)?;
         Ok(Self { endpoint, route })
     }
 }

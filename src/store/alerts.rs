@@ -3,8 +3,8 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Result, Store, connection::Connection, notices, row::Row, sql::Sql};
-use crate::model::{Alert, AlertKind, QueueName, Timestamp, variant_name};
+use super::{Result, Store, connection::Connection, encoding::json, notices, row::Row, sql::Sql};
+use crate::model::{Alert, AlertKind, QueueName, Remedy, Timestamp, variant_name};
 
 /// How long a cleared alert can come back as itself, if a recipient has yet to hear that it cleared.
 const REVIVAL_LIMIT: Duration = Duration::from_secs(3600);
@@ -16,30 +16,36 @@ pub struct Condition {
     /// It has not lasted long enough to open an alert, but it keeps one open.
     pub early: bool,
     pub queue: Option<QueueName>,
-    pub message: String,
+    /// With no command and no time of day.
+    pub explanation: String,
+    pub remedy: Option<Remedy>,
     /// When it changes, the recipients are told again.
     pub cause: String,
     pub recipients: Vec<String>,
 }
 
 impl Condition {
-    pub fn new(kind: AlertKind, subject: impl ToString, queue: Option<&QueueName>, message: String) -> Self {
+    pub fn new(kind: AlertKind, subject: impl ToString, queue: Option<&QueueName>, explanation: String) -> Self {
         let (subject, queue) = (subject.to_string(), queue.cloned());
-        Self { kind, subject, early: false, queue, message, cause: String::new(), recipients: Vec::new() }
+        Self {
+            kind,
+            subject,
+            early: false,
+            queue,
+            explanation,
+            remedy: None,
+            cause: String::new(),
+            recipients: Vec::new(),
+        }
     }
-}
 
-pub(super) fn alert(row: &Row) -> Result<Alert> {
-    Ok(Alert {
-        id: row.get("id")?,
-        kind: row.get("kind")?,
-        queue: row.get("queue")?,
-        subject: row.get("subject")?,
-        message: row.get("message")?,
-        opened_at: row.get("opened_at")?,
-        cleared_at: row.get("cleared_at")?,
-        notice_error: None,
-    })
+    pub fn with(self, remedy: impl Into<Option<Remedy>>) -> Self {
+        Self { remedy: remedy.into(), ..self }
+    }
+
+    fn message(&self) -> String {
+        format!("{}{}", self.explanation, self.remedy.as_ref().map(Remedy::command).unwrap_or_default())
+    }
 }
 
 /// The alerts that are open or can come back, each with its cause.
@@ -49,18 +55,20 @@ async fn standing(db: &mut Connection) -> Result<BTreeMap<(AlertKind, String), (
         "SELECT * FROM (SELECT *, 0 AS is_open FROM alerts WHERE id IN (SELECT alert_id FROM notices) AND cleared_at > ?
          UNION ALL SELECT *, 1 FROM alerts WHERE cleared_at IS NULL) AS standing ORDER BY is_open, id",
     );
-    let entry = |row: &Row| Ok(((row.get("kind")?, row.get("subject")?), (alert(row)?, row.get("cause")?)));
+    let entry = |row: &Row| Ok(((row.get("kind")?, row.get("subject")?), (row.alert()?, row.get("cause")?)));
     db.rows(sql.bind(recent)).await?.iter().map(entry).collect()
 }
 
 async fn open(tx: &mut Connection, condition: &Condition, now: Timestamp) -> Result<Option<Alert>> {
-    let Condition { kind, subject, queue, message, cause, .. } = condition;
+    let Condition { kind, subject, queue, explanation, remedy, cause, .. } = condition;
     let sql = Sql::new(
-        "INSERT INTO alerts (kind, subject, queue, message, cause, opened_at, seen_at) VALUES (?, ?, ?, ?, ?, ?, ?)
-         RETURNING *",
+        "INSERT INTO alerts (kind, subject, queue, message, cause, explanation, remedy, opened_at, seen_at)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
     );
-    let sql = sql.bind(variant_name(kind)).bind(&**subject).bind(queue.as_ref()).bind(&**message).bind(&**cause);
-    tx.row(sql.bind(now).bind(now)).await?.as_ref().map(alert).transpose()
+    let sql =
+        sql.bind(variant_name(kind)).bind(&**subject).bind(queue.as_ref()).bind(condition.message()).bind(&**cause);
+    let sql = sql.bind(&**explanation).bind(remedy.as_ref().map(json));
+    tx.row(sql.bind(now).bind(now)).await?.as_ref().map(Row::alert).transpose()
 }
 
 impl Store {
@@ -81,9 +89,12 @@ impl Store {
             let id = match standing.remove(&(condition.kind, condition.subject.clone())) {
                 Some((alert, known_cause)) => {
                     let cause = if condition.early { &known_cause } else { &condition.cause };
-                    if alert.message != condition.message || *cause != known_cause {
-                        let reword = Sql::new("UPDATE alerts SET message = ?, cause = ? WHERE id = ?");
-                        tx.run(reword.bind(&*condition.message).bind(&**cause).bind(alert.id)).await?;
+                    if alert.message != condition.message() || alert.explanation.is_none() || *cause != known_cause {
+                        let reword = Sql::new(
+                            "UPDATE alerts SET message = ?, explanation = ?, remedy = ?, cause = ? WHERE id = ?",
+                        );
+                        let reword = reword.bind(condition.message()).bind(&*condition.explanation);
+                        tx.run(reword.bind(condition.remedy.as_ref().map(json)).bind(&**cause).bind(alert.id)).await?;
                     }
                     renewed.push(alert.id);
                     changed.extend(alert.cleared_at.map(|_| Alert { cleared_at: None, ..alert.clone() }));
@@ -104,7 +115,7 @@ impl Store {
         notices::queue(&mut tx, &owed).await?;
         let clear = Sql::new("UPDATE alerts SET cleared_at = ? WHERE cleared_at IS NULL AND seen_at < ? RETURNING *");
         for row in tx.rows(clear.bind(now).bind(now - linger)).await? {
-            changed.push(alert(&row)?);
+            changed.push(row.alert()?);
         }
         tx.commit().await?;
         Ok(changed)
@@ -125,6 +136,6 @@ impl Store {
         let sql = sql.bind(before.unwrap_or(i64::MAX));
         let sql = if with_cleared { sql } else { sql.push("AND cleared_at IS NULL") };
         let rows = self.db.read().await?.rows(sql.push("ORDER BY id DESC LIMIT ?").bind(limit)).await?;
-        rows.iter().map(|row| Ok(Alert { notice_error: row.get("notice_error")?, ..alert(row)? })).collect()
+        rows.iter().map(|row| Ok(Alert { notice_error: row.get("notice_error")?, ..row.alert()? })).collect()
     }
 }

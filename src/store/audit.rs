@@ -1,6 +1,6 @@
 //! Writes the audit trail, in the transaction of the action itself.
 
-use super::{Result, connection::Connection, sql::Sql};
+use super::{Result, Store, connection::Connection, sql::Sql};
 use crate::model::{Actor, ParkedId, QueueName};
 
 /// The audit entry of one action. A bulk action writes it with each chunk, and its count grows.
@@ -35,5 +35,14 @@ impl Audit {
         let insert = insert.bind(self.parked).bind(&*self.target).bind(count).bind(self.actor.note.as_deref());
         self.id = tx.column(insert).await?.pop();
         Ok(())
+    }
+}
+
+impl Store {
+    /// For an action that changes nothing else in the store.
+    pub async fn record(&self, mut audit: Audit) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        audit.write(&mut tx, 1).await?;
+        tx.commit().await
     }
 }

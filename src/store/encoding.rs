@@ -10,8 +10,8 @@ use super::{
     row::{Column, Index, Row},
 };
 use crate::model::{
-    AlertKind, Controls, Cursor, EndpointName, EventKind, Header, Instance, Lane, Offset, OutcomeKind, OwnerState,
-    ParkedCounts, ParkedId, QueueName, Report, RunKind, Status, Timestamp, Turn,
+    Alert, AlertKind, Controls, Cursor, EndpointName, EventKind, Header, Instance, Lane, Offset, OutcomeKind,
+    OwnerState, ParkedCounts, ParkedId, QueueName, Report, RunKind, Status, Timestamp, Turn,
 };
 
 macro_rules! columns {
@@ -93,6 +93,22 @@ impl Row {
     pub fn cursor(&self) -> Result<Option<Cursor>> {
         let finished = self.get("finished")?;
         Ok(self.get::<Option<Offset>>("next_offset")?.map(|next| Cursor { next, finished }))
+    }
+
+    pub fn alert(&self) -> Result<Alert> {
+        Ok(Alert {
+            id: self.get("id")?,
+            kind: self.get("kind")?,
+            queue: self.get("queue")?,
+            subject: self.get("subject")?,
+            message: self.get("message")?,
+            explanation: self.get("explanation")?,
+            // A newer node may have stored a remedy that this one does not know.
+            remedy: self.get::<Option<String>>("remedy")?.and_then(|remedy| serde_json::from_str(&remedy).ok()),
+            opened_at: self.get("opened_at")?,
+            cleared_at: self.get("cleared_at")?,
+            notice_error: None,
+        })
     }
 
     pub fn counts(&self) -> Result<ParkedCounts> {

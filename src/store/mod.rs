@@ -54,7 +54,7 @@ pub use health::Outage;
 pub use leases::Owned;
 pub use overview::{BlockingMessage, PartitionRow};
 pub use ownership::{Acquired, Bid};
-pub use queues::{Placement, Registration};
+pub use queues::{Conflict, Placement, Registration};
 pub use search::Search;
 pub use seek::{Seek, SeekRefusal, Sought};
 pub use submission::{Detail, Fingerprint, Reply, Stored, Submission, TrackingEvent};

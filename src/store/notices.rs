@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Result, Store, alerts::alert, connection::Connection, sql::Sql};
+use super::{Result, Store, connection::Connection, sql::Sql};
 use crate::model::{Alert, Occasion, Timestamp};
 
 /// A claimed notice.
@@ -49,7 +49,7 @@ impl Store {
         let Some(row) = db.row(due).await? else { return Ok(None) };
         drop(db);
 
-        let (alert, cause, sent) = (alert(&row)?, row.get::<String>("cause")?, row.get::<i64>("sent")?);
+        let (alert, cause, sent) = (row.alert()?, row.get::<String>("cause")?, row.get::<i64>("sent")?);
         let mut tx = self.db.begin().await?;
         let (claimed_until, queued_at) = (tx.now().await? + lasts, row.get::<i64>("queued_at")?);
         let claim = Sql::new(

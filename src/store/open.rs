@@ -1,6 +1,7 @@
 //! Opens and migrates the database.
 
 use std::{
+    collections::BTreeMap,
     fs::{File, TryLockError},
     path::Path,
     sync::atomic::Ordering::Relaxed,
@@ -18,12 +19,12 @@ use super::{
     connection::{Backend, Db},
     error::{Error, Result},
     identity::{Identity, random_id},
-    queues::{REGISTERED, Registration},
+    queues::{Conflict, REGISTERED, Registration},
     row::Row,
     servers::{Found, Servers},
     sql::{Dialect, Sql},
 };
-use crate::config::Database;
+use crate::{config::Database, model::QueueName};
 
 /// Description, SQLite text and PostgreSQL text, in order. A released one is never edited.
 const MIGRATIONS: &[(&str, &str, &str)] = &[
@@ -52,11 +53,25 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
         include_str!("../../migrations/sqlite/0005_nodes.sql"),
         include_str!("../../migrations/postgres/0005_nodes.sql"),
     ),
+    (
+        "remedies and starts",
+        include_str!("../../migrations/sqlite/0006_remedies_and_starts.sql"),
+        include_str!("../../migrations/postgres/0006_remedies_and_starts.sql"),
+    ),
 ];
 
 const OWN_DATABASE: &str = "Siding needs a database or schema of its own";
 /// The file lock already rules out a second owner, and a long lease spares an idle disk.
 const SOLE_LEASE: Duration = Duration::from_secs(30);
+
+pub struct Probed {
+    /// What the database is.
+    pub found: String,
+    /// What [`Store::register`] would refuse.
+    pub conflicts: Vec<Conflict>,
+    /// The queues that have positions in their topic, each with the `start` that gave those, if one is known to have.
+    pub started: BTreeMap<QueueName, Option<String>>,
+}
 
 impl Store {
     /// Reaches no server, and is of no use before [`Self::open`]. `lease` is for a database that nodes share.
@@ -66,6 +81,14 @@ impl Store {
             Database::Postgres(urls) => (Backend::Postgres(Servers::new(urls, lease)?), lease),
         };
         Ok(Self::with(Db::new(backend), Identity::new(node, lease)))
+    }
+
+    /// New connections use the password of `database`, which is otherwise the one that the store was made with.
+    pub fn use_login_of(&self, database: &Database) -> Result<()> {
+        match (&self.db.backend, database) {
+            (Backend::Postgres(servers), Database::Postgres(urls)) => servers.use_login_of(urls),
+            _ => Ok(()),
+        }
     }
 
     /// After an error that [`Error::is_away`], call this again.
@@ -111,15 +134,16 @@ impl Store {
     }
 
     /// Tries the database without changing it or disturbing a running service, and says what it found. It refuses
-    /// what [`Self::open`] and [`Self::register`] would.
-    pub async fn probe(database: &Database, lease: Duration, registration: &Registration) -> Result<String> {
+    /// what [`Self::open`] would.
+    pub async fn probe(database: &Database, lease: Duration, registration: &Registration) -> Result<Probed> {
         const LATEST: &str = "SELECT MAX(version) FROM _sqlx_migrations";
         // A database that Siding has never used has none of its tables.
         let (found, latest, registered): (_, Option<i64>, Vec<Row>) = match database {
             Database::Sqlite(path) if !path.exists() => {
                 let folder = path.parent().unwrap_or(Path::new("."));
                 tempfile::tempfile_in(folder).map_err(|error| cannot_use(path, &error))?;
-                return Ok(format!("SQLite file {} will be created at the first start", path.display()));
+                let found = format!("SQLite file {} will be created at the first start", path.display());
+                return Ok(Probed { found, conflicts: Vec::new(), started: BTreeMap::new() });
             }
             Database::Sqlite(path) => {
                 let mut link = SqliteConnectOptions::new().filename(path).read_only(true).connect().await?;
@@ -145,8 +169,11 @@ impl Store {
         if let Some(version) = latest.filter(|latest| *latest > MIGRATIONS.len() as i64) {
             return Err(migration_failed(MigrateError::VersionMissing(version)));
         }
-        let conflicts: Vec<_> = registration.conflicts(&registered)?.into_iter().map(|found| found.message).collect();
-        if conflicts.is_empty() { Ok(found) } else { Err(Error::Refused(conflicts.join("\n"))) }
+        Ok(Probed {
+            found,
+            conflicts: registration.conflicts(&registered)?,
+            started: registration.started(&registered)?,
+        })
     }
 }
 

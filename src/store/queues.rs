@@ -9,6 +9,7 @@ use super::{
     error::Result,
     identity::random_id,
     row::Row,
+    servers::Purpose,
     sql::{Sql, Value},
     submission::Fingerprint,
 };
@@ -27,13 +28,15 @@ pub struct Registration {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Conflict {
     pub name: QueueName,
+    /// `queues` or `sources`.
+    pub section: &'static str,
     /// The key that has changed, or `None` for a queue or source that is gone.
     pub key: Option<&'static str>,
     pub message: String,
 }
 
 /// Each queue and source that has ever been registered, with how many open rows it has.
-pub(super) const REGISTERED: &str = "SELECT name, topic, ordering,
+pub(super) const REGISTERED: &str = "SELECT queues.*,
     (SELECT CAST(COALESCE(SUM(retry_rows + hold_rows + waiting_rows), 0) AS BIGINT) FROM cursors WHERE queue = name) AS open
     FROM queues ORDER BY name";
 
@@ -42,6 +45,19 @@ fn fingerprint(row: &Row) -> Result<(QueueName, Fingerprint)> {
 }
 
 impl Registration {
+    /// `registered` are the rows of [`REGISTERED`].
+    pub(super) fn started(&self, registered: &[Row]) -> Result<BTreeMap<QueueName, Option<String>>> {
+        let mut started = BTreeMap::new();
+        for row in registered {
+            let ((name, was), partitions) = (fingerprint(row)?, row.get::<Option<Partition>>("first_partitions")?);
+            if self.new.get(&name).is_some_and(|now| now.columns().0 == was.columns().0) {
+                // A database that has yet to be migrated lacks the column.
+                started.extend(partitions.map(|_| (name, row.get("first_start").unwrap_or_default())));
+            }
+        }
+        Ok(started)
+    }
+
     /// `registered` are the rows of [`REGISTERED`].
     pub(super) fn conflicts(&self, registered: &[Row]) -> Result<Vec<Conflict>> {
         let mut conflicts = Vec::new();
@@ -57,6 +73,11 @@ impl Registration {
 }
 
 impl Store {
+    /// What [`Self::register`] would refuse just now.
+    pub async fn conflicts(&self, registration: &Registration) -> Result<Vec<Conflict>> {
+        registration.conflicts(&self.db.read().await?.rows(Sql::new(REGISTERED)).await?)
+    }
+
     /// Writes nothing if a change would strand or reorder open parked rows. Otherwise any node that still has a
     /// queue's former topic or ordering can neither take its partitions nor park in them.
     pub async fn register(&self, registration: &Registration) -> Result<Vec<Conflict>> {
@@ -131,6 +152,18 @@ impl Store {
         Ok((first, placed))
     }
 
+    /// The `start` that gave the queue its positions, if one is known to have.
+    pub async fn first_start(&self, queue: &QueueName) -> Result<Option<String>> {
+        let sql = Sql::new("SELECT first_start FROM queues WHERE name = ? AND first_start IS NOT NULL").bind(queue);
+        Ok(self.db.read().await?.column(sql).await?.pop())
+    }
+
+    /// Does nothing once the queue has positions.
+    pub async fn set_first_start(&self, queue: &QueueName, start: Option<String>) -> Result<()> {
+        let sql = Sql::new("UPDATE queues SET first_start = ? WHERE name = ? AND first_partitions IS NULL");
+        self.db.connect(Purpose::Write).await?.run(sql.bind(start).bind(queue)).await
+    }
+
     /// Gives each of the partitions its start, unless it has a position. False if the store has another topic for the
     /// queue, and then nothing is written.
     pub async fn place(
@@ -169,7 +202,7 @@ pub struct Placement<'a> {
 }
 
 fn conflict(name: QueueName, was: &Fingerprint, now: Option<&Fingerprint>, open: i64) -> Option<Conflict> {
-    let kind = if *was == Fingerprint::Source { "source" } else { "queue" };
+    let (kind, section) = if *was == Fingerprint::Source { ("source", "sources") } else { ("queue", "queues") };
     let (key, change, undo) = match (was, now) {
         (_, Some(now)) if now == was => return None,
         (Fingerprint::Queue { topic, .. }, Some(Fingerprint::Queue { topic: other, .. })) if topic != other => {
@@ -181,10 +214,9 @@ fn conflict(name: QueueName, was: &Fingerprint, now: Option<&Fingerprint>, open:
         _ => (None, "is no longer in the configuration", format!("Put [{kind}s.{name}] back")),
     };
     let message = format!(
-        "{kind} {name} has {open} parked messages but {change}. {undo}, deliver or delete them (siding parked list \
-         --queue {name}), and then make the change"
+        "{kind} {name} has {open} parked messages but {change}. {undo}, deliver or delete them, and then make the change"
     );
-    Some(Conflict { name, key, message })
+    Some(Conflict { name, section, key, message })
 }
 
 async fn forget_positions(tx: &mut Connection, queue: &QueueName) -> Result<()> {

@@ -40,6 +40,7 @@ pub(super) enum Purpose {
 /// The connections to one server.
 pub(super) struct Pools {
     by_purpose: [PgPool; 4],
+    host: usize,
     is_writable: bool,
     /// Ends the statements under way, once the server has stopped answering.
     pub abandoned: CancellationToken,
@@ -63,20 +64,33 @@ pub(super) struct Found {
 }
 
 pub(super) struct Servers {
-    hosts: Vec<PgConnectOptions>,
+    hosts: Mutex<Vec<PgConnectOptions>>,
     lease: Duration,
     present: Mutex<Option<Arc<Pools>>>,
     /// Held during a search. When the latest one failed, and why.
     search: tokio::sync::Mutex<Option<(Instant, Error)>>,
 }
 
+fn hosts(urls: &[SecretString]) -> Result<Vec<PgConnectOptions>> {
+    let options = |url: &SecretString| {
+        Ok(url.expose_secret().parse::<PgConnectOptions>()?.application_name("siding").disable_statement_logging())
+    };
+    urls.iter().map(options).collect()
+}
+
 impl Servers {
     pub fn new(urls: &[SecretString], lease: Duration) -> Result<Self> {
-        let options = |url: &SecretString| {
-            Ok(url.expose_secret().parse::<PgConnectOptions>()?.application_name("siding").disable_statement_logging())
-        };
-        let hosts = urls.iter().map(options).collect::<Result<_>>()?;
-        Ok(Self { hosts, lease, present: Mutex::default(), search: tokio::sync::Mutex::default() })
+        Ok(Self { hosts: hosts(urls)?.into(), lease, present: Mutex::default(), search: tokio::sync::Mutex::default() })
+    }
+
+    /// `urls` name the same hosts. The connections that are open go on.
+    pub fn use_login_of(&self, urls: &[SecretString]) -> Result<()> {
+        let (hosts, present) = (hosts(urls)?, self.present.lock());
+        if let Some(pools) = &*present {
+            pools.by_purpose.iter().for_each(|pool| pool.set_connect_options(hosts[pools.host].clone()));
+        }
+        *self.hosts.lock() = hosts;
+        Ok(())
     }
 
     /// For connecting, and for a renewal. A longer lease allows for a slower database.
@@ -101,7 +115,7 @@ impl Servers {
                     tokio::spawn(timeout(LEAST_CONNECT_LIMIT, link.close()));
                     let mut present = self.present.lock();
                     if is_writable || present.is_none() {
-                        *present = Some(Arc::new(self.open_pools(&self.hosts[host], is_writable)));
+                        *present = Some(Arc::new(self.open_pools(host, is_writable)));
                     }
                     (!is_writable).then_some(Error::ReadOnly)
                 }
@@ -126,8 +140,9 @@ impl Servers {
             }
             (host, timeout(limit, self.connect(host)).await.unwrap_or(Err(Error::Timeout(limit))))
         };
-        let mut attempts: FuturesUnordered<_> = (0..self.hosts.len()).zip(0..).map(attempt).collect();
-        let (mut best, mut unheard) = (Err(Error::NotOpen), BTreeSet::from_iter(0..self.hosts.len()));
+        let hosts = 0..self.hosts.lock().len();
+        let mut attempts: FuturesUnordered<_> = hosts.clone().zip(0..).map(attempt).collect();
+        let (mut best, mut unheard) = (Err(Error::NotOpen), BTreeSet::from_iter(hosts));
         while let Some((host, answer)) = attempts.next().await {
             unheard.remove(&host);
             match (answer, &best) {
@@ -145,7 +160,8 @@ impl Servers {
     }
 
     async fn connect(&self, host: usize) -> Result<Found> {
-        let mut link = self.hosts[host].connect().await?;
+        let options = self.hosts.lock()[host].clone();
+        let mut link = options.connect().await?;
         let facts = "SELECT current_setting('transaction_read_only'), current_setting('server_encoding'),
             current_setting('server_version')";
         let facts = sqlx::raw_sql(facts).fetch_one(&mut link).await?;
@@ -160,7 +176,7 @@ impl Servers {
         Ok(Found { link, is_writable: facts.try_get::<&str, _>(0)? == "off", version: facts.try_get(2)?, host })
     }
 
-    fn open_pools(&self, options: &PgConnectOptions, is_writable: bool) -> Pools {
+    fn open_pools(&self, host: usize, is_writable: bool) -> Pools {
         // The first two end the transaction of a node that froze or vanished while it held a cursor's lock.
         let settings = format!(
             "SET idle_in_transaction_session_timeout = {}; SET tcp_user_timeout = '10s';
@@ -179,10 +195,10 @@ impl Servers {
                 let settings = sqlx::AssertSqlSafe(settings.clone());
                 Box::pin(async move { sqlx::raw_sql(settings).execute(link).await.map(drop) })
             });
-            pool.connect_lazy_with(options.clone())
+            pool.connect_lazy_with(self.hosts.lock()[host].clone())
         };
         let limit = self.answer_limit();
         let by_purpose = [(4, WRITE_LIMIT), (3, WRITE_LIMIT), (3, limit), (1, limit)].map(pool);
-        Pools { by_purpose, is_writable, abandoned: CancellationToken::new() }
+        Pools { by_purpose, host, is_writable, abandoned: CancellationToken::new() }
     }
 }

@@ -269,12 +269,13 @@ test('a viewer is led back to the page they asked for, and has nothing to press 
     '/endpoints',
     '/browse',
     '/alerts',
+    '/nodes',
     '/audit',
   ]) {
     await viewer.goto(path);
     await viewer.locator('td, .record, pre').first().waitFor();
     assert.equal(
-      await viewer.getByRole('button', { name: /Retry|Try|Hold|Delete|Edit|Pause|Seek|Send|Run/ }).count(),
+      await viewer.getByRole('button', { name: /Retry|Try|Hold|Delete|Edit|Pause|Seek|Send|Run|Reload/ }).count(),
       0,
       path,
     );
@@ -297,13 +298,73 @@ test('a viewer is led back to the page they asked for, and has nothing to press 
 test('an alert leads to the messages that it is about', async () => {
   await park('alerted', 'BAD alerted');
   await page.goto('/alerts');
+  await sees(page, /such as parked message/);
+  assert.doesNotMatch(await page.locator('main').innerText(), /siding [a-z]|\dT\d\d:/);
   await page
     .getByRole('row', { name: /Messages held.*unknown site/ })
     .first()
-    .getByRole('link', { name: 'Work on it here' })
+    .getByRole('link', { name: 'Review these messages' })
     .click();
   await page.waitForURL(/\/parked\?queue=cqin&error_group=\w+$/);
   await sees(page, 'unknown site');
+});
+
+test('a reload is previewed and made from the nodes page, and a refused one is shown with its line', async () => {
+  site.include('[queues.late]\ntopik = "late"');
+  await page.goto('/nodes');
+  await press(page, 'Reload…');
+  await sees(page, /extra\.toml:2/);
+  site.hangUp();
+  await page.getByRole('link', { name: 'Overview' }).click();
+  await sees(page, 'still runs its former configuration.');
+  assert.doesNotMatch(await page.locator('main').innerText(), /siding reload/);
+  await page.getByRole('link', { name: 'See the nodes' }).click();
+
+  site.include('endpoints.spare = { type = "http", url = "http://127.0.0.1:1" }');
+  await press(page, 'Reload…');
+  await sees(page.getByRole('dialog'), 'endpoints.spare');
+  await isAccessible(page);
+  await confirm(page, 'Reload');
+  await sees(page, '1 added, 0 changed, 0 removed');
+  await page.getByText('has refused').waitFor({ state: 'detached' });
+});
+
+test('nodes whose configurations differ are named', async () => {
+  // SQLite serves one node, so the second is added to the real answer.
+  await page.route('**/api/v1/nodes', async (route) => {
+    const [own] = (await site.api('/nodes')).items;
+    await route.fulfill({ json: { items: [own, { ...own, name: 'second', digest: '0123456789ab' }] } });
+  });
+  await page.goto('/');
+  await sees(page, 'do not all run the same configuration');
+  await page.goto('/nodes');
+  await sees(page, /The configurations differ: \w{12} on .*; 0123456789ab on second/);
+  await page.unrouteAll({ behavior: 'wait' });
+});
+
+test('with 300 queues the overview is short, has the trouble first, and finds one by its name', async () => {
+  const queue = (name, keys) =>
+    `queues.${name} = { topic = "${site.name}.cqin", mode = "continuous", endpoint = "erp", ${keys} }`;
+  const many = Array.from({ length: 297 }, (_, number) => queue(`plant-${number}`, 'active = false'));
+  site.include(
+    [...many, `queues.last = { topic = "${site.name}.none", mode = "continuous", endpoint = "erp" }`].join('\n'),
+  );
+  await site.api('/reload', '{}');
+  await page.goto('/');
+  await sees(page, `${site.name}.none does not exist`);
+  await sees(page, '25 of 300 queues');
+  const listed = () => page.locator('[data-key=Queues] td.first strong').allInnerTexts();
+  assert.deepEqual((await listed()).slice(0, 2), ['last', 'cqin']);
+  await isAccessible(page);
+  await page.getByLabel('Find a queue').fill('PLANT 296');
+  await until('the search', async () => (await listed()).join() === 'plant-296');
+  await page.reload();
+  await until('the search from the address', async () => (await listed()).join() === 'plant-296');
+  await page.getByLabel('Find a queue').fill('');
+  await press(page, 'Show all');
+  await until('all of them', async () => (await listed()).length === 300);
+  site.include('');
+  await site.api('/reload', '{}');
 });
 
 test('a record is found by its key, with what happened to it', async () => {

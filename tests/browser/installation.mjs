@@ -92,6 +92,7 @@ export async function startInstallation() {
   writeFileSync(
     `${folder}/queues.toml`,
     `
+    include = ["extra.toml"]
     service = { name = "${name}", listen = "127.0.0.1:${spare.port}", public_url = "${url}" }
     providers.kafka.bootstrap_servers = "${SIDING_TEST_KAFKA}"
     endpoints.erp = { type = "http", url = "http://127.0.0.1:${target.port}" }
@@ -109,6 +110,8 @@ export async function startInstallation() {
     roles = { admin = "operator", auditor = "viewer" }
   `,
   );
+  const include = (text) => writeFileSync(`${folder}/extra.toml`, text);
+  include('');
   run(['topics', 'create']);
   const siding = spawn(SIDING_BINARY, ['serve'], {
     cwd: folder,
@@ -141,5 +144,5 @@ export async function startInstallation() {
     for (const server of [target, provider]) server.close().closeAllConnections();
     rmSync(folder, { recursive: true, force: true });
   }
-  return { url, target, provider, browser, api, stop };
+  return { name, url, target, provider, browser, api, include, hangUp: () => siding.kill('SIGHUP'), stop };
 }

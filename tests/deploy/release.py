@@ -84,7 +84,7 @@ class Pod:
         self.command, *self.flags = map(moved, container["args"])
 
     def check(self) -> str:
-        return run(SIDING, "check", *self.flags, env=self.env)
+        return run(SIDING, "check", *(flag for flag in self.flags if flag != "--watch"), env=self.env)
 
     @contextmanager
     def running(self) -> Iterator[None]:

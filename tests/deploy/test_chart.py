@@ -167,11 +167,18 @@ def test_files_and_mounted_secrets_reach_the_config_and_probes_follow_its_tls(tm
     assert release.container["readinessProbe"]["httpGet"]["scheme"] == "HTTPS"
 
 
-def test_pods_roll_when_what_they_read_changes_and_not_otherwise() -> None:
+def test_pods_roll_only_for_what_a_reload_cannot_apply() -> None:
     template = Release(POSTGRES).template
-    assert Release(POSTGRES | {"replicas": 3}).template == template
-    for change in ({"config": CONFIG + "#"}, {"files": {"a": "b"}}, {"secrets": {"env": {"OPS_TOKEN": "new"}}}):
-        assert Release(POSTGRES | change).template != template
+    edits = ({"config": CONFIG + "#"}, {"files": {"a": "b"}})
+    for change in ({"replicas": 3}, *edits):
+        assert Release(POSTGRES | change).template == template
+    assert Release(POSTGRES | {"secrets": {"env": {"OPS_TOKEN": "new"}}}).template != template
+    source = (ROOT / "src/config/service.rs").read_text().split("pub const FIXED")[1].split("];")[0]
+    for key in set(re.findall(r'\("(\w+)", \|', source)) - {"listen", "database"}:
+        changed = {"replicas": 1, "config": f'service.{key} = "other"' + CONFIG}
+        assert Release(POSTGRES | changed).template != template, key
+    unwatched = POSTGRES | {"watch": False}
+    assert all(Release(unwatched | edit).template != Release(unwatched).template for edit in edits)
 
 
 def test_a_stop_ends_within_the_grace_period() -> None:

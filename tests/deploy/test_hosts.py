@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+import signal
 import subprocess
 import tomllib
 from pathlib import Path
@@ -68,3 +70,13 @@ def test_the_unit_does_not_restart_its_command_on_a_bad_config(tmp_path: Path) -
     refused = subprocess.run([SIDING, *arguments], capture_output=True, text=True, check=False)
     assert "bad TOML" in refused.stderr
     assert f"\nRestartPreventExitStatus={refused.returncode}\n" in UNIT
+
+
+def test_a_reload_of_the_unit_fails_on_a_bad_config_and_otherwise_sends_a_hangup(tmp_path: Path) -> None:
+    check, hang_up = re.findall(r"^ExecReload=(.*)", UNIT, re.MULTILINE)
+    (tmp_path / "queues.toml").write_text("[queues")
+    with pytest.raises(Failed, match="bad TOML"):
+        run(SIDING, *check.replace("/etc/siding", str(tmp_path)).split()[1:])
+    with subprocess.Popen(["sleep", "60"]) as service:
+        run(*shlex.split(hang_up.replace("$MAINPID", str(service.pid)).replace("$$", "$")))
+        assert service.wait(10) == -signal.SIGHUP

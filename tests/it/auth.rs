@@ -65,8 +65,9 @@ fn every_route_admits_only_the_roles_and_queues_that_it_should() {
             let is_open = ["/healthz", "/readyz"].contains(&&**route);
             let reads = method == "GET" || route.ends_with("/outcomes");
             let sends = method == "POST" && (route.contains("/messages") || route.contains("/esqueue"));
-            let concerns_all =
-                ["/metrics", "/api/v1/nodes", "/api/v1/alerts/test"].contains(&&**route) || route.contains("{name}");
+            let concerns_all = ["/metrics", "/api/v1/alerts/test", "/api/v1/nodes", "/api/v1/reload"]
+                .contains(&&**route)
+                || route.contains("{name}");
             let concerns_orders = ["{queue}", "{id}", "{system}", "/bulk"].iter().any(|part| route.contains(part));
             for presented in [None, Some(""), Some("operator-0123456789abcde"), Some("operator-0123456789abcdeff")] {
                 let expected = if is_open { 200 } else { 401 };

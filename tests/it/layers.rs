@@ -26,14 +26,14 @@ const LAYERS: &[&[&str]] = &[
     &["model"],
 ];
 
-struct File {
-    path: PathBuf,
+pub struct File {
+    pub path: PathBuf,
     module: String,
     /// Without its comments and its tests.
-    code: String,
+    pub code: String,
 }
 
-fn files() -> Vec<File> {
+pub fn files() -> Vec<File> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let (mut folders, mut files) = (vec![root.clone()], Vec::new());
     while let Some(folder) = folders.pop() {

@@ -13,6 +13,8 @@ image:
 config: ""
 # Files to put beside it, such as schemas and templates, as NAME: TEXT. A name has no folder.
 files: {}
+# The pods reload a changed config or file. With false, a change replaces them.
+watch: true
 
 # Choose one.
 database:

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use self::{
     amqp::{AddressKeys, AmqpAddress, AmqpProvider, AmqpServer, Broker},
-    kafka::{KafkaProvider, Sasl, topic},
+    kafka::{KafkaProvider, topic},
     schema_registry::SchemaRegistry,
 };
 use super::reader::{Declarations, Named, Table, Value, keys, kinds::*};

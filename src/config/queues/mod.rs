@@ -39,6 +39,8 @@ pub struct Queue {
     pub provider: ProviderName,
     pub direction: Direction,
     pub start: Start,
+    /// Whether `start` is written, and not the default.
+    pub has_start: bool,
     /// For the partitions that `instances` does not name.
     pub instance: InstanceSettings,
     pub instances: BTreeMap<Partition, InstanceSettings>,
@@ -167,6 +169,7 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
         name: name.into(),
         avro,
         direction: keys.direction.value,
+        has_start: keys.start.is_set(),
         start: keys.start.value,
         instances: instances::by_partition(&keys.instances, of_partition),
         retry_schedule: retry_schedule.unwrap_or_else(|| instance.schedule.clone()),

@@ -1,6 +1,9 @@
 //! Where a queue begins in a partition that has no position yet.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use super::instances::by_partition;
 use crate::{
@@ -8,6 +11,7 @@ use crate::{
     model::{Offset, Partition, Timestamp},
 };
 
+const MOST_NAMED: usize = 10;
 const LAST_OFFSET: Offset = Offset::MAX / 2;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +21,46 @@ pub enum Start {
     Time(Timestamp),
     /// A partition that is not named starts at its earliest offset.
     Offsets(BTreeMap<Partition, Offset>),
+}
+
+/// This is stored, so it must stay as it is.
+impl fmt::Display for Start {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Earliest => f.write_str("earliest"),
+            Self::Latest => f.write_str("latest"),
+            Self::Time(time) => write!(f, "{time}"),
+            Self::Offsets(offsets) => {
+                offsets.iter().try_for_each(|(partition, offset)| write!(f, "{partition}={offset} "))
+            }
+        }
+    }
+}
+
+impl Start {
+    /// Where this does not do what it seems to, in a topic of `count` partitions of which `positioned` have a position.
+    pub fn doubts(&self, count: Partition, positioned: &BTreeSet<Partition>) -> Vec<String> {
+        let mut doubts = Vec::new();
+        let mut doubt = |partitions: Vec<Partition>, [before, after]: [&str; 2]| {
+            let named = Vec::from_iter(partitions.iter().take(MOST_NAMED).map(Partition::to_string)).join(", ");
+            match partitions.len() {
+                0 => {}
+                1 => doubts.push(format!("{before} partition {named}{after}")),
+                2..=MOST_NAMED => doubts.push(format!("{before} partitions {named}{after}")),
+                all => doubts.push(format!("{before} partitions {named} and {} more{after}", all - MOST_NAMED)),
+            }
+        };
+        if let Self::Offsets(offsets) = self {
+            let missing = offsets.range(count..).map(|(partition, _)| *partition).collect();
+            doubt(missing, ["`start` names", &format!(", but the topic has {count}, numbered from 0")]);
+            let omitted =
+                (0..count).filter(|partition| !offsets.contains_key(partition) && !positioned.contains(partition));
+            doubt(omitted.collect(), ["`start` omits", ", where everything that Kafka still has will be delivered"]);
+        }
+        let advice = ", where the database or the consumer group has a position already; only a seek moves that";
+        doubt(positioned.range(..count).copied().collect(), ["`start` has no effect on", advice]);
+        doubts
+    }
 }
 
 pub fn start() -> Kind<Option<Start>> {

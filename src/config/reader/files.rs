@@ -29,7 +29,7 @@ type Content = Result<Arc<[u8]>, String>;
 type Matches = Result<Vec<PathBuf>, String>;
 
 /// What one load found on disk, failures included.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Files {
     contents: BTreeMap<(FileSet, PathBuf), Content>,
     /// By the folder that a pattern starts at, and the pattern.
@@ -37,6 +37,11 @@ pub struct Files {
 }
 
 impl Files {
+    /// Whether a load that reads `afresh` would find anything else than this one did. This blocks on the disk.
+    pub fn would_read_differently(&self, afresh: FileSet) -> bool {
+        self.have_changed(FileSet::Secrets) || afresh == FileSet::Configuration && self.have_changed(afresh)
+    }
+
     /// Whether a file of `set` now reads differently, or `include` matches other files. This blocks on the disk.
     pub fn have_changed(&self, set: FileSet) -> bool {
         let mut contents = self.contents.iter().filter(|((own, path), _)| *own == set && !is_stream(path));

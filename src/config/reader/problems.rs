@@ -62,6 +62,7 @@ impl Problems {
     }
 }
 
+/// Such a problem is put down to the first file, since later ones only override.
 fn has_no_line(problem: &Problem, document: &Document) -> bool {
     problem.place == document.root.place && document.syntax_errors.is_empty()
 }
@@ -72,7 +73,7 @@ fn paragraph(problem: &Problem, document: &Document, notes: &Notes) -> String {
     let file = &document.files[place.file];
     let group = Group::with_title(Level::ERROR.primary_title(safe(title)));
     let group = if has_no_line(problem, document) {
-        group.element(Origin::path(printable(&file.name)))
+        group.element(Origin::path(printable(&document.files[0].name)))
     } else {
         let line = Line::at(*place, document, &notes.shown);
         let expanded = notes.shown.get(place).and_then(Option::as_deref);
@@ -85,8 +86,7 @@ fn paragraph(problem: &Problem, document: &Document, notes: &Notes) -> String {
 
 pub(super) fn line(problem: &Problem, document: &Document, notes: &Notes) -> String {
     let Problem { place, title, hint } = problem;
-    let place =
-        if has_no_line(problem, document) { document.files[place.file].name.clone() } else { document.locate(*place) };
+    let place = if has_no_line(problem, document) { document.files[0].name.clone() } else { document.locate(*place) };
     printable(&format!("{place}: {}", notes.secrets.redact(format!("{title}; {hint}"))))
 }
 

@@ -63,6 +63,11 @@ impl Refusal {
     pub fn new(keys: &[&str], fault: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { keys: keys.iter().map(|key| (*key).into()).collect(), fault: fault.into(), hint: hint.into() }
     }
+
+    /// For a table of which no client could be made.
+    pub fn unusable(keys: &[&str], cause: &anyhow::Error) -> Self {
+        Self::new(keys, "cannot be used", format!("{cause:#}"))
+    }
 }
 
 impl Written {

@@ -185,10 +185,11 @@ function control(title, verb, effect, path, body, done) {
 
 /**
  * `partition` is left out for the whole queue.
- * @param {Queue} queue
+ * @param {{ name: string }} queue
  * @param {number} [partition]
+ * @param {string} [to] Where a seek is advised to go.
  */
-export function queueButtons(queue, partition) {
+export function queueButtons(queue, partition, to) {
   const [name, path] = [partition == null ? queue.name : `${queue.name}-${partition}`, `/queues/${queue.name}`];
   /** @param {string} route @param {string} done */
   const now = (route, done) => () => attempt(() => post(`${path}/${route}`, { partition }).then(() => notify(done)));
@@ -206,7 +207,7 @@ export function queueButtons(queue, partition) {
     ),
     resume: button('Resume', now('resume', `Resumed ${name}.`)),
     run: button('Run now', now('run', `${name} runs now.`)),
-    seek: button('Seek…', () => seek(queue, name, partition)),
+    seek: button('Seek…', () => seek(queue, name, partition, to)),
     holdNext: button('Set the stuck message aside', () =>
       control(
         `Set aside the next message of ${name}?`,
@@ -274,8 +275,8 @@ export function placeFields(label, choices, { kind = choices[0][0], offset, time
 /** @param {Values} values */
 export const place = ({ kind, offset, time }) => ({ offset, time: fromLocal(time) })[kind] ?? kind;
 
-/** @param {Queue} queue @param {string} name @param {number} [partition] */
-function seek(queue, name, partition) {
+/** @param {{ name: string }} queue @param {string} name @param {number} [partition] @param {string} [to] */
+function seek(queue, name, partition, to) {
   let counted = false;
   /** @type {import('./dialog.js').Perform} */
   async function perform(values, progress) {
@@ -305,7 +306,7 @@ function seek(queue, name, partition) {
   ];
   const body = [
     h('p', 'Going forward skips messages for good. Going back delivers them again. Parked messages stay as they are.'),
-    placeFields('Move to', choices),
+    placeFields('Move to', choices, /^\d+$/.test(to ?? '') ? { kind: 'offset', offset: to } : { kind: to }),
     noteField(),
   ];
   ask({ title: `Move the position of ${name}`, verb: 'Count the effect', danger: true, body, perform, oninput });
@@ -315,7 +316,7 @@ function seek(queue, name, partition) {
  * A paused partition may be waiting for its end point instead, which resuming it would not change.
  * @param {Partition} partition
  */
-export const isPausedItself = (partition) => partition.state === 'paused' && !partition.reason?.startsWith('end point');
+export const isPausedItself = (partition) => partition.cause === 'paused';
 
 /** @param {Partition} partition */
 export const blockerOf = (partition) => get(`/parked/${partition.blocked_by}`).catch(() => null);

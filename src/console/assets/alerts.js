@@ -2,29 +2,23 @@
 
 import { button } from './actions.js';
 import { get, post } from './api.js';
-import { empty, fill, h, heading, link, live, main, notify, pager, query, table } from './dom.js';
+import { empty, fill, h, heading, live, main, notify, pager, query, table } from './dom.js';
+import { go, remedyButton, remedyHint } from './remedy.js';
 import { capital, queueLink, sentence, stamp } from './words.js';
 
-/**
- * An alert's text gives commands. This is the page that does the same.
- * @param {Alert} alert
- */
-function remedy({ kind, queue, subject }) {
-  if (kind === 'endpoint_down') return '/endpoints';
-  if (!queue) return null;
-  if (kind.startsWith('messages_')) return link('/parked', { queue, error_group: subject.split('/')[1] });
-  return ['lane_stopped', 'limit_reached'].includes(kind) ? link('/parked', { queue }) : queueLink(queue).href;
+/** @param {Alert} alert */
+function action({ kind, queue, remedy }) {
+  if (kind === 'endpoint_down') return go('See the end points', '/endpoints');
+  return remedyButton(remedy) || (queue && go('See the queue', queueLink(queue).href));
 }
 
 /** @param {Alert} alert */
-function advice(alert) {
-  const [href, unsent] = [!alert.cleared_at && remedy(alert), alert.notice_error];
-  return [
-    alert.message,
-    href && h('p', h('a', { href }, 'Work on it here')),
-    unsent && h('p.caution', sentence(`not yet sent to ${unsent}`)),
-  ];
-}
+const advice = (alert) => [
+  // One that cleared under an earlier release has only its message.
+  sentence(alert.explanation ?? alert.message),
+  remedyHint(alert.remedy),
+  alert.notice_error && h('p.caution', sentence(`not yet sent to ${alert.notice_error}`)),
+];
 
 /** @type {Column<Alert>[]} */
 const columns = [
@@ -39,6 +33,7 @@ const columns = [
   ['What to do', advice, 'wide'],
   ['Opened', (alert) => stamp(alert.opened_at)],
   ['Cleared', (alert) => (alert.cleared_at ? stamp(alert.cleared_at) : h('span.badge.bad', 'Open'))],
+  ['Actions', (alert) => !alert.cleared_at && h('div.actions', action(alert)), 'act'],
 ];
 
 async function test() {

@@ -15,8 +15,8 @@ export async function call(method, path, { query, ...options } = {}) {
     throw new Error(`Siding did not answer. ${advice}`);
   });
   if (response.ok) return response;
-  const { detail } = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(sentence(detail ?? `the answer was HTTP ${response.status}`)), {
+  const { detail, explanation } = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(sentence(explanation ?? detail ?? `the answer was HTTP ${response.status}`)), {
     status: response.status,
   });
 }
@@ -73,7 +73,7 @@ export async function* bulk(request) {
     rest = lines.pop() ?? '';
     for (const line of lines) {
       const chunk = JSON.parse(line);
-      if (chunk.detail) throw new Error(sentence(chunk.detail));
+      if (chunk.detail) throw new Error(sentence(chunk.explanation ?? chunk.detail));
       last = /** @type {BulkChunk} */ (chunk);
       yield last;
     }

@@ -1,34 +1,37 @@
 // What needs a person, in plain words, each with the button that deals with it.
 
-import { blockerOf, endpointButton, isPausedItself, queueButtons, sourceButton } from './actions.js';
-import { h, link, operates } from './dom.js';
-import { age, count, cut, number, sentence } from './words.js';
+import { blockerOf, endpointButton, isPausedItself, queueButtons } from './actions.js';
+import { h, link, refresh } from './dom.js';
+import { go, remedyButton, remedyHint } from './remedy.js';
+import { isSearching, matches } from './shortlist.js';
+import { age, count, cut, names, number, sentence, sides } from './words.js';
 
-/** Alerts of the other kinds repeat what the queues and end points say of themselves. */
-/** @type {Record<string, string>} */
+/** Alerts of the other kinds repeat what the queues and end points say of themselves. @type {Partial<Record<Alert['kind'], string>>} */
 const ALERTS = {
   lane_stopped: 'has a lane that has been stopped for over an hour',
   message_unavailable: 'has a message that keeps finding its end point unavailable',
   retention_closing: 'may lose unread messages to Kafka’s retention',
   records_lost: 'has lost messages to Kafka’s retention',
   instance_not_running: 'is not running',
+  configuration_refused: 'still runs its former configuration',
+  database_down: 'cannot use its database',
 };
+/** @type {Alert['kind'][]} */
 const SHOWN_ELSEWHERE = [
   'messages_held',
   'messages_failing',
   'partition_blocked',
   'endpoint_down',
-  'limit_reached',
   'seek_needed',
   'queue_error',
 ];
-const BLOCKERS_READ = 10;
-const AND = new Intl.ListFormat('en');
+const SHOWN = 8;
+let showsAll = false;
 
-/** @param {string} label @param {string} href */
-const go = (label, href) => h('a.button', { href }, label);
 /** @param {Maybe<string>} since */
 const lasting = (since) => (since ? ` for ${age(since)}` : '');
+/** @param {{ explanation?: Maybe<string>, remedy?: Maybe<Remedy> }} stopped */
+const explained = ({ explanation, remedy }) => sentence(explanation ?? '') + remedyHint(remedy);
 
 /**
  * @param {string} tone
@@ -58,45 +61,27 @@ async function blocked(partition, name, isRead) {
     behind > 0 ? `${number(behind)} ${behind === 1 ? 'is' : 'are'} behind it.` : 'Nothing is behind it yet.';
   const retrying = message?.status === 'retry';
   const words = `has been blocked${lasting(partition.since)} by a message${cause}. ${queued}${retrying ? ' Siding is still retrying it.' : ''}`;
-  const open = h(
-    'a.button.primary',
-    { href: `/parked/${partition.blocked_by}` },
-    operates ? 'Fix the message' : 'See the message',
+  return item(
+    retrying ? 'warn' : 'bad',
+    partition.instance,
+    [name, words],
+    message?.error ?? explained(partition),
+    remedyButton(partition.remedy),
   );
-  return item(retrying ? 'warn' : 'bad', partition.instance, [name, words], message?.error, open);
 }
 
 /** @param {Queue} queue @param {() => boolean} mayRead */
 function ofQueue(queue, mayRead) {
   const [name, parked] = [queue.name, link('/parked', { queue: queue.name })];
   const found = [];
-  for (const partition of queue.partitions) {
-    const subject = queue.partitions.length === 1 ? name : partition.instance;
-    if (partition.state === 'blocked' && partition.blocked_by) found.push(blocked(partition, subject, mayRead()));
-    else if (partition.state === 'error' && partition.reason !== queue.error) {
-      const seek = partition.reason?.includes('waits for a seek') && queueButtons(queue, partition.partition).seek;
-      found.push(
-        item(
-          'bad',
-          partition.instance,
-          [subject, `has been stopped${lasting(partition.since)}.`],
-          sentence(partition.reason ?? ''),
-          seek || go('See the queue', `/queues/${name}`),
-        ),
-      );
-    }
+  for (const partition of queue.partitions.filter(({ cause }) => cause === 'message_failed')) {
+    found.push(blocked(partition, queue.partitions.length === 1 ? name : partition.instance, mayRead()));
   }
-  const full = queue.partitions.find((partition) => partition.state === 'blocked' && !partition.blocked_by);
-  if (full)
-    found.push(
-      item(
-        'bad',
-        `${name} full`,
-        [name, 'has no room for more parked messages, and has stopped reading.'],
-        sentence(full.reason ?? ''),
-        go('Review the errors', parked),
-      ),
-    );
+  const full = queue.partitions.find(({ cause }) => cause === 'queue_full');
+  if (full) {
+    const words = [name, 'has no room for more parked messages, and has stopped reading.'];
+    found.push(item('bad', `${name} full`, words, explained(full), remedyButton(full.remedy)));
+  }
   if (queue.parked.hold && !found.length) {
     const waiting = queue.parked.waiting
       ? ` ${number(queue.parked.waiting)} more ${queue.parked.waiting === 1 ? 'is' : 'are'} waiting.`
@@ -129,26 +114,37 @@ function ofQueue(queue, mayRead) {
   return found;
 }
 
-/**
- * One item for each cause, since a broker that is away stops every queue alike.
- * @param {Queue[]} queues
- */
-function unreadable(queues) {
-  return [
-    ...Map.groupBy(
-      queues.filter((queue) => queue.error),
-      (queue) => queue.error ?? '',
-    ),
-  ].map(([error, alike]) => {
-    const words = [AND.format(alike.map((queue) => queue.name)), 'cannot be read.'];
-    return item('bad', error, words, sentence(error), go('See the instances', '/instances'));
+/** One item for each cause, since a broker or a database that is away stops every queue alike. @param {Queue[]} queues */
+function stopped(queues) {
+  const all = queues.flatMap((queue) => {
+    const failed = queue.partitions.filter(
+      ({ state, cause }) => state === 'error' || cause === 'configuration_differs',
+    );
+    // This node cannot read a topic whose partitions others work.
+    const own =
+      failed.length || !queue.error
+        ? failed
+        : [{ ...queue.partitions[0], instance: queue.name, explanation: queue.error, remedy: null, since: null }];
+    return own.map((partition) => ({ queue, partition }));
+  });
+  const alike = Map.groupBy(all, ({ partition }) => JSON.stringify([partition.explanation, partition.remedy]));
+  return [...alike].map(([key, same]) => {
+    const byQueue = [...Map.groupBy(same, ({ queue }) => queue)];
+    const subjects = byQueue.flatMap(([queue, own]) =>
+      own.length === queue.partitions.length ? queue.name : own.map(({ partition }) => partition.instance),
+    );
+    const [{ queue, partition }] = same;
+    const words = [names(subjects), `${subjects.length > 1 ? 'have' : 'has'} been stopped${lasting(partition.since)}.`];
+    const page =
+      byQueue.length > 1 ? go('See the instances', '/instances') : go('See the queue', `/queues/${queue.name}`);
+    return item('bad', key, words, explained(partition), remedyButton(partition.remedy) || page);
   });
 }
 
 /** @param {Endpoint} endpoint */
 function ofEndpoint(endpoint) {
   const { name, state, since, reason, queues } = endpoint;
-  const words = `has been ${state}${lasting(since)}. Messages for it from ${AND.format(queues)} wait, and use no tries.`;
+  const words = `has been ${state}${lasting(since)}. Messages for it from ${names(queues)} wait, and use no tries.`;
   const [tone, detail, action] =
     state === 'down'
       ? ['bad', reason, go('See the end points', '/endpoints')]
@@ -158,15 +154,23 @@ function ofEndpoint(endpoint) {
 
 /** @param {Source} source */
 function ofSource(source) {
-  const { name, state, since, reason, parked } = source;
+  const { name, state, since, remedy, parked } = source;
   const subject = `Source ${name}`;
   const found = [];
   if (state === 'paused')
     found.push(
-      item('warn', `source ${name}`, [subject, `has been paused${lasting(since)}.`], null, sourceButton(source)),
+      item('warn', `source ${name}`, [subject, `has been paused${lasting(since)}.`], null, remedyButton(remedy)),
     );
   if (state === 'error' || state === 'blocked')
-    found.push(item('bad', `source ${name}`, [subject, `has had a fault${lasting(since)}.`], sentence(reason ?? '')));
+    found.push(
+      item(
+        'bad',
+        `source ${name}`,
+        [subject, `has had a fault${lasting(since)}.`],
+        explained(source),
+        remedyButton(remedy),
+      ),
+    );
   const held = go('See them', link('/parked', { queue: name, status: 'hold' }));
   if (parked.hold)
     found.push(
@@ -176,37 +180,80 @@ function ofSource(source) {
 }
 
 /** @param {Alert} alert @param {Queue[]} queues */
-function ofAlert({ id, kind, subject, message, queue: name }, queues) {
+function ofAlert({ id, kind, subject, explanation, remedy, queue: name }, queues) {
   const queue = queues.find((queue) => queue.name === name);
   const partition = queue?.partitions.find((partition) => partition.instance === subject);
-  if (kind === 'records_lost' && partition?.state === 'error') return null;
-  const buttons = queue && partition && queueButtons(queue, partition.partition);
-  const action =
-    (kind === 'message_unavailable' && buttons?.holdNext) || (kind === 'retention_closing' && buttons?.run);
-  const words = `${ALERTS[kind] ?? 'needs a look'}.`;
+  if (
+    SHOWN_ELSEWHERE.includes(kind) ||
+    (kind === 'limit_reached' && name) ||
+    (kind === 'records_lost' && partition?.state === 'error')
+  )
+    return null;
+  const run = kind === 'retention_closing' && queue && queueButtons(queue, partition?.partition).run;
+  const detail = explained({ explanation: explanation?.replace(`${subject}: `, ''), remedy });
+  const words = [subject, `${ALERTS[kind] ?? 'needs a look'}.`];
   return item(
     'bad',
     `alert ${id}`,
-    [subject, words],
-    sentence(message.replace(`${subject}: `, '')),
-    action,
+    words,
+    detail,
+    remedyButton(remedy),
+    run,
     queue && go('See the queue', `/queues/${name}`),
   );
 }
 
-/** @param {Queue[]} queues @param {Endpoint[]} endpoints @param {Source[]} sources @param {Alert[]} alerts */
-export async function attention(queues, endpoints, sources, alerts) {
+/** @param {ClusterNode[]} nodes */
+function ofNodes(nodes) {
+  const digests = sides(nodes, 'digest');
+  return digests
+    ? item(
+        'warn',
+        'nodes',
+        ['The nodes', 'do not all run the same configuration.'],
+        `${digests}.`,
+        go('See the nodes', '/nodes'),
+      )
+    : null;
+}
+
+/** A search narrows it too. @param {{ queues: Queue[], endpoints: Endpoint[], sources: Source[], alerts: Alert[], nodes: ClusterNode[] }} all */
+export async function attention({ endpoints, alerts, nodes, ...all }) {
+  const queues = all.queues.filter(({ name, topic }) => matches(name, topic));
+  const sources = all.sources.filter(({ name }) => matches(name));
+  const chosen = new Set([...queues, ...sources].map(({ name }) => name));
   let reads = 0;
   const found = await Promise.all([
-    ...unreadable(queues),
-    ...endpoints.filter((endpoint) => endpoint.state !== 'up' && endpoint.queues.length).map(ofEndpoint),
-    ...queues.flatMap((queue) => ofQueue(queue, () => reads++ < BLOCKERS_READ)),
+    ...alerts.filter(({ queue }) => !queue).map((alert) => ofAlert(alert, queues)),
+    ofNodes(nodes),
+    ...stopped(queues),
+    ...endpoints
+      .filter((endpoint) => endpoint.state !== 'up' && endpoint.queues.some((name) => chosen.has(name)))
+      .map(ofEndpoint),
+    ...queues.flatMap((queue) => ofQueue(queue, () => reads++ < SHOWN)),
     ...sources.flatMap(ofSource),
-    ...alerts.filter((alert) => !SHOWN_ELSEWHERE.includes(alert.kind)).map((alert) => ofAlert(alert, queues)),
+    ...alerts
+      .filter(({ queue }) => queue && (chosen.has(queue) || !isSearching()))
+      .map((alert) => ofAlert(alert, queues)),
   ]);
   const items = found
     .filter((one) => one !== null)
     .sort((a, b) => +b.classList.contains('bad') - +a.classList.contains('bad'));
-  const calm = item('good', 'calm', ['Nothing needs you.', 'No message is on hold, and no queue is stuck.']);
-  return h('section.card', h('header', h('h2', 'Needs attention')), h('ul.attention', items.length ? items : calm));
+  const calm = item('good', 'calm', [
+    isSearching() ? 'Nothing that matches needs you.' : 'Nothing needs you.',
+    'No message is on hold, and no queue is stuck.',
+  ]);
+  const shown = showsAll ? items : items.slice(0, SHOWN);
+  function onclick() {
+    showsAll = true;
+    refresh();
+  }
+  const rest =
+    shown.length < items.length &&
+    h(
+      'footer.actions',
+      h('button.quiet', { type: 'button', onclick }, `Show ${number(items.length - shown.length)} more`),
+    );
+  const list = h('ul.attention', items.length ? shown : calm);
+  return chosen.size + items.length > 0 && h('section.card', h('header', h('h2', 'Needs attention')), list, rest);
 }

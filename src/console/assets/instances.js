@@ -3,6 +3,8 @@
 import { isPausedItself, queueButtons } from './actions.js';
 import { get, list } from './api.js';
 import { card, empty, fill, h, heading, link, live, main, pager, query, table } from './dom.js';
+import { remedyHint } from './remedy.js';
+import { searchField, shortlist } from './shortlist.js';
 import { badge, capital, cut, messageLink, number, relative, sentence, span, stamp } from './words.js';
 
 const name = /^\/queues\/(.*)/.exec(location.pathname)?.[1] ?? '';
@@ -20,12 +22,12 @@ function controls(queue, partitions, only) {
 }
 
 /** @param {Partition} partition */
-function why({ state, reason, blocked_by: blocker, retention_left_seconds: left }) {
-  if (!reason) return null;
+function why({ state, explanation, remedy, blocked_by: blocker, retention_left_seconds: left }) {
+  if (!explanation) return null;
   const text =
     state === 'blocked' && blocker
       ? ['By ', messageLink(blocker, `message ${blocker}`)]
-      : cut(sentence(reason), name ? 600 : 90);
+      : cut(sentence(explanation) + remedyHint(remedy), name ? 600 : 90);
   const isStopped = !['running', 'idle'].includes(state);
   return (
     (isStopped || name) &&
@@ -115,13 +117,20 @@ async function one() {
 async function all() {
   /** @param {Queue} queue */
   const more = (queue) => h('a.button.quiet', { href: `/queues/${queue.name}` }, 'Partitions and runs');
-  return (await list('/queues')).map((queue) =>
+  const { shown, rest } = shortlist(await list('/queues'));
+  const cards = shown.map((queue) =>
     card(queue.name, [more(queue), controls(queue, queue.partitions)], h('div.even', instances(queue))),
   );
+  return [shown.length ? cards : h('div.card', empty('No queue matches')), rest];
 }
 
 fill(
   main,
-  !name && heading('Instances', 'Each partition has an instance that reads it, and each queue one that retries.'),
+  !name &&
+    heading(
+      'Instances',
+      'Each partition has an instance that reads it, and each queue one that retries.',
+      searchField(),
+    ),
   live(name ? one : all),
 );

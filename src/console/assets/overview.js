@@ -4,8 +4,12 @@ import { sourceButton } from './actions.js';
 import { list } from './api.js';
 import { attention } from './attention.js';
 import { chart, legend } from './chart.js';
-import { card, fill, h, heading, link, live, main, table } from './dom.js';
+import { card, empty, fill, h, heading, link, live, main, table } from './dom.js';
+import { matches, searchField, shortlist } from './shortlist.js';
 import { badge, capital, number, queueLink, stateOf } from './words.js';
+
+/** The most queues that are named in a request's address. */
+const MOST_NAMED = 50;
 
 const nought = () => h('span.muted', '0');
 
@@ -21,8 +25,8 @@ function rate({ delivered_per_second: rate }) {
   return rate < 1 ? `${Math.round(rate * 60)}/min` : `${number(Number(rate.toPrecision(rate < 10 ? 2 : 3)))}/s`;
 }
 
-/** @param {Queue[]} queues @param {Rates[]} rates */
-function queueTable(queues, rates) {
+/** @param {Queue[]} queues @param {Rates[]} rates @param {Child} rest */
+function queueTable(queues, rates, rest) {
   /** @param {Queue} queue */
   const ratesOf = (queue) =>
     rates.find((rates) => rates.queue === queue.name) ?? {
@@ -50,6 +54,7 @@ function queueTable(queues, rates) {
     'Queues',
     legend(),
     table(columns, queues, (queue) => queue.name),
+    rest,
   );
 }
 
@@ -73,19 +78,28 @@ function sourceTable(sources) {
 
 fill(
   main,
-  heading('Overview'),
+  heading('Overview', null, searchField()),
   live(async () => {
-    const [queues, rates, endpoints, sources, alerts] = await Promise.all([
+    const [queues, endpoints, sources, alerts, nodes] = await Promise.all([
       list('/queues'),
-      list('/rates'),
       list('/endpoints'),
       list('/sources'),
-      list('/alerts'),
+      list('/alerts', { limit: 1000 }),
+      // Someone who is limited to some queues may not see the nodes.
+      list('/nodes').catch((error) => (error.status === 403 ? [] : Promise.reject(error))),
     ]);
+    const { shown, rest } = shortlist(queues);
+    const only = shown.length <= MOST_NAMED ? shown.map(({ name }) => name).join() : null;
+    const [needs, rates] = await Promise.all([
+      attention({ queues, endpoints, sources, alerts, nodes }),
+      shown.length ? list('/rates', { queues: only }) : [],
+    ]);
+    const found = sources.filter(({ name }) => matches(name));
     return [
-      await attention(queues, endpoints, sources, alerts),
-      queues.length > 0 && queueTable(queues, rates),
-      sources.length > 0 && sourceTable(sources),
+      needs,
+      shown.length > 0 && queueTable(shown, rates, rest),
+      found.length > 0 && sourceTable(found),
+      shown.length + found.length === 0 && h('div.card', empty('No queue or source matches')),
     ];
   }),
 );

@@ -11,21 +11,36 @@ export const cut = (text, limit) => (text.length > limit ? `${text.slice(0, limi
 /** @param {string} text */
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-/**
- * The service's text as a sentence, without the commands that the console has buttons for.
- * @param {string} text
- */
+/** Any other first word may be a name, whose letter case matters. */
+const OPENING =
+  /^(the|a|an|it|its|there|this|that|your|no|nothing|in|end|another|message|queue|user|offset|going|paused|waiting|stopped|parked|cannot|could|topic|limit|text) /;
+
+/** The service's text as a sentence. @param {string} text */
 export function sentence(text) {
-  const plain = text
-    .replace(/ \(siding [a-z][^)]*\)/g, '')
-    .replace(/(; to go on|\. To free it|\. To see why)?: siding (parked|queue|endpoint|source) [^:]*$/, '');
-  const opening =
-    /^(the|a|an|there|this|that|your|no|in|end|message|queue|user|offset|going|paused|waiting|stopped|parked|cannot|could|topic|limit|text) /.test(
-      plain,
-    )
-      ? capital(plain)
-      : plain;
-  return /[.!?]$/.test(opening) ? opening : `${opening}.`;
+  const opened = OPENING.test(text) ? capital(text) : text;
+  return /[.!?]$/.test(opened) ? opened : `${opened}.`;
+}
+
+const AND = new Intl.ListFormat('en');
+const NAMES_SHOWN = 5;
+
+/** @param {string[]} all */
+export const names = (all) =>
+  AND.format(
+    all.length > NAMES_SHOWN + 1 ? [...all.slice(0, NAMES_SHOWN), `${number(all.length - NAMES_SHOWN)} others`] : all,
+  );
+
+/** Says which nodes have which value, if they do not all have one. @param {ClusterNode[]} nodes @param {'digest' | 'version'} key */
+export function sides(nodes, key) {
+  const groups = [
+    ...Map.groupBy(
+      nodes.filter((node) => node.live),
+      (node) => node[key],
+    ),
+  ];
+  return groups.length > 1
+    ? groups.map(([value, alike]) => `${value} on ${names(alike.map(({ name }) => name))}`).join('; ')
+    : null;
 }
 
 /** @param {number} bytes */
@@ -57,7 +72,7 @@ const STAMP = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyl
  * In the reader's own time zone.
  * @param {Maybe<string>} time
  */
-export const stamp = (time) => (time ? h('time', { datetime: time, title: time }, STAMP.format(new Date(time))) : '–');
+export const stamp = (time) => (time ? h('time', { datetime: time }, STAMP.format(new Date(time))) : '–');
 
 /** @param {Maybe<string>} time */
 export function relative(time) {
@@ -105,6 +120,9 @@ export function badge(state) {
   const [label, tone] = STATES[state] ?? [capital(state), 'plain'];
   return h(`span.badge.${tone}`, label);
 }
+
+/** Lower is more pressing. @param {string} state */
+export const urgency = (state) => Object.keys(STATES).indexOf(state);
 
 /** @param {Queue} queue */
 export const stateOf = (queue) =>

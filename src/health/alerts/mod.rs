@@ -5,14 +5,14 @@ mod parked;
 use std::time::Duration;
 
 use super::{
-    causes,
+    causes::{self, Stop},
     facts::{self, Facts},
     sources,
 };
 use crate::{
     model::{
-        Alert, AlertKind as Kind, Condition, Halt, Mode, Outage, PartitionState, QueueName, Status, Timestamp, roughly,
-        variant_name,
+        Alert, AlertKind as Kind, Condition, Halt, Mode, Outage, PartitionState, QueueName, Remedy, Status, Timestamp,
+        roughly, variant_name,
     },
     parts::Parts,
     store::{self, AlertCondition, PartitionRow, Store},
@@ -56,12 +56,15 @@ pub async fn update(parts: &Parts, rows: &[PartitionRow], mut seen: Vec<AlertCon
 /// The one alert that cannot be stored, and so has the id 0. Each node has its own.
 pub fn of_database(store: &Store, node: &str) -> Option<Alert> {
     let outage = store.outage().filter(|outage| Timestamp::now().since(outage.since) >= ERROR_PATIENCE)?;
+    let message = format!("{node} can save nothing, so it has stopped delivering: {}. Nothing is lost", outage.error);
     Some(Alert {
         id: 0,
         kind: Kind::DatabaseDown,
         queue: None,
         subject: node.into(),
-        message: format!("{node} can save nothing, so it has stopped delivering: {}. Nothing is lost", outage.error),
+        explanation: Some(message.clone()),
+        message,
+        remedy: None,
         opened_at: outage.since,
         cleared_at: None,
         notice_error: None,
@@ -87,8 +90,10 @@ fn of_queue(partitions: &[Facts]) -> Vec<AlertCondition> {
     let (queue, mut found) = (first.queue.name(), Vec::new());
     let active = partitions.iter().filter(|facts| facts.is_active());
     if active.clone().any(|facts| facts.row.report.as_ref().is_some_and(|report| report.condition == Condition::Full)) {
-        let message = format!("{queue}: {}", causes::full(first).reason());
-        found.push(AlertCondition::new(Kind::LimitReached, queue, Some(queue), message));
+        let Stop { explanation, remedy, .. } = causes::full(first);
+        found.push(
+            AlertCondition::new(Kind::LimitReached, queue, Some(queue), format!("{queue}: {explanation}")).with(remedy),
+        );
     }
     let errors = active.filter_map(|facts| {
         let unreadable =
@@ -102,10 +107,12 @@ fn of_queue(partitions: &[Facts]) -> Vec<AlertCondition> {
         refusal.or(facts.kafka_fault().map(|fault| (fault.error.to_string(), fault.since))).or(unreadable)
     });
     if let Some((error, since)) = errors.min_by_key(|(_, since)| *since) {
-        let message =
-            format!("{queue} cannot be read: {error}. Siding keeps trying; to look into it: siding check --connect");
+        let message = format!("{queue} cannot be read: {error}. Siding keeps trying");
         let early = first.now.since(since) < ERROR_PATIENCE;
-        found.push(AlertCondition { early, ..AlertCondition::new(Kind::QueueError, queue, Some(queue), message) });
+        found.push(AlertCondition {
+            early,
+            ..AlertCondition::new(Kind::QueueError, queue, Some(queue), message).with(Remedy::CheckConnections)
+        });
     }
     found
 }
@@ -130,26 +137,29 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
     let about = |kind, message: String| {
         AlertCondition::new(kind, instance, Some(&instance.queue), format!("{instance}: {message}"))
     };
+    let stopped = |kind, stop: Stop| about(kind, stop.explanation).with(stop.remedy);
 
     let settings = &facts.queue.settings;
     if let Some(blocker) = facts.blocker.as_ref().filter(|_| settings.mode == Mode::Sequential) {
         let early =
             blocker.status != Status::Hold && settings.max_try_count.is_some() && !lasted(blocker.parked_at, PATIENCE);
-        let blocked = about(Kind::PartitionBlocked, causes::stopped(blocker).reason());
+        let blocked = stopped(Kind::PartitionBlocked, causes::stopped(blocker));
         found.push(AlertCondition { early, cause: blocker.cause(), ..blocked });
     }
     if let Some(stuck) = row.memo.stuck.filter(|stuck| stuck.suspected || lasted(stuck.since, UNAVAILABLE_PATIENCE)) {
-        found.push(about(Kind::MessageUnavailable, causes::stuck(facts, stuck).reason()));
+        found.push(stopped(Kind::MessageUnavailable, causes::stuck(facts, stuck)));
     }
-    let lost = |message| {
+    let lost = |condition| {
         let cause = row.memo.loss.map(|loss| loss.first.to_string()).unwrap_or_default();
-        AlertCondition { cause, ..about(Kind::RecordsLost, message) }
+        AlertCondition { cause, ..condition }
     };
     found.extend(match (row.memo.halt, row.memo.loss) {
-        (Some(Halt::RecordsLost), _) => Some(lost(causes::halted(facts, Halt::RecordsLost).reason())),
-        (Some(halt), _) => Some(about(Kind::SeekNeeded, causes::halted(facts, halt).reason())),
+        (Some(Halt::RecordsLost), _) => {
+            Some(lost(stopped(Kind::RecordsLost, causes::halted(facts, Halt::RecordsLost))))
+        }
+        (Some(halt), _) => Some(stopped(Kind::SeekNeeded, causes::halted(facts, halt))),
         (None, Some(loss)) if !lasted(loss.noticed_at, LOSS_SHOWN) => {
-            Some(lost(format!("{}. Ask their sender to send them again", causes::lost(loss))))
+            Some(lost(about(Kind::RecordsLost, format!("{}. Ask their sender to send them again", causes::lost(loss)))))
         }
         (None, _) => None,
     });
@@ -172,11 +182,12 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
         .filter(|at| lasted(*at.max(&started_at), PATIENCE));
     match (explanation.state, overdue) {
         (PartitionState::Unassigned, _) if lasted(explanation.since.unwrap_or(expected).max(expected), PATIENCE) => {
-            add(Kind::InstanceNotRunning, explanation.stop.map(|stop| stop.reason()).unwrap_or_default());
+            found.extend(explanation.stop.map(|stop| stopped(Kind::InstanceNotRunning, stop)));
         }
-        (PartitionState::Idle, Some(at)) => {
-            add(Kind::InstanceNotRunning, format!("it should have run at {at}; see its node's log"))
-        }
+        (PartitionState::Idle, Some(at)) => add(
+            Kind::InstanceNotRunning,
+            format!("it should have run {} ago; see its node's log", roughly(facts.now.since(at))),
+        ),
         _ => {}
     }
     found

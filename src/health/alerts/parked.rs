@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::{
     health::{causes, facts::Facts},
-    model::{AlertKind as Kind, Mode, QueueName, Status},
+    model::{AlertKind as Kind, Mode, QueueName, Remedy, Status},
     store::{self, AlertCondition, Example, Store},
 };
 
@@ -25,11 +25,11 @@ pub async fn of_queue(store: &Store, partitions: &[Facts]) -> store::Result<Vec<
     if partitions.iter().any(|facts| facts.row.parked.waiting > 0)
         && let Some(blocker) = store.lane_blocker(queue, first.now - LANE_PATIENCE).await?
     {
-        let message =
-            format!("{queue}: messages have waited for over an hour because {}", causes::stopped(&blocker).reason());
+        let stop = causes::stopped(&blocker);
+        let message = format!("{queue}: messages have waited for over an hour because {}", stop.explanation);
         found.push(AlertCondition {
             cause: blocker.cause(),
-            ..AlertCondition::new(Kind::LaneStopped, queue, Some(queue), message)
+            ..AlertCondition::new(Kind::LaneStopped, queue, Some(queue), message).with(stop.remedy)
         });
     }
     Ok(found)
@@ -54,12 +54,10 @@ pub async fn by_group(store: &Store, queue: &QueueName, unlimited: bool) -> stor
     }
 
     let condition = |kind, standing: &str, Example { group, id, error }: &Example| {
-        let (filter, error) = (format!("--queue {queue} --error-group {group}"), causes::clause(error));
-        let message = format!(
-            "{queue} has messages {standing}, such as parked message {id}: {error}. To see them: siding parked list \
-             {filter}. Once the cause is mended: siding parked retry {filter}"
-        );
-        AlertCondition::new(kind, format!("{queue}/{group}"), Some(queue), message)
+        let message =
+            format!("{queue} has messages {standing}, such as parked message {id}: {}", causes::clause(error));
+        let remedy = Remedy::ReviewErrors { queue: queue.clone(), error_group: group.clone() };
+        AlertCondition::new(kind, format!("{queue}/{group}"), Some(queue), message).with(remedy)
     };
     let held = store.examples(queue, Status::Hold, &groups).await?;
     let mut found: Vec<_> = held.iter().map(|example| condition(Kind::MessagesHeld, "on hold", example)).collect();
@@ -74,11 +72,11 @@ pub async fn by_group(store: &Store, queue: &QueueName, unlimited: bool) -> stor
         });
     }
     if crowded {
-        let message = format!(
-            "{queue} has too many kinds of error to announce each: {GROUPS_LIMIT} is the most. To see them all: siding \
-             parked groups --queue {queue}"
+        let message = format!("{queue} has too many kinds of error to announce each: {GROUPS_LIMIT} is the most");
+        found.push(
+            AlertCondition::new(Kind::MessagesHeld, queue, Some(queue), message)
+                .with(Remedy::ReviewParked { queue: queue.clone() }),
         );
-        found.push(AlertCondition::new(Kind::MessagesHeld, queue, Some(queue), message));
     }
     Ok(found)
 }

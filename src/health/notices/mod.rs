@@ -9,7 +9,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Context as _;
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -40,21 +39,6 @@ enum Transport {
     Webhook(Post),
 }
 
-/// Connects to nothing.
-pub fn notifiers(settings: &Settings) -> anyhow::Result<Vec<Arc<Notifier>>> {
-    let notifier = |recipient: &Arc<Recipient>| {
-        let transport = match &recipient.channel {
-            Channel::Email(email) => Mailer::new(email).map(Box::new).map(Transport::Email),
-            Channel::Webhook(webhook) => Post::new(webhook).map(Transport::Webhook),
-        };
-        Ok(Arc::new(Notifier {
-            transport: transport.with_context(|| format!("alerts.{}", recipient.name))?,
-            recipient: recipient.clone(),
-        }))
-    };
-    settings.recipients.iter().map(notifier).collect()
-}
-
 /// Where notices come from, and whose name they bear.
 #[derive(Clone, Copy)]
 pub struct Sender<'a> {
@@ -63,6 +47,15 @@ pub struct Sender<'a> {
 }
 
 impl Notifier {
+    /// Connects to nothing.
+    pub fn new(recipient: &Arc<Recipient>) -> anyhow::Result<Self> {
+        let transport = match &recipient.channel {
+            Channel::Email(email) => Transport::Email(Box::new(Mailer::new(email)?)),
+            Channel::Webhook(webhook) => Transport::Webhook(Post::new(webhook)?),
+        };
+        Ok(Self { transport, recipient: recipient.clone() })
+    }
+
     /// Sends what is due until `stop`. A notice that is under way then is finished, and with `once` all that are due.
     pub async fn work(&self, sender: Sender<'_>, stop: &CancellationToken, once: bool) {
         let mut fault = LogDebouncer::default();

@@ -78,6 +78,7 @@ fn page(alert: &Alert) -> String {
             format!("/parked?queue={queue}")
         }
         (Some(queue), ..) => format!("/queues/{queue}"),
+        (None, AlertKind::ConfigurationRefused, _) => "/nodes".into(),
         (None, ..) => "/".into(),
     }
 }

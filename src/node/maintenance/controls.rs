@@ -31,8 +31,9 @@ pub async fn apply_pauses(parts: &Parts) -> store::Result<()> {
 pub async fn follow(shared: Arc<Shared>) {
     let (store, mut failures, mut known) =
         (&shared.store, Failures::of("look for operators' actions"), Owned::default());
+    let mut reloads = shared.parts.subscribe();
     loop {
-        let parts = shared.parts();
+        let parts = reloads.borrow_and_update().clone();
         let looked = failures.note(store, try_join(store.owned(), apply_pauses(&parts)).await);
         let failed = looked.is_none();
         if let Some((owned, ())) = looked.filter(|(owned, ())| *owned != known) {
@@ -46,6 +47,7 @@ pub async fn follow(shared: Arc<Shared>) {
         drop(parts);
         tokio::select! {
             () = store.changed() => {}
+            _ = reloads.changed() => {}
             () = sleep(CONTROLS_EVERY), if failed || store.is_shared() => {}
         }
     }

@@ -16,7 +16,8 @@ pub async fn renew(shared: Arc<Shared>) {
     let mut disowning: Option<AbortOnDropHandle<_>> = None;
     loop {
         let (left_at, asked) = (clock::now(), Instant::now());
-        let renewed = store.renew(shared.parts().digest(), &mut was_late).await;
+        let digest = shared.parts().digest().to_owned();
+        let renewed = store.renew(&digest, &mut was_late).await;
         let (parts, now, mut abandoned) = (shared.parts(), clock::now(), Vec::new());
         for (instance, (epoch, version)) in failures.note(store, renewed).iter().flat_map(|owned| owned.partitions()) {
             let queue = parts.queues.get(&instance.queue);
@@ -36,7 +37,7 @@ pub async fn renew(shared: Arc<Shared>) {
         }
         let due = asked + store.lease() / 3;
         sleep_until(due.min(Instant::now() + IN_DOUBT_EVERY)).await;
-        while Instant::now() < due && !store.is_in_doubt() {
+        while Instant::now() < due && !store.is_in_doubt() && shared.parts().digest() == digest {
             sleep_until(due.min(Instant::now() + 4 * IN_DOUBT_EVERY)).await;
         }
     }

@@ -40,7 +40,7 @@ pub async fn watch(shared: Arc<Shared>) {
             if log.failed(Instant::now()) {
                 tracing::error!("{trouble}");
             }
-            shared.troubles.lock().insert(AlertKind::LimitReached, trouble);
+            shared.troubles.lock().insert(AlertKind::LimitReached, (trouble, None));
         } else if log.succeeded(Instant::now()).is_some() {
             tracing::info!("the process is below its limit on open files again");
             shared.troubles.lock().remove(&AlertKind::LimitReached);

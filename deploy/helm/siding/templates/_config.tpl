@@ -13,6 +13,16 @@
 {{- toJson $config }}
 {{- end }}
 
+{{/* What a pod keeps for as long as it runs. The chart's own listen and database are in the pod's template anyway. */}}
+{{- define "siding.fixed" -}}
+{{- if .Values.watch }}
+  {{- $service := get (include "siding.config" . | fromJson) "service" | default dict }}
+  {{- pick $service "name" "node" "lease" "max_buffered" "log_format" "otlp_url" | toJson }}
+{{- else }}
+  {{- list .Values.config .Values.files (include "siding.overrides" .) | toJson }}
+{{- end }}
+{{- end }}
+
 {{- define "siding.scheme" -}}
 {{- if include "siding.config" . | fromJson | dig "service" "tls" "" }}https{{ else }}http{{ end -}}
 {{- end }}

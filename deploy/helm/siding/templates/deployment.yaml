@@ -25,8 +25,8 @@ spec:
     metadata:
       labels: {{- merge (include "siding.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        # Siding reads its configuration once, so a change must replace the pods.
-        checksum/config: {{ list .Values.config .Values.files (include "siding.overrides" .) | toJson | sha256sum }}
+        # Whatever a running Siding would not apply must replace the pods.
+        checksum/config: {{ include "siding.fixed" . | sha256sum }}
         checksum/secrets: {{ toJson .Values.secrets.env | sha256sum }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
@@ -50,7 +50,7 @@ spec:
           {{- $repository := required "image.repository is empty: say where you pushed the image" .Values.image.repository }}
           image: {{ print $repository ":" (.Values.image.tag | default .Chart.AppVersion) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          args: [serve, --config, /etc/siding/queues.toml, --config, /etc/siding/chart.toml]
+          args: [serve, --config, /etc/siding/queues.toml, --config, /etc/siding/chart.toml{{ if .Values.watch }}, --watch{{ end }}]
           ports:
             - { name: http, containerPort: 8480 }
           env:

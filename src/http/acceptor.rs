@@ -1,6 +1,5 @@
 //! The listener's certificate, from `service.tls`.
 
-use anyhow::Context as _;
 use openssl::pkey::PKey;
 use tokio_native_tls::{TlsAcceptor, native_tls};
 
@@ -17,5 +16,5 @@ pub fn acceptor(TlsIdentity { cert, key }: &TlsIdentity) -> anyhow::Result<TlsAc
                 .build()?,
         )
     };
-    Ok(build().context("cannot use the certificate and key of service.tls")?.into())
+    Ok(build()?.into())
 }

@@ -1,12 +1,11 @@
-//! Tracking, and the test of notices.
+//! What happened to a business record.
 
 use bytes::Bytes;
 
 use super::{Error, Page, Paging, Result, Session};
 use crate::{
-    auth::Permission::{Operate, View},
-    health::notices,
-    model::{MessageId, QueueName, SEARCH_LIMIT, TestedRecipient, TrackedMessage, storable_text},
+    auth::Permission::View,
+    model::{MessageId, QueueName, SEARCH_LIMIT, TrackedMessage, storable_text},
 };
 
 impl Session {
@@ -41,19 +40,5 @@ impl Session {
         self.parts.store.tracked_payload(&parsed).await?.ok_or_else(unknown)?.ok_or_else(|| {
             Error::NotFound(format!("message {id} had no payload, or was tracked without `store_payload = true`"))
         })
-    }
-
-    /// Sends a test notice to one recipient, or to all.
-    pub async fn test_notices(&self, recipient: Option<&str>) -> Result<Vec<TestedRecipient>> {
-        self.caller.may_everywhere(Operate)?;
-        let known: Vec<_> = self.parts.settings.recipients.iter().map(|recipient| &*recipient.name).collect();
-        if known.is_empty() {
-            return Err(Error::Conflict("no one is told of alerts; add a table [alerts.NAME]".into()));
-        } else if let Some(name) = recipient.filter(|name| !known.contains(name)) {
-            return Err(Error::NotFound(format!("there is no recipient {name:?}; they are {}", known.join(", "))));
-        }
-        let _turn = self.ops.notice_tests.take().await?;
-        let sender = notices::Sender { store: &self.parts.store, settings: &self.parts.settings };
-        Ok(notices::test(&self.ops.node.notifiers(), sender, recipient, self.caller.name()).await)
     }
 }

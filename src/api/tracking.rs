@@ -1,23 +1,23 @@
-//! Routes for tracking, and for the test of notices.
+//! Routes for tracking.
 
 use axum::{Json, response::IntoResponse};
 use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Problem,
-    extract::{Listing, Object, Path},
+    extract::{Listing, Path},
     parked::RawBytes,
     problem::Answer,
 };
 use crate::{
-    model::{TestedRecipient, TrackedMessage},
+    model::TrackedMessage,
     ops::{Page, Paging, Session},
 };
 
 pub(super) fn routes() -> OpenApiRouter {
-    OpenApiRouter::new().routes(routes!(find_tracked)).routes(routes!(tracked_payload)).routes(routes!(test_notices))
+    OpenApiRouter::new().routes(routes!(find_tracked)).routes(routes!(tracked_payload))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -45,18 +45,4 @@ async fn find_tracked(
     responses((status = 200, description = "The bytes", body = RawBytes, content_type = "application/octet-stream")))]
 async fn tracked_payload(session: Session, Path(id): Path<String>) -> Result<impl IntoResponse, Problem> {
     Ok((RawBytes::HEADERS, session.tracked_payload(&id).await?))
-}
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-struct NoticeTest {
-    /// The NAME of one `[alerts.NAME]`; all of them unless given.
-    recipient: Option<String>,
-}
-
-/// Send a test notice now
-#[utoipa::path(post, path = "/api/v1/alerts/test", tag = "service", request_body = Option<NoticeTest>,
-    responses((status = 200, description = "What each server said", body = Page<TestedRecipient>)))]
-async fn test_notices(session: Session, Object(body): Object<NoticeTest>) -> Answer<Page<TestedRecipient>> {
-    Ok(Json(Page { items: session.test_notices(body.recipient.as_deref()).await?, next: None }))
 }
