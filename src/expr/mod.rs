@@ -40,10 +40,7 @@ pub use schema::Schema;
 pub use selector::Selectors;
 pub use template::Template;
 
-use crate::config::Syntax;
-
-/// How deep JSON and XML may nest.
-pub const DEEPEST: usize = 100;
+use crate::{config::Syntax, model::DEEPEST};
 
 /// Finds the mistakes in a source for [`crate::config::load`], which knows its line.
 pub fn check(syntax: Syntax, source: &str) -> Result<(), String> {

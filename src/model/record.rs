@@ -4,6 +4,9 @@ use bytes::Bytes;
 
 use super::{Offset, Timestamp};
 
+/// How deep a payload may nest.
+pub const DEEPEST: usize = 100;
+
 /// The headers that say which record an Avro union holds: that of the whole value, and that at each path.
 pub const AVRO_TYPE: &str = "siding-avro-type";
 pub const AVRO_BRANCHES: &str = "siding-avro-branches";

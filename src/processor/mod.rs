@@ -12,7 +12,7 @@ use std::{
 
 use bytes::Bytes;
 
-use self::route::Route;
+use self::route::{Route, check_size};
 use crate::{
     codec::{self, Codec, Decodable, Decoded},
     config::{OrderBy, Queue, Secrets},
@@ -229,11 +229,4 @@ fn decode<'a>(
     let mut message = Message::new(id, record, payload.as_ref().ok().cloned().flatten(), content_type);
     (message.system, message.interface, message.binary) = (system, interface, binary.into());
     (message, payload.map(drop))
-}
-
-fn check_size(what: &str, size: usize, limit: u64) -> Result<(), String> {
-    if size as u64 <= limit {
-        return Ok(());
-    }
-    Err(format!("{what} has {size} bytes, over the queue's max_message_size of {limit}; shorten it or raise the limit"))
 }

@@ -43,9 +43,16 @@ impl Route {
             return Ok(());
         };
         let mut body = template.render(message).map_err(|cause| format!("the template failed: {cause}"))?;
-        super::check_size("the template's output", body.len(), limit)?;
+        check_size("the template's output", body.len(), limit)?;
         body.shrink_to_fit();
         message.replace_body(body.into(), template.content_type.clone());
         Ok(())
     }
+}
+
+pub(super) fn check_size(what: &str, size: usize, limit: u64) -> Result<(), String> {
+    if size as u64 <= limit {
+        return Ok(());
+    }
+    Err(format!("{what} has {size} bytes, over the queue's max_message_size of {limit}; shorten it or raise the limit"))
 }

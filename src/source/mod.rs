@@ -7,6 +7,7 @@ pub mod esqueue;
 mod folder;
 mod runner;
 mod session;
+mod state;
 mod writer;
 
-pub use runner::{Runner, probe};
+pub use self::{runner::probe, state::Runner};

@@ -1,15 +1,8 @@
 //! Runs a source on whichever node holds its lease, and waits to take it over on the others.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicI64, Ordering::Relaxed},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use prometheus_client::metrics::counter::Counter;
 use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep},
@@ -19,30 +12,17 @@ use tokio_util::sync::CancellationToken;
 use super::{
     amqp, checkpoints, directory,
     session::{Lease, PendingCheckpoint, SourceSession},
+    state::Runner,
     writer::TopicWriter,
 };
 use crate::{
-    config::{Origin, Secrets, Settings, Source},
+    config::{Origin, Settings, Source},
     kafka::Provider,
-    model::{Condition, Instance, Ownership, Report, Timestamp},
-    processor::Processor,
+    model::{Condition, Ownership, Report, Timestamp},
     store::{Acquired, Bid, Fingerprint, Store},
 };
 
 const ACQUIRE_EVERY: Duration = Duration::from_millis(500);
-
-pub struct Runner {
-    pub settings: Arc<Source>,
-    version: AtomicI64,
-    pub(super) changed: Notify,
-    /// This node's counts of messages.
-    pub(super) sent: Counter,
-    pub(super) parked: Counter,
-    pub(super) writer: TopicWriter,
-    pub(super) secrets: Secrets,
-    /// It takes what is there, and is then done.
-    pub(super) once: bool,
-}
 
 /// Whether the source's folder, if it has one, and its topic are there.
 pub async fn probe(all: &Settings, settings: &Arc<Source>) -> Result<String, String> {
@@ -58,37 +38,6 @@ pub async fn probe(all: &Settings, settings: &Arc<Source>) -> Result<String, Str
 }
 
 impl Runner {
-    /// `processor` is that of the queue that it writes to, if any.
-    pub fn new(
-        (all, settings): (&Settings, &Arc<Source>),
-        provider: &Provider,
-        processor: Option<Arc<Processor>>,
-        [sent, parked]: [Counter; 2],
-        once: bool,
-    ) -> anyhow::Result<Self> {
-        Ok(Self {
-            settings: settings.clone(),
-            version: AtomicI64::default(),
-            changed: Notify::new(),
-            sent,
-            parked,
-            writer: TopicWriter::new(all, settings, provider, processor)?,
-            secrets: all.secrets.clone(),
-            once,
-        })
-    }
-
-    /// The cursor row's version, which rises with each operator action on the source or its rows.
-    pub fn set_version(&self, version: i64) {
-        if self.version.swap(version, Relaxed) != version {
-            self.changed.notify_one();
-        }
-    }
-
-    pub(super) fn instance(&self) -> Instance {
-        self.settings.name.instance(0)
-    }
-
     /// Only a single run fails; otherwise a fault is reported and waited out.
     pub async fn run(&self, store: &Store, stop: &CancellationToken) -> Result<(), String> {
         let (source, began) = (&self.settings.name, Instant::now());

@@ -12,7 +12,7 @@ use super::{
     number,
     schema::{Clock, Meaning, Schema, Type},
 };
-use crate::expr::DEEPEST;
+use crate::model::DEEPEST;
 
 const CUT_SHORT: &str = "it ends too soon";
 

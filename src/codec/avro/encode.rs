@@ -14,7 +14,7 @@ use super::{
     number::{self, DIGITS_LIMIT, Number},
     schema::{Clock, Field, Meaning, Schema, Type},
 };
-use crate::{expr::DEEPEST, model::storable_text};
+use crate::model::{DEEPEST, storable_text};
 
 /// Unions within unions, and defaults within defaults, could take for ever. Effort is counted in bytes looked at.
 const EFFORT: usize = 64 << 20;
