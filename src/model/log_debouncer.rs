@@ -31,7 +31,7 @@ impl LogDebouncer {
         if self.ended.is_some_and(|ended| began < ended) {
             return false;
         }
-        let first = self.open.as_ref().map_or(now, |open| open.first);
+        let first = self.open.as_ref().map_or(began, |open| open.first);
         self.open.replace(Open { first, latest: now, mended: None }).is_none()
     }
 

@@ -11,7 +11,7 @@ use crate::{
 };
 
 const MOST_ALERTS: usize = 10_000;
-/// A scrape still gets the counters, and `siding_database_up 0`, while the database hangs.
+/// A scrape still gets the counters while the database hangs.
 const STORE_LIMIT: Duration = Duration::from_secs(4);
 
 impl Session {
@@ -90,9 +90,10 @@ impl Session {
 
     pub async fn metrics(&self) -> Result<String> {
         self.caller.may_everywhere(View)?;
-        let stored = tokio::time::timeout(STORE_LIMIT, self.gauges()).await.ok().and_then(|stored| stored.ok());
-        let takes_writes = self.parts.store.outage().is_none();
-        Ok(metrics::encode(self.ops.node.meters(), stored.as_ref(), takes_writes, Timestamp::now()))
+        let stored = tokio::time::timeout(STORE_LIMIT, self.gauges()).await.ok().transpose();
+        // Gauges that are only late say nothing against a database that takes writes.
+        let is_up = stored.is_ok() && self.parts.store.outage().is_none();
+        Ok(metrics::encode(self.ops.node.meters(), stored.ok().flatten().as_ref(), is_up, Timestamp::now()))
     }
 
     async fn gauges(&self) -> Result<metrics::Stored> {

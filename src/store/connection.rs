@@ -12,6 +12,7 @@ use std::{
 use parking_lot::Mutex;
 use sqlx::{AssertSqlSafe, Postgres, Sqlite, SqlitePool, pool::PoolConnection};
 use tokio::time::timeout;
+use tracing::Level;
 
 use super::{
     error::{Error, Result},
@@ -216,7 +217,13 @@ impl Connection {
         let pooled = self.pooled.as_mut().ok_or(Error::Timeout(limit))?;
         let answer = timeout(limit, async {
             match statement {
-                Some(statement) => pooled.rows(statement).await,
+                Some(statement) => {
+                    let (text, began) =
+                        (tracing::enabled!(Level::TRACE).then(|| statement.text.clone()), Instant::now());
+                    let rows = pooled.rows(statement).await;
+                    tracing::trace!(micros = began.elapsed().as_micros(), statement = text);
+                    rows
+                }
                 None => pooled.begin().await,
             }
         });

@@ -10,8 +10,9 @@ use super::{
 };
 use crate::model::{Instance, Lane};
 
-const OLDEST_OPEN: &str = "(SELECT p.id FROM parked p WHERE p.queue = ? AND p.part = ? AND p.lane = list.value
-    AND p.lane IS NOT NULL AND p.resolved_at IS NULL ORDER BY p.lane, p.id LIMIT 1)";
+/// With `=` in place of `BETWEEN`, SQLite sorts the whole lane, and PostgreSQL may walk the table by id.
+const OLDEST_OPEN: &str = "(SELECT p.id FROM parked p WHERE p.queue = ? AND p.part = ?
+    AND p.lane BETWEEN list.value AND list.value AND p.lane IS NOT NULL AND p.resolved_at IS NULL ORDER BY p.lane, p.id LIMIT 1)";
 
 /// The oldest open row of each of each partition's lanes, or `None` for a lane that has none.
 async fn oldest(tx: &mut Connection, lanes: &[(&Instance, Vec<Lane>)]) -> Result<Vec<Vec<(Lane, Option<i64>)>>> {

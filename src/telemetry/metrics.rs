@@ -99,7 +99,7 @@ pub struct Stored {
 }
 
 /// In the OpenMetrics text format. `stored` is `None` if the database cannot even be read.
-pub fn encode(meters: &Meters, stored: Option<&Stored>, takes_writes: bool, now: Timestamp) -> String {
+pub fn encode(meters: &Meters, stored: Option<&Stored>, database_is_up: bool, now: Timestamp) -> String {
     let mut registry = Registry::with_prefix("siding");
     registry.register("build", "The running version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
     registry.register("tries", "Tries on this node, by outcome", meters.tries.clone());
@@ -107,7 +107,7 @@ pub fn encode(meters: &Meters, stored: Option<&Stored>, takes_writes: bool, now:
     registry.register("source_messages", "Messages that sources took on this node", meters.source_messages.clone());
     registry.register("task_restarts", "Background tasks that failed and were started again", tasks::RESTARTS.clone());
     let up: Gauge = Gauge::default();
-    up.set((takes_writes && stored.is_some()).into());
+    up.set(database_is_up.into());
     registry.register(
         "database_up",
         "Whether the database takes writes; if it cannot be read, the other gauges are absent",

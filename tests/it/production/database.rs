@@ -10,10 +10,9 @@ use crate::support::*;
 /// Every signal says that nothing can be saved. Gives what `/readyz` says.
 #[track_caller]
 fn await_outage(siding: &Siding, cause: &str) -> String {
-    let said = siding.await_readiness(503);
-    assert_eq!(siding.metric("siding_database_up"), Some(0.0));
     siding.await_cause("orders", 0, cause);
-    said
+    assert_eq!(siding.metric("siding_database_up"), Some(0.0));
+    siding.request("GET", "/readyz", &[], "").is(503).text()
 }
 
 #[track_caller]
@@ -87,7 +86,7 @@ fn delivery_goes_on_soon_after_a_read_only_spell() {
 #[test]
 fn delivery_goes_on_soon_after_a_standby_is_promoted() {
     let scenario = Scenario::alone(&["kafka", "postgres", "standby"]);
-    let ([first, second], url) = proxied_pair(&scenario.services, &scenario.use_postgres());
+    let ([_first, second], url) = proxied_pair(&scenario.services, &scenario.use_postgres());
     scenario.configure(&format!("service.database = '{url}'"));
     let queues = [scenario.queue("orders", 3, "mode = 'continuous'\nmax_try_count = 1")];
     scenario.target.reject("bad");
@@ -109,7 +108,6 @@ fn delivery_goes_on_soon_after_a_standby_is_promoted() {
         siding.await_parked("status=hold", 1);
         scenario.services.start("standby");
     }
-    drop(first);
     scenario.verify();
 }
 

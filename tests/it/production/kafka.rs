@@ -144,7 +144,7 @@ fn a_log_that_an_unclean_election_cut_and_producers_refilled_waits_for_a_seek_to
     let nodes = NAMES.map(|name| {
         let others =
             NAMES.iter().filter(|other| **other != name).map(|other| format!("queues.{other}.active = false\n"));
-        scenario.start_named(name, &format!("service.database = '{name}.db'\n{}", String::from_iter(others)))
+        scenario.start_named(name, &format!("service.database = 'sqlite://{name}.db'\n{}", String::from_iter(others)))
     });
     send("old", 0..20);
     scenario.target.await_accepted(3 * 20);
