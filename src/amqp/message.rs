@@ -31,7 +31,7 @@ pub struct Incoming {
 
 impl Incoming {
     /// `address` stands in for a destination that the message does not name.
-    pub(super) fn new(message: Bytes, address: &str) -> Self {
+    pub fn new(message: Bytes, address: &str) -> Self {
         let Sections { header, properties: standard, application_properties, body, is_encoded } =
             match Sections::of(message.clone()) {
                 Ok(sections) => sections,

@@ -9,13 +9,19 @@ use tokio::runtime::{Builder, Runtime};
 use super::{Property, settings::load, two_parts};
 use crate::{
     amqp,
-    codec::{self, Codec},
+    codec::{self, Codec, lines},
     http::Clients,
     model::Record,
 };
 
+/// The input is tried both as a whole message and as a body.
 pub const AMQP: Property = Property {
     check: |input| {
+        let message = amqp::Incoming::new(Bytes::copy_from_slice(input), "queue");
+        if message.fault.is_none() {
+            return message.body.is_none_or(|body| !message.is_encoded || amqp::decode_body(&body).is_ok());
+        }
+        assert_eq!(message.body.unwrap(), input);
         match amqp::decode_body(&Bytes::copy_from_slice(input)) {
             Ok((Some(json), true)) => drop(serde_json::from_slice::<&RawValue>(&json).unwrap()),
             Ok((bytes, _)) => assert!(input.ends_with(&bytes.unwrap_or_default())),
@@ -24,6 +30,8 @@ pub const AMQP: Property = Property {
         true
     },
     samples: &[
+        b"\0\x53\x70\xc0\x02\x01\x41\0\x53\x72\xc1\x05\x02\xa3\x01x\x45\0\x53\x73\xc0\x04\x01\xa1\x01i\0\x53\x75\xa0\x01a",
+        b"\0\x53\x74\xc1\x06\x02\xa1\x01n\x54\x07\0\x53\x76\xc0\x02\x01\x40\0\xa3\x0famqp:footer:map\x40",
         b"\xa1\x02hi",
         b"\xc1\x0e\x04\xa1\x01a\x54\x07\xa3\x01b\xc0\x03\x02\x40\x41",
         b"\xe0\x0a\x02\x71\x00\x00\x00\x01\xff\xff\xff\xff",
@@ -44,6 +52,26 @@ pub const AVRO: Property = Property {
         b"{\"type\":\"record\",\"name\":\"a.C\",\"fields\":[{\"name\":\"n\",\"type\":[\"null\",\"C\"],\"default\":null}]}\n{\"n\":{}}",
         b"[{\"type\":\"enum\",\"name\":\"E\",\"symbols\":[\"A\"]},{\"type\":\"fixed\",\"name\":\"F\",\"size\":2},\"float\"]\n\x02ab",
         b"{\"type\":\"int\",\"logicalType\":\"date\"}\n\"2030-01-31\"",
+    ],
+};
+
+pub const LINES: Property = Property {
+    check: |input| {
+        let Ok(mut reader) = lines::Reader::of_stream(std::io::Cursor::new(input.to_vec()), u64::MAX) else {
+            assert!(lines::split(input).is_err());
+            return false;
+        };
+        // A text that opens has no fault further on.
+        let read = std::iter::from_fn(|| reader.next_line().unwrap()).map(|line| line.message);
+        let read: Vec<_> = read.filter(|message| !message.is_empty()).collect();
+        assert!(read.iter().all(|message| !message.contains(&b'\n')));
+        assert!(lines::split(input).ok().is_none_or(|split| split.eq(&read)));
+        true
+    },
+    samples: &[
+        b"\xef\xbb\xbfa\r\n \nb\rc\nd",
+        b"\xff\xfea\0\n\0\x3d\xd8\x82\xde",
+        b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\x4b\xe4\x4a\xe2\x02\x00\x97\x2a\x57\x18\x04\x00\x00\x00",
     ],
 };
 

@@ -34,13 +34,18 @@ fn holds(Property { check, samples }: Property, rounds: usize) {
 }
 
 #[test]
-fn an_amqp_body_is_refused_or_becomes_its_bytes_or_json() {
+fn an_amqp_message_is_kept_as_it_came_or_its_body_becomes_its_bytes_or_json() {
     holds(AMQP, 5000);
 }
 
 #[test]
 fn what_avro_writes_is_read_back_as_json() {
     holds(AVRO, 2000);
+}
+
+#[test]
+fn a_stream_and_a_request_have_the_same_lines() {
+    holds(LINES, 2000);
 }
 
 #[test]

@@ -18,6 +18,7 @@ const CASES: &[Case] = &[
     ("text", "json.v", r#""null""#, Ok("null")),
     ("numeric", "raw('$.v')", "10.50", Ok("10.50")),
     ("numeric", "json.v", "10.0", Ok("10.0")),
+    ("numeric[]", "json.v", "[10.50, 0.12345678901234567890123]", Ok("{10.50,0.12345678901234567890123}")),
     ("integer", "json.v", "10.00", Ok("10")),
     ("integer", "json.v", "10.01", Err("22P02")),
     ("text[]", "json.v", r#"["pump","seal"]"#, Ok("{pump,seal}")),
@@ -135,6 +136,8 @@ fn null_is_null_in_each_format_on_both_databases() {
         ("raw('$.v')", r#"{"v": null}"#, "NULL"),
         ("json.v", r#"{"v": null}"#, "NULL"),
         ("xml('//nil')", xml, "NULL"),
+        ("xml_each('//nil')[0]", xml, "NULL"),
+        ("xml_each('/a')[0].xml('nil')", xml, "NULL"),
         ("xml('//empty')", xml, ""),
         ("key", "{}", "NULL"),
     ];
