@@ -56,7 +56,7 @@ fn text(value: &Scalar, kind: &str) -> Result<Option<String>, String> {
         "bytea" if !is_hex() => binary(text.as_bytes()),
         // The server reads 1700001105 as 5 November 170000.
         "date" | "timestamp" | "timestamptz" if text.len() > 8 && text.bytes().all(|it| it.is_ascii_digit()) => {
-            Err(format!("it is a number, and its type is {kind}; for seconds since 1970, write to_timestamp($N)"))
+            Err(format!("a number is no {kind}; use to_timestamp() for seconds since 1970"))
         }
         _ => Ok(Some(text)),
     }
