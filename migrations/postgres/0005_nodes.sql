@@ -11,3 +11,6 @@ CREATE TABLE nodes (
     -- JSON: for each partition whose checkpoints the database refuses, the reason.
     refusals TEXT
 );
+
+-- How often a target has refused the message. Unlike `tries`, no action resets it.
+ALTER TABLE parked ADD COLUMN failures BIGINT NOT NULL DEFAULT 0;

@@ -75,6 +75,8 @@ pub struct Delivery {
     pub prepared: Prepared,
     /// Counts from 1. A try that found the end point unavailable is not counted.
     pub number: u32,
+    /// How often a target has refused the message, over all its retries and edits.
+    pub failures: u32,
     pub trace: Option<TraceContext>,
 }
 
@@ -187,7 +189,8 @@ impl Endpoint {
 
     /// What a first try would send, with secrets hidden.
     pub fn describe(&self, prepared: &Prepared) -> String {
-        let (prepared_message, first) = (&*prepared.0, Delivery { prepared: prepared.clone(), number: 1, trace: None });
+        let (prepared_message, first) =
+            (&*prepared.0, Delivery { prepared: prepared.clone(), number: 1, failures: 0, trace: None });
         let text = match (&self.client, &prepared_message.request) {
             (Client::Http(client), _) => client.describe(&first),
             (Client::Maximo(client), _) => client.describe(&first),

@@ -54,6 +54,8 @@ pub struct Standing {
     /// `None` if it could not be routed.
     pub endpoint: Option<EndpointName>,
     pub breaks: u32,
+    /// How often a target has refused the message. Unlike `tries`, no action resets it.
+    pub failures: u32,
 }
 
 /// A record that becomes a parked row.

@@ -127,10 +127,12 @@ pub struct MessageId {
 }
 
 impl MessageId {
-    /// Reads an id, or the idempotency key of any of its revisions.
+    /// Reads an id, or the idempotency key of any of its revisions and retries.
     pub fn parse(text: &str) -> Option<Self> {
-        let revised = text.rsplit_once("-r").filter(|(_, revision)| revision.parse::<u32>().is_ok());
-        let mut parts = revised.map_or(text, |(id, _)| id).rsplitn(4, '-');
+        let id = ["-f", "-r"].into_iter().fold(text, |text, mark| {
+            text.rsplit_once(mark).filter(|(_, count)| count.parse::<u32>().is_ok()).map_or(text, |(id, _)| id)
+        });
+        let mut parts = id.rsplitn(4, '-');
         let (offset, partition, generation) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?, parts.next()?);
         Some(Self {
             instance: QueueName::from(parts.next()?).instance(partition),
@@ -160,10 +162,9 @@ mod tests {
     #[test]
     fn a_message_id_is_read_back_from_any_of_its_idempotency_keys() {
         let id = MessageId { instance: QueueName::from("a-r1-2").instance(3), generation: "0f".into(), offset: 45 };
-        assert_eq!(
-            [0, 7].map(|revision| MessageId::parse(&id.idempotency_key(revision))),
-            [Some(id.clone()), Some(id)]
-        );
+        for (revision, failures) in [(0, ""), (7, ""), (0, "-f1"), (7, "-f12")] {
+            assert_eq!(MessageId::parse(&(id.idempotency_key(revision) + failures)).as_ref(), Some(&id));
+        }
         assert_eq!(["WO-1003", "0f-3-45", "a-0f-3-x", ""].map(MessageId::parse), [None, None, None, None]);
     }
 

@@ -92,7 +92,14 @@ fn submission(
 ) -> Submission {
     let (settings, mut details, mut tries) = (&session.runner.settings, HashMap::new(), HashMap::new());
     for SourceMessage { record, fault } in pending.parks.drain(..) {
-        let standing = Standing { status: Status::Hold, tries: 1, due_at: Timestamp::ZERO, endpoint: None, breaks: 0 };
+        let standing = Standing {
+            status: Status::Hold,
+            tries: 1,
+            due_at: Timestamp::ZERO,
+            endpoint: None,
+            breaks: 0,
+            failures: 0,
+        };
         checkpoint.parks.push(Park { offset: record.offset, lane: None, size: record.size(), standing });
         let error = fault.map(|fault| session.fit_to_show(fault));
         let tries = vec![attempt(Timestamp::now(), OutcomeKind::Invalid, 0, error)];

@@ -49,7 +49,8 @@ pub(super) async fn take(tx: &mut Connection, owners: &mut [(&Submission, &mut R
     }
     let select = |(_, submission, claim): &(usize, &Submission, &Claim)| {
         let select = Sql::new(
-            "SELECT id, record_offset, lane, size, revision, status, tries, due_at, endpoint, breaks, size + COALESCE((SELECT
+            "SELECT id, record_offset, lane, size, revision, status, tries, due_at, endpoint, breaks, failures,
+             size + COALESCE((SELECT
              length(unwrapped) FROM revisions r WHERE r.parked_id = parked.id AND r.revision = parked.revision), 0) AS memory",
         );
         let select = heads(select, &submission.instance, claim.due.endpoint.as_ref(), claim.due.turn);
@@ -109,6 +110,7 @@ fn claimed(row: &Row) -> Result<Claimed> {
             due_at: row.get("due_at")?,
             endpoint: row.endpoint()?,
             breaks: row.get("breaks")?,
+            failures: row.get("failures")?,
         },
     })
 }

@@ -55,6 +55,7 @@ pub(super) async fn park(tx: &mut Connection, writings: &mut [Writing<'_>]) -> R
                 standing.due_at.into(),
                 standing.tries.into(),
                 standing.breaks.into(),
+                standing.failures.into(),
                 standing.endpoint.as_deref().unwrap_or_default().into(),
                 park.size.into(),
                 stored_bytes.into(),
@@ -73,8 +74,8 @@ pub(super) async fn park(tx: &mut Connection, writings: &mut [Writing<'_>]) -> R
     }
     let insert =
         "INSERT INTO parked (queue, part, generation, topic_id, record_offset, lane, head, status, turn, due_at,
-        tries, breaks, endpoint, size, stored_bytes, kept, parked_at, updated_at, error_group, error, system, interface,
-        record_time, record_key, headers)";
+        tries, breaks, failures, endpoint, size, stored_bytes, kept, parked_at, updated_at, error_group, error, system,
+        interface, record_time, record_key, headers)";
     let mut inserted = Vec::new();
     for row in tx.insert(insert, rows, "RETURNING id, queue, part, record_offset").await? {
         let (id, offset): (ParkedId, Offset) = (row.get("id")?, row.get("record_offset")?);
@@ -159,10 +160,11 @@ fn used_a_try(tries: &[Try]) -> bool {
 }
 
 fn put_back(settlement: &Settlement, status: Status, urgent: bool, error: Option<&str>) -> Sql {
-    let Standing { tries: count, due_at, endpoint, breaks, .. } = &settlement.standing;
+    let Standing { tries: count, due_at, endpoint, breaks, failures, .. } = &settlement.standing;
     Sql::new(
-        "UPDATE parked SET status = ?, turn = ?, due_at = ?, tries = ?, breaks = ?, endpoint = ?, claim = NULL,
-         claimed_until = NULL, kept = COALESCE(?, kept), updated_at = CASE WHEN ? = 1 THEN ? ELSE updated_at END,
+        "UPDATE parked SET status = ?, turn = ?, due_at = ?, tries = ?, breaks = ?, failures = ?, endpoint = ?,
+         claim = NULL, claimed_until = NULL, kept = COALESCE(?, kept),
+         updated_at = CASE WHEN ? = 1 THEN ? ELSE updated_at END,
          error = COALESCE(?, error), error_group = COALESCE(?, error_group) WHERE id = ?",
     )
     .bind(status)
@@ -170,6 +172,7 @@ fn put_back(settlement: &Settlement, status: Status, urgent: bool, error: Option
     .bind(*due_at)
     .bind(*count)
     .bind(*breaks)
+    .bind(*failures)
     .bind(endpoint.as_deref().unwrap_or_default())
     .bind(has_failed(&settlement.standing).then_some(true))
     .bind(error.is_some())

@@ -36,6 +36,7 @@ pub struct Http {
     pub delivered_on: Vec<u16>,
     pub failed_on: Vec<u16>,
     pub unavailable_on: Vec<u16>,
+    pub new_key_after_failure: bool,
     pub failed_when: Option<String>,
     pub error_text: Option<String>,
     pub batch_format: BatchFormat,
@@ -68,6 +69,8 @@ keys! {
         failed_on = later(statuses()),
         /// Statuses that mean an outage.
         unavailable_on = later(statuses()),
+        /// For a target that answers a repeated Idempotency-Key with its first answer, even an error.
+        new_key_after_failure: bool = boolean().or("false"),
         /// An expression that fails a reply which would count as delivered.
         failed_when: Option<String> = source(Syntax::ReplyExpression),
         /// An expression that words a reply's error.
@@ -110,6 +113,7 @@ pub fn read(table: &Table, batch_format: BatchFormat) -> Option<Http> {
         delivered_on,
         failed_on,
         unavailable_on,
+        new_key_after_failure: keys.new_key_after_failure.value,
         failed_when: keys.failed_when.value,
         error_text: keys.error_text.value,
         batch_format,

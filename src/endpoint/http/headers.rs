@@ -10,7 +10,7 @@ use secrecy::ExposeSecret;
 
 use crate::{
     config::{Http, template_start},
-    endpoint::{Delivery, PreparedMessage, digest},
+    endpoint::{PreparedMessage, digest},
     expr::{Escape, Message, Template},
     model::{AVRO_BRANCHES, AVRO_TYPE, Glob, Record, TraceContext, sniff_content_type, storable_text},
 };
@@ -136,9 +136,15 @@ pub fn content_type(message: &Message) -> HeaderValue {
     }
 }
 
-pub fn name_message(headers: &mut HeaderMap, prepared_message: &PreparedMessage, key: Option<&[u8]>, number: u32) {
+pub fn name_message(
+    headers: &mut HeaderMap,
+    prepared_message: &PreparedMessage,
+    idempotency_key: &str,
+    key: Option<&[u8]>,
+    number: u32,
+) {
     let mut values = Values::new();
-    name_request(headers, &mut values, prepared_message, &prepared_message.idempotency_key());
+    name_request(headers, &mut values, prepared_message, idempotency_key);
     headers.insert(OFFSET, values.number(prepared_message.id.offset));
     headers.insert(TRY, values.number(number));
     if let Some(key) = key.filter(|key| key.len() <= KEY_LIMIT) {
@@ -158,12 +164,9 @@ pub fn continue_trace(headers: &mut HeaderMap, trace: &TraceContext) {
 }
 
 /// The key is the same only for the same messages, or a target that remembers keys would drop the others.
-pub fn name_batch(headers: &mut HeaderMap, batch: &[Delivery]) {
-    let keys: Vec<_> = batch.iter().map(|delivery| delivery.prepared.0.idempotency_key()).collect();
-    if let Some(first) = batch.first() {
-        name_request(headers, &mut Values::new(), &first.prepared.0, &format!("batch-{}", digest(&keys.join(" "))));
-    }
-    headers.insert("siding-batch-size", batch.len().into());
+pub fn name_batch(headers: &mut HeaderMap, first: &PreparedMessage, keys: &[String]) {
+    name_request(headers, &mut Values::new(), first, &format!("batch-{}", digest(&keys.join(" "))));
+    headers.insert("siding-batch-size", keys.len().into());
 }
 
 fn name_request(

@@ -49,6 +49,7 @@ pub struct Client {
     signer: Option<Signer>,
     pub judge: Judge,
     batch: Option<BatchFormat>,
+    new_key_after_failure: bool,
     /// Keyed afresh in each process, so that no producer can make two requests collide.
     hasher: RandomState,
 }
@@ -127,6 +128,7 @@ impl Client {
             signer: (!keys.is_empty()).then(|| Signer::new(keys)).transpose()?,
             judge: Judge::new(settings)?,
             batch: batched.then_some(settings.batch_format),
+            new_key_after_failure: settings.new_key_after_failure,
             hasher: RandomState::new(),
         })
     }
@@ -160,13 +162,19 @@ impl Client {
         Draft { url: url.clone(), headers, body }
     }
 
+    fn idempotency_key(&self, Delivery { prepared, failures, .. }: &Delivery) -> String {
+        let key = prepared.0.idempotency_key();
+        if self.new_key_after_failure && *failures > 0 { format!("{key}-f{failures}") } else { key }
+    }
+
     pub fn draft(&self, delivery: &Delivery) -> Result<Draft, TryResult> {
         let (prepared_message, parts) = unpack(delivery)?;
         let mut draft = self.start(parts, &parts.content_type, prepared_message.bytes());
         for (name, value) in parts.forwarded() {
             draft.headers.append(name, value.clone());
         }
-        headers::name_message(&mut draft.headers, prepared_message, parts.key.as_deref(), delivery.number);
+        let id = self.idempotency_key(delivery);
+        headers::name_message(&mut draft.headers, prepared_message, &id, parts.key.as_deref(), delivery.number);
         if let Some(trace) = &delivery.trace {
             headers::continue_trace(&mut draft.headers, trace);
         }
@@ -178,7 +186,8 @@ impl Client {
         let (format, first) = self.batch.zip(batch.first()).ok_or_else(TryResult::misrouted)?;
         let content_type = HeaderValue::from_static(batch::content_type(format));
         let mut draft = self.start(unpack(first)?.1, &content_type, batch::body(batch, format, write)?);
-        headers::name_batch(&mut draft.headers, batch);
+        let keys: Vec<_> = batch.iter().map(|delivery| self.idempotency_key(delivery)).collect();
+        headers::name_batch(&mut draft.headers, &first.prepared.0, &keys);
         Ok(draft)
     }
 

@@ -85,6 +85,11 @@ impl Engine {
         outcomes.iter().map(settle).collect()
     }
 
+    /// How often a target has refused the message. A timeout is no refusal, even one that uses a try.
+    pub fn failures(&self, slot: Slot) -> u32 {
+        self.message(slot).map_or(0, |message| message.standing.failures)
+    }
+
     /// Ends the request that `slot` was in. True if a refusal is put down to the target.
     fn end_request(&mut self, slot: Slot, outcome: Outcome, firsts: u32, reason: &str, now: Now) -> bool {
         let Some(message) = self.message(slot) else { return false };
@@ -114,6 +119,8 @@ impl Engine {
         let Some(message) = message else { return outcome.kind() };
         let was = message.standing.status;
         let verdict = verdict::count_doubt(outcome, verdict, &mut message.standing);
+        let was_refused = matches!(outcome, Outcome::Failed(_)) && verdict != Verdict::Again;
+        message.standing.failures = message.standing.failures.saturating_add(was_refused.into());
         message.known_bad |= verdict != Verdict::Again;
         verdict::apply(verdict, &mut message.standing, &self.policy, now.wall, &mut self.rng);
 

@@ -263,7 +263,9 @@ impl<'a> PartitionDriver<'a> {
         match payload.map(|payload| &payload.routed.disposition) {
             Some(Disposition::Send(endpoint, prepared)) => {
                 let trace = payload.and_then(|payload| Some(payload.trace.as_ref()?.context.clone()));
-                Ok((self.queue.targets[*endpoint].clone(), Delivery { prepared: prepared.clone(), number, trace }))
+                let delivery =
+                    Delivery { prepared: prepared.clone(), number, failures: self.engine.failures(slot), trace };
+                Ok((self.queue.targets[*endpoint].clone(), delivery))
             }
             Some(Disposition::Skip) => Err(TryResult { outcome: Outcome::Skipped, error: None, reply: None }),
             Some(Disposition::Invalid(reason)) => Err(TryResult::invalid(reason.clone())),

@@ -1,5 +1,7 @@
 //! A target that follows the IETF's draft on `Idempotency-Key`, and messages that time out.
 
+use std::collections::{HashMap, hash_map::Entry};
+
 use super::held_errors;
 use crate::support::*;
 
@@ -52,5 +54,37 @@ fn the_timeouts_of_a_message_that_is_alone_are_bounded_and_are_no_outage() {
             !siding.list("/parked", "status=hold").is_empty()
         });
         assert_eq!(scenario.target.requests().len(), 6, "four free tries, and the two that count");
+    }
+}
+
+#[test]
+fn with_a_new_key_after_each_failure_a_retry_reaches_a_target_that_replays_and_a_repeat_keeps_its_key() {
+    for on_postgres in [false, true] {
+        let scenario = Scenario::new();
+        on_postgres.then(|| scenario.use_postgres());
+        scenario.configure("endpoints.target.new_key_after_failure = true");
+        let orders = scenario.queue("orders", 1, "mode = 'continuous'\nmax_try_count = 2\nretry_backoff = ['0s']");
+        // The checkers would object to the changing key.
+        scenario.unchecked();
+        orders.send([Record::new("order")]);
+        let (mut statuses, mut answered) = ([500, 400, 200].into_iter(), HashMap::new());
+        scenario.target.answer(move |request| {
+            match answered.entry(request.header("idempotency-key").unwrap().to_owned()) {
+                Entry::Occupied(first) => Reply::status(*first.get()),
+                Entry::Vacant(new) => match *new.insert(statuses.next().unwrap_or(418)) {
+                    200 => Reply::hang_up(),
+                    status => Reply::status(status),
+                },
+            }
+        });
+        let siding = scenario.start();
+        let held = siding.await_parked("status=hold", 1).remove(0);
+        siding.restart();
+        siding.cli(&["parked", "retry", &id(&held)]).succeeds();
+        siding.await_parked("status=delivered", 1);
+
+        let requests = scenario.target.requests();
+        let keys = Vec::from_iter(requests.iter().map(|request| request.header("idempotency-key").unwrap()));
+        assert_eq!(keys, ["", "-f1", "-f2", "-f2"].map(|ending| format!("{}{ending}", keys[0])));
     }
 }
