@@ -5,6 +5,8 @@ mod connection;
 mod encoded;
 mod frames;
 mod message;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 mod receiver;
 mod sections;
 mod sender;

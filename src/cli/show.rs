@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     api::TOMBSTONE_HEADER,
+    expr,
     model::{AuditEntry, ParkedDetail, Status, Try},
 };
 
@@ -28,7 +29,7 @@ pub async fn payload(client: &Client, id: i64, revision: Option<u32>) -> Result<
 pub async fn payload_only(client: &Client, id: i64, revision: Option<u32>) -> Result<()> {
     let bytes = payload(client, id, revision).await?.unwrap_or_default();
     if io::stdout().is_terminal() {
-        return output::write(printable_block(&String::from_utf8_lossy(&bytes)).as_bytes());
+        return output::write(printable_block(&expr::readable(&bytes, None)).as_bytes());
     }
     output::write(&bytes)
 }
@@ -58,7 +59,7 @@ pub async fn run(client: &Client, id: i64, revision: Option<u32>) -> Result<()> 
     }
     let Some(value) = value else { return output::say(format!("\nPayload, revision {revision}: null (a tombstone)")) };
     output::say(format!("\nPayload, revision {revision}, {} bytes:", number(value.len())))?;
-    output::write(printable_block(&String::from_utf8_lossy(&value[..value.len().min(PAYLOAD_SHOWN)])).as_bytes())?;
+    output::write(printable_block(&expr::readable(&value[..value.len().min(PAYLOAD_SHOWN)], None)).as_bytes())?;
     if value.len() > PAYLOAD_SHOWN {
         output::say(format!("… for all of it: siding parked show {id} --payload --revision {revision}"))?;
     }

@@ -10,14 +10,17 @@ use super::{
     client::Client,
     output::{self, optional, printable, printable_block},
 };
-use crate::model::{TrackedEvent, TrackedMessage, variant_name};
+use crate::{
+    expr,
+    model::{TrackedEvent, TrackedMessage, variant_name},
+};
 
 pub async fn run(client: &Client, Track { search, queue, payload, paging }: Track) -> Result<()> {
     if payload {
         let response = client.send(client.request(Method::GET, client.url(&["tracking", &search, "payload"]))).await?;
         let bytes = response.bytes().await.map_err(|error| client.explain(error))?;
         return match std::io::stdout().is_terminal() {
-            true => output::write(printable_block(&String::from_utf8_lossy(&bytes)).as_bytes()),
+            true => output::write(printable_block(&expr::readable(&bytes, None)).as_bytes()),
             false => output::write(&bytes),
         };
     }

@@ -39,6 +39,7 @@ pub use message::{Message, Reply};
 pub use schema::Schema;
 pub use selector::Selectors;
 pub use template::Template;
+pub use text::readable;
 
 use crate::{config::Syntax, model::DEEPEST};
 

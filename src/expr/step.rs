@@ -134,10 +134,10 @@ impl Step {
     }
 
     fn absent(&self, evaluation: &Evaluation, operands: &[Value], error: Error) -> Result<Value, Error> {
-        let mut named = operands.iter().zip(&self.names);
-        let absent = named.find_map(|(value, name)| {
+        let absent = operands.iter().zip(&self.names).filter_map(|(value, name)| {
             Operand::of(evaluation, value).ok().filter(Operand::is_absent).map(|operand| (name, operand.noun()))
         });
+        let absent = absent.min_by_key(|(name, _)| !is_field(name));
         let calculates = matches!(self.action, Action::Calculate { .. } | Action::Negate);
         match (self.absence, absent, &self.action) {
             (Absence::Defaulted, ..) => Ok(Value::UNDEFINED),

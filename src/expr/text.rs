@@ -25,6 +25,12 @@ pub fn decode<'a>(bytes: &'a [u8], content_type: Option<&str>) -> Result<Cow<'a,
     })
 }
 
+/// For people to read: what is not text in any encoding that it names has its bytes replaced.
+pub fn readable<'a>(bytes: &'a [u8], content_type: Option<&str>) -> Cow<'a, str> {
+    let decoded = str::from_utf8(bytes).map(Cow::from).or_else(|_| decode(bytes, content_type));
+    decoded.unwrap_or_else(|_| String::from_utf8_lossy(bytes))
+}
+
 /// The encoding that an XML declaration names.
 pub fn declared(bytes: &[u8]) -> Option<&str> {
     let rest = bytes.trim_ascii_start().strip_prefix(b"<?xml")?;

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{Offset, Timestamp};
+use super::{Offset, Timestamp, without_utf8_mark};
 
 /// How deep a payload may nest.
 pub const DEEPEST: usize = 100;
@@ -53,7 +53,7 @@ impl Record {
 
 /// What a payload seems to be, by its first bytes.
 pub fn sniff_content_type(body: &[u8]) -> &'static str {
-    let text = body.strip_prefix(b"\xef\xbb\xbf").unwrap_or(body).trim_ascii_start();
+    let text = without_utf8_mark(body).trim_ascii_start();
     match text {
         [b'{' | b'[', ..] => "application/json",
         [b'<', ..] | [0xff, 0xfe, b'<', 0, ..] | [0xfe, 0xff, 0, b'<', ..] => "application/xml",

@@ -1,6 +1,9 @@
-//! What brokers and registries send: AMQP bodies, Avro and Maximo's envelopes.
+//! What brokers, registries and folders send: AMQP, Avro, Maximo's envelopes and lines.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    io::Cursor,
+    sync::{Arc, LazyLock},
+};
 
 use bytes::Bytes;
 use serde_json::value::RawValue;
@@ -55,26 +58,6 @@ pub const AVRO: Property = Property {
     ],
 };
 
-pub const LINES: Property = Property {
-    check: |input| {
-        let Ok(mut reader) = lines::Reader::of_stream(std::io::Cursor::new(input.to_vec()), u64::MAX) else {
-            assert!(lines::split(input).is_err());
-            return false;
-        };
-        // A text that opens has no fault further on.
-        let read = std::iter::from_fn(|| reader.next_line().unwrap()).map(|line| line.message);
-        let read: Vec<_> = read.filter(|message| !message.is_empty()).collect();
-        assert!(read.iter().all(|message| !message.contains(&b'\n')));
-        assert!(lines::split(input).ok().is_none_or(|split| split.eq(&read)));
-        true
-    },
-    samples: &[
-        b"\xef\xbb\xbfa\r\n \nb\rc\nd",
-        b"\xff\xfea\0\n\0\x3d\xd8\x82\xde",
-        b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x02\x03\x4b\xe4\x4a\xe2\x02\x00\x97\x2a\x57\x18\x04\x00\x00\x00",
-    ],
-};
-
 pub const ENVELOPE: Property = Property {
     check: |input| {
         static CODEC: LazyLock<(Runtime, Arc<dyn Codec>)> = LazyLock::new(|| {
@@ -95,5 +78,41 @@ pub const ENVELOPE: Property = Property {
         br#"{"destination": "SAP", "INTERFACE": "MXPO", "compressed": "1", "payload": "eJyzCfe3MzQwMLTRBzIAFnYDMg=="}"#,
         br#"{"Compressed": true, "PAYLOAD": "H4sIAAAAAAACA7MJ97czNDAwtNEHMgB6lO9xDQAAAA==", "more": [1, {}]}"#,
         b"\xef\xbb\xbf{\"mimetype\": \"application/json\",\r\n \"payload\": \"e30\"}",
+    ],
+};
+
+pub const FRAMES: Property = Property {
+    check: amqp::properties::check,
+    samples: &[
+        b"\0\0\0\x18\x02\0\0\0\0\x53\x14\xc0\x04\x02\x43\x52\x07\0\x53\x77\xa1\x02hi",
+        b"\0\x53\x70\xc0\x02\x01\x41\0\x53\x73\xc0\x04\x01\xa1\x01m\0\x53\x74\xc1\x06\x02\xa1\x01a\x54\x07\0\x53\x75\xa0\x02hi",
+        b"\0\x53\x72\xc1\x05\x02\xa3\x01x\x45\0\x53\x76\xc0\x03\x02\x40\x41",
+    ],
+};
+
+/// A file that is taken up again after any line, a stream and a request's body all give the same messages.
+pub const LINES: Property = Property {
+    check: |input| {
+        let open = |at| lines::Reader::of_file(Cursor::new(input.to_vec()), at, 1 << 20);
+        let all = |mut reader: lines::Reader| {
+            let lines = std::iter::from_fn(|| Some((reader.next_line().unwrap()?.message, reader.position())));
+            lines.collect::<Vec<_>>()
+        };
+        let from_stream = lines::Reader::of_stream(Cursor::new(input.to_vec()), 1 << 20).map(all).ok();
+        assert_eq!(open(lines::Position::default()).map(all).ok(), from_stream);
+        assert!(from_stream.is_some() || lines::split(input).is_err());
+        let Some(whole) = from_stream else { return false };
+        if let Some(((_, at), rest)) = whole[whole.len() / 2..].split_first() {
+            assert_eq!(all(open(*at).unwrap()), rest);
+        }
+        if let Ok(split) = lines::split(input) {
+            assert!(split.eq(whole.iter().map(|(message, _)| &message[..]).filter(|message| !message.is_empty())));
+        }
+        true
+    },
+    samples: &[
+        b"\xef\xbb\xbfa\r\n \n{\"b\": 1}\nlast",
+        b"\xff\xfea\0\r\0\n\0\xfc\0",
+        b"\x1f\x8b\x08\0\0\0\0\0\x02\x03\xb3\x09\xf7\xb7\x33\x34\x30\x30\xb4\xd1\x07\x32\0\x7a\x94\xef\x71\x0d\0\0\0",
     ],
 };

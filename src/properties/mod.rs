@@ -7,7 +7,7 @@ mod settings;
 mod tests;
 
 pub use expressions::{PATHS, TEMPLATES, VALUES};
-pub use messages::{AMQP, AVRO, ENVELOPE, LINES};
+pub use messages::{AMQP, AVRO, ENVELOPE, FRAMES, LINES};
 pub use settings::{CONFIG, SCHEDULE, WORDS};
 
 pub struct Property {

@@ -44,11 +44,6 @@ fn what_avro_writes_is_read_back_as_json() {
 }
 
 #[test]
-fn a_stream_and_a_request_have_the_same_lines() {
-    holds(LINES, 2000);
-}
-
-#[test]
 fn an_envelope_keeps_its_payload_and_takes_an_edit() {
     holds(ENVELOPE, 1500);
 }
@@ -81,4 +76,14 @@ fn a_template_makes_its_format_or_is_refused() {
 #[test]
 fn arithmetic_can_be_undone_and_a_time_is_read_as_it_is_written() {
     holds(VALUES, 3000);
+}
+
+#[test]
+fn amqp_frames_give_the_same_messages_wherever_they_are_cut() {
+    holds(FRAMES, 3000);
+}
+
+#[test]
+fn every_reader_of_lines_gives_the_same_messages() {
+    holds(LINES, 1000);
 }

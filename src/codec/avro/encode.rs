@@ -14,7 +14,7 @@ use super::{
     number::{self, DIGITS_LIMIT, Number},
     schema::{Clock, Field, Meaning, Schema, Type},
 };
-use crate::model::{DEEPEST, storable_text};
+use crate::model::{DEEPEST, storable_text, without_utf8_mark};
 
 /// Unions within unions, and defaults within defaults, could take for ever. Effort is counted in bytes looked at.
 const EFFORT: usize = 64 << 20;
@@ -31,7 +31,7 @@ pub fn from_json(
     datum: Vec<u8>,
     limit: usize,
 ) -> Result<Vec<u8>, String> {
-    let json = json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json);
+    let json = without_utf8_mark(json);
     let root: &RawValue = serde_json::from_slice(json).map_err(|error| format!("it is not JSON: {error}"))?;
     let effort = EFFORT + EFFORT_PER_BYTE * json.len();
     let mut encoder =

@@ -16,7 +16,7 @@ use super::compression::{deflate, detect, inflate};
 use crate::{
     codec::interface::{Decoded, label},
     config::{Compression, Queue},
-    model::{Direction, sniff_content_type},
+    model::{Direction, sniff_content_type, without_utf8_mark},
 };
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
@@ -33,7 +33,7 @@ impl<'a> Envelope<'a> {
                 "the record is not a Maximo envelope: {cause}; if the topic holds bare payloads, set format = \"raw\""
             )
         };
-        let json = value.strip_prefix(b"\xef\xbb\xbf").unwrap_or(value);
+        let json = without_utf8_mark(value);
         if !json.trim_ascii_start().starts_with(b"{") {
             return Err(not_one("it is not a JSON object"));
         }

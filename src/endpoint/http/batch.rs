@@ -11,6 +11,7 @@ use super::unpack;
 use crate::{
     config::BatchFormat,
     endpoint::{Delivery, TryResult},
+    model::without_utf8_mark,
 };
 
 /// About what an item needs beside its payload.
@@ -31,7 +32,7 @@ pub fn is_json(body: &[u8]) -> bool {
 
 /// Without a byte-order mark or spaces around it.
 pub fn bare(json: &[u8]) -> &[u8] {
-    json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(json).trim_ascii()
+    without_utf8_mark(json).trim_ascii()
 }
 
 pub fn body(batch: &[Delivery], format: BatchFormat, write: WriteItem) -> Result<Bytes, TryResult> {

@@ -9,6 +9,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::{
     config::Http,
     endpoint::TryResult,
+    expr,
     http::{Clients, Roots, fill},
 };
 
@@ -95,7 +96,8 @@ impl Transport {
 
 impl Reply {
     pub fn text(&self) -> Option<String> {
-        (!self.body.is_empty()).then(|| String::from_utf8_lossy(&self.body).into_owned())
+        let content_type = self.headers.get("content-type").and_then(|value| value.to_str().ok());
+        (!self.body.is_empty()).then(|| expr::readable(&self.body, content_type).into_owned())
     }
 
     /// The status, and `text` or else the start of the reply.

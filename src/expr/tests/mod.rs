@@ -188,6 +188,8 @@ fn text_is_read_in_the_encoding_that_it_was_saved_in() {
         }
     }
     assert_eq!(select(&both, b"<?xml version=\"1.0\" encoding=\"ISO-8859-1\"?><a>caf\xe9</a>").as_deref(), Ok("café"));
+    let shown = [Some("text/plain; charset=latin1"), None].map(|content_type| readable(b"caf\xe9", content_type));
+    assert_eq!(shown, ["café", "caf\u{fffd}"]);
     fails(select(&both, b"<a>caf\xe9</a>"), "not valid UTF-8");
 }
 

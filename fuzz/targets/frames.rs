@@ -1,0 +1,2 @@
+#![no_main]
+siding_fuzz::target!(FRAMES);
