@@ -61,7 +61,7 @@ impl Engine {
             let limit = self.record_limit(now);
             let more_may_come = self.position() < limit && !self.window_is_full();
             let fresh = head.standing.due_at == Timestamp::ZERO && limit_of(first) == usize::MAX;
-            let enough = self.window.len() - self.records_in_flight as usize >= most
+            let enough = self.window.len() - self.in_flight.records as usize >= most
                 || self.window.bytes() >= batching.max_bytes;
             if fresh && more_may_come && !enough && now.uptime < head.arrived + batching.linger {
                 return Err(Some(head.arrived + batching.linger));
@@ -92,7 +92,7 @@ impl Engine {
             }
         }
         // Cutting it down to what `max_unsaved` allows now would make a trickle of small requests.
-        let unsaved = self.messages_in_flight + self.journal.unsaved().sent;
+        let unsaved = self.in_flight.messages + self.journal.unsaved().sent;
         if unsaved > 0 && unsaved + batch.slots.len() > self.policy.max_unsaved {
             return Err(None);
         }

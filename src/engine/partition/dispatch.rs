@@ -6,13 +6,13 @@ use crate::model::{Now, Offset, Timestamp};
 impl Engine {
     pub(super) fn dispatch(&mut self, now: Now, actions: &mut Vec<Action>) {
         let routes = self.routes.len() + 1;
-        let (mut route, mut idle) = (self.next_route, 0);
+        let (mut route, mut idle) = (self.rotation.next_route, 0);
         while idle < routes {
             let started = self.start(route, now);
             route = (route + 1) % routes;
             if let Some(action) = started {
                 actions.push(action);
-                (self.next_route, idle) = (route, 0);
+                (self.rotation.next_route, idle) = (route, 0);
             } else {
                 idle += 1;
             }
@@ -33,11 +33,11 @@ impl Engine {
     pub(super) fn may_start(&self, route: usize, now: Now) -> bool {
         // Where there are other end points, a probe that hangs must not take their place.
         let has_place = match self.routes.len() {
-            0 | 1 => self.in_flight < self.policy.concurrency,
-            _ => self.in_flight - self.probes < self.policy.concurrency || self.is_down(route),
+            0 | 1 => self.in_flight.requests < self.policy.concurrency,
+            _ => self.in_flight.requests - self.in_flight.probes < self.policy.concurrency || self.is_down(route),
         };
         has_place
-            && self.messages_in_flight + self.journal.unsaved().sent < self.policy.max_unsaved
+            && self.in_flight.messages + self.journal.unsaved().sent < self.policy.max_unsaved
             && self.is_working(now)
             && self.journal.holds_lease(self.policy.lease, now)
     }
@@ -56,10 +56,10 @@ impl Engine {
         if down {
             let unclaimed = self.unclaimed(route, now).map(|due| (due.at, None));
             row.or_else(|| record.into_iter().chain(unclaimed).min_by_key(|(tried, _)| *tried))
-        } else if self.rows_first {
-            row.or(record)
-        } else {
+        } else if self.rotation.records_first {
             record.or(row)
+        } else {
+            row.or(record)
         }
     }
 
@@ -87,9 +87,8 @@ impl Engine {
             (None, Some((_, pass))) => Err(pass.ask(tried, now.uptime).until()),
         };
         let (slot, probe) = granted.map_err(|until| self.wake_by(until)).ok()?;
-        self.in_flight += 1;
-        self.probes += usize::from(probe);
-        self.rows_first = matches!(slot, Slot::Record(_));
+        self.in_flight.start_request(probe);
+        self.rotation.records_first = matches!(slot, Slot::Row(_));
         Some(match batch {
             Some(slots) => {
                 Action::SendBatch(slots.into_iter().map(|slot| (slot, self.take_off(slot, probe))).collect())
@@ -106,10 +105,9 @@ impl Engine {
 
     /// Marks a message as under way, and returns the number of this try.
     fn take_off(&mut self, slot: Slot, probe: bool) -> u32 {
-        self.messages_in_flight += 1;
+        self.in_flight.start_message(matches!(slot, Slot::Record(_)));
         if let Slot::Record(offset) = slot {
             self.window.pick(offset);
-            self.records_in_flight += 1;
         }
         self.message_mut(slot).map_or(1, |message| {
             message.flight = Some(probe);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::{Cursor, Now, Offset, OwnerState, Park, ParkedId, Report, Settlement, Uptime};
+use crate::model::{Cursor, Loss, Now, Offset, OwnerState, Park, ParkedId, Report, Settlement, Uptime};
 
 /// What a set of changes keeps waiting.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,6 +19,7 @@ pub struct Journal {
     pub parks: Vec<Park>,
     pub settlements: Vec<Settlement>,
     pub held: Option<Offset>,
+    pub losses: Vec<Loss>,
     pub pending: Load,
     pub under_way: Option<UnderWay>,
     /// The number of the latest checkpoint to leave.

@@ -4,24 +4,31 @@
 
 mod batching;
 mod dispatch;
+mod in_flight;
 mod journal;
+mod known;
 mod outcomes;
 mod parking;
 mod reading;
 mod rows;
 mod runs;
 mod saving;
+#[cfg(test)]
+mod tests;
 mod window;
 
-use std::{collections::BTreeMap, task::Waker, time::Duration};
+use std::{collections::BTreeMap, task::Waker};
 
+use in_flight::{InFlight, Rotation};
 use journal::Journal;
+pub use known::Decoding;
+use known::{FromReader, FromStore};
 use window::Window;
 
 use super::{EndpointSlot, Policy, gate::Pass, offsets::Offsets, timetable::Timetable};
 use crate::model::{
-    Checkpoint, Controls, Due, Epoch, Lane, Loss, Now, Offset, OwnerState, Ownership, ParkedId, Report, RunKind,
-    Standing, Timestamp, Trouble, Uptime,
+    Checkpoint, Controls, Epoch, Lane, Loss, Now, Offset, OwnerState, Ownership, ParkedId, Report, RunKind, Standing,
+    Timestamp, Uptime,
 };
 
 /// Where a message is: still only in Kafka, or parked.
@@ -65,15 +72,6 @@ pub enum Action {
     FindEnd,
 }
 
-/// Whether the next message can be decoded. While it cannot, no record is read and no row is claimed.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Decoding {
-    Ready,
-    Waiting,
-    /// It still waits, and status says why.
-    Failed(String),
-}
-
 #[derive(Debug)]
 struct Message {
     offset: Offset,
@@ -103,6 +101,16 @@ enum Phase {
     Stopped,
 }
 
+/// Where the partition's two schedules stand.
+struct Runs {
+    instance: Timetable,
+    retry: Timetable,
+    /// A retry run takes rows due by its start, and by this, which an outage moves on.
+    retry_cutoff: Timestamp,
+    /// Kafka has been asked where the instance's run ends.
+    is_finding_end: bool,
+}
+
 pub struct Engine {
     policy: Policy,
     routes: Vec<(EndpointSlot, Pass)>,
@@ -115,44 +123,16 @@ pub struct Engine {
     /// The claimed rows.
     rows: BTreeMap<ParkedId, Message>,
     journal: Journal,
-    instance: Timetable,
-    retry: Timetable,
+    /// The messages of rejected batches, each with the largest batch it may be in next.
+    split: BTreeMap<Slot, usize>,
+    runs: Runs,
+    in_flight: InFlight,
+    rotation: Rotation,
+    store: FromStore,
+    reader: FromReader,
     /// The timetables' parts of it are filled in as it is saved.
     memo: OwnerState,
     report: Report,
-    losses: Vec<Loss>,
-
-    /// From the store's latest reply.
-    controls: Controls,
-    due: Vec<Due>,
-    queue_rows: u64,
-    queue_bytes: u64,
-    /// An operator has changed something since that reply.
-    stale: bool,
-
-    /// From Kafka.
-    end: Offset,
-    retention: Option<Duration>,
-    unreadable: Option<Trouble>,
-    finding_end: bool,
-    decoding: Decoding,
-
-    max_memory: u64,
-    rescue_until: Offset,
-    /// The record that `hold-next` meant, where the offset it named turned out to be a gap.
-    hold_instead: Option<Offset>,
-    /// A retry run takes rows due by its start, and by this, which an outage moves on.
-    retry_cutoff: Timestamp,
-    /// The messages of rejected batches, each with the largest batch it may be in next.
-    split: BTreeMap<Slot, usize>,
-    /// Requests under way, and the probes among them.
-    in_flight: usize,
-    probes: usize,
-    messages_in_flight: usize,
-    records_in_flight: u64,
-    /// Parked rows and live records take turns, and so do the routes.
-    rows_first: bool,
-    next_route: usize,
     wake_at: Option<Uptime>,
     rng: fastrand::Rng,
 }
@@ -181,41 +161,32 @@ impl Engine {
             (route, pass)
         };
         Self {
-            instance: timetable(RunKind::Instance, &policy.schedule, &memo.instance),
-            retry: timetable(RunKind::Retry, &policy.retry_schedule, &memo.retry),
+            runs: Runs {
+                instance: timetable(RunKind::Instance, &policy.schedule, &memo.instance),
+                retry: timetable(RunKind::Retry, &policy.retry_schedule, &memo.retry),
+                retry_cutoff: Timestamp::ZERO,
+                is_finding_end: false,
+            },
             taking_over_until: if clean { Uptime::ZERO } else { now.uptime + policy.former_lease },
             window: Window::new(routes.len() + 1, &lanes),
             routes: routes.into_iter().map(enter).collect(),
             policy,
             epoch,
             phase: Phase::Working,
-            end: cursor.next,
+            reader: FromReader { end: cursor.next, ..FromReader::default() },
             offsets: Offsets::new(cursor),
             rows: BTreeMap::new(),
             journal: Journal::default(),
             memo,
             report: report.unwrap_or(Report { since: now.wall, ..Report::default() }),
-            losses: Vec::new(),
-            controls: Controls { version, ..Controls::default() },
-            due: Vec::new(),
-            queue_rows: 0,
-            queue_bytes: 0,
-            stale: true,
-            retention: None,
-            unreadable: None,
-            finding_end: false,
-            decoding: Decoding::Ready,
-            max_memory: 0,
-            rescue_until: 0,
-            hold_instead: None,
-            retry_cutoff: Timestamp::ZERO,
+            store: FromStore {
+                controls: Controls { version, ..Controls::default() },
+                is_stale: true,
+                ..FromStore::default()
+            },
             split: BTreeMap::new(),
-            in_flight: 0,
-            messages_in_flight: 0,
-            probes: 0,
-            records_in_flight: 0,
-            rows_first: true,
-            next_route: 0,
+            in_flight: InFlight::default(),
+            rotation: Rotation::default(),
             wake_at: None,
             rng: fastrand::Rng::with_seed(seed),
         }
@@ -249,7 +220,7 @@ impl Engine {
 
     /// The store has this [`Controls::version`] for the partition.
     pub fn handle_version(&mut self, version: i64) {
-        self.stale |= version > self.controls.version;
+        self.store.is_stale |= version > self.store.controls.version;
     }
 
     /// A renewal that left the node at this time found the partition still in this epoch.
@@ -276,7 +247,7 @@ impl Engine {
     fn is_working(&self, now: Now) -> bool {
         self.phase == Phase::Working
             && self.policy.active
-            && !self.controls.paused
+            && !self.store.controls.paused
             && self.journal.confirmed_at.is_some()
             && now.uptime >= self.taking_over_until
     }

@@ -96,8 +96,7 @@ impl Engine {
         let (route, Some(probe), broke_before) = (message.route, message.flight, message.standing.breaks > 0) else {
             return false;
         };
-        self.in_flight -= 1;
-        self.probes -= usize::from(probe);
+        self.in_flight.end_request(probe);
         let Some((route, pass)) = self.routes.get(route) else { return false };
         let began = now.uptime.saturating_sub(route.timeout);
         pass.finish(&Ended { outcome, reason, probe, firsts, broke_before, began }, now)
@@ -105,8 +104,7 @@ impl Engine {
 
     fn land(&mut self, slot: Slot) {
         if self.message_mut(slot).and_then(|message| message.flight.take()).is_some() {
-            self.messages_in_flight -= 1;
-            self.records_in_flight -= u64::from(matches!(slot, Slot::Record(_)));
+            self.in_flight.end_message(matches!(slot, Slot::Record(_)));
         }
     }
 
@@ -132,17 +130,19 @@ impl Engine {
             let parked = if let Slot::Row(id) = slot { Some(id) } else { None };
             let suspected = message.standing.breaks >= verdict::BREAKS_TO_FAIL;
             // A record that has been parked since is not tried before the next run, so nothing waits for that one.
-            if !self.is_running(&self.instance, now) {
+            if !self.is_running(&self.runs.instance, now) {
                 self.memo.stuck.take_if(|stuck| stuck.parked.is_none() && self.offsets.is_finished(stuck.offset));
             }
             self.memo.stuck.get_or_insert(Stuck { offset, parked, since, suspected });
             if was == Status::Retry {
-                self.retry_cutoff = now.wall;
+                self.runs.retry_cutoff = now.wall;
             }
         } else {
             self.split.remove(&slot);
             self.journal.pending.sent += 1;
-            if let Some(run) = if was == Status::Retry { self.retry.run_mut() } else { self.instance.run_mut() } {
+            if let Some(run) =
+                if was == Status::Retry { self.runs.retry.run_mut() } else { self.runs.instance.run_mut() }
+            {
                 match verdict {
                     Verdict::Delivered => run.delivered += 1,
                     Verdict::Later => {}

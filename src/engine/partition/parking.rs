@@ -15,8 +15,8 @@ impl Engine {
     /// At the limit that all the queue's partitions share.
     pub(super) fn is_full(&self) -> bool {
         let unsaved = self.journal.unsaved();
-        self.queue_rows + unsaved.parks >= self.policy.max_parked
-            || self.queue_bytes + unsaved.park_bytes >= self.policy.max_parked_bytes
+        self.store.queue_rows + unsaved.parks >= self.policy.max_parked
+            || self.store.queue_bytes + unsaved.park_bytes >= self.policy.max_parked_bytes
     }
 
     /// Each partition parks only a small share of the limits before it asks the store how the others stand.
@@ -28,7 +28,9 @@ impl Engine {
 
     /// How many more records can be parked, even if every try under way fails.
     pub(super) fn room(&self) -> u64 {
-        self.policy.max_parked.saturating_sub(self.queue_rows + self.journal.unsaved().parks + self.records_in_flight)
+        self.policy
+            .max_parked
+            .saturating_sub(self.store.queue_rows + self.journal.unsaved().parks + self.in_flight.records)
     }
 
     pub(super) fn has_room(&self) -> bool {
@@ -53,7 +55,7 @@ impl Engine {
         }
         self.watch_retention(now);
         // A halted partition's records may be the only copies left.
-        let rescue = if self.memo.halt.is_some() { Offset::MAX } else { self.rescue_until };
+        let rescue = if self.memo.halt.is_some() { Offset::MAX } else { self.reader.rescue_until };
         let running = if self.policy.mode == Mode::Continuous { self.record_limit(now) } else { 0 };
         let crowded = self.routes.len() > 1 && self.window_is_full();
         let limit_of = |route: usize| {
@@ -78,11 +80,11 @@ impl Engine {
 
     /// Starts a rescue of the backlog once its oldest record has lived half its time.
     fn watch_retention(&mut self, now: Now) {
-        let (Some(oldest), Some(retention)) = (self.window.oldest(), self.retention) else { return };
+        let (Some(oldest), Some(retention)) = (self.window.oldest(), self.reader.retention) else { return };
         let Some(timestamp) = oldest.timestamp.filter(|_| self.memo.has_run && self.policy.active) else { return };
         let at = now.uptime_at(timestamp + retention / 2).max(oldest.arrived + RESCUE_PATIENCE);
         if at <= now.uptime {
-            self.rescue_until = self.end;
+            self.reader.rescue_until = self.reader.end;
         } else {
             self.wake_by(Some(at));
         }
@@ -90,8 +92,8 @@ impl Engine {
 
     /// Answers an operator's `hold-next`, once the message is here and no try of it is under way.
     pub(super) fn hold_next(&mut self) {
-        let Some(named) = self.controls.hold_next else { return };
-        let offset = self.hold_instead.unwrap_or(named);
+        let Some(named) = self.store.controls.hold_next else { return };
+        let offset = self.store.hold_instead.unwrap_or(named);
         let row = self.rows.iter().find(|(_, row)| row.offset == offset).map(|(id, row)| (*id, row.flight.is_some()));
         let slot = match row {
             Some((id, false)) => Some(Slot::Row(id)),
@@ -112,7 +114,7 @@ impl Engine {
             self.memo.stuck.take_if(|stuck| stuck.offset == offset);
             self.put_away(slot);
         }
-        self.journal.held = self.controls.hold_next.take();
-        self.hold_instead = None;
+        self.journal.held = self.store.controls.hold_next.take();
+        self.store.hold_instead = None;
     }
 }

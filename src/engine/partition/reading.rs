@@ -15,20 +15,20 @@ const LEAST_SUPPLY: usize = 32;
 impl Engine {
     /// The memory that its messages may take. One more always fits, so that no size can stall it.
     pub fn set_max_memory(&mut self, bytes: u64) {
-        self.max_memory = bytes;
+        self.reader.max_memory = bytes;
     }
 
     pub fn set_retention(&mut self, retention: Option<Duration>) {
-        self.retention = retention;
+        self.reader.retention = retention;
     }
 
     /// Why Kafka cannot be read, while it cannot.
     pub fn set_unreadable(&mut self, trouble: Option<Trouble>) {
-        self.unreadable = trouble;
+        self.reader.unreadable = trouble;
     }
 
     pub fn set_decoding(&mut self, decoding: Decoding) {
-        self.decoding = decoding;
+        self.reader.decoding = decoding;
     }
 
     /// The offset from which a new reader should start.
@@ -93,7 +93,7 @@ impl Engine {
 
     pub(super) fn window_is_full(&self) -> bool {
         let memory = self.record_memory();
-        self.window.len() >= self.window_size() || (memory > 0 && memory >= self.max_memory - self.row_memory())
+        self.window.len() >= self.window_size() || (memory > 0 && memory >= self.reader.max_memory - self.row_memory())
     }
 
     /// Every end point has plenty to send next. Records read further ahead would only leave the processor's cache.
@@ -112,7 +112,7 @@ impl Engine {
             || self.memo.halt.is_some()
             || self.is_supplied()
             || self.window_is_full()
-            || self.decoding != Decoding::Ready
+            || self.reader.decoding != Decoding::Ready
         {
             return false;
         }
@@ -123,24 +123,24 @@ impl Engine {
     pub fn room_for_records(&self, now: Now) -> Option<Room> {
         let free = self.window_size().checked_sub(self.window.len()).filter(|_| self.wants_records(now))?;
         // While records are being finished, room for a good many will soon come.
-        if free < self.window_size() / 8 && self.records_in_flight + self.journal.unsaved().sent as u64 > 0 {
+        if free < self.window_size() / 8 && self.in_flight.records + self.journal.unsaved().sent as u64 > 0 {
             return None;
         }
         let wanted = usize::try_from(self.wanted_below(now).saturating_sub(self.position())).unwrap_or(0);
-        let memory = (self.max_memory - self.row_memory()).saturating_sub(self.record_memory());
+        let memory = (self.reader.max_memory - self.row_memory()).saturating_sub(self.record_memory());
         Some(Room { records: wanted.clamp(1, free), memory })
     }
 
     fn read_limit(&self, now: Now) -> Offset {
         // One record is read even when none may be sent: its age is what says how long the backlog has left.
-        let peek = if self.window.len() == 0 { self.end } else { 0 };
+        let peek = if self.window.len() == 0 { self.reader.end } else { 0 };
         peek.max(self.wanted_below(now))
     }
 
     /// The records below this offset are to be sent or rescued.
     fn wanted_below(&self, now: Now) -> Offset {
         let send = if self.is_blocked() { 0 } else { self.record_limit(now) };
-        if self.is_full() { 0 } else { send.max(self.rescue_until) }
+        if self.is_full() { 0 } else { send.max(self.reader.rescue_until) }
     }
 
     /// False if it is finished or here already, and so need not be kept.
@@ -150,10 +150,10 @@ impl Engine {
         if !self.offsets.admit(offset) {
             return false;
         }
-        if self.controls.hold_next.is_some_and(|named| unread.contains(&named)) {
-            self.hold_instead = Some(offset);
+        if self.store.controls.hold_next.is_some_and(|named| unread.contains(&named)) {
+            self.store.hold_instead = Some(offset);
         }
-        self.end = self.end.max(offset + 1);
+        self.reader.end = self.reader.end.max(offset + 1);
         let endpoint = route.map(|route| self.routes[route].0.endpoint.clone());
         self.window.push(Message {
             offset,
@@ -188,7 +188,7 @@ impl Engine {
 
     /// The partition reaches at least this far.
     pub fn handle_end(&mut self, end: Offset) {
-        self.end = self.end.max(end);
+        self.reader.end = self.reader.end.max(end);
     }
 
     /// Kafka has nothing below `start`, and no reader holds any of it.
@@ -203,7 +203,7 @@ impl Engine {
             let continues = |earlier: &Loss| earlier.last + 1 == loss.first || earlier.noticed_at == now.wall;
             let first = self.memo.loss.filter(continues).map_or(loss.first, |earlier| earlier.first);
             self.memo.loss = Some(Loss { first, ..loss });
-            self.losses.push(loss);
+            self.journal.losses.push(loss);
             if self.policy.mode == Mode::Sequential {
                 self.halt(Halt::RecordsLost);
             }

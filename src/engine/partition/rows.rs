@@ -15,7 +15,7 @@ const CLAIM_MARGIN: Duration = Duration::from_secs(1);
 impl Engine {
     /// The part of the memory that is kept for claimed rows.
     pub(super) fn row_memory(&self) -> u64 {
-        self.max_memory / 4
+        self.reader.max_memory / 4
     }
 
     pub(super) fn route_of(&self, endpoint: Option<&EndpointName>) -> usize {
@@ -28,14 +28,16 @@ impl Engine {
         match turn {
             _ if !self.is_working(now) => None,
             Turn::Urgent => Some(any_time),
-            Turn::Waiting => self.is_running(&self.instance, now).then_some(any_time),
-            Turn::Retry if !self.is_running(&self.retry, now) => None,
-            Turn::Retry => Some(self.retry.run().map_or(now.wall, |run| run.started_at.max(self.retry_cutoff))),
+            Turn::Waiting => self.is_running(&self.runs.instance, now).then_some(any_time),
+            Turn::Retry if !self.is_running(&self.runs.retry, now) => None,
+            Turn::Retry => {
+                Some(self.runs.retry.run().map_or(now.wall, |run| run.started_at.max(self.runs.retry_cutoff)))
+            }
         }
     }
 
     pub(super) fn sendable(&self, now: Now) -> impl Iterator<Item = &Due> {
-        self.due.iter().filter(move |due| self.cutoff(due.turn, now).is_some_and(|cutoff| due.at <= cutoff))
+        self.store.due.iter().filter(move |due| self.cutoff(due.turn, now).is_some_and(|cutoff| due.at <= cutoff))
     }
 
     /// The longest-waiting row of a route that is due but not claimed.
@@ -51,7 +53,7 @@ impl Engine {
     /// What the next checkpoint should claim.
     pub(super) fn claims(&self, now: Now) -> Vec<Claim> {
         let held: u64 = self.rows.values().map(|row| row.memory).sum();
-        if (held > 0 && held >= self.row_memory()) || self.decoding != Decoding::Ready {
+        if (held > 0 && held >= self.row_memory()) || self.reader.decoding != Decoding::Ready {
             return Vec::new();
         }
         // A delivery makes the lane's next row its head in that same commit, so asking blindly saves a second one.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Action, Decoding, Engine, Phase, Slot, journal::UnderWay};
+use super::{Action, Decoding, Engine, Phase, Slot, journal::UnderWay, known::FromStore};
 use crate::model::{Cause, Checkpoint, Condition, Now, Outage, OwnerState, Report, Saved};
 
 /// How often a full queue asks whether other partitions have made room.
@@ -14,20 +14,20 @@ impl Engine {
             return None;
         }
         let claims = self.claims(now);
-        let release = self.phase == Phase::Stopping && self.in_flight == 0;
+        let release = self.phase == Phase::Stopping && self.in_flight.requests == 0;
         let pending = self.journal.pending;
         // Something waits for this commit: a lane's next row, the next try, the next record, an operator.
-        let urgent = self.stale
+        let urgent = self.store.is_stale
             || release
             || !claims.is_empty()
             || !self.journal.settlements.is_empty()
             || self.journal.held.is_some()
-            || !self.losses.is_empty()
+            || !self.journal.losses.is_empty()
             || pending.sent >= self.policy.max_unsaved.div_ceil(2)
             || (pending.sent > 0
-                && self.messages_in_flight + pending.sent + self.largest_batch() > self.policy.max_unsaved)
+                && self.in_flight.messages + pending.sent + self.largest_batch() > self.policy.max_unsaved)
             || (pending.parks > 0 && (!self.has_room() || self.window_is_full()))
-            || (self.policy.saves_delivered && pending.memory > self.max_memory / 4)
+            || (self.policy.saves_delivered && pending.memory > self.reader.max_memory / 4)
             || !self.journal.holds_lease(self.policy.lease, now);
         let last = self.journal.left_at.map_or(now.uptime, |left| left.uptime);
         // The node renews the lease. If that fails, a checkpoint finds out whether the partition is still this owner's.
@@ -42,13 +42,14 @@ impl Engine {
         self.report = self.report(now);
         let memo = OwnerState {
             file: None,
-            instance: self.instance.firings().clone(),
-            retry: self.retry.firings().clone(),
+            instance: self.runs.instance.firings().clone(),
+            retry: self.runs.retry.firings().clone(),
             ..self.memo.clone()
         };
         let state = Some((self.offsets.cursor(), memo, self.report.clone()));
-        let changed =
-            state != self.journal.written || self.instance.has_unsaved_runs() || self.retry.has_unsaved_runs();
+        let changed = state != self.journal.written
+            || self.runs.instance.has_unsaved_runs()
+            || self.runs.retry.has_unsaved_runs();
         if !urgent && !changed && now.uptime < ask_at {
             self.wake_by(Some(ask_at));
             return None;
@@ -61,23 +62,23 @@ impl Engine {
         journal.sequence += 1;
         journal.left_at = Some(now);
         journal.written.clone_from(&state);
-        self.stale = false;
+        self.store.is_stale = false;
         let (cursor, memo, report) = state?;
         let checkpoint = Checkpoint {
             epoch: self.epoch,
             sequence: journal.sequence,
-            version: self.controls.version,
+            version: self.store.controls.version,
             cursor,
             parks: std::mem::take(&mut journal.parks),
             settlements: std::mem::take(&mut journal.settlements),
             claims,
             memo,
             report,
-            runs: [self.instance.take_changes(), self.retry.take_changes()].concat(),
+            runs: [self.runs.instance.take_changes(), self.runs.retry.take_changes()].concat(),
             held: journal.held.take(),
             release,
         };
-        Some(Action::Save(Box::new(checkpoint), std::mem::take(&mut self.losses)))
+        Some(Action::Save(Box::new(checkpoint), std::mem::take(&mut journal.losses)))
     }
 
     /// Each claimed row's `endpoint` must be where it is routed now.
@@ -100,12 +101,13 @@ impl Engine {
         }
         controls.hold_next.take_if(|named| Some(*named) == self.journal.held);
         // An operator may have held or deleted the stuck row. If not, its next probe names it again.
-        let maybe_gone = due.is_empty() || (controls.version != self.controls.version && controls.hold_next.is_none());
+        let maybe_gone =
+            due.is_empty() || (controls.version != self.store.controls.version && controls.hold_next.is_none());
         if maybe_gone && self.journal.rows_are_settled() {
             let here = |offset| !self.offsets.is_finished(offset) || self.rows.values().any(|row| row.offset == offset);
             self.memo.stuck = self.memo.stuck.filter(|stuck| here(stuck.offset));
         }
-        (self.controls, self.due, self.queue_rows, self.queue_bytes) = (controls, due, queue_rows, queue_bytes);
+        self.store = FromStore { controls, due, queue_rows, queue_bytes, ..self.store };
     }
 
     fn report(&self, now: Now) -> Report {
@@ -117,7 +119,7 @@ impl Engine {
         // Until the store has answered once, the engine does not know whether it is paused or full.
         let known = self.journal.confirmed_at.is_some() || now.uptime < self.taking_over_until;
         let condition = if known { self.condition(now) } else { self.report.condition.clone() };
-        let cause = match (&condition, &self.unreadable) {
+        let cause = match (&condition, &self.reader.unreadable) {
             (Condition::Unreadable(_), _) if !known => self.report.cause,
             (Condition::Unreadable(reason), Some(trouble)) if *reason == trouble.reason => Some(trouble.cause),
             (Condition::Unreadable(_), _) => Some(Cause::RegistryDown),
@@ -129,7 +131,7 @@ impl Engine {
             condition,
             outages: self.routes.iter().filter_map(outage).collect(),
             oldest_unread_at: self.window.oldest().and_then(|oldest| oldest.timestamp),
-            next_firing_at: self.instance.next_firing(),
+            next_firing_at: self.runs.instance.next_firing(),
         }
     }
 
@@ -143,7 +145,7 @@ impl Engine {
             if paused && affected {
                 Some(Condition::EndpointPaused(route.endpoint.clone()))
             } else {
-                let waits = self.memo.stuck.is_some() || self.probes > 0 || self.has_work_for(index, now);
+                let waits = self.memo.stuck.is_some() || self.in_flight.probes > 0 || self.has_work_for(index, now);
                 (down && waits).then(|| Condition::EndpointDown(route.endpoint.clone()))
             }
         });
@@ -151,7 +153,7 @@ impl Engine {
             Condition::Inactive
         } else if self.memo.halt.is_some() {
             Condition::Halted
-        } else if self.controls.paused {
+        } else if self.store.controls.paused {
             Condition::Paused
         } else if now.uptime < self.taking_over_until {
             Condition::TakingOver
@@ -159,12 +161,12 @@ impl Engine {
             Condition::Full
         } else if let Some(condition) = held_up {
             condition
-        } else if let Some(trouble) = self.unreadable.as_ref().filter(|_| self.phase == Phase::Working) {
+        } else if let Some(trouble) = self.reader.unreadable.as_ref().filter(|_| self.phase == Phase::Working) {
             // An owner that lets go has lost its assignment, which the next one must not inherit as an error.
             Condition::Unreadable(trouble.reason.clone())
-        } else if let Decoding::Failed(reason) = &self.decoding {
+        } else if let Decoding::Failed(reason) = &self.reader.decoding {
             Condition::Unreadable(reason.clone())
-        } else if self.instance.streams() || self.instance.run().is_some() {
+        } else if self.runs.instance.streams() || self.runs.instance.run().is_some() {
             Condition::Running
         } else {
             Condition::Idle
