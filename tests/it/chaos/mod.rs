@@ -6,7 +6,6 @@ mod installation;
 
 use std::{
     collections::BTreeMap,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread::{scope, sleep},
     time::{Duration, Instant},
 };
@@ -32,6 +31,7 @@ fn no_promise_breaks_under_a_series_of_faults() {
     let target = &site.scenario.target;
 
     let (mut deck, mut slowest, mut sent) = (Vec::new(), BTreeMap::<String, (usize, Duration)>::new(), 0);
+    let mut false_causes = Vec::new();
     for round in 0..rounds {
         // Messages come with each fault, so that the last meets as busy an installation as the first.
         let (accepted, count) = (target.accepted_count(), (messages * (round + 1) / rounds).saturating_sub(sent));
@@ -42,7 +42,7 @@ fn no_promise_breaks_under_a_series_of_faults() {
         }
         let faults = deck.pop().unwrap();
         println!("{:>5}s {:>8} accepted  {faults:?}", began.elapsed().as_secs(), target.accepted_count());
-        let recovery = with_status_checked(&site, &faults, || {
+        let recovery = with_status_checked(&site, &faults, &mut false_causes, || {
             let later: Vec<_> = scope(|threads| {
                 let cause = |fault: &'_ Fault| {
                     let (site, fault, mut rng) = (&site, *fault, rng.fork());
@@ -69,6 +69,11 @@ fn no_promise_breaks_under_a_series_of_faults() {
     for (fault, (times, longest)) in slowest {
         println!("| {fault} | {times} | every partition moved within {:.1} s |", longest.as_secs_f64());
     }
+    assert!(
+        false_causes.is_empty(),
+        "status gave a false cause during {} faults, as printed above",
+        false_causes.len()
+    );
 }
 
 /// Gives each partition one more message, and waits until it has delivered something. Returns how long that took.
@@ -103,21 +108,22 @@ fn await_clean_status(site: &Installation, ended: Instant) {
 }
 
 /// While `work` runs, asks the nodes in turn for their status, which may blame nothing but what `faults` bring about.
-fn with_status_checked<T: Send>(site: &Installation, faults: &[Fault], work: impl FnOnce() -> T + Send) -> T {
+fn with_status_checked<T: Send>(
+    site: &Installation,
+    faults: &[Fault],
+    false_causes: &mut Vec<String>,
+    work: impl FnOnce() -> T + Send,
+) -> T {
     let is_true = |cause: &str| OF_THE_TARGET.contains(&cause) || faults.iter().any(|fault| fault.explains(cause));
-    let is_over = AtomicBool::new(false);
     scope(|threads| {
-        let watch = threads.spawn(|| {
-            for node in (0..NODES).cycle().take_while(|_| !is_over.load(Relaxed)) {
-                for (cause, shown) in site.nodes[node].causes().into_iter().flatten() {
-                    assert!(is_true(&cause), "during {faults:?}, node-{node} gave a false cause: {shown}");
-                }
-                sleep(millis(700));
-            }
-        });
-        let done = threads.spawn(work).join();
-        is_over.store(true, Relaxed);
-        watch.join().unwrap();
-        done.unwrap()
+        let work = threads.spawn(work);
+        let nodes = (0..NODES).cycle().take_while(|_| !work.is_finished()).inspect(|_| sleep(millis(700)));
+        let mut causes =
+            nodes.flat_map(|node| site.nodes[node].causes().into_iter().flatten().map(move |it| (node, it)));
+        if let Some((node, (cause, shown))) = causes.find(|(_, (cause, _))| !is_true(cause)) {
+            println!("node-{node} gave a false cause: {shown}");
+            false_causes.push(cause);
+        }
+        work.join().unwrap()
     })
 }
