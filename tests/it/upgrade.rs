@@ -24,6 +24,7 @@ const ORDERS: [(&str, &str); 8] = [
     ("f", "finished"),
     ("g", "finished"),
 ];
+const RELEASE: &str = "tests/fixtures/releases/0.1.0";
 const LEDGER: [&str; 2] = ["read", "unread"];
 
 #[test]
@@ -65,6 +66,62 @@ fn every_postgres_fixture_opens_whole_and_drains() {
         sql(&url, &dump.replace("SELECT pg_catalog.setval(", "SELECT '', pg_catalog.setval("));
         check_and_drain(&scenario, &url);
     }
+}
+
+#[test]
+fn the_configurations_that_a_release_shipped_still_pass_check() {
+    for name in ["maximo", "queues"] {
+        let path = repository(&format!("{RELEASE}/{name}.toml"));
+        let text = fs::read_to_string(&path).unwrap();
+        let required =
+            text.split("${").skip(1).filter_map(|rest| rest.split_once('}')).filter(|(it, _)| !it.contains(':'));
+        let value = |name: &str| if name.ends_with("URL") { "http://localhost/".into() } else { name.repeat(4) };
+        run(binary().envs(required.map(|(name, _)| (name, value(name)))).args(["check", "-c"]).arg(path), b"")
+            .succeeds();
+    }
+}
+
+/// The store was written by the release's own binary, named by `SIDING_BINARY`, with `SIDING_WRITE_FIXTURE=release`.
+#[test]
+fn a_released_configuration_finds_its_lanes_in_a_released_store() {
+    const IDS: [&str; 5] = ["\"Tür\"", "7", "10.50", "12345678901234567890123", "true"];
+    let (scenario, fixture) = (Scenario::new(), repository(&format!("{RELEASE}/ordered.db")));
+    scenario.unchecked();
+    let (orders, store) = (scenario.queue("orders", 1, "mode = 'continuous'"), scenario.folder().join("siding.db"));
+    let url = format!("sqlite://{}", store.display());
+    let send = |word: &str| {
+        let body = |id| format!(r#"{{"order": {{"id": {id}}}, "is": "{word}"}}"#);
+        orders.send(IDS.map(|id| Record::new(body(id)).header("site", "BEDFORD")))
+    };
+    let variables = [
+        ("NAME", &*scenario.name),
+        ("DATABASE", &url),
+        ("KAFKA", scenario.services.kafka()),
+        ("TARGET", &scenario.target.url()),
+    ]
+    .map(|(name, value)| (name, value.to_owned()));
+    let serve = move || {
+        let mut command = binary();
+        command.envs(variables.clone()).args(["serve", "-c"]).arg(repository(&format!("{RELEASE}/ordered.toml")));
+        command
+    };
+    send("bad");
+    if std::env::var("SIDING_WRITE_FIXTURE").is_ok_and(|name| name == "release") {
+        scenario.target.reject("bad");
+        let siding = scenario.start_with(serve);
+        siding.await_parked("status=hold", IDS.len());
+        siding.stop();
+        sql(&url, &format!("PRAGMA page_size = 512; VACUUM INTO '{}'", fixture.display()));
+        return;
+    }
+    fs::copy(fixture, store).unwrap();
+    sql(&url, &format!("UPDATE queues SET topic = '{}'; UPDATE cursors SET topic_id = NULL", orders.topic.name));
+    send("later");
+    let siding = scenario.start_with(serve);
+    siding.await_parked("status=waiting", IDS.len());
+    assert_eq!(scenario.target.requests().len(), 0);
+    siding.cli(&["parked", "retry", "--queue", "orders", "--yes"]).succeeds();
+    scenario.target.await_accepted(2 * IDS.len());
 }
 
 fn to_write(extension: &str) -> Option<PathBuf> {
