@@ -7,119 +7,35 @@ mod file;
 mod http;
 mod kafka;
 mod maximo;
+mod prepared;
+mod result;
 mod sql;
+mod text;
 
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use tokio::time::Instant;
 
+pub use self::{
+    prepared::{Delivery, Prepared},
+    result::{BatchResult, TryResult},
+};
+use self::{
+    prepared::{PreparedMessage, Request},
+    text::{digest, hex, shown},
+};
 use crate::{
     config::{self, Secrets, Target},
     expr::Message,
     http::Clients,
-    model::{Blame, MessageId, Outcome, REPLY_LIMIT, Record, TraceContext, storable_text},
+    model::{Outcome, REPLY_LIMIT, storable_text},
 };
 
 /// How much of an error is kept. The reply beside it keeps more.
 const ERROR_LIMIT: usize = 500;
 /// A try that breaks off after this long, or after half its timeout, has timed out: a gateway may give up first.
 const SLOW: Duration = Duration::from_secs(10);
-
-/// A message as the end point that prepared it will send it. A clone shares it.
-#[derive(Clone)]
-pub struct Prepared(Arc<PreparedMessage>);
-
-struct PreparedMessage {
-    id: MessageId,
-    revision: u32,
-    /// `None` is a tombstone.
-    body: Option<Bytes>,
-    size: usize,
-    request: Request,
-}
-
-enum Request {
-    Http(http::Parts),
-    Sql(sql::Row),
-    File { name: String },
-    Kafka(Record),
-    Amqp(crate::amqp::Outgoing),
-}
-
-impl Prepared {
-    /// The bytes that it holds beyond the record's own.
-    pub fn size(&self) -> u64 {
-        self.0.size as u64
-    }
-
-    /// Equal for the messages of one end point that can share a request.
-    pub fn batch_key(&self) -> u64 {
-        if let Request::Http(request) = &self.0.request { request.batch_key() } else { 0 }
-    }
-}
-
-impl PreparedMessage {
-    fn idempotency_key(&self) -> String {
-        self.id.idempotency_key(self.revision)
-    }
-
-    fn bytes(&self) -> Bytes {
-        self.body.clone().unwrap_or_default()
-    }
-}
-
-/// One try of one message.
-#[derive(Clone)]
-pub struct Delivery {
-    pub prepared: Prepared,
-    /// Counts from 1. A try that found the end point unavailable is not counted.
-    pub number: u32,
-    /// How often a target has refused the message, over all its retries and edits.
-    pub failures: u32,
-    pub trace: Option<TraceContext>,
-}
-
-/// What an end point made of a try.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TryResult {
-    pub outcome: Outcome,
-    pub error: Option<String>,
-    pub reply: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum BatchResult {
-    Whole(TryResult),
-    /// One for each message, in their order.
-    Each(Vec<TryResult>),
-}
-
-impl TryResult {
-    const DELIVERED: Self = Self { outcome: Outcome::Delivered, error: None, reply: None };
-
-    pub fn invalid(reason: String) -> Self {
-        Self { outcome: Outcome::Invalid, error: Some(reason), reply: None }
-    }
-
-    /// The message's own fault, which never counts against the target.
-    fn failed(reason: String) -> Self {
-        Self { outcome: Outcome::Failed(Blame::Message), error: Some(reason), reply: None }
-    }
-
-    /// `broke` if the target may have received it.
-    fn unavailable(broke: bool, reason: String) -> Self {
-        Self { outcome: Outcome::Unavailable { broke, retry_after: None }, error: Some(reason), reply: None }
-    }
-
-    fn timed_out(timeout: Duration) -> Self {
-        Self::unavailable(true, format!("no reply within {timeout:?}"))
-    }
-
-    fn misrouted() -> Self {
-        Self::invalid("it was prepared for an end point of another type".into())
-    }
-}
 
 pub struct Endpoint {
     client: Client,
@@ -253,29 +169,5 @@ impl Endpoint {
     fn error(&self, text: String) -> String {
         let one_line = self.secrets.redact(text).split_whitespace().take(ERROR_LIMIT).collect::<Vec<_>>().join(" ");
         storable_text(self.secrets.redact(one_line).as_bytes(), ERROR_LIMIT)
-    }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-    bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
-}
-
-/// 32 characters that stand for `text`.
-fn digest(text: &str) -> String {
-    hex(&openssl::sha::sha256(text.as_bytes())[..16])
-}
-
-/// A body as [`Endpoint::describe`] shows it.
-fn shown(body: &[u8]) -> String {
-    let heading = format!("({} bytes that are not UTF-8)", body.len());
-    match str::from_utf8(body) {
-        Ok(text) => text.into(),
-        Err(_) if body.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()) => heading,
-        // Text in another encoding, such as Latin-1.
-        Err(_) => {
-            let chunks = body.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()));
-            format!("{heading}\n{}", chunks.collect::<String>())
-        }
     }
 }

@@ -16,6 +16,7 @@ mod endpoints;
 mod envelopes;
 mod esqueue;
 mod first_use;
+mod imports;
 mod installation;
 mod layers;
 mod limits;

@@ -5,6 +5,7 @@ pub mod batch;
 mod classify;
 mod headers;
 mod oauth;
+mod parts;
 mod signature;
 mod transport;
 
@@ -16,7 +17,7 @@ use std::{
 use bytes::Bytes;
 use reqwest::{
     Method, Request, Url,
-    header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+    header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue},
 };
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
@@ -25,14 +26,16 @@ use self::{
     address::Address,
     headers::Headers,
     oauth::{Token, Tokens},
+    parts::Rendered,
     signature::Signer,
     transport::Transport,
 };
 pub use self::{
     classify::{Judge, soap_fault},
+    parts::Parts,
     transport::{Read, Reply},
 };
-use super::{Delivery, PreparedMessage, TryResult, shown};
+use super::{Delivery, TryResult, prepared::unpack, shown};
 use crate::{
     config::{BatchFormat, Http, HttpAuth, looks_secret},
     expr::Message,
@@ -54,55 +57,12 @@ pub struct Client {
     hasher: RandomState,
 }
 
-/// What a message adds to the end point's own request.
-pub struct Parts {
-    key: Option<Bytes>,
-    content_type: HeaderValue,
-    /// Set if the payload goes in a batch and is JSON.
-    pub is_json: bool,
-    /// `None` without templates and forwarded headers.
-    rendered: Option<Box<Rendered>>,
-}
-
-struct Rendered {
-    url: Option<Url>,
-    headers: Vec<(HeaderName, HeaderValue)>,
-    forwarded: Vec<(HeaderName, HeaderValue)>,
-    /// Of `url` and `headers`.
-    hash: u64,
-}
-
-impl Parts {
-    pub fn batch_key(&self) -> u64 {
-        self.rendered.as_ref().map_or(0, |rendered| rendered.hash)
-    }
-
-    pub fn size(&self) -> usize {
-        let Some(Rendered { url, headers, forwarded, .. }) = self.rendered.as_deref() else { return 0 };
-        let headers: usize = headers.iter().chain(forwarded).map(|header| size_of_val(header) + header.1.len()).sum();
-        size_of::<Rendered>() + url.as_ref().map_or(0, |url| url.as_str().len()) + headers
-    }
-
-    fn forwarded(&self) -> &[(HeaderName, HeaderValue)] {
-        self.rendered.as_ref().map_or(&[], |rendered| &rendered.forwarded)
-    }
-}
-
 /// A request that lacks only its token and its signature.
 #[derive(Clone)]
 pub struct Draft {
     url: Url,
     pub headers: HeaderMap,
     pub body: Bytes,
-}
-
-pub fn unpack(delivery: &Delivery) -> Result<(&PreparedMessage, &Parts), TryResult> {
-    let prepared_message = &*delivery.prepared.0;
-    if let super::Request::Http(parts) = &prepared_message.request {
-        Ok((prepared_message, parts))
-    } else {
-        Err(TryResult::misrouted())
-    }
 }
 
 impl Client {

@@ -2,6 +2,7 @@
 //! nothing. That makes it safe to try again after any doubt.
 
 mod literal;
+mod plan;
 mod postgres;
 mod session;
 mod sqlite;
@@ -20,11 +21,13 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
+pub use self::plan::Row;
+use self::plan::{Fault, Item, PRUNED_AT_ONCE, Plan};
 use super::{Delivery, PreparedMessage, Request, TryResult, hex};
 use crate::{
-    config::{Database, Secrets, Sql, Statement},
+    config::{Database, Secrets, Sql},
     expr::{Expression, Message, Scalar},
-    model::{Blame, Instance, Outcome},
+    model::{Instance, Outcome},
 };
 
 /// For PostgreSQL, unless `max_in_flight` says otherwise. SQLite has one writer.
@@ -34,7 +37,6 @@ const IDLE_LIMIT: Duration = Duration::from_mins(1);
 /// How often one try starts again after a deadlock.
 const CONTENDED_TRIES: u32 = 3;
 const PRUNE_INTERVAL: Duration = Duration::from_mins(1);
-const PRUNED_AT_ONCE: u64 = 5000;
 
 pub struct Client {
     server: Server,
@@ -56,82 +58,6 @@ enum Server {
 enum Connection {
     Postgres(postgres::Connection),
     Sqlite(SqliteConnection),
-}
-
-struct Plan {
-    /// The statement, then that for tombstones if there is one.
-    statements: Vec<Statement>,
-    /// The marker table, whose name needs no quoting.
-    markers: String,
-    keep: Duration,
-    timeout: Duration,
-    time_warning: Once,
-}
-
-impl Plan {
-    fn marker_index(&self) -> String {
-        format!("{}_age", self.markers.rsplit('.').next().unwrap_or_default())
-    }
-
-    /// A crash repeats what was applied just before it, however long the stop that follows. So the markers this close
-    /// to an instance's newest expired one stay, until later ones have expired too.
-    fn last_stretch(&self) -> Duration {
-        self.keep.min(Duration::from_hours(1))
-    }
-}
-
-/// A message's values for one of the statements, in the order of [`Statement::uses`].
-pub struct Row {
-    statement: usize,
-    values: Vec<Scalar>,
-}
-
-impl Row {
-    pub fn size(&self) -> usize {
-        size(&self.values)
-    }
-}
-
-fn size(values: &[Scalar]) -> usize {
-    let own = |value: &Scalar| match value {
-        Scalar::Text(text) | Scalar::Decimal(text) => text.len(),
-        Scalar::List { json, items } => json.len() + size(items),
-        Scalar::Binary { text, bytes } => text.len() + bytes.len(),
-        Scalar::Bytes(bytes) => bytes.len(),
-        Scalar::Null | Scalar::Bool(_) | Scalar::Integer(_) => 0,
-    };
-    size_of_val(values) + values.iter().map(own).sum::<usize>()
-}
-
-struct Item<'a> {
-    id: String,
-    instance: String,
-    row: &'a Row,
-}
-
-enum Fault {
-    /// The message's own.
-    Refused {
-        text: String,
-        detail: Option<String>,
-        blame: Blame,
-    },
-    /// Rolled back in favour of another transaction.
-    Contended(String),
-    /// Ended for taking too long.
-    Slow(String),
-    /// It may have committed.
-    Lost(String),
-    Outage(String),
-}
-
-impl Fault {
-    fn setup(doing: &str) -> impl FnOnce(sqlx::Error) -> Self {
-        move |error| {
-            let cause = error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().into());
-            Self::Outage(format!("{doing}: {cause}"))
-        }
-    }
 }
 
 impl Client {

@@ -7,6 +7,7 @@ mod dispatch;
 mod in_flight;
 mod journal;
 mod known;
+mod message;
 mod outcomes;
 mod parking;
 mod reading;
@@ -23,12 +24,13 @@ use in_flight::{InFlight, Rotation};
 use journal::Journal;
 pub use known::Decoding;
 use known::{FromReader, FromStore};
+use message::Message;
 use window::Window;
 
 use super::{EndpointSlot, Policy, gate::Pass, offsets::Offsets, timetable::Timetable};
 use crate::model::{
-    Checkpoint, Controls, Epoch, Lane, Loss, Now, Offset, OwnerState, Ownership, ParkedId, Report, RunKind, Standing,
-    Timestamp, Uptime,
+    Checkpoint, Controls, Epoch, Lane, Loss, Now, Offset, OwnerState, Ownership, ParkedId, Report, RunKind, Timestamp,
+    Uptime,
 };
 
 /// Where a message is: still only in Kafka, or parked.
@@ -70,27 +72,6 @@ pub enum Action {
     Save(Box<Checkpoint>, Vec<Loss>),
     /// Ask Kafka where the partition ends now, and answer with [`Engine::handle_run_end`].
     FindEnd,
-}
-
-#[derive(Debug)]
-struct Message {
-    offset: Offset,
-    lane: Option<Lane>,
-    /// An index into `routes`, or their number for a message with no end point.
-    route: usize,
-    size: u64,
-    memory: u64,
-    batch_key: u64,
-    timestamp: Option<Timestamp>,
-    revision: u32,
-    standing: Standing,
-    /// When it was read, or when its claim was expected to come.
-    arrived: Uptime,
-    /// Set while a try is under way: whether it is a probe.
-    flight: Option<bool>,
-    unavailable_since: Option<Timestamp>,
-    /// It has failed or probed, so it says nothing new about its end point.
-    known_bad: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::{task::Waker, time::Duration};
 use super::*;
 use crate::{
     engine::{Gate, Limits, Schedule},
-    model::{Blame, Claimed, Condition, Cursor, Due, Halt, Mode, Outcome, ReadMark, Saved, Status, Turn},
+    model::{Blame, Claimed, Condition, Cursor, Due, Halt, Mode, Outcome, ReadMark, Saved, Standing, Status, Turn},
 };
 
 const LEASE: Duration = Duration::from_secs(3);

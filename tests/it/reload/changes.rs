@@ -123,6 +123,26 @@ fn while_a_changed_queue_finishes_its_try_the_others_deliver_and_the_listener_ta
 }
 
 #[test]
+fn a_queue_whose_try_outlasts_the_shutdown_timeout_is_replaced_as_after_a_crash() {
+    for on_postgres in [false, true] {
+        let scenario = Scenario::new();
+        on_postgres.then(|| scenario.use_postgres());
+        scenario.configure("service.shutdown_timeout = '1s'\nendpoints.target.timeout = '5m'");
+        let orders = scenario.queue("orders", 1, "mode = 'sequential'");
+        scenario.target.answer(|request| if request.header("x-new").is_some() { Reply::ok() } else { Reply::never() });
+        orders.send(["first", "second"].map(Record::new));
+        let siding = scenario.start();
+        eventually("the try is under way", || !scenario.target.requests().is_empty());
+        orders.crashed();
+        scenario.configure("endpoints.target.headers.x-new = 'yes'");
+        reload(&scenario, &siding);
+        scenario.target.await_accepted(2);
+        assert_eq!(scenario.target.accepted(), ["first", "second"]);
+        assert_eq!(siding.lines_with("with work unsaved"), 1);
+    }
+}
+
+#[test]
 fn a_paused_end_point_stays_paused_when_it_is_replaced() {
     let scenario = Scenario::new();
     let orders = scenario.queue("orders", 1, CONTINUOUS);
