@@ -138,10 +138,7 @@ fn unowned(facts: &Facts) -> Stop {
     match &row.silent_owner {
         Some(node) if !row.is_ours => Stop::new(
             Cause::OwnerSilent,
-            format!(
-                "node {node} has stopped renewing its lease. Another takes over within seconds, unless that node still \
-                 reaches Kafka and not the database: then stop it"
-            ),
+            format!("node {node} has stopped renewing its lease. Another takes over within about half a minute"),
         ),
         _ if in_group.joined && !is_assigned && waited >= JOINING => Stop::new(
             Cause::OtherConsumer,

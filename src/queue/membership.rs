@@ -6,6 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use tokio::time::timeout;
+
 use super::{
     fault::Fault,
     state::{InGroup, InStore, Queue},
@@ -13,8 +15,8 @@ use super::{
 };
 use crate::{
     kafka::{self, Assignment, Member},
-    model::{Partition, Watchdog},
-    store::Store,
+    model::{Cause, Partition, Timestamp, Watchdog},
+    store::{Outage, Store},
 };
 
 /// How long a member may be out of its group while Kafka answers: at first, and at most.
@@ -24,6 +26,8 @@ const UNOWNED_PATIENCE: (Duration, Duration) = (Duration::from_secs(15), Duratio
 /// How long partitions are kept after the session has lapsed, as it does when the group's coordinator dies. The lease
 /// keeps that safe.
 const KEPT_OUTSIDE: Duration = Duration::from_secs(30);
+/// How long a node that cannot save stays in the group. Another node may still reach the database.
+const KEPT_WITHOUT_DATABASE: Duration = Duration::from_secs(20);
 
 pub struct Membership {
     member: Option<Member>,
@@ -56,6 +60,13 @@ impl Membership {
         topic: &TopicState,
         stored: &InStore,
     ) -> &BTreeSet<Partition> {
+        if is_cut_off(store) {
+            if std::mem::take(self).member.is_some() {
+                tracing::info!(queue = %queue.name(), "leaving the consumer group until the database works again");
+            }
+            *queue.in_group.lock() = InGroup::default();
+            return &self.partitions;
+        }
         let now = Instant::now();
         let assignment = self.member.as_mut().map(|member| member.assignment.borrow_and_update().clone());
         let Assignment { partitions, joined, mut error } = assignment.unwrap_or_default();
@@ -118,9 +129,17 @@ impl Membership {
         self.member.is_some() && self.outside_since.is_none() && stored.unowned.is_empty()
     }
 
-    pub async fn changed(&mut self) {
+    /// Completes when [`Self::update`] has news to take in.
+    pub async fn changed(&mut self, store: &Store) {
         let Some(member) = &mut self.member else { return std::future::pending().await };
-        if member.assignment.changed().await.is_err() {
+        let changed = loop {
+            match timeout(KEPT_WITHOUT_DATABASE / 5, member.assignment.changed()).await {
+                Ok(changed) => break changed,
+                Err(_) if is_cut_off(store) => return,
+                Err(_) => {}
+            }
+        };
+        if changed.is_err() {
             // The member's thread has panicked.
             tokio::time::sleep(Duration::from_secs(1)).await;
             self.member = None;
@@ -136,4 +155,10 @@ impl Membership {
         }
         *queue.in_group.lock() = InGroup::default();
     }
+}
+
+fn is_cut_off(store: &Store) -> bool {
+    let is_long = |outage: &Outage| Timestamp::now().since(outage.since) >= KEPT_WITHOUT_DATABASE;
+    store.is_shared()
+        && store.outage().filter(is_long).is_some_and(|outage| outage.trouble().cause == Cause::DatabaseDown)
 }

@@ -101,7 +101,7 @@ impl Supervisor {
                 () = stop.cancelled() => break Ok(()),
                 _ = topic_news.changed() => {}
                 _ = store_news.changed() => {}
-                () = self.membership.changed() => {}
+                () = self.membership.changed(&self.resources.store) => {}
                 Some(placed) = OptionFuture::from(self.placing.as_mut()) => self.note_placed(placed),
                 Some(ended) = self.tasks.join_next_with_id() => self.ended(ended),
                 () = sleep(LOOK_AGAIN), if !is_settled || self.resources.once => {}

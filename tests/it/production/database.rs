@@ -112,6 +112,22 @@ fn delivery_goes_on_soon_after_a_standby_is_promoted() {
 }
 
 #[test]
+fn a_node_that_reaches_kafka_and_not_the_database_leaves_its_partitions_to_one_that_does() {
+    let scenario = Scenario::new();
+    let ((database, url), orders) = (proxied(&scenario.use_postgres()), scenario.queue("orders", 2, CONTINUOUS));
+    let (_cut_off, other) =
+        (scenario.start_named("cut-off", &format!("service.database = '{url}'")), scenario.start_named("other", ""));
+    let theirs = other.await_spread("orders", 2).iter().position(|node| node == "cut-off").unwrap();
+    database.cut();
+    other.await_cause("orders", theirs, "owner_silent");
+    orders.send(one_each(2));
+    assert_eq!(other.await_spread("orders", 1), ["other", "other"]);
+    other.await_drained("orders");
+    database.mend();
+    other.await_spread("orders", 2);
+}
+
+#[test]
 fn a_full_disk_shows_in_every_signal_and_a_notice_goes_out() {
     let scenario = Scenario::new();
     let hook = scenario.webhook("chat", "");
