@@ -203,10 +203,13 @@ impl Questions {
     ) -> Vec<Result<Option<Offset>>> {
         let subject = places.first().map_or("", |(topic, _)| topic);
         let answers = self.ask((Addressee::Leader(leader.id), subject), |asker| async move {
-            let answers = admin::list_offsets(&asker.client, places, time, CALL_LIMIT).await?;
+            let answers = admin::list_offsets(&asker.client, places, time, CALL_LIMIT).await.map_err(as_silence)?;
             // Only a leader that answers for nothing counts against the client.
             let failures: Vec<_> = answers.values().filter_map(|answer| answer.err()).collect();
-            failures.first().filter(|_| failures.len() == answers.len()).map_or(Ok(()), |code| Err(*code))?;
+            failures
+                .first()
+                .filter(|_| failures.len() == answers.len())
+                .map_or(Ok(()), |code| Err(as_silence(*code)))?;
             Ok(answers)
         });
         let answers = answers.await;
@@ -237,4 +240,9 @@ impl Questions {
         }
         marks
     }
+}
+
+/// librdkafka calls a partition unknown when it has no connection to the leader that the cluster names.
+fn as_silence(code: Code) -> Code {
+    if code == Code::UnknownPartition { Code::BrokerTransportFailure } else { code }
 }

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// How long a member may be out of its group while Kafka answers: at first, and at most.
-const OUTSIDE_PATIENCE: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(20));
+const OUTSIDE_PATIENCE: (Duration, Duration) = (Duration::from_secs(15), Duration::from_secs(30));
 /// The same for a partition that no node has. Each try disturbs whichever other consumer may have that partition.
 const UNOWNED_PATIENCE: (Duration, Duration) = (Duration::from_secs(15), Duration::from_secs(300));
 /// How long partitions are kept after the session has lapsed, as it does when the group's coordinator dies. The lease
@@ -108,7 +108,9 @@ impl Membership {
         store: &Store,
     ) -> Option<&'static str> {
         let now = Instant::now();
-        if !topic.is_sound() {
+        // A broker that has died may be the group's coordinator too, and a member that is replaced before the cluster has
+        // chosen another stays in the group and delays the next rebalance.
+        if !topic.is_sound() || topic.has_silent_leader() {
             self.outside.excused();
             self.unowned.excused();
             return None;

@@ -82,6 +82,11 @@ impl TopicState {
         (0..self.partitions().max(1)).find_map(|partition| self.fault_of(partition))
     }
 
+    /// As when a broker has died, and the cluster has yet to notice.
+    pub fn has_silent_leader(&self) -> bool {
+        self.logs.iter().flat_map(|log| &log.fault).any(|fault| matches!(fault.error, kafka::Error::LeaderSilent(_)))
+    }
+
     pub fn is_other_topic_than(&self, known_id: Option<&String>) -> bool {
         known_id.zip(self.topic_id.as_ref()).is_some_and(|(known, present)| known != present)
     }

@@ -30,7 +30,7 @@ fn no_promise_breaks_under_a_series_of_faults() {
     let (site, began) = (Installation::start(queues, messages.div_ceil(rounds), rng.fork()), Instant::now());
     let target = &site.scenario.target;
 
-    let (mut deck, mut slowest, mut sent) = (Vec::new(), BTreeMap::<String, (usize, Duration)>::new(), 0);
+    let (mut deck, mut slowest, mut sent) = (Vec::new(), BTreeMap::<String, (usize, [Duration; 2])>::new(), 0);
     let mut false_causes = Vec::new();
     for round in 0..rounds {
         // Messages come with each fault, so that the last meets as busy an installation as the first.
@@ -52,13 +52,13 @@ fn no_promise_breaks_under_a_series_of_faults() {
             });
             let recovery = await_recovery(&site);
             later.into_iter().for_each(|repair| repair.carry_out(&site));
-            await_clean_status(&site, Instant::now());
+            await_clean_status(&site);
             recovery
         });
         sent += queues * PARTITIONS as usize;
         let name = if let [fault] = faults[..] { format!("{fault:?}") } else { "Two at once".into() };
         let (times, longest) = slowest.entry(name).or_default();
-        (*times, *longest) = (*times + 1, recovery.max(*longest));
+        (*times, *longest) = (*times + 1, [0, 1].map(|index| recovery[index].max(longest[index])));
     }
 
     target.await_accepted(sent);
@@ -66,9 +66,11 @@ fn no_promise_breaks_under_a_series_of_faults() {
     let (took, summary) = (began.elapsed().as_secs(), site.scenario.verify());
     assert_eq!(summary.delivered, sent);
     println!("{sent} delivered in {took}s, none lost or out of order, {} repeats", summary.repeats);
-    for (fault, (times, longest)) in slowest {
-        println!("| {fault} | {times} | every partition moved within {:.1} s |", longest.as_secs_f64());
+    println!("| Fault | Times | Every partition moved within | Status was clean within |");
+    for (fault, (times, [moved, clean])) in &slowest {
+        println!("| {fault} | {times} | {:.1} s | {:.1} s |", moved.as_secs_f64(), clean.as_secs_f64());
     }
+    assert!(slowest.values().all(|(_, longest)| longest[1] <= RECOVERY), "a recovery took over {RECOVERY:?}");
     assert!(
         false_causes.is_empty(),
         "status gave a false cause during {} faults, as printed above",
@@ -76,8 +78,9 @@ fn no_promise_breaks_under_a_series_of_faults() {
     );
 }
 
-/// Gives each partition one more message, and waits until it has delivered something. Returns how long that took.
-fn await_recovery(site: &Installation) -> Duration {
+/// Gives each partition one more message, and waits until it has delivered something, and then until status is clean.
+/// Returns how long after the fault each was.
+fn await_recovery(site: &Installation) -> [Duration; 2] {
     let ended = Instant::now();
     let places = site.queues.iter().flat_map(|queue| (0..PARTITIONS).map(move |partition| (queue, partition)));
     let mut unmoved: Vec<_> =
@@ -85,19 +88,19 @@ fn await_recovery(site: &Installation) -> Duration {
     for queue in &site.queues {
         queue.send((0..PARTITIONS).map(|partition| Record::new("{}").partition(partition)));
     }
-    within(RECOVERY.saturating_sub(ended.elapsed()), "every partition to move", || {
+    within(PATIENCE, "every partition to move", || {
         unmoved.retain(|(queue, partition, before)| queue.latest_arrival(*partition) == *before);
         let Some((queue, partition, _)) = unmoved.first() else { return Ok(()) };
         Err(format!("{} have not, among them {}-{partition}", unmoved.len(), queue.name))
     });
     let took = ended.elapsed();
-    await_clean_status(site, ended);
-    took
+    await_clean_status(site);
+    [took, ended.elapsed()]
 }
 
-fn await_clean_status(site: &Installation, ended: Instant) {
+fn await_clean_status(site: &Installation) {
     for node in &site.nodes {
-        within(RECOVERY.saturating_sub(ended.elapsed()), "status to show no trouble", || {
+        within(PATIENCE, "status to show no trouble", || {
             let causes = node.causes().ok_or("it does not answer")?;
             causes
                 .into_iter()
