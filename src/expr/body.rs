@@ -153,7 +153,8 @@ fn escape_for(content_type: &str) -> Escape {
         "ndjson" | "jsonl" | "jsonlines" => Escape::JsonLines,
         "xml" => Escape::Xml,
         "html" => Escape::Html,
-        "csv" | "comma-separated-values" | "tab-separated-values" => Escape::Csv,
+        "csv" | "comma-separated-values" => Escape::Csv,
+        "tab-separated-values" => Escape::Tsv,
         "www-form-urlencoded" => Escape::Url,
         _ => Escape::None,
     }

@@ -30,6 +30,9 @@ enum Sameness {
     Same,
 }
 
+const MIXED: &str = "one text is a number and another is not; to order them as text, add `| string`";
+const ONLY_IN_TYPE: &str = "text is compared with the number or boolean that it spells; convert one side with `| float`, `| bool` or `| string`";
+
 pub struct Comparer<'a, 't, 'e> {
     pub state: &'a State<'t, 'e>,
     pub evaluation: &'a Evaluation,
@@ -38,10 +41,7 @@ pub struct Comparer<'a, 't, 'e> {
 impl Comparer<'_, '_, '_> {
     pub fn holds(&self, left: &Value, comparison: Comparison, right: &Value) -> Result<bool, Error> {
         let differs = |sameness| match sameness {
-            Sameness::OnlyInType => Err(refusal(
-                "text is compared with the number or boolean that it spells; convert one side with `| float`, \
-                 `| bool` or `| string`",
-            )),
+            Sameness::OnlyInType => Err(refusal(ONLY_IN_TYPE)),
             _ => Ok(sameness == Sameness::Different),
         };
         let ordered = |is_wanted: fn(Ordering) -> bool| Ok(self.order(left, right, 0)?.is_some_and(is_wanted));
@@ -84,7 +84,12 @@ impl Comparer<'_, '_, '_> {
                 return Ok(across(text, text.as_str().is_some_and(|text| spellings.contains(&text))));
             }
             [Bool(truth), Number(number)] | [Number(number), Bool(truth)] => {
-                return Ok(when(number.whole() == Some((*truth).into()), Sameness::OnlyInType));
+                if number.whole() == Some((*truth).into()) {
+                    return Err(refusal(
+                        "a boolean is compared with 0 or 1; convert one side with `| bool` or `| int`",
+                    ));
+                }
+                false
             }
             [Time(time), other @ (Time(_) | Text(_) | Untyped(_))] | [other @ (Text(_) | Untyped(_)), Time(time)] => {
                 time.compare(other.time()?).map_err(refusal)?.is_eq()
@@ -116,9 +121,18 @@ impl Comparer<'_, '_, '_> {
             [Bool(left), Bool(right)] => left.cmp(right),
             [Bytes(left), Bytes(right)] => left.cmp(right),
             [left @ (Text(_) | Untyped(_)), right @ (Text(_) | Untyped(_))] => {
-                let as_text = left.as_str().cmp(&right.as_str());
-                match left.spelled_number().zip(right.spelled_number()).map(|(left, right)| left.cmp(&right)) {
-                    Some(as_numbers) if matches!(left, Untyped(_)) || matches!(right, Untyped(_)) => as_numbers,
+                let (as_text, numbers) =
+                    (left.as_str().cmp(&right.as_str()), (left.spelled_number(), right.spelled_number()));
+                let (is_untyped, is_mixed) = (
+                    matches!(left, Untyped(_)) || matches!(right, Untyped(_)),
+                    numbers.0.is_some() != numbers.1.is_some(),
+                );
+                match numbers.0.zip(numbers.1).map(|(left, right)| left.cmp(&right)) {
+                    None if is_mixed && (matches!(left, Untyped("")) || matches!(right, Untyped(""))) => {
+                        return Ok(None);
+                    }
+                    None if is_mixed && is_untyped => return Err(refusal(MIXED)),
+                    Some(as_numbers) if is_untyped => as_numbers,
                     Some(as_numbers) if as_numbers != as_text => {
                         return Err(refusal(
                             "two texts spell numbers, and have another order as numbers; convert them with `| float`",
@@ -142,6 +156,29 @@ impl Comparer<'_, '_, '_> {
         }))
     }
 
+    /// The key under which `object` has `wanted`, which may be the number that it spells.
+    pub fn key(&self, wanted: &Value, object: &Value) -> Result<Value, Error> {
+        match self.nearest_key(wanted, object)? {
+            (Sameness::OnlyInType, _) => Err(refusal(ONLY_IN_TYPE)),
+            (_, key) => Ok(key),
+        }
+    }
+
+    fn nearest_key(&self, wanted: &Value, object: &Value) -> Result<(Sameness, Value), Error> {
+        let mut best = (Sameness::Different, as_index(wanted));
+        if !object.get_item(&best.1)?.is_undefined() {
+            best.0 = Sameness::Same;
+        } else if Operand::of(self.evaluation, wanted)?.spelled_number().is_some() {
+            for key in object.try_iter()? {
+                let sameness = self.sameness(wanted, &key, 0)?;
+                if sameness > best.0 {
+                    best = (sameness, key);
+                }
+            }
+        }
+        Ok(best)
+    }
+
     fn find(&self, wanted: &Value, among: &Value) -> Result<Sameness, Error> {
         let is_found = match &self.operands(wanted, among, 0)? {
             [_, Operand::List] => {
@@ -155,7 +192,7 @@ impl Comparer<'_, '_, '_> {
                 return Ok(best);
             }
             [wanted, among] if wanted.is_absent() || among.is_absent() => false,
-            [_, Operand::Object] => !among.get_item(&as_index(wanted))?.is_undefined(),
+            [_, Operand::Object] => return Ok(self.nearest_key(wanted, among)?.0),
             [_, among] => {
                 let text = among.as_str().ok_or_else(|| among.is_not("text, a list or an object"))?;
                 text.contains(&*operand::text(self.evaluation, wanted)?)

@@ -24,6 +24,8 @@ pub enum Escape {
     Html,
     /// A value stays within its field.
     Csv,
+    /// The same, with tabs between the fields.
+    Tsv,
     /// A value is one path segment or one query value.
     Url,
     Header,
@@ -72,11 +74,16 @@ impl Escape {
         matches!(self, Self::Json | Self::JsonLines)
     }
 
+    pub(super) fn is_csv(self) -> bool {
+        matches!(self, Self::Csv | Self::Tsv)
+    }
+
     /// Writes each marked value as its surroundings need it.
     pub(super) fn place(self, output: &str) -> Result<String, String> {
         match self {
             Self::Json | Self::JsonLines => place_in_json(&pieces(output)?),
-            Self::Csv => place_in_csv(&pieces(output)?),
+            Self::Csv => pieces(output).and_then(|pieces| place_in_csv(&pieces, csv_separator(&pieces)?)),
+            Self::Tsv => place_in_csv(&pieces(output)?, '\t'),
             Self::Xml | Self::Html => drop_lone_nulls(&pieces(output)?, is_whole_in_xml),
             Self::Header => drop_lone_nulls(&pieces(output)?, |before, after, is_last| {
                 is_last && before.trim().is_empty() && after.trim().is_empty()
@@ -139,13 +146,20 @@ fn place_in_json(pieces: &[Piece]) -> Result<String, String> {
 
 /// `is_whole` gets the text before a null and after it, and whether that ends the output.
 fn drop_lone_nulls(pieces: &[Piece], is_whole: fn(&str, &str, bool) -> bool) -> Result<String, String> {
-    let mut output = String::new();
+    let (mut output, mut is_in_cdata) = (String::new(), false);
     for (index, piece) in pieces.iter().enumerate() {
         match *piece {
-            Piece::Written(text) => output += text,
+            Piece::Written(text) => {
+                // A section that has markup holds a document of its own, whose reader does take entities.
+                let last = text.rfind('<').map(|at| &text[at..]);
+                is_in_cdata = last.map_or(is_in_cdata, |last| last.starts_with("<![CDATA["))
+                    && !last.unwrap_or(text).contains("]]>");
+                output += text;
+            }
+            Piece::Value(entities) if is_in_cdata => output += &format!("]]>{entities}<![CDATA["),
+            Piece::Value(entities) => output += entities,
             Piece::Null { .. } if is_whole(&output, written_after(pieces, index), index + 2 == pieces.len()) => {}
             Piece::Null { name, .. } => return Err(leaves_gap(name)),
-            Piece::Value(_) => return Err("its output holds U+0000".into()),
         }
     }
     Ok(output)
@@ -190,12 +204,26 @@ fn without_inner_prologs(xml: &str) -> String {
     output + rest
 }
 
-/// The one that the template writes most often outside quotes.
-fn csv_separator(pieces: &[Piece]) -> char {
-    let written = pieces.iter().filter_map(|piece| if let Piece::Written(text) = piece { Some(*text) } else { None });
-    let written: String = written.collect();
-    let count = |separator: &char| written.split('"').step_by(2).flat_map(|text| text.matches(*separator)).count();
-    CSV_SEPARATORS.into_iter().rev().max_by_key(count).unwrap_or(',')
+/// The one that the template writes outside quotes. Beside another, a comma before a space is only punctuation.
+fn csv_separator(pieces: &[Piece]) -> Result<char, String> {
+    let (mut unquoted, mut in_quotes, mut needs_quotes) = (String::new(), false, false);
+    for piece in pieces {
+        match piece {
+            Piece::Written(text) => unquoted.extend(text.chars().filter(|character| {
+                in_quotes ^= *character == '"';
+                !in_quotes
+            })),
+            Piece::Value(_) => needs_quotes |= !in_quotes,
+            Piece::Null { .. } => {}
+        }
+    }
+    let unquoted = unquoted.replace(", ", "");
+    match Vec::from_iter(CSV_SEPARATORS.into_iter().filter(|separator| unquoted.contains(*separator)))[..] {
+        [one, other, ..] if needs_quotes => Err(format!(
+            "a value needs quotes, and it writes both {one:?} and {other:?} between values; put its fields in quotes"
+        )),
+        ref found => Ok(found.iter().copied().max_by_key(|it| unquoted.matches(*it).count()).unwrap_or(',')),
+    }
 }
 
 #[derive(Default)]
@@ -217,8 +245,7 @@ impl CsvField<'_> {
     }
 }
 
-fn place_in_csv(pieces: &[Piece]) -> Result<String, String> {
-    let separator = csv_separator(pieces);
+fn place_in_csv(pieces: &[Piece], separator: char) -> Result<String, String> {
     let (mut output, mut field, mut in_quotes) = (String::new(), CsvField::default(), false);
     for piece in pieces {
         match *piece {

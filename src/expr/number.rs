@@ -1,4 +1,5 @@
-//! Exact numbers. A decimal keeps its places, and only a division that does not end or a root is ever rounded.
+//! Exact numbers. A decimal keeps its places. A quotient that does not end is printed rounded, and calculated with as a
+//! fraction.
 
 use std::{cmp::Ordering, fmt, sync::Arc};
 
@@ -13,10 +14,15 @@ use num_bigint::BigInt;
 const MOST_DIGITS: i64 = 1000;
 /// As many as IEEE 754's decimal128 has.
 const QUOTIENT_DIGITS: i64 = 34;
+/// A fraction with a larger denominator is dropped for its rounded value.
+const DENOMINATOR_BITS: u64 = 512;
 
 /// An integer if it has no places, and otherwise a decimal.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Number(BigDecimal);
+#[derive(Clone)]
+pub struct Number(BigDecimal, Option<Arc<Fraction>>);
+
+/// A numerator and a denominator.
+type Fraction = (BigInt, BigInt);
 
 type Calculated = Result<Number, String>;
 
@@ -39,7 +45,7 @@ impl Number {
         if scale.max(fewest_places) > MOST_DIGITS || digits.saturating_sub(scale) > MOST_DIGITS {
             return Err(too_long());
         }
-        Ok(Self(if scale < fewest_places { number.with_scale(fewest_places) } else { number }))
+        Ok(Self(if scale < fewest_places { number.with_scale(fewest_places) } else { number }, None))
     }
 
     pub fn of(value: &Value) -> Option<Self> {
@@ -87,43 +93,73 @@ impl Number {
     }
 
     pub fn plus(&self, other: &Self) -> Calculated {
+        if let Some([(a, b), (c, d)]) = self.fractions(other) {
+            return Self::of_fraction(a * &d + c * &b, b * d);
+        }
         let (left, right, places) = self.aligned(other);
         Self::new(BigDecimal::new(left + right, places), 0)
     }
 
     pub fn negated(&self) -> Self {
-        Self(-&self.0)
+        Self(-&self.0, self.1.as_ref().map(|fraction| Arc::new((-&fraction.0, fraction.1.clone()))))
     }
 
     pub fn absolute(&self) -> Self {
-        Self(self.0.abs())
+        if self.0.is_negative() { self.negated() } else { self.clone() }
     }
 
     pub fn times(&self, other: &Self) -> Calculated {
+        if let Some([(a, b), (c, d)]) = self.fractions(other) {
+            return Self::of_fraction(a * c, b * d);
+        }
         let digits = self.0.as_bigint_and_exponent().0 * other.0.as_bigint_and_exponent().0;
         Self::new(BigDecimal::new(digits, self.places() + other.places()), 0)
     }
 
     pub fn divided_by(&self, other: &Self) -> Calculated {
+        if let Some([(a, b), (c, d)]) = self.fractions(other) {
+            return Self::of_fraction(a * d, b * c);
+        }
         let (left, right, places) = self.aligned(other.as_divisor()?);
         let extra = QUOTIENT_DIGITS + 2 + other.0.digits() as i64 + places;
-        let widened = left * BigInt::from(10).pow(extra as u32);
+        let widened = &left * BigInt::from(10).pow(extra as u32);
         let quotient = BigDecimal::new(&widened / &right, extra);
-        if (widened % right).is_zero() {
+        if (widened % &right).is_zero() {
             return Self::new(quotient.normalized(), (self.places() - other.places()).max(1));
         }
         let places = (extra + QUOTIENT_DIGITS - quotient.digits() as i64).max(1);
-        Self::new(quotient.with_scale_round(places, RoundingMode::HalfUp), 1)
+        let Self(rounded, _) = Self::new(quotient.with_scale_round(places, RoundingMode::HalfUp), 1)?;
+        let (mut divisor, mut rest) = (left.clone(), right.clone());
+        while !rest.is_zero() {
+            (divisor, rest) = (rest.clone(), divisor % rest);
+        }
+        let fraction = (left / &divisor, right / divisor);
+        Ok(Self(rounded, (fraction.1.bits() <= DENOMINATOR_BITS).then(|| fraction.into())))
+    }
+
+    fn of_fraction(numerator: BigInt, denominator: BigInt) -> Calculated {
+        Self(numerator.into(), None).divided_by(&Self(denominator.into(), None))
+    }
+
+    /// Both as fractions, if either is one.
+    fn fractions(&self, other: &Self) -> Option<[Fraction; 2]> {
+        let decimal = |it: &Self| (it.0.as_bigint_and_exponent().0, BigInt::from(10).pow(it.places() as u32));
+        let fraction = |it: &Self| it.1.as_deref().cloned().unwrap_or_else(|| decimal(it));
+        (self.1.is_some() || other.1.is_some()).then(|| [self, other].map(fraction))
     }
 
     /// The quotient rounded down, and the remainder, which has the divisor's sign.
     pub fn floor_divided_by(&self, other: &Self) -> Result<(Self, Self), String> {
+        if self.1.is_some() || other.1.is_some() {
+            let quotient = self.divided_by(other)?.rounded(0, RoundingMode::Floor)?.into_decimal();
+            return Ok((quotient.clone(), self.plus(&other.times(&quotient)?.negated())?));
+        }
         let (left, right, places) = self.aligned(other.as_divisor()?);
         let (mut quotient, mut remainder) = (&left / &right, &left % &right);
         if !remainder.is_zero() && remainder.is_negative() != right.is_negative() {
             (quotient, remainder) = (quotient - 1, remainder + right);
         }
-        Ok((Self::new(BigDecimal::new(quotient, 0), places.min(1))?, Self(BigDecimal::new(remainder, places))))
+        Ok((Self::new(BigDecimal::new(quotient, 0), places.min(1))?, Self(BigDecimal::new(remainder, places), None)))
     }
 
     fn as_divisor(&self) -> Result<&Self, String> {
@@ -139,8 +175,13 @@ impl Number {
         if self.0.digits() * u64::from(count) > 4 * MOST_DIGITS as u64 {
             return Err(too_long());
         }
-        let digits = self.0.as_bigint_and_exponent().0.pow(count);
-        let power = Self::new(BigDecimal::new(digits, self.places() * i64::from(count)), exponent.places().min(1))?;
+        let power = match self.1.as_deref() {
+            Some((numerator, denominator)) => Self::of_fraction(numerator.pow(count), denominator.pow(count))?,
+            None => {
+                let digits = self.0.as_bigint_and_exponent().0.pow(count);
+                Self::new(BigDecimal::new(digits, self.places() * i64::from(count)), exponent.places().min(1))?
+            }
+        };
         if whole < 0 { Self::from(1).divided_by(&power) } else { Ok(power) }
     }
 
@@ -153,7 +194,7 @@ impl Number {
     }
 
     pub fn into_decimal(self) -> Self {
-        if self.is_integer() { Self(self.0.with_scale(1)) } else { self }
+        if self.is_integer() { Self(self.0.with_scale(1), None) } else { self }
     }
 }
 
@@ -163,9 +204,29 @@ fn too_long() -> String {
 
 impl From<i64> for Number {
     fn from(integer: i64) -> Self {
-        Self(integer.into())
+        Self(integer.into(), None)
     }
 }
+
+impl Ord for Number {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.cmp(&other.0)
+    }
+}
+
+impl PartialOrd for Number {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Number {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for Number {}
 
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

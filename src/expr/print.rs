@@ -56,8 +56,9 @@ pub fn print(evaluation: &Evaluation, value: &Value) -> Result<String, Error> {
     match escape {
         Escape::Json | Escape::JsonLines if value.as_str().is_some() => Ok(marked(&quoted(&text()?))),
         Escape::Json | Escape::JsonLines => Ok(marked(&operand::json(evaluation, value)?)),
-        Escape::Xml | Escape::Html => xml(&text()?).map_err(refusal),
-        Escape::Csv => csv(&text()?).map_err(refusal),
+        Escape::Xml => xml(&text()?).map(|text| if text.contains('&') { marked(&text) } else { text }).map_err(refusal),
+        Escape::Html => xml(&text()?).map_err(refusal),
+        Escape::Csv | Escape::Tsv => csv(&text()?).map_err(refusal),
         Escape::Url => match bytes()?.as_slice() {
             // Encoding does not help: URL parsers resolve %2E%2E too.
             b"." | b".." => Err(refusal("a value is `.` or `..`, which would change the URL's path")),

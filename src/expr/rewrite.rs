@@ -13,6 +13,7 @@ use minijinja::{
 use super::{
     arithmetic::Operator,
     compare::Comparison,
+    escape::CSV_SEPARATORS,
     number::Number,
     step::{self, Absence, Action, Step, Usage},
 };
@@ -76,7 +77,7 @@ impl<'c> Rewriter<'c> {
                 let assignments = it.assignments.iter().map(|(target, expr)| Ok((kept(target)?, operand(expr)?)));
                 copy!(Stmt::WithBlock(it) { assignments: assignments.collect::<Rewritten<_>>()?, body: body(&it.body)? })
             }
-            Stmt::Set(it) => copy!(Stmt::Set(it) { target: kept(&it.target)?, expr: operand(&it.expr)? }),
+            Stmt::Set(it) => copy!(Stmt::Set(it) { target: kept(&it.target)?, expr: self.separator(&it.expr)? }),
             Stmt::SetBlock(it) => copy!(Stmt::SetBlock(it) {
                 target: kept(&it.target)?,
                 filter: it.filter.as_ref().map(operand).transpose()?,
@@ -110,6 +111,11 @@ impl<'c> Rewriter<'c> {
 
     fn operand<'s>(self, expr: &Expr<'s>) -> Rewritten<Expr<'s>> {
         self.expression(expr, Usage::Operand)
+    }
+
+    /// An operand that may be written between the fields or rows of CSV.
+    fn separator<'s>(self, expr: &Expr<'s>) -> Rewritten<Expr<'s>> {
+        if is_separator(expr) { self.step(expr, Action::Separator, &[expr]) } else { self.operand(expr) }
     }
 
     fn each<'s>(self, all: &[Expr<'s>], usage: Usage) -> Rewritten<Vec<Expr<'s>>> {
@@ -146,6 +152,7 @@ impl<'c> Rewriter<'c> {
         };
         Ok(match expr {
             Expr::Var(it) => copy!(Expr::Var(it) { id: it.id }),
+            Expr::Const(_) if usage == Usage::Printed && is_separator(expr) => self.separator(expr)?,
             Expr::Const(it) => constant(expr, self.exact(it)?),
             Expr::UnaryOp(it) => match (&it.op, &it.expr) {
                 (UnaryOpKind::Neg, inner) => self.step(expr, Action::Negate, &[inner])?,
@@ -180,7 +187,10 @@ impl<'c> Rewriter<'c> {
             }
             Expr::GetAttr(it) => copy!(Expr::GetAttr(it) { name: it.name, expr: self.operand(&it.expr)? }),
             Expr::GetItem(it) => {
-                let key = self.step(expr, Action::Index, &[&it.subscript_expr])?;
+                // Only what costs nothing to evaluate twice is shown to the step as a table.
+                let table = Some(&it.expr).filter(|whole| matches!(whole, Expr::Map(_) | Expr::Var(_)));
+                let key =
+                    self.step(expr, Action::Index, &Vec::from_iter([&it.subscript_expr].into_iter().chain(table)))?;
                 match self.absence {
                     Absence::Defaulted => member(&it.expr, key)?,
                     _ => copy!(Expr::GetItem(it) { expr: self.operand(&it.expr)?, subscript_expr: key }),
@@ -235,7 +245,11 @@ impl<'c> Rewriter<'c> {
         let input = it.expr.as_ref().map(|input| inner.operand(input)).transpose()?;
         let positional = it.args.iter().map_while(|it| if let CallArg::Pos(expr) = it { Some(expr) } else { None });
         let named = [it.expr.as_ref().unwrap_or(expr)].into_iter().chain(positional);
-        Ok(self.filter(expr, action, input, named, self.arguments(&it.args)?))
+        let arguments = match (it.name, &it.args[..]) {
+            ("join", [CallArg::Pos(separator)]) => vec![CallArg::Pos(self.separator(separator)?)],
+            (_, arguments) => self.arguments(arguments)?,
+        };
+        Ok(self.filter(expr, action, input, named, arguments))
     }
 
     fn call<'s>(self, call: &Spanned<ast::Call<'s>>) -> Rewritten<Spanned<ast::Call<'s>>> {
@@ -287,6 +301,11 @@ impl<'c> Rewriter<'c> {
         let digits = self.source.get(span.start_offset as usize..span.end_offset as usize).unwrap_or_default();
         Number::parse(&digits.replace('_', "")).map(Number::into_value).map_err(|reason| (span, reason))
     }
+}
+
+fn is_separator(expr: &Expr) -> bool {
+    let separates = |character| CSV_SEPARATORS.contains(&character) || "\r\n".contains(character);
+    matches!(expr, Expr::Const(it) if it.value.as_str().is_some_and(|text| !text.is_empty() && text.chars().all(separates)))
 }
 
 fn constant<'s>(place: &Expr, value: Value) -> Expr<'s> {

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 
 use minijinja::{
     Environment, Error, ErrorKind, Expression, State, Value,
-    value::{Object, Rest, ValueOrKwargs},
+    value::{Object, Rest, ValueKind, ValueOrKwargs},
 };
 
 use super::{
@@ -34,13 +34,18 @@ impl Object for Step {}
 pub enum Action {
     Filter(String),
     Default(Usage),
-    Calculate { operator: Operator, has_literal_text: bool },
+    Calculate {
+        operator: Operator,
+        has_literal_text: bool,
+    },
     RepeatList,
     Concatenate,
     Negate,
     Compare(Vec<Comparison>),
     Slice,
     Index,
+    /// A literal such as `','`, which in CSV is the template's own text.
+    Separator,
     Loop,
     Print,
 }
@@ -127,7 +132,14 @@ impl Step {
                 text if text.as_str().is_some() => Err(text.is_not("a list")),
                 _ => Ok(first.clone()),
             },
-            Action::Index => Ok(as_index(first)),
+            Action::Index => {
+                match operands.get(1).filter(|whole| whole.kind() == ValueKind::Map && !first.is_undefined()) {
+                    Some(object) => Comparer { state, evaluation }.key(first, object),
+                    None => Ok(as_index(first)),
+                }
+            }
+            Action::Separator if evaluation.escape.is_csv() => Ok(Value::from_safe_string(first.to_string())),
+            Action::Separator => Ok(first.clone()),
             Action::Print if evaluation.escape != Escape::None && is_null() => Ok(printed_null(None)),
             Action::Print => Ok(first.clone()),
         }

@@ -12,6 +12,7 @@ use minijinja::{
 };
 
 use crate::expr::{
+    compare::{Comparer, Comparison},
     evaluation::{Evaluation, charge, refusal},
     number::Number,
     operand::{self, Operand, check_depth},
@@ -141,6 +142,11 @@ fn extreme(state: &State, list: &Value, named: &Kwargs, is_greatest: bool) -> Re
     let keys = Keys::new(state, named)?.to_order(&values)?;
     if let Some(absent) = keys.iter().position(|key| *key == Key::Absent) {
         return Err(if values[absent].is_undefined() { Operand::Missing } else { Operand::Null(None) }.is_not(""));
+    }
+    // What `<` would refuse to order has no least or greatest either.
+    let comparer = Comparer { state, evaluation: &*Evaluation::of(state)? };
+    for pair in values.windows(2).filter(|pair| pair.iter().all(|value| value.as_str().is_some())) {
+        comparer.holds(&pair[0], Comparison::Less, &pair[1])?;
     }
     let best = keys.iter().zip(items).min_by(|(a, _), (b, _)| if is_greatest { b.cmp(a) } else { a.cmp(b) });
     Ok(best.map_or(Value::UNDEFINED, |(_, item)| item))

@@ -46,7 +46,8 @@ fn each_type_has_one_spelling_in_each_place() {
 fn null_may_be_a_whole_field_but_not_a_part_of_one() {
     let run = |row: &str| {
         let (place, source) = row.split_once(' ').unwrap();
-        let places = [Escape::Json, Escape::JsonLines, Escape::Xml, Escape::Html, Escape::Csv, Escape::Header];
+        let places =
+            [Escape::Json, Escape::JsonLines, Escape::Xml, Escape::Html, Escape::Csv, Escape::Tsv, Escape::Header];
         render(places.into_iter().find(|it| format!("{it:?}") == place).unwrap(), source, FIELDS)
     };
     table(
@@ -70,6 +71,13 @@ fn null_may_be_a_whole_field_but_not_a_part_of_one() {
         Csv {{ json.name }},{{ json.lines }},{{ json.dec }} => "Smith, Jane ""JJ""","a⏎b",10.50
         Csv 1;Ms {{ json.name }}, {{ json.door }};"{{ json.name }}" => 1;"Ms Smith, Jane ""JJ"", Tür";"Smith, Jane ""JJ"""
         Csv {{ [json.name, json.null, 1.0] | join(',' | safe) }} => "Smith, Jane ""JJ""",,1.0
+        Csv {% for it in [json.name, 2] %}{{ it }}{{ "," if not loop.last else "\n" }}{% endfor %}. => "Smith, Jane ""JJ""",2⏎.
+        Csv {% set between = ";" %}1{{ between }}{{ [json.name, 2] | join(';') }} => 1;"Smith, Jane ""JJ""";2
+        Csv 1;{{ json.tag ~ '"' }}, {{ json.door }} => 1;"<b>"", Tür"
+        Csv {{ json.name }};1,50 => held: put its fields in quotes
+        Tsv 1,2{{ "\t" }}{{ json.name }},3 => 1,2	"Smith, Jane ""JJ"",3"
+        Xml <a><![CDATA[x {{ json.tag }}]]>{{ json.tag }}</a> => <a><![CDATA[x ]]>&lt;b&gt;<![CDATA[]]>&lt;b&gt;</a>
+        Xml <a><![CDATA[<i>{{ json.tag }}</i>]]></a> => <a><![CDATA[<i>&lt;b&gt;</i>]]></a>
         Csv a, "{{ json.name }}" => held: remove the quotes
         "#,
         run,

@@ -170,7 +170,7 @@ fn text_is_not_repeated_or_joined_where_a_calculation_may_be_meant() {
         json.text | join(',') => held: text, not a list
         json.list | upper => held: a list, not text
         key | upper => held: binary
-        [json.digits == 5, json.yes == 1, json.digits | int == 5, json.digits != 6, json.digits < '6'] => [false,false,true,true,true]
+        [json.digits == 5, json.yes == 2, json.digits | int == 5, json.digits != 6, json.digits < '6'] => [false,false,true,true,true]
         ['0' * 3, json.text + json.digits, '00' + json.digits, [0] * 2, [1] + json.gaps] => ["000","ab5","005",[0,0],[1,"a",null]]
         'x' ~ json.yes ~ json.dec ~ json.map ~ [none] ~ ('y' if false) ~ raw('$.dec') => "xtrue10.50{\"a\": 1}[null]10.50"
         ['false', 'N', '0.0', '', 'true', 'Y', 1] | map('bool') | list => [false,false,false,false,true,true,true]
@@ -290,4 +290,31 @@ fn every_kind_of_statement_calculates_exactly() {
     let chain = |length| value(&format!("0{}", " + 0.1".repeat(length)), FIELDS);
     assert_eq!(chain(240), Ok(Scalar::Decimal("24.0".into())));
     fails(chain(300), "chains more than 250");
+}
+
+#[test]
+fn a_quotient_that_does_not_end_is_calculated_with_as_a_fraction() {
+    values(
+        FIELDS,
+        "[(20 / 60 * 3600) | int, 1 / 3 + 2 / 3, 100 / 3 * 3 == 100, -(1 / 3) * 3, 1 / (1 / 3)] => [1200,1.0,true,-1.0,3.0]
+        [2 // (2 / 3), 2 % (2 / 3), (1 / 3) ** 2 * 9, (-1 / 3) | abs * 3, ([1 / 3] * 3) | sum] => [3.0,0.0,1.0,1.0,1.0]
+        (1 / 3) / 0 => held: divided by zero",
+    );
+}
+
+#[test]
+fn a_number_has_no_order_with_a_text_that_is_none_and_finds_its_entry_in_a_table() {
+    values(
+        "<R><S>1</S><MAX>1000</MAX><SUM>957,00</SUM><E/><Q>9</Q><Q>10</Q><Q>N/A</Q></R>",
+        "xml('//SUM') > xml('//MAX') => held: one text is a number and another is not
+        xml('//SUM') < '1000' => held: one text is a number and another is not
+        xml_each('//Q') | min => held: one text is a number and another is not
+        [xml('//E') < xml('//MAX'), xml('//E') >= xml('//MAX')] => [false,false]
+        [{1: 'open'}[xml('//S')] | default('?'), {2: 'shut'}[xml('//S')] | default('?')] => [\"open\",\"?\"]
+        [xml('//S') in {1: 'open'}, xml('//S') not in {1: 'open'}] => [true,false]
+        {'1': 'open'}[1] | default('?') => held: convert one side
+        1 not in {'1': 'open'} => held: convert one side
+        true == 1 => held: a boolean is compared with 0 or 1
+        ['9', '10'] | max => held: convert them with",
+    );
 }
