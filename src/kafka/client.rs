@@ -5,6 +5,7 @@ use std::time::Duration;
 use rdkafka::{
     ClientConfig, bindings,
     consumer::{BaseConsumer, Consumer as _},
+    error::{KafkaError, RDKafkaErrorCode as Code},
 };
 
 use super::{diagnosis::Diagnosis, error::Result};
@@ -29,14 +30,21 @@ impl Client {
     }
 
     /// Complaints about a connection reach the diagnosis only through a poll, and would otherwise pile up.
-    pub fn hear_complaints(&self) {
+    /// Gives the refusal of the client's consumer group, if that was among them.
+    pub fn hear_complaints(&self) -> Option<KafkaError> {
+        let mut refusal = None;
         for _ in 0..COMPLAINTS {
             let heard = self.consumer().context().events();
             // A poll that has passed on a line for the log returns nothing, like one that found nothing.
-            if self.consumer().poll(Duration::ZERO).is_none() && self.consumer().context().events() == heard {
-                return;
+            match self.consumer().poll(Duration::ZERO) {
+                None if self.consumer().context().events() == heard => break,
+                Some(Err(error)) if error.rdkafka_error_code() == Some(Code::GroupAuthorizationFailed) => {
+                    refusal = Some(error)
+                }
+                _ => {}
             }
         }
+        refusal
     }
 }
 

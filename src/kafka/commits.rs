@@ -60,12 +60,13 @@ impl Commits {
         blocking(move || {
             let client = Client::create(&config, &diagnosis)?;
             let answers = client.consumer().committed_offsets(asked, CALL_LIMIT);
-            client.hear_complaints();
+            // A client that may not look for its group's coordinator only waits for one.
+            let refusal = client.hear_complaints();
             let commit = |(offset, metadata): (Offset, String)| Commit {
                 offset,
                 store: metadata.strip_prefix(COMMIT_PREFIX).map(String::from),
             };
-            let answers = read(&answers.map_err(|error| diagnosis.explain(&error, &topic))?);
+            let answers = read(&answers.map_err(|error| diagnosis.explain(&refusal.unwrap_or(error), &topic))?);
             let answers = answers.map_err(|code| diagnosis.explain_code(code, &topic))?;
             Ok(answers.into_iter().map(|answer| answer.map(commit)).collect())
         })
