@@ -63,7 +63,13 @@ fn address(url: Option<&str>, files: &[PathBuf]) -> Result<(String, String)> {
             (DEFAULT_URL.into(), format!("the default, since there is no {DEFAULT_CONFIG} here"))
         }
         None => config::load_listen(&default).map_or_else(
-            |_| (DEFAULT_URL.into(), format!("the default, since service.listen in {DEFAULT_CONFIG} cannot be read")),
+            |problems| {
+                let why = problems.lines().join("; ");
+                (
+                    DEFAULT_URL.into(),
+                    format!("the default, since service.listen in {DEFAULT_CONFIG} cannot be read: {why}"),
+                )
+            },
             |listen| configured(listen, &default),
         ),
     })

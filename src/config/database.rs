@@ -20,6 +20,18 @@ pub enum Database {
 }
 
 impl Database {
+    /// The password counts too.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        use secrecy::ExposeSecret;
+        match (self, other) {
+            (Self::Postgres(own), Self::Postgres(other)) => {
+                own.iter().map(ExposeSecret::expose_secret).eq(other.iter().map(ExposeSecret::expose_secret))
+            }
+            (Self::Sqlite(own), Self::Sqlite(other)) => own == other,
+            _ => false,
+        }
+    }
+
     /// Whether the two differ in nothing but a password.
     pub fn is_same(&self, other: &Self) -> bool {
         match (self, other) {

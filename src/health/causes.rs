@@ -161,7 +161,7 @@ pub fn superseded(facts: &Facts) -> Option<Stop> {
     };
     let explanation = format!(
         "another node has changed the queue to {theirs}, so this node does not work it. Give every node the same \
-         configuration"
+         configuration. If no node works the queue for 30 s, this one takes it back"
     );
     let key = format!("queues.{}.{key}", facts.queue.name());
     Some(Stop::new(Cause::ConfigurationDiffers, explanation).with(Remedy::ChangeSetting { key }))

@@ -1,7 +1,10 @@
 //! Puts a configuration to work, by its difference from the one that runs. Whatever fails, the node then works one of
 //! the two, whole.
 
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Instant,
+};
 
 use tokio::time::sleep;
 
@@ -13,16 +16,30 @@ use super::{
     workers::Workers,
 };
 use crate::{
-    config::Settings,
+    config::{Service, Settings},
     parts::{self, Parts},
-    store::{self, Fingerprint, Placement, Registration},
+    store::{self, Fingerprint, Placement, Registration, Store},
     tasks,
 };
 
 impl Node {
     /// Whether the parked messages allow `next` just now.
     pub(super) async fn allows(&self, running: &Settings, next: &Settings) -> Result<(), NotApplied> {
-        let Some(registration) = self.registration(Some(running), next).await? else { return Ok(()) };
+        let Service { database, lease, .. } = &next.service;
+        if !database.is_same_as(&running.service.database) {
+            // The connections that are open would hide a wrong password until they end.
+            match Store::probe(database, *lease, &Registration::default()).await {
+                Err(error) if !error.is_away() => return Err(error.into()),
+                _ => {}
+            }
+        }
+        let registration = self.registration(Some(running), next).await?;
+        let needs_store =
+            registration.is_some() || next.endpoints.keys().any(|name| !running.endpoints.contains_key(name));
+        if let Some(outage) = self.store().outage().filter(|_| needs_store) {
+            return Err(outage.error.into());
+        }
+        let Some(registration) = registration else { return Ok(()) };
         NotApplied::unless_empty(self.store().conflicts(&registration).await?, next)
     }
 
@@ -65,6 +82,8 @@ impl Node {
 
     pub(super) async fn apply(&self, workers: &mut Workers, settings: Arc<Settings>) -> Result<(), NotApplied> {
         if !self.is_open.load(Relaxed) || self.stopping.is_cancelled() {
+            // The database may come back with another password.
+            self.store().use_login_of(&settings.service.database)?;
             return Err(NotApplied::Busy("the node is still waiting for its database, or is stopping"));
         }
         let applied = tasks::finish("reload", self.exchange(workers, settings)).await;
@@ -92,10 +111,11 @@ impl Node {
         // The node's lease covers only the instances of its present parts, so those stay until they have let go.
         workers.make_way_for(&next, running.settings.service.shutdown_timeout).await;
         // A try that was under way may have parked a message since, and then this fails.
+        let (limit, began) = (running.settings.service.shutdown_timeout, Instant::now());
         let admitted = async {
             loop {
                 match self.admit(Some(&running), &next).await {
-                    Err(error) if self.may_pass(&error) => sleep(OPEN_AGAIN).await,
+                    Err(error) if self.may_pass(&error) && began.elapsed() < limit => sleep(OPEN_AGAIN).await,
                     admitted => return admitted,
                 }
             }

@@ -74,6 +74,8 @@ impl Node {
         let applied = applied.await;
         let entry = match &applied {
             Ok(reloaded) => self.note_applied(afresh, reloaded, was_asked).map(|account| ("reload", account)),
+            // The caller hears of it, and there is nothing to mend.
+            Err(NotApplied::Busy(_)) if was_asked => None,
             Err(error) => self.note_refused(afresh, files, error, was_asked).map(|account| ("refused reload", account)),
         };
         self.update_alert();
@@ -137,7 +139,7 @@ impl Node {
 /// A reload may well happen while the database is away. Its entry is then written, and dated, when that is back.
 async fn audit(store: Store, actor: Actor, action: &'static str, target: String) {
     while let Err(error) = store.record(Audit::new(&actor, action, None, target.clone())).await {
-        if !error.is_away() {
+        if error.is_about_data() {
             return tracing::warn!(
                 actor = actor.name,
                 "the database did not take the audit entry of a {action}: {error}"

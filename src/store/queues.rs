@@ -213,8 +213,9 @@ fn conflict(name: QueueName, was: &Fingerprint, now: Option<&Fingerprint>, open:
         }
         _ => (None, "is no longer in the configuration", format!("Put [{kind}s.{name}] back")),
     };
+    let plural = if open == 1 { "" } else { "s" };
     let message = format!(
-        "{kind} {name} has {open} parked messages but {change}. {undo}, deliver or delete them, and then make the change"
+        "{kind} {name} has {open} parked message{plural} but {change}. {undo}, deliver or delete them, and then make the change"
     );
     Some(Conflict { name, section, key, message })
 }

@@ -90,7 +90,7 @@ fn a_message_that_is_parked_while_its_queue_stops_brings_the_former_queue_back()
     eventually("the try is under way", || !scenario.target.requests().is_empty());
     scenario.configure("queues.orders.order_by = 'none'\nendpoints.target.headers.x-new = 'yes'");
     save(&scenario);
-    assert!(siding.post("/reload", json!({})).is(409).text().contains("has 1 parked messages"));
+    assert!(siding.post("/reload", json!({})).is(409).text().contains("has 1 parked message but"));
     assert_eq!((delivery(&scenario, &orders).header("x-new"), takings(&siding, "orders")), (None, 2));
     assert_eq!(scenario.target.tries_of("bad").len(), 1);
 }
@@ -123,4 +123,34 @@ fn while_the_database_is_away_a_token_can_change_and_a_new_queue_is_refused() {
     siding.await_alert(REFUSED);
     reload(&scenario, &siding);
     delivery(&scenario, &added);
+}
+
+#[test]
+fn a_wrong_database_password_and_a_change_that_needs_an_absent_database_are_refused_at_once() {
+    let scenario = Scenario::new();
+    let ((database, url), orders) = (proxied(&scenario.use_postgres()), scenario.queue("orders", 1, CONTINUOUS));
+    let refusal = |siding: &Siding, change: &str| {
+        scenario.configure(change);
+        save(&scenario);
+        let refused = siding.post("/reload", json!({}));
+        assert_ne!(refused.status, 200);
+        refused.text()
+    };
+    scenario.configure(&format!("service.database = '{url}'"));
+    let siding = scenario.start();
+    delivery(&scenario, &orders);
+    let typo = format!("service.database = '{}'", url.replace(scenario.services.variable("PASSWORD"), "mistyped"));
+    assert!(refusal(&siding, &typo).contains("password authentication failed"));
+
+    database.cut();
+    eventually("the outage has lasted", || siding.lines_with("delivery pauses") > 0);
+    throughout(seconds(2), "the node is not ready", || siding.request("GET", "/readyz", &[], "").status == 503);
+    let change =
+        format!("service.database = '{url}'\nendpoints.new = {{ type = 'http', url = 'http://127.0.0.1:9/' }}");
+    assert!(refusal(&siding, &change).contains("database"));
+    database.mend();
+    eventually("the outage has ended", || siding.lines_with("works again") > 0);
+    reload(&scenario, &siding);
+    assert_eq!(takings(&siding, "orders"), 1);
+    delivery(&scenario, &orders);
 }
