@@ -14,6 +14,8 @@ pub struct LogDebouncer {
 
 #[derive(Debug)]
 struct Open {
+    /// When the attempt began that failed first. A process that was frozen may see the failure much later.
+    began: Instant,
     first: Instant,
     latest: Instant,
     /// The first success since the latest failure.
@@ -31,8 +33,8 @@ impl LogDebouncer {
         if self.ended.is_some_and(|ended| began < ended) {
             return false;
         }
-        let first = self.open.as_ref().map_or(began, |open| open.first);
-        self.open.replace(Open { first, latest: now, mended: None }).is_none()
+        let (began, first) = self.open.as_ref().map_or((began, now), |open| (open.began, open.first));
+        self.open.replace(Open { began, first, latest: now, mended: None }).is_none()
     }
 
     /// Whether there is a fault that has gone on for `span`.
@@ -43,7 +45,7 @@ impl LogDebouncer {
     /// How long the fault lasted, if this success ends one.
     pub fn succeeded(&mut self, now: Instant) -> Option<Duration> {
         let open = self.open.as_mut()?;
-        let lasted = *open.mended.get_or_insert(now) - open.first;
+        let lasted = *open.mended.get_or_insert(now) - open.began;
         self.open.take_if(|open| now - open.latest >= QUIET)?;
         self.ended = Some(now);
         Some(lasted)
@@ -57,6 +59,14 @@ mod tests {
     fn clock() -> impl Fn(u64) -> Instant {
         let start = Instant::now();
         move |seconds| start + Duration::from_secs(seconds)
+    }
+
+    #[test]
+    fn one_attempt_that_fails_late_is_not_yet_a_lasting_fault() {
+        let (at, mut fault) = (clock(), LogDebouncer::default());
+        assert!(fault.attempt_failed(at(0), at(9)));
+        assert!(!fault.has_lasted(Duration::from_secs(1), at(9)));
+        assert!(fault.has_lasted(Duration::from_secs(1), at(10)));
     }
 
     #[test]

@@ -192,6 +192,13 @@ impl Connection {
 
     /// A server that has failed one connection is not trusted with the others.
     fn failed(&mut self, error: Error) -> Error {
+        // A server whose renewals still come, however late, is slow and not away.
+        let is_slowness =
+            matches!(error, Error::Timeout(_)) && self.purpose != Purpose::Renew && self.db.health.is_slow();
+        if is_slowness || error.is_own_delay() {
+            self.pooled.take().into_iter().for_each(Pooled::discard);
+            return error;
+        }
         if self.purpose != Purpose::Read {
             self.db.health.failed(self.asked, &error);
         }

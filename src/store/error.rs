@@ -55,6 +55,11 @@ impl Error {
             || sqlite.is_some_and(|code| SQLITE.contains(&(code & 0xff)))
     }
 
+    /// The server has ended a transaction that this node left idle, as a frozen node does.
+    pub(super) fn is_own_delay(&self) -> bool {
+        self.has_state(&["25P03"])
+    }
+
     /// Whether the server is gone, going or no longer the one that takes writes.
     pub fn is_away(&self) -> bool {
         match self {

@@ -54,6 +54,10 @@ impl Health {
         end(log, outage);
     }
 
+    pub fn is_slow(&self) -> bool {
+        self.0.lock().1.as_ref().is_some_and(|outage| matches!(outage.error, Error::Slow { .. }))
+    }
+
     /// Even if it has not lasted.
     pub fn latest(&self) -> Option<Outage> {
         self.0.lock().1.clone()
