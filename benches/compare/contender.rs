@@ -71,7 +71,8 @@ pub fn siding(queues: &[(&Topic, &str)], url: &str, endpoint: &str) -> anyhow::R
     for (index, (topic, keys)) in queues.iter().enumerate() {
         config += &format!("[queues.q{index}]\ntopic = '{}'\nendpoint = 'target'\n{keys}\n", topic.name);
     }
-    Process::start(Command::new(env!("CARGO_BIN_EXE_siding")).arg("serve"), &config)
+    let binary = std::env::var_os("SIDING_BINARY").unwrap_or(env!("CARGO_BIN_EXE_siding").into());
+    Process::start(Command::new(binary).arg("serve"), &config)
 }
 
 /// Killed when dropped.
