@@ -93,6 +93,25 @@ fn a_slow_template_delays_no_lease_no_request_and_no_other_queue() {
 }
 
 #[test]
+fn a_node_that_wakes_from_a_freeze_does_not_blame_the_database() {
+    let scenario = Scenario::undisturbed();
+    scenario.unchecked();
+    let _database = scenario.use_distant_postgres(millis(20));
+    // Retries without end keep a transaction open nearly all the time.
+    scenario.queue("orders", 1, "mode = 'continuous'\nmax_try_count = 0\nretry_backoff = ['10ms']").send(one_each(1));
+    scenario.target.answer(|_| Reply::status(400));
+    let siding = scenario.start();
+    for span in [3, 7, 3] {
+        let tries = scenario.target.requests().len();
+        eventually("it retries", || scenario.target.requests().len() >= tries + 3);
+        siding.signal("STOP");
+        std::thread::sleep(seconds(span));
+        siding.signal("CONT");
+        throughout(seconds(2), "the database is not blamed", || siding.partitions()[0]["cause"] != "database_down");
+    }
+}
+
+#[test]
 fn the_limit_on_open_files_is_raised_and_is_named_when_it_is_hit() {
     let scenario = Scenario::new();
     let orders = scenario.queue("orders", 1, CONTINUOUS);
