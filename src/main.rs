@@ -8,6 +8,7 @@ mod cli;
 mod codec;
 mod config;
 mod console;
+mod correction;
 mod demo;
 mod endpoint;
 mod engine;

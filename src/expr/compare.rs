@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use minijinja::{Error, State, Value};
 
 use super::{
-    evaluation::{Evaluation, charge, refusal},
+    evaluation::{Evaluation, Origin, charge, refusal},
     operand::{self, Operand, as_index, check_depth},
 };
 
@@ -30,6 +30,7 @@ enum Sameness {
     Same,
 }
 
+pub const OTHER_ORDER: &str = "two texts spell numbers, and have another order as numbers; convert them with `| float`";
 const MIXED: &str = "one text is a number and another is not; to order them as text, add `| string`";
 const ONLY_IN_TYPE: &str = "text is compared with the number or boolean that it spells; convert one side with `| float`, `| bool` or `| string`";
 
@@ -57,6 +58,17 @@ impl Comparer<'_, '_, '_> {
         }
     }
 
+    /// What `raw()` gave is compared as its JSON value, unless the other side is text that may be meant as its spelling.
+    fn as_compared(&self, value: &Value, other: &Value) -> Result<Value, Error> {
+        let Some(Origin::Raw(json)) = self.evaluation.origin(value) else { return Ok(value.clone()) };
+        let is_spelling = match (json.text().starts_with('"'), other.as_str()) {
+            (true, Some(text)) => text.starts_with('"') && self.evaluation.origin(other).is_none(),
+            (false, Some(_)) => !matches!(self.evaluation.origin(other), Some(Origin::Raw(_))),
+            (_, None) => false,
+        };
+        Ok(if is_spelling { value.clone() } else { Evaluation::of(self.state)?.convert(&json) })
+    }
+
     fn operands<'v>(&self, left: &'v Value, right: &'v Value, depth: usize) -> Result<[Operand<'v>; 2], Error> {
         check_depth(depth)?;
         charge(self.state, [left, right].map(|it| it.as_bytes().map_or(0, <[u8]>::len)).into_iter().sum())?;
@@ -65,6 +77,7 @@ impl Comparer<'_, '_, '_> {
 
     fn sameness(&self, left: &Value, right: &Value, depth: usize) -> Result<Sameness, Error> {
         use Operand::*;
+        let (left, right) = (&self.as_compared(left, right)?, &self.as_compared(right, left)?);
         let when = |is_alike: bool, sameness| if is_alike { sameness } else { Sameness::Different };
         let across = |text: &Operand, is_alike| {
             when(is_alike, if matches!(text, Untyped(_)) { Sameness::Same } else { Sameness::OnlyInType })
@@ -114,6 +127,7 @@ impl Comparer<'_, '_, '_> {
     /// `None` if either is null or missing.
     fn order(&self, left: &Value, right: &Value, depth: usize) -> Result<Option<Ordering>, Error> {
         use Operand::*;
+        let (left, right) = (&self.as_compared(left, right)?, &self.as_compared(right, left)?);
         Ok(Some(match &self.operands(left, right, depth)? {
             [left, right] if left.is_absent() || right.is_absent() => return Ok(None),
             // An empty element is how XML most often says that it has no number.
@@ -134,9 +148,7 @@ impl Comparer<'_, '_, '_> {
                     None if is_mixed && is_untyped => return Err(refusal(MIXED)),
                     Some(as_numbers) if is_untyped => as_numbers,
                     Some(as_numbers) if as_numbers != as_text => {
-                        return Err(refusal(
-                            "two texts spell numbers, and have another order as numbers; convert them with `| float`",
-                        ));
+                        return Err(refusal(OTHER_ORDER));
                     }
                     _ => as_text,
                 }
@@ -165,6 +177,7 @@ impl Comparer<'_, '_, '_> {
     }
 
     fn nearest_key(&self, wanted: &Value, object: &Value) -> Result<(Sameness, Value), Error> {
+        let wanted = &self.as_compared(wanted, &Value::from(""))?;
         let mut best = (Sameness::Different, as_index(wanted));
         if !object.get_item(&best.1)?.is_undefined() {
             best.0 = Sameness::Same;
@@ -180,6 +193,7 @@ impl Comparer<'_, '_, '_> {
     }
 
     fn find(&self, wanted: &Value, among: &Value) -> Result<Sameness, Error> {
+        let among = &if wanted.as_str().is_some() { among.clone() } else { self.as_compared(among, wanted)? };
         let is_found = match &self.operands(wanted, among, 0)? {
             [_, Operand::List] => {
                 let mut best = Sameness::Different;

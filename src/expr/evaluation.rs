@@ -92,6 +92,24 @@ impl Evaluation {
         self.origins.lock().get(&address).map(|(_, origin)| origin.clone())
     }
 
+    /// The JSON value that a text from `raw()` spells.
+    pub fn behind_raw(self: &Arc<Self>, value: &Value) -> Option<Value> {
+        if let Some(Origin::Raw(json)) = self.origin(value) { Some(self.convert(&json)) } else { None }
+    }
+
+    /// What `raw()` gives is false if its JSON value is, though its text is never empty.
+    pub fn is_true(&self, value: &Value) -> bool {
+        let Some(Origin::Raw(json)) = self.origin(value) else { return value.is_true() };
+        match json.text().as_bytes() {
+            b"false" | b"null" | b"\"\"" => false,
+            [b'{' | b'[', inside @ .., _] => !inside.trim_ascii().is_empty(),
+            number @ [b'-' | b'0'..=b'9', ..] => {
+                number.iter().take_while(|byte| !b"eE".contains(byte)).any(|digit| (b'1'..=b'9').contains(digit))
+            }
+            _ => true,
+        }
+    }
+
     pub fn convert(self: &Arc<Self>, json: &Json) -> Value {
         let text = json.text();
         let converted = match text.as_bytes() {

@@ -60,7 +60,11 @@ impl Expression {
     }
 
     pub fn holds(&self, message: &Message) -> Result<bool, String> {
-        Ok(self.condition.run(&Scope::of_message(message, Escape::None))?.0.is_true())
+        self.holds_in(&Scope::of_message(message, Escape::None))
+    }
+
+    fn holds_in(&self, scope: &Arc<Scope>) -> Result<bool, String> {
+        Ok(scope.evaluation.is_true(&self.condition.run(scope)?.0))
     }
 
     pub fn value(&self, message: &Message) -> Result<Scalar, String> {
@@ -74,7 +78,7 @@ impl Expression {
 
     /// `reply.json` and `xml()` are undefined for a reply in another format.
     pub fn holds_for_reply(&self, reply: &Reply) -> Result<bool, String> {
-        Ok(self.condition.run(&Scope::of_reply(reply))?.0.is_true())
+        self.holds_in(&Scope::of_reply(reply))
     }
 
     /// `None` if it gives nothing: undefined, null or an empty string.

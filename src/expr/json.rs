@@ -48,6 +48,11 @@ impl Json {
         &self.0.document[self.0.range.clone()]
     }
 
+    /// Where it is in the text that was parsed.
+    pub fn range(&self) -> Range<usize> {
+        self.0.range.clone()
+    }
+
     /// Where the value starts, in bytes, if `root` is its document.
     pub fn start_in(&self, root: &Self) -> Option<usize> {
         Arc::ptr_eq(&self.0.document, &root.0.document).then_some(self.0.range.start)

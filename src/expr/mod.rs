@@ -27,7 +27,7 @@ mod step;
 mod template;
 #[cfg(test)]
 mod tests;
-mod text;
+pub mod text;
 mod time;
 mod xml;
 mod xml_path;
@@ -35,11 +35,16 @@ mod xml_path;
 pub use body::BodyTemplate;
 pub use escape::Escape;
 pub use expression::{Expression, Scalar};
+pub use json::{Json, Members};
+pub use json_path::{JsonPath, MOST_SEGMENTS};
 pub use message::{Message, Reply};
+pub use number::Number;
 pub use schema::Schema;
 pub use selector::Selectors;
 pub use template::Template;
 pub use text::readable;
+pub use xml::{Name, SCHEMA_INSTANCE, Xml};
+pub use xml_path::XmlPath;
 
 use crate::{config::Syntax, model::DEEPEST};
 

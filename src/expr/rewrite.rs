@@ -63,13 +63,13 @@ impl<'c> Rewriter<'c> {
             Stmt::ForLoop(it) => copy!(Stmt::ForLoop(it) {
                 target: kept(&it.target)?,
                 iter: self.step(&it.iter, Action::Loop, &[&it.iter])?,
-                filter_expr: it.filter_expr.as_ref().map(kept).transpose()?,
+                filter_expr: it.filter_expr.as_ref().map(|it| self.condition(it, Usage::Kept)).transpose()?,
                 recursive: it.recursive,
                 body: body(&it.body)?,
                 else_body: body(&it.else_body)?,
             }),
             Stmt::IfCond(it) => copy!(Stmt::IfCond(it) {
-                expr: kept(&it.expr)?,
+                expr: self.condition(&it.expr, Usage::Kept)?,
                 true_body: body(&it.true_body)?,
                 false_body: body(&it.false_body)?,
             }),
@@ -111,6 +111,17 @@ impl<'c> Rewriter<'c> {
 
     fn operand<'s>(self, expr: &Expr<'s>) -> Rewritten<Expr<'s>> {
         self.expression(expr, Usage::Operand)
+    }
+
+    /// What MiniJinja will take as true or false. Only a source that calls `raw()` needs the step.
+    fn condition<'s>(self, expr: &Expr<'s>, usage: Usage) -> Rewritten<Expr<'s>> {
+        let rewritten = self.expression(expr, usage)?;
+        let may_be_raw = self.source.contains("raw");
+        Ok(if may_be_raw {
+            self.filter(expr, Action::Condition, Some(rewritten), [expr], Vec::new())
+        } else {
+            rewritten
+        })
     }
 
     /// An operand that may be written between the fields or rows of CSV.
@@ -160,7 +171,7 @@ impl<'c> Rewriter<'c> {
                     self.step(expr, Action::Compare(vec![Comparison::NotIn]), &[&test.left, &test.right])?
                 }
                 (UnaryOpKind::Not, inner) => {
-                    copy!(Expr::UnaryOp(it) { op: UnaryOpKind::Not, expr: self.apart().expression(inner, Usage::Kept)? })
+                    copy!(Expr::UnaryOp(it) { op: UnaryOpKind::Not, expr: self.apart().condition(inner, Usage::Kept)? })
                 }
             },
             Expr::Compare(it) => {
@@ -173,7 +184,7 @@ impl<'c> Rewriter<'c> {
                 self.step(expr, Action::Slice, &[&it.expr, start, stop, step])?
             }
             Expr::IfExpr(it) => copy!(Expr::IfExpr(it) {
-                test_expr: self.apart().expression(&it.test_expr, Usage::Kept)?,
+                test_expr: self.apart().condition(&it.test_expr, Usage::Kept)?,
                 true_expr: self.expression(&it.true_expr, usage)?,
                 false_expr: it.false_expr.as_ref().map(|it| self.expression(it, usage)).transpose()?,
             }),
@@ -214,7 +225,7 @@ impl<'c> Rewriter<'c> {
         let compare = |comparison| Action::Compare(vec![comparison]);
         let action = match it.op {
             BinOpKind::ScAnd | BinOpKind::ScOr => {
-                let left = self.expression(&it.left, if usage == Usage::Printed { Usage::Kept } else { usage })?;
+                let left = self.condition(&it.left, if usage == Usage::Printed { Usage::Kept } else { usage })?;
                 return Ok(copy!(Expr::BinOp(it) { op: it.op, left, right: self.expression(&it.right, usage)? }));
             }
             BinOpKind::Mul if matches!(it.left, Expr::List(_)) => Action::RepeatList,

@@ -47,6 +47,8 @@ pub enum Action {
     /// A literal such as `','`, which in CSV is the template's own text.
     Separator,
     Loop,
+    /// Makes what `raw()` gave false, if its JSON value is.
+    Condition,
     Print,
 }
 
@@ -132,6 +134,10 @@ impl Step {
                 text if text.as_str().is_some() => Err(text.is_not("a list")),
                 _ => Ok(first.clone()),
             },
+            Action::Condition if first.is_true() && !evaluation.is_true(first) => {
+                Ok(Evaluation::of(state)?.behind_raw(first).unwrap_or_default())
+            }
+            Action::Condition => Ok(first.clone()),
             Action::Index => {
                 match operands.get(1).filter(|whole| whole.kind() == ValueKind::Map && !first.is_undefined()) {
                     Some(object) => Comparer { state, evaluation }.key(first, object),

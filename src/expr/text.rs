@@ -6,17 +6,23 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use crate::model::{Undecodable, decode_text};
 
-/// The bytes are believed before the XML declaration, and the declaration before the content type.
-pub fn decode<'a>(bytes: &'a [u8], content_type: Option<&str>) -> Result<Cow<'a, str>, String> {
-    let unmarked = match bytes {
-        [1..=255, 0, ..] => UTF_16LE,
-        [0, 1..=255, ..] => UTF_16BE,
+/// The encoding of a payload that has no byte-order mark, and the label that named it. The bytes are believed before
+/// the XML declaration, and the declaration before the content type.
+pub fn unmarked_encoding<'a>(bytes: &'a [u8], content_type: Option<&'a str>) -> (&'static Encoding, Option<&'a str>) {
+    match bytes {
+        [1..=255, 0, ..] => (UTF_16LE, None),
+        [0, 1..=255, ..] => (UTF_16BE, None),
         // Text that says UTF-16 in single bytes was converted after it was written, as .NET programs often do.
         _ => {
             let mut labels = declared(bytes).into_iter().chain(content_type.and_then(charset));
-            labels.find_map(|label| Encoding::for_label(label.as_bytes())).map_or(UTF_8, Encoding::output_encoding)
+            let named = |label: &'a str| Some((Encoding::for_label(label.as_bytes())?.output_encoding(), Some(label)));
+            labels.find_map(named).unwrap_or((UTF_8, None))
         }
-    };
+    }
+}
+
+pub fn decode<'a>(bytes: &'a [u8], content_type: Option<&str>) -> Result<Cow<'a, str>, String> {
+    let (unmarked, _) = unmarked_encoding(bytes, content_type);
     decode_text(bytes, unmarked).map_err(|Undecodable { encoding, .. }| {
         format!(
             "it is not valid {}; send UTF-8, or name the encoding in the XML declaration or the content type",

@@ -10,7 +10,7 @@ use roxmltree::{Document, Node, ParsingOptions};
 
 use super::DEEPEST;
 
-const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
+pub const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
 const MOST_NODES: u32 = 2_000_000;
 const MOST_ATTRIBUTES: usize = 1000;
 /// Namespace declarations, times their different prefixes.
@@ -30,6 +30,8 @@ pub struct Element {
     pub attributes: Vec<(Name, String)>,
     /// The index after its last descendant.
     pub end: usize,
+    /// Where it is in the text that was parsed, with its tags.
+    pub source: Range<usize>,
     text: Range<usize>,
 }
 
@@ -86,21 +88,29 @@ impl Xml {
             error => error.to_string(),
         })?;
         let mut xml = Self { elements: Vec::new(), text: String::new() };
-        xml.add(document.root(), 0, &mut Names::default())?;
+        xml.add(document.root(), 0, text.len() - text.trim_start().len(), &mut Names::default())?;
         Ok(xml)
     }
 
-    fn add<'a>(&mut self, node: Node<'a, '_>, depth: usize, names: &mut Names<'a>) -> Result<(), String> {
+    /// `skipped` is the space before the document, which the parser did not see.
+    fn add<'a>(
+        &mut self,
+        node: Node<'a, '_>,
+        depth: usize,
+        skipped: usize,
+        names: &mut Names<'a>,
+    ) -> Result<(), String> {
         if depth > DEEPEST {
             return Err(format!("it nests more than {DEEPEST} deep"));
         }
         let (index, start) = (self.elements.len(), self.text.len());
         let name = names.get(node.tag_name().namespace(), node.tag_name().name());
         let attributes = node.attributes().map(|it| (names.get(it.namespace(), it.name()), it.value().into()));
-        self.elements.push(Element { name, attributes: attributes.collect(), end: 0, text: 0..0 });
+        let source = skipped + node.range().start..skipped + node.range().end;
+        self.elements.push(Element { name, attributes: attributes.collect(), end: 0, source, text: 0..0 });
         for child in node.children() {
             if child.is_element() {
-                self.add(child, depth + 1, names)?;
+                self.add(child, depth + 1, skipped, names)?;
             } else if child.is_text() {
                 self.text += child.text().unwrap_or_default();
             }

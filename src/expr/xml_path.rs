@@ -70,6 +70,16 @@ impl XmlPath {
         self.attribute.is_some()
     }
 
+    /// Whether the path ends at attributes of that name.
+    pub fn ends_at(&self, attribute: &Name) -> bool {
+        self.attribute.as_ref().is_some_and(|pattern| pattern.matches(attribute))
+    }
+
+    /// Whether a path can have that local name as a step.
+    pub fn can_spell(mut name: &str) -> bool {
+        Pattern::read(&mut name).is_some() && name.is_empty()
+    }
+
     /// The text of the first match.
     pub fn first<'a>(&self, xml: &'a Xml, from: usize) -> Option<&'a str> {
         self.elements(xml, from).into_iter().find_map(|element| self.value(xml, element))

@@ -1,6 +1,7 @@
 //! Plain types that every layer shares. Nothing here does I/O.
 
 mod cause;
+mod change;
 mod checkpoint;
 mod cursor;
 mod duration;
@@ -19,6 +20,7 @@ mod rates;
 mod record;
 mod remedy_commands;
 mod report;
+mod spreadsheet;
 mod status;
 mod text;
 mod time;
@@ -28,6 +30,7 @@ mod triage;
 mod watchdog;
 
 pub use cause::*;
+pub use change::*;
 pub use checkpoint::*;
 pub use cursor::*;
 pub use duration::*;
@@ -45,6 +48,7 @@ pub use parked::*;
 pub use rates::*;
 pub use record::*;
 pub use report::*;
+pub use spreadsheet::*;
 pub use status::*;
 pub use text::*;
 pub use time::*;

@@ -19,6 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["telemetry"],
     &["source", "processor"],
     &["endpoint"],
+    &["correction"],
     &["codec", "expr"],
     &["kafka", "amqp", "http", "store"],
     &["config", "tasks"],

@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::{
     branches::{Branches, Path},
     number,
+    original::Span,
     schema::{Clock, Meaning, Schema, Type},
 };
 use crate::model::DEEPEST;
@@ -25,8 +26,19 @@ pub struct Json {
 }
 
 pub fn to_json(schema: &Schema, datum: &[u8], limit: usize) -> Result<Json, String> {
+    decode(schema, datum, limit, None)
+}
+
+/// The JSON's text, and where each value is in it and in the datum.
+pub fn to_spans(schema: &Schema, datum: &[u8], limit: usize) -> Result<(Vec<u8>, Vec<Span>), String> {
+    let mut spans = Vec::new();
+    decode(schema, datum, limit, Some(&mut spans)).map(|json| (json.text, spans))
+}
+
+fn decode(schema: &Schema, datum: &[u8], limit: usize, spans: Option<&mut Vec<Span>>) -> Result<Json, String> {
     let ((json, binary, branches), path) = (Default::default(), Path::root(!schema.branch_names.is_empty()));
-    let mut decoder = Decoder { schema, input: Input(datum), json, binary, branches, path, limit };
+    let mut decoder =
+        Decoder { schema, input: Input(datum), size: datum.len(), json, binary, branches, path, spans, limit };
     match schema.types[schema.root] {
         Type::Bytes(None, meaning) => decoder.input.take(datum.len()).and_then(|all| decoder.binary(all, meaning))?,
         _ => decoder.value(schema.root, 0)?,
@@ -77,15 +89,30 @@ impl<'a> Input<'a> {
 struct Decoder<'a> {
     schema: &'a Schema,
     input: Input<'a>,
+    /// Of the whole datum.
+    size: usize,
     json: Vec<u8>,
     binary: Vec<usize>,
     branches: Branches,
     path: Path,
+    spans: Option<&'a mut Vec<Span>>,
     limit: usize,
 }
 
 impl Decoder<'_> {
     fn value(&mut self, kind: usize, depth: usize) -> Result<(), String> {
+        let Some(spans) = &mut self.spans else { return self.convert(kind, depth) };
+        let (index, json, datum) = (spans.len(), self.json.len(), self.size - self.input.0.len());
+        spans.push(Span::default());
+        self.convert(kind, depth)?;
+        if let Some(spans) = &mut self.spans {
+            let (json, datum) = (json..self.json.len(), datum..self.size - self.input.0.len());
+            spans[index] = Span { kind, json, datum, inner: spans.len() - index - 1 };
+        }
+        Ok(())
+    }
+
+    fn convert(&mut self, kind: usize, depth: usize) -> Result<(), String> {
         match &self.schema.types[kind] {
             Type::Record(_) | Type::Array(_) | Type::Map(_) if depth >= DEEPEST => {
                 Err(format!("it nests more than {DEEPEST} deep"))

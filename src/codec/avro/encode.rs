@@ -1,6 +1,6 @@
 //! JSON text to a datum. What the schema cannot hold is refused, with its path. Only a float is rounded.
 
-use std::str::FromStr;
+use std::{collections::HashMap, str::FromStr};
 
 use apache_avro::Uuid;
 use base64::{Engine as _, prelude::BASE64_STANDARD as BASE64};
@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 use super::{
     branches::{Branches, Path},
     number::{self, DIGITS_LIMIT, Number},
+    original::Original,
     schema::{Clock, Field, Meaning, Schema, Type},
 };
 use crate::model::{DEEPEST, storable_text, without_utf8_mark};
@@ -31,12 +32,24 @@ pub fn from_json(
     datum: Vec<u8>,
     limit: usize,
 ) -> Result<Vec<u8>, String> {
+    from_edit(schema, json, branches, None, datum, limit)
+}
+
+/// A value that is as in `original` keeps its bytes, and another keeps its union's branch if it fits that.
+pub fn from_edit(
+    schema: &Schema,
+    json: &[u8],
+    branches: &Branches,
+    original: Option<Original>,
+    datum: Vec<u8>,
+    limit: usize,
+) -> Result<Vec<u8>, String> {
     let json = without_utf8_mark(json);
     let root: &RawValue = serde_json::from_slice(json).map_err(|error| format!("it is not JSON: {error}"))?;
     let effort = EFFORT + EFFORT_PER_BYTE * json.len();
     let mut encoder =
         Encoder { schema, branches, path: Path::root(!branches.is_empty()), datum, limit, effort, in_default: false };
-    match encoder.value(schema.root, root.get(), 0) {
+    match encoder.value(schema.root, root.get(), original, 0) {
         Ok(()) => Ok(encoder.datum),
         Err(Misfit::At(path, cause)) => Err(format!("${} {cause}", path.into_iter().rev().collect::<String>())),
         Err(Misfit::Limit(cause)) => Err(cause),
@@ -109,20 +122,24 @@ fn put_bytes(datum: &mut Vec<u8>, bytes: &[u8]) {
 }
 
 impl Encoder<'_> {
-    fn value(&mut self, kind: usize, json: &str, depth: usize) -> Result<(), Misfit> {
+    fn value(&mut self, kind: usize, json: &str, original: Option<Original>, depth: usize) -> Result<(), Misfit> {
         let spent = || Misfit::Limit("it takes too many steps to match with the schema's unions and defaults".into());
         self.effort = self.effort.checked_sub(EFFORT_PER_VALUE + json.len()).ok_or_else(spent)?;
+        let original = original.filter(|original| original.kind() == kind);
+        let unchanged = original.and_then(|original| original.unchanged(json));
         match &self.schema.types[kind] {
+            _ if unchanged.is_some() => self.datum.extend_from_slice(unchanged.unwrap_or_default()),
             Type::Record(_) | Type::Array(_) | Type::Map(_) if depth >= DEEPEST && json.starts_with(['{', '[']) => {
                 return Err(Misfit::Limit(format!("it nests more than {DEEPEST} deep")));
             }
-            Type::Record(fields) => self.record(fields, json, depth + 1)?,
+            Type::Record(fields) => self.record(fields, json, original, depth + 1)?,
             Type::Array(kind) => {
                 let items: Vec<&RawValue> = read(json, "an array")?;
                 put_long(&mut self.datum, items.len() as i64);
+                let mut originals = original.into_iter().flat_map(Original::children);
                 for (index, item) in items.iter().enumerate() {
                     let outer = self.path.enter_item(index);
-                    let written = self.value(*kind, item.get(), depth + 1);
+                    let written = self.value(*kind, item.get(), originals.next(), depth + 1);
                     self.path.leave(outer);
                     written.map_err(|misfit| misfit.within(|| format!("[{index}]")))?;
                 }
@@ -131,16 +148,17 @@ impl Encoder<'_> {
             Type::Map(kind) => {
                 let members: IndexMap<String, &RawValue> = read(json, "an object")?;
                 put_long(&mut self.datum, members.len() as i64);
+                let originals: HashMap<_, _> = original.into_iter().flat_map(Original::members).collect();
                 for (name, value) in &members {
                     put_bytes(&mut self.datum, name.as_bytes());
                     let outer = self.path.enter_member(name);
-                    let written = self.value(*kind, value.get(), depth + 1);
+                    let written = self.value(*kind, value.get(), originals.get(name).copied(), depth + 1);
                     self.path.leave(outer);
                     written.map_err(|misfit| misfit.in_member(name))?;
                 }
                 self.datum.extend((!members.is_empty()).then_some(0));
             }
-            Type::Union(branches) => self.union(branches, json, depth)?,
+            Type::Union(branches) => self.union(branches, json, original.and_then(|it| it.children().next()), depth)?,
             scalar => self.scalar(scalar, json)?,
         }
         if self.datum.len() > self.limit { Err(self.too_large()) } else { Ok(()) }
@@ -150,19 +168,20 @@ impl Encoder<'_> {
         Misfit::Limit(format!("as Avro it is over the max_message_size of {}", self.limit))
     }
 
-    fn record(&mut self, fields: &[Field], json: &str, depth: usize) -> Result<(), Misfit> {
+    fn record(&mut self, fields: &[Field], json: &str, original: Option<Original>, depth: usize) -> Result<(), Misfit> {
         let mut members: IndexMap<String, &RawValue> = read(json, "an object")?;
+        let mut originals = original.into_iter().flat_map(Original::children);
         for Field { name, kind, default } in fields {
-            let outer = self.path.enter_member(name);
+            let (outer, original) = (self.path.enter_member(name), originals.next());
             let written = match (members.swap_remove(name), default) {
-                (Some(value), _) => self.value(*kind, value.get(), depth),
+                (Some(value), _) => self.value(*kind, value.get(), original, depth),
                 (None, Some(default)) => {
                     let outer = std::mem::replace(&mut self.in_default, true);
-                    let written = self.value(*kind, default, depth);
+                    let written = self.value(*kind, default, None, depth);
                     self.in_default = outer;
                     written.map_err(|misfit| missing(misfit, "is missing, and its default does not fit its type"))
                 }
-                (None, None) => self.value(*kind, "null", depth).map_err(|misfit| missing(misfit, "is missing")),
+                (None, None) => self.value(*kind, "null", None, depth).map_err(|misfit| missing(misfit, "is missing")),
             };
             self.path.leave(outer);
             written.map_err(|misfit| misfit.in_member(name))?;
@@ -170,8 +189,15 @@ impl Encoder<'_> {
         members.first().map_or(Ok(()), |(name, _)| Err(Misfit::here("is not a field of the schema").in_member(name)))
     }
 
-    /// The branch that is asked for, or else the first that fits, rounding as little as can be. If none does, the one that got furthest says why.
-    fn union(&mut self, branches: &[usize], json: &str, depth: usize) -> Result<(), Misfit> {
+    /// The branch that is asked for, or else the original one or the first that fits, rounding as little as can be. If
+    /// none does, the one that got furthest says why.
+    fn union(
+        &mut self,
+        branches: &[usize],
+        json: &str,
+        original: Option<Original>,
+        depth: usize,
+    ) -> Result<(), Misfit> {
         let (start, mut misfits) = (self.datum.len(), Vec::new());
         let mut candidates: Vec<_> = branches.iter().enumerate().collect();
         if let Some(wanted) =
@@ -183,6 +209,7 @@ impl Encoder<'_> {
                 return Err(Misfit::here(format!("is said to be a {wanted}, which its union lacks")));
             }
         }
+        candidates.sort_by_key(|(_, branch)| original.is_none_or(|original| original.kind() != **branch));
         candidates.sort_by_cached_key(|(_, branch)| match self.schema.types[**branch] {
             Type::Double if !number::is_exactly::<f64>(json) => 1,
             Type::Float if !number::is_exactly::<f32>(json) => 2,
@@ -195,7 +222,7 @@ impl Encoder<'_> {
                 continue;
             }
             put_long(&mut self.datum, index as i64);
-            match self.value(*branch, json, depth) {
+            match self.value(*branch, json, original, depth) {
                 Err(Misfit::At(path, cause)) => misfits.push((path, cause)),
                 settled => return settled,
             }

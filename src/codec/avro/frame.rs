@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use apache_avro::Uuid;
 use bytes::Bytes;
 
-use super::{branches::Branches, decode, encode, schema::Schema};
+use super::{branches::Branches, decode, encode, original::Original, schema::Schema};
 use crate::{
     codec::interface::{Decodable, Decoded, Decoder, Encoded},
     model::{AVRO_BRANCHES, AVRO_TYPE, Record},
@@ -75,24 +75,26 @@ impl Numbered {
     /// The record's value is JSON, or a tombstone, which stays one.
     pub fn encode(self: &Arc<Self>, record: &Record) -> Encoded {
         let (prefix, branches) = (self.id.prefix(), Branches::of(record));
-        let value = record.value.as_ref().map(|json| self.datum(json, prefix, &branches)).transpose()?;
+        let value =
+            record.value.as_ref().map(|json| encode::from_json(&self.schema, json, &branches, prefix, self.limit));
+        let value = value.map(|datum| self.fitted(datum)).transpose()?;
         let mut record = Record { value, ..record.clone() };
         let outdated = ["content-type", ID_HEADER, AVRO_TYPE, AVRO_BRANCHES];
         record.headers.retain(|header| !outdated.iter().any(|name| header.name.eq_ignore_ascii_case(name.as_bytes())));
         Ok(Decodable::new(record, self.clone()))
     }
 
-    /// `current`, which has this schema, with `json` for its value. Its unions keep their branches if the edit fits those.
+    /// `current`, which has this schema, with `json` for its value. What the edit leaves alone keeps its bytes.
     pub fn revise(self: &Arc<Self>, current: &Record, json: &[u8]) -> Encoded {
-        let read = unframe(current).and_then(|(_, datum)| decode::to_json(&self.schema, datum, self.limit).ok());
+        let datum = unframe(current).map_or(&[][..], |(_, datum)| datum);
+        let (text, spans) = decode::to_spans(&self.schema, datum, self.limit).unwrap_or_default();
         let prefix = if has_id_header(current) { Vec::new() } else { self.id.prefix() };
-        let kept = read.and_then(|read| self.datum(json, prefix.clone(), &read.branches).ok());
-        let value = kept.map_or_else(|| self.datum(json, prefix, &Branches::default()), Ok)?;
-        Ok(Decodable::new(Record { value: Some(value), ..current.clone() }, self.clone()))
+        let original = Original::root(&spans, &text, datum);
+        let value = encode::from_edit(&self.schema, json, &Branches::default(), original, prefix, self.limit);
+        Ok(Decodable::new(Record { value: Some(self.fitted(value)?), ..current.clone() }, self.clone()))
     }
 
-    fn datum(&self, json: &[u8], prefix: Vec<u8>, branches: &Branches) -> Result<Bytes, String> {
-        let datum = encode::from_json(&self.schema, json, branches, prefix, self.limit);
+    fn fitted(&self, datum: Result<Vec<u8>, String>) -> Result<Bytes, String> {
         datum.map(Bytes::from).map_err(|cause| format!("it does not fit Avro schema {}: {cause}", self.id))
     }
 }

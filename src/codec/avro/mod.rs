@@ -8,6 +8,7 @@ mod encode;
 mod frame;
 mod names;
 mod number;
+mod original;
 #[cfg(any(test, fuzzing))]
 pub mod properties;
 mod registry;

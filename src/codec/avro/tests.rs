@@ -2,7 +2,13 @@
 
 use apache_avro::{reader::datum::GenericDatumReader, types::Value};
 
-use super::{branches::Branches, decode::to_json, encode::from_json, schema::Schema};
+use super::{
+    branches::Branches,
+    decode::to_json,
+    encode::from_json,
+    frame::{Numbered, SchemaId},
+    schema::Schema,
+};
 use crate::model::{AVRO_BRANCHES, Header, Record};
 
 const LIMIT: usize = 1 << 20;
@@ -279,4 +285,38 @@ fn a_damaged_datum_is_refused_or_gives_valid_json() {
         }
     }
     assert!(read > 1000, "{read}");
+}
+
+#[test]
+fn an_edit_keeps_the_bytes_of_every_value_that_it_leaves_alone() {
+    let same_fields = ["A", "B"].map(|name| record(name, r#"{"name": "n", "type": ["int", "long"]}"#)).join(",");
+    let types = [
+        r#""string""#.into(),
+        r#"["int", "long"]"#.into(),
+        r#"["string", {"type": "enum", "name": "E", "symbols": ["X"]}]"#.into(),
+        r#"["double", "float"]"#.into(),
+        r#""float""#.into(),
+        MONEY.into(),
+        r#"{"type": "map", "values": ["string", "bytes"]}"#.into(),
+        format!(r#"{{"type": "array", "items": [{same_fields}]}}"#),
+    ];
+    let fields: Vec<_> =
+        (0..).zip(types).map(|(n, kind): (u8, String)| format!(r#"{{"name": "f{n}", "type": {kind}}}"#)).collect();
+    let schema = Schema::parse(&[&record("R", &fields.join(","))]).unwrap();
+    let numbered = std::sync::Arc::new(Numbered { id: SchemaId::Number(7), schema, limit: LIMIT });
+    // Each union has its second branch, the NaN has a payload, and the decimal has a byte more than it needs.
+    let value = |site: &[u8], long: u8, photo: u8, n: u8| {
+        let middle = b"\x02\x00\x02\xcd\xcc\xcc\x3d\x01\x00\xc0\x7f\x04\x00\x05\x04\x02a\x02\x02\x00\x02b\x02\x02";
+        [b"\0\0\0\0\x07\x02", site, &[2, long], middle, &[photo], b"\0\x04\x02\x02\x02\x02\x02", &[n, 0]].concat()
+    };
+    let current = Record::of(Some(value(b"A", 2, 0, 4).into()));
+    let json = String::from_utf8(to_json(&numbered.schema, &value(b"A", 2, 0, 4)[5..], LIMIT).unwrap().text).unwrap();
+    let revised = |json: String| numbered.revise(&current, json.as_bytes()).unwrap().into_record().value.unwrap();
+    assert_eq!(revised(json.replace(r#""f0":"A""#, r#""f0":"B""#)), value(b"B", 2, 0, 4));
+    assert_eq!(revised(json.replace(',', " , ")), value(b"A", 2, 0, 4));
+    let edited = json
+        .replace(r#""f1":1"#, r#""f1":3"#)
+        .replace(r#""b":"AA==""#, r#""b":"AQ==""#)
+        .replace(r#""n":2"#, r#""n":4"#);
+    assert_eq!(revised(edited), value(b"A", 6, 1, 8));
 }

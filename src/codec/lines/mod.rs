@@ -5,13 +5,15 @@
 mod tests;
 mod unpack;
 
-use std::io::{self, BufRead as _, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 
 use self::unpack::{Packing, Text, refusal, start_of};
 
 /// For gzip and UTF-16, before and after unpacking.
 const PACKED_LIMIT: u64 = 1 << 30;
 const READ_AHEAD: usize = 1 << 20;
+/// With which DOS tools, such as `copy a+b`, end a file.
+const CTRL_Z: &[u8] = b"\x1a";
 
 /// How far a [`Reader`] has come, in the text as it is once unpacked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -68,9 +70,8 @@ impl Reader {
 
     fn new(mut text: Text<'static>, at: Position, largest: u64) -> io::Result<Self> {
         if at.bytes == 0 {
-            let (mut rest, mut first) = (BufReader::with_capacity(READ_AHEAD, text), Vec::new());
-            rest.by_ref().take(largest).read_until(b'\n', &mut first)?;
-            check_line_endings(&first)?;
+            let mut rest = BufReader::with_capacity(READ_AHEAD, text);
+            let mut first = check_line_endings(&mut rest, largest)?;
             first.extend_from_slice(rest.buffer());
             text = Box::new(Cursor::new(first).chain(rest.into_inner()));
         }
@@ -108,7 +109,7 @@ impl Reader {
 /// The messages of a text that is all at hand. It cannot be unpacked, since a small one could fill the memory.
 pub fn split(text: &[u8]) -> io::Result<impl Iterator<Item = &[u8]>> {
     match Packing::of(text)? {
-        Packing::Plain => check_line_endings(text)?,
+        Packing::Plain => drop(check_line_endings(&mut { text }, u64::MAX)?),
         Packing::Gzip => return Err(refusal("it is compressed with gzip; unpack it")),
         Packing::Utf16(_) => return Err(refusal("it is UTF-16; save it as UTF-8")),
     }
@@ -120,22 +121,41 @@ fn without_ending(line: &[u8]) -> &[u8] {
     line.strip_suffix(b"\r").unwrap_or(line)
 }
 
-/// Without the byte-order mark of each file that was joined into the text. Nothing for a blank line.
-fn message(line: &[u8]) -> &[u8] {
-    let mut line = without_ending(line);
-    while let Some(rest) = line.strip_prefix(b"\xef\xbb\xbf") {
+/// Without the byte-order mark and the Ctrl-Z of each file that was joined into the text. Nothing for a blank line.
+fn message(mut line: &[u8]) -> &[u8] {
+    while let Some(rest) = line.strip_suffix(CTRL_Z) {
+        line = rest;
+    }
+    line = without_ending(line);
+    while let Some(rest) = line.strip_prefix(b"\xef\xbb\xbf").or_else(|| line.strip_prefix(CTRL_Z)) {
         line = rest;
     }
     if line.trim_ascii().is_empty() { &[] } else { line }
 }
 
-/// Carriage returns alone may end lines, or be part of a message as in HL7.
-fn check_line_endings(start: &[u8]) -> io::Result<()> {
-    if start.contains(&b'\n') || !start.trim_ascii().contains(&b'\r') {
-        return Ok(());
+/// Carriage returns alone may end lines, or be part of a message as in HL7. A second message shows that they are part
+/// of the first. Gives what it had to read.
+fn check_line_endings(text: &mut impl BufRead, largest: u64) -> io::Result<Vec<u8>> {
+    let mut read = Vec::new();
+    let mut next_message = || {
+        let blank_limit = read.len() + READ_AHEAD;
+        loop {
+            let start = read.len();
+            if start > blank_limit || text.by_ref().take(largest).read_until(b'\n', &mut read)? == 0 {
+                return io::Result::Ok(None);
+            } else if !message(&read[start..]).is_empty() {
+                return Ok(Some(read[start..].to_vec()));
+            }
+        }
+    };
+    let line = next_message()?.unwrap_or_default();
+    let first = message(&line).trim_ascii();
+    let is_one_hl7_message = first.starts_with(b"MSH|") && !first.windows(5).any(|bytes| bytes == b"\rMSH|");
+    if !first.contains(&b'\r') || line.ends_with(b"\n") && (is_one_hl7_message || next_message()?.is_some()) {
+        return Ok(read);
     }
     Err(refusal(
-        "line 1 has carriage returns and no line feed; end each line with one, or send the file as one message",
+        "line 1 has carriage returns, and no line feed between them; end each line with one, or send the file as one message",
     ))
 }
 

@@ -24,12 +24,13 @@ fn rest(mut reader: Reader) -> Vec<(u64, Vec<u8>)> {
 fn each_way_of_saving_gives_the_same_lines_from_any_position() {
     let mut rng = fastrand::Rng::with_seed(5);
     for _ in 0..60 {
-        let (mut text, mut expected) = (String::new(), Vec::new());
-        for number in 1..rng.u64(2..12) {
+        let (mut text, mut expected) = (String::from("first\n"), vec![(1, b"first".into())]);
+        for number in 2..rng.u64(2..12) {
             let message = ["", " \t", "a", " é 🚂 ", "x\ry", "x\r ", &"🚂".repeat(3000)][rng.usize(..7)].to_owned();
             text += &format!("{}{message}{}", ["", "\u{feff}"][rng.usize(..2)], ["\n", "\r\n"][rng.usize(..2)]);
             expected.extend((!message.trim().is_empty()).then(|| (number, message.into_bytes())));
         }
+        text += ["", "\u{1a}", "\u{1a}\r\n"][rng.usize(..3)];
         assert!(split(text.as_bytes()).unwrap().eq(expected.iter().map(|(_, message)| message)));
         let (little, (first, second)) = (utf16(&text, u16::to_le_bytes), text.as_bytes().split_at(text.len() / 2));
         let joined = [gzip(first), gzip(second)].concat();
@@ -49,6 +50,9 @@ fn what_is_doubtful_or_damaged_is_refused_before_its_first_line() {
     let tar = [&[b'n'; 100][..], &[0; 157], b"ustar\0line\n"].concat();
     for (file, cause) in [
         (&b"first\rsecond\r"[..], "line 1 has carriage returns"),
+        (b"first\rsecond\n", "line 1 has carriage returns"),
+        (b"\r\nfirst\rsecond\r\n \n\x1a", "line 1 has carriage returns"),
+        (b"MSH|1\rPID|1\rMSH|2\rPID|2\r\n", "line 1 has carriage returns"),
         (&gzip(b"first\rsecond"), "line 1 has carriage returns"),
         (&packed[..packed.len() - 3], "damaged gzip"),
         (&packed[..5], "it is damaged gzip"),
@@ -69,5 +73,18 @@ fn what_is_doubtful_or_damaged_is_refused_before_its_first_line() {
             );
         }
         assert!(split(file).is_err(), "{cause}");
+    }
+}
+
+#[test]
+fn carriage_returns_within_a_message_stay_and_a_ctrl_z_between_files_goes() {
+    for (file, expected) in [
+        (&b"a\rb\n\nc"[..], &[&b"a\rb"[..], b"c"][..]),
+        (b"MSH|1\rPID|1\r\n", &[b"MSH|1\rPID|1"]),
+        (b"a\r\n\x1ab\x1ac\r\nd\x1a\x1a", &[b"a", b"b\x1ac", b"d"]),
+    ] {
+        assert_eq!(Vec::from_iter(split(file).unwrap()), expected);
+        let read = rest(Reader::of_stream(Cursor::new(file), 100).unwrap());
+        assert_eq!(Vec::from_iter(read.into_iter().map(|(_, message)| message)), expected);
     }
 }

@@ -1,6 +1,6 @@
 //! Maximo's envelope: one flat JSON object whose `payload` is base64, usually of compressed bytes.
 //!
-//! IBM documents little of the envelope, so reading is tolerant. Fields that an edit does not concern keep their own text.
+//! IBM documents little of the envelope, so reading is tolerant. An edit keeps every byte that it does not concern.
 
 use std::borrow::Cow;
 
@@ -65,19 +65,21 @@ impl<'a> Envelope<'a> {
         let packed =
             BASE64.decode(&*text).or_else(|_| BASE64.decode(text.split_ascii_whitespace().collect::<String>()));
         let packed = packed.map_err(|error| format!("the envelope's payload is not base64: {error}"))?;
+        Ok((self.compression(&packed)?, packed))
+    }
+
+    /// What a reader of this envelope takes those bytes to be.
+    fn compression(&self, packed: &[u8]) -> Result<Compression, String> {
         let flag = self.text("compressed").map(|flag| ["1", "true", "y"].contains(&&*flag.to_ascii_lowercase()));
-        let compression = match (flag, detect(&packed)) {
+        Ok(match (flag, detect(packed)) {
             (Some(false), _) => Compression::None,
-            (Some(true), Compression::None)
-                if !packed.is_empty() && sniff_content_type(&packed).ends_with("stream") =>
-            {
+            (Some(true), Compression::None) if !packed.is_empty() && sniff_content_type(packed).ends_with("stream") => {
                 return Err("the envelope's payload is compressed, but with neither zlib nor gzip".into());
             }
             // Plain text can begin like zlib, so without the flag only its usual first byte counts.
             (None, Compression::Zlib) if packed[0] != 0x78 => Compression::None,
             (_, detected) => detected,
-        };
-        Ok((compression, packed))
+        })
     }
 
     fn payload(&self, limit: u64) -> Result<Bytes, String> {
@@ -85,18 +87,29 @@ impl<'a> Envelope<'a> {
         inflate(compression, packed, limit).map(Bytes::from)
     }
 
-    fn with_payload(&self, compression: Compression, payload: &[u8]) -> Bytes {
-        let mut fields: IndexMap<&str, String> =
-            self.0.iter().map(|(name, value)| (&**name, value.get().into())).collect();
-        let is_compressed = compression != Compression::None;
-        let agrees = self.packed().is_ok_and(|(was, _)| was == compression) && self.field("compressed").is_some();
-        let flag = (!agrees).then(|| ("compressed", u8::from(is_compressed).to_string()));
-        for (name, text) in flag.into_iter().chain([("payload", BASE64.encode(deflate(compression, payload)))]) {
-            let spelt = self.0.keys().find(|key| key.eq_ignore_ascii_case(name)).filter(|_| !self.0.contains_key(name));
-            fields.insert(spelt.map_or(name, |key| key), format!("\"{text}\""));
+    /// `value` is what the envelope was parsed from.
+    fn with_payload(&self, value: &[u8], compression: Compression, payload: &[u8]) -> Bytes {
+        let place = |name| {
+            let text = self.field(name)?.get();
+            let start = text.as_ptr().addr() - value.as_ptr().addr();
+            Some(start..start + text.len())
+        };
+        let packed = deflate(compression, payload);
+        let end = place("payload").map_or(0, |place| place.end);
+        let mut splices =
+            Vec::from_iter(place("payload").map(|place| (place, format!("\"{}\"", BASE64.encode(&packed)))));
+        // An envelope that could not be read says how it is packed now, for readers that go by the flag alone.
+        if self.compression(&packed) != Ok(compression) || self.packed().is_err() {
+            let flag = format!("\"{}\"", u8::from(compression != Compression::None));
+            splices.push(match place("compressed") {
+                Some(place) => (place, flag),
+                None => (end..end, format!(",\"compressed\":{flag}")),
+            });
         }
-        let members: Vec<_> = fields.iter().map(|(name, value)| format!("{}:{value}", Value::from(*name))).collect();
-        format!("{{{}}}", members.join(",")).into()
+        splices.sort_by_key(|(place, _)| place.start);
+        let mut revised = value.to_vec();
+        splices.into_iter().rev().for_each(|(place, text)| drop(revised.splice(place, text.into_bytes())));
+        revised.into()
     }
 }
 
@@ -137,7 +150,7 @@ pub fn revise(queue: &Queue, configured: Compression, value: &[u8], edit: Bytes)
     let was_readable = envelope.as_ref().is_ok_and(|envelope| envelope.payload(queue.max_message_size).is_ok());
     match envelope {
         _ if !was_readable && is_envelope(&edit) => edit,
-        Ok(envelope) => envelope.with_payload(envelope.packed().map_or(configured, |(was, _)| was), &edit),
+        Ok(envelope) => envelope.with_payload(value, envelope.packed().map_or(configured, |(was, _)| was), &edit),
         Err(_) => encode(queue, configured, &edit, Default::default()),
     }
 }

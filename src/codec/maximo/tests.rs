@@ -121,3 +121,19 @@ fn a_broken_envelope_is_mended_with_a_whole_one_or_with_a_payload() {
     assert_eq!(unwrapped(&queue, &revised), r#"{"payload":"its own"}"#);
     assert_eq!(unwrapped(&queue, &revise(&queue, &"junk".into(), "<a/>".into())), "<a/>");
 }
+
+#[test]
+fn an_edit_keeps_every_byte_around_the_payload() {
+    let queue = outbound();
+    let around = |payload: &[u8], flag: &str| {
+        let payload = BASE64.encode(payload);
+        Bytes::from(format!(
+            "\u{feff} {{\r\n \"\\u0061\" : 1.0, \"a\": 2,\n \"payload\" : \"{payload}\"{flag} , \"z\":[ ]}}\n"
+        ))
+    };
+    assert_eq!(revise(&queue, &around(b"<a/>", ""), "<b/>".into()), around(b"<b/>", ""));
+    let zlib = |payload| deflate(Compression::Zlib, payload);
+    assert_eq!(revise(&queue, &around(&zlib(b"<a/>"), ""), "<b/>".into()), around(&zlib(b"<b/>"), ""));
+    // Without the flag, this text would be taken for zlib.
+    assert_eq!(revise(&queue, &around(b"<a/>", ""), "x^2".into()), around(b"x^2", r#","compressed":"0""#));
+}

@@ -24,12 +24,16 @@ pub fn add_to(environment: &mut Environment) {
 }
 
 fn default(state: &State, value: &Value, arguments: Rest<Value>) -> Result<Value, Error> {
-    let is_absent = Operand::of(&*Evaluation::of(state)?, value).is_ok_and(|operand| operand.is_absent());
-    minijinja::filters::default(state, if is_absent { &Value::UNDEFINED } else { value }, arguments)
+    let evaluation = Evaluation::of(state)?;
+    let is_absent = Operand::of(&evaluation, value).is_ok_and(|operand| operand.is_absent());
+    let is_unwanted = arguments.get(1).is_some_and(Value::is_true) && !evaluation.is_true(value);
+    minijinja::filters::default(state, if is_absent || is_unwanted { &Value::UNDEFINED } else { value }, arguments)
 }
 
 fn bool(state: &State, value: &Value) -> Result<bool, Error> {
-    let operand = Operand::of(&*Evaluation::of(state)?, value)?;
+    let evaluation = Evaluation::of(state)?;
+    let value = &evaluation.behind_raw(value).unwrap_or_else(|| value.clone());
+    let operand = Operand::of(&evaluation, value)?;
     if operand.is_absent() {
         return Err(operand.is_not("a boolean"));
     }

@@ -7,12 +7,12 @@ use std::{
 };
 
 use minijinja::{
-    AutoEscape, Environment, Error, State, Value,
+    AutoEscape, Environment, Error, ErrorKind, State, Value,
     value::{Enumerator, Kwargs, Object, ObjectRepr},
 };
 
 use crate::expr::{
-    compare::{Comparer, Comparison},
+    compare::OTHER_ORDER,
     evaluation::{Evaluation, charge, refusal},
     number::Number,
     operand::{self, Operand, check_depth},
@@ -46,20 +46,23 @@ struct Keys<'a, 't, 'e> {
     state: &'a State<'t, 'e>,
     evaluation: Arc<Evaluation>,
     keeps_case: bool,
+    /// Texts are ordered as text even if they spell numbers.
+    as_text: bool,
 }
 
 impl<'a, 't, 'e> Keys<'a, 't, 'e> {
     /// Takes the last of the filter's named arguments.
     fn new(state: &'a State<'t, 'e>, named: &Kwargs) -> Result<Self, Error> {
-        let keeps_case = flag(named, "case_sensitive")?;
+        let (keeps_case, as_text) = (flag(named, "case_sensitive")?, flag(named, "as_text")?);
         named.assert_all_used()?;
-        Ok(Self { state, evaluation: Evaluation::of(state)?, keeps_case })
+        Ok(Self { state, evaluation: Evaluation::of(state)?, keeps_case, as_text })
     }
 
     fn of(&self, value: &Value, depth: usize) -> Result<Key, Error> {
         check_depth(depth)?;
         // For the comparisons that sorting will take.
         charge(self.state, 256 + value.as_bytes().map_or(0, <[u8]>::len))?;
+        let value = &self.evaluation.behind_raw(value).unwrap_or_else(|| value.clone());
         let inner = |value: &Value| self.of(value, depth + 1);
         let text = |text: &str| Key::Text(if self.keeps_case { text.into() } else { text.to_lowercase() });
         Ok(match Operand::of(&self.evaluation, value)? {
@@ -85,7 +88,8 @@ impl<'a, 't, 'e> Keys<'a, 't, 'e> {
             operand => operand.number().ok().map(Key::Number),
         };
         let keys = values.iter().map(|value| self.of(value, 0)).collect::<Result<_, _>>()?;
-        let keys: Vec<Key> = values.iter().map(as_number).collect::<Option<_>>().unwrap_or(keys);
+        let numbers = values.iter().map(as_number).collect::<Option<_>>();
+        let keys: Vec<Key> = numbers.filter(|_| !self.as_text).unwrap_or(keys);
         let present: Vec<&Key> = keys.iter().filter(|key| **key != Key::Absent).collect();
         for pair in present.windows(2) {
             if let [Key::Time(one), Key::Time(other)] = pair {
@@ -94,7 +98,32 @@ impl<'a, 't, 'e> Keys<'a, 't, 'e> {
                 return Err(refusal("the items are of different types, so they have no order"));
             }
         }
+        if !self.as_text {
+            self.check_texts(values, &keys)?;
+        }
         Ok(keys)
+    }
+
+    /// What `<` would refuse to order is not sorted either.
+    fn check_texts(&self, values: &[Value], keys: &[Key]) -> Result<(), Error> {
+        let (mut numbers, mut has_words, mut has_untyped) = (BTreeMap::new(), false, false);
+        for (value, key) in
+            values.iter().zip(keys).filter(|(_, key)| matches!(key, Key::Text(text) if !text.is_empty()))
+        {
+            let operand = Operand::of(&self.evaluation, value)?;
+            has_untyped |= matches!(operand, Operand::Untyped(_));
+            match operand.spelled_number() {
+                Some(number) => drop(numbers.insert(key, number)),
+                None => has_words = true,
+            }
+        }
+        if has_untyped && has_words && !numbers.is_empty() {
+            return Err(refusal("one text is a number and another is not; to order them as text, pass `as_text=true`"));
+        }
+        match numbers.values().is_sorted() {
+            true => Ok(()),
+            false => Err(refusal(format!("{OTHER_ORDER}, or pass `as_text=true`"))),
+        }
     }
 }
 
@@ -132,7 +161,11 @@ fn sort(state: &State, list: &Value, named: Kwargs) -> Result<Value, Error> {
 fn dictsort(state: &State, object: &Value, named: Kwargs) -> Result<Value, Error> {
     let by = if named.get::<Option<&str>>("by")? == Some("value") { "1" } else { "0" };
     let (is_reversed, pairs) = (flag(&named, "reverse")?, items(state, &minijinja::filters::items(object)?)?);
-    let keys = Keys::new(state, &named)?.to_order(&column(&pairs, Some(by)))?;
+    let mut keys = Keys::new(state, &named)?;
+    // The names of members cannot be converted.
+    keys.as_text |=
+        by == "0" && pairs.iter().all(|pair| pair.get_item_by_index(0).is_ok_and(|it| it.as_str().is_some()));
+    let keys = keys.to_order(&column(&pairs, Some(by)))?;
     Ok(sorted(pairs, &[keys], is_reversed))
 }
 
@@ -141,12 +174,10 @@ fn extreme(state: &State, list: &Value, named: &Kwargs, is_greatest: bool) -> Re
     let values = column(&items, named.get("attribute")?);
     let keys = Keys::new(state, named)?.to_order(&values)?;
     if let Some(absent) = keys.iter().position(|key| *key == Key::Absent) {
-        return Err(if values[absent].is_undefined() { Operand::Missing } else { Operand::Null(None) }.is_not(""));
-    }
-    // What `<` would refuse to order has no least or greatest either.
-    let comparer = Comparer { state, evaluation: &*Evaluation::of(state)? };
-    for pair in values.windows(2).filter(|pair| pair.iter().all(|value| value.as_str().is_some())) {
-        comparer.holds(&pair[0], Comparison::Less, &pair[1])?;
+        return Err(match Operand::of(&*Evaluation::of(state)?, &values[absent])? {
+            operand if operand.is_absent() => operand.is_not("a number"),
+            _ => Error::new(ErrorKind::UndefinedError, "an element is empty; leave such ones out with `| select`"),
+        });
     }
     let best = keys.iter().zip(items).min_by(|(a, _), (b, _)| if is_greatest { b.cmp(a) } else { a.cmp(b) });
     Ok(best.map_or(Value::UNDEFINED, |(_, item)| item))
@@ -197,7 +228,10 @@ fn groupby(state: &State, list: &Value, path: Option<&str>, named: Kwargs) -> Re
         let grouper = if value.is_undefined() { default.clone() } else { value };
         groups.entry(keys.of(&grouper, 0)?).or_insert((grouper, Vec::new())).1.push(item);
     }
-    Ok(groups.into_values().map(|(grouper, list)| Value::from_object(Group { grouper, list: list.into() })).collect())
+    let groupers: Vec<Value> = groups.values().map(|(grouper, _)| grouper.clone()).collect();
+    let groups = groups.into_values().map(|(grouper, list)| Value::from_object(Group { grouper, list: list.into() }));
+    // Groups need no order, so those that have none stay in that of their text.
+    Ok(sorted(groups.collect(), &Vec::from_iter(keys.to_order(&groupers).ok()), false))
 }
 
 fn sum(state: &State, list: &Value, path: Option<&str>, start: Option<Value>, named: Kwargs) -> Result<Value, Error> {

@@ -93,6 +93,9 @@ pub fn apply(state: &mut State, evaluation: &Evaluation, name: &str, arguments: 
         *count =
             Operand::of(evaluation, count)?.number().map_or_else(|_| count.clone(), |it| as_index(&it.into_value()));
     }
+    if let ("select" | "reject", 1) | ("selectattr" | "rejectattr", 2) = (name, arguments.len()) {
+        arguments.push(predicates::IS_TRUE.into());
+    }
     state.apply_filter(name, &arguments)
 }
 

@@ -18,7 +18,11 @@ const COMPARISONS: [(&[&str], Comparison); 7] = [
     (&["in"], Comparison::In),
 ];
 
+/// The test of a `select` that names none. No template can spell it.
+pub const IS_TRUE: &str = "(true)";
+
 pub fn add_to(environment: &mut Environment) {
+    environment.add_test(IS_TRUE, |state: &State, value: &Value| Ok::<_, Error>(Evaluation::of(state)?.is_true(value)));
     for (names, comparison) in COMPARISONS {
         for name in names {
             environment.add_test(*name, move |state: &State, left: &Value, right: &Value| {

@@ -6,6 +6,7 @@ mod search;
 
 use std::ops::ControlFlow;
 
+pub use self::parse::MOST_SEGMENTS;
 use self::{query::Segment, search::Search};
 use super::json::Json;
 

@@ -5,7 +5,7 @@ use super::query::{Condition, Pattern, Query, Segment, Selector, Term, regex};
 use crate::expr::{escape::quoted, json::Json};
 
 const SYNTAX: &str = "a JSON path looks like $.order.lines[0].item, $['odd name'], $..wonum or $.lines[?@.qty > 0]";
-const MOST_SEGMENTS: usize = 32;
+pub const MOST_SEGMENTS: usize = 32;
 const DEEPEST_FILTER: usize = 16;
 const LARGEST_INDEX: u64 = (1 << 53) - 1;
 const SPACE: [char; 4] = [' ', '\t', '\n', '\r'];

@@ -318,3 +318,68 @@ fn a_number_has_no_order_with_a_text_that_is_none_and_finds_its_entry_in_a_table
         ['9', '10'] | max => held: convert them with",
     );
 }
+
+#[test]
+fn raw_is_true_and_compares_as_its_json_value_does() {
+    let conditions = [
+        "X",
+        "not X",
+        "X and true",
+        "true and X",
+        "X or false",
+        "(1 if X else 0) == 1",
+        "X | bool",
+        "[X] | select | list",
+        "[{'a': X}] | rejectattr('a') | list",
+        "X | default(7, true) == 7",
+        "X == 5",
+        "X != 5",
+        "X > 4",
+        "X not in [5]",
+        "X == true",
+        "X == 'A'",
+        "X != 'A'",
+        "X in {'A': 1}",
+        "X == [5]",
+    ];
+    for json in [
+        "false", "true", "0", "-0.0e5", "5", "5.0", "1", "null", r#""""#, r#""5""#, r#""A""#, r#""no""#, "[ ]", "[5]",
+        "{}",
+    ] {
+        let body = format!(r#"{{"v": {json}}}"#);
+        for source in conditions {
+            let of = |field| holds(&source.replace('X', field), &body).ok();
+            assert_eq!(of("raw('$.v')"), of("json.v"), "{source} of {json}");
+        }
+        let source = "{% if X %}a{% endif %}{% for n in [1] if X %}b{% endfor %}";
+        let of = |field| render(Escape::Json, &format!("\"{}\"", source.replace('X', field)), &body).unwrap();
+        assert_eq!(of("raw('$.v')"), of("json.v"), "{json}");
+    }
+    values(
+        FIELDS,
+        r#"
+        [raw('$.text') == '"ab"', raw('$.dec') == '10.50', raw('$.dec') == '10.5', '"a"' in raw('$.map'), 3 in raw('$.list')] => [true,true,false,true,true]
+        [raw('$.digits') == raw('$.int'), raw('$.digits') == json.digits, raw('$.int') < raw('$.dec')] => [false,true,true]
+        [raw('$.dec') or 0, raw('$.null') or 0] => [10.50,0]
+        '{"a":' ~ raw('$.text') ~ '}' => "{\"a\":\"ab\"}"
+        "#,
+    );
+}
+
+#[test]
+fn texts_that_spell_numbers_are_not_sorted_as_text_unless_that_is_asked_for() {
+    values(
+        "<R><Q>9</Q><Q>N/A</Q><Q>10</Q><P>10</P><P/><P>9</P></R>",
+        r#"
+        xml_each('//Q') | sort => held: one text is a number and another is not
+        ['9', 'x', '10'] | sort => held: another order as numbers
+        ['9', '10a', '10'] | min => held: another order as numbers
+        {'a': '9', 'b': '10'} | dictsort(by='value') => held: another order as numbers
+        [xml_each('//Q') | sort(as_text=true), ['9', '10'] | max(as_text=true)] => [["10","9","N/A"],"9"]
+        [['b', '02', '01'] | sort, {'9': 1, '10': 2} | dictsort | first] => [["01","02","b"],["10",2]]
+        [xml_each('//P') | sort, xml_each('//P') | select | max] => [["","9","10"],"10"]
+        [{'n': xml('//P[1]')}, {'n': xml('//P[3]')}] | groupby('n') | map(attribute='grouper') | list => ["9","10"]
+        xml_each('//P') | max => held: an element is empty
+        "#,
+    );
+}

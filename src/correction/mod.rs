@@ -1,0 +1,20 @@
+//! Corrects payloads, and finds what can be corrected in them. Nothing here does I/O.
+//!
+//! A correction splices: every byte outside the values that it changes stays as it was, in the payload's own encoding.
+
+mod apply;
+mod charset;
+mod difference;
+mod document;
+mod fields;
+mod json;
+mod leaf;
+mod spelling;
+pub mod spreadsheet;
+#[cfg(test)]
+mod tests;
+mod xml;
+
+pub use apply::Correction;
+pub use difference::between;
+pub use fields::{fields, fields_at};
