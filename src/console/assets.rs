@@ -27,6 +27,7 @@ const ASSETS: &[(&str, &str)] = embedded![
     "dom.js",
     "editor.js",
     "endpoints.js",
+    "groups.js",
     "icon.svg",
     "instances.js",
     "message.js",

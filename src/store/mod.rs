@@ -14,6 +14,7 @@ mod connection;
 mod controls;
 mod encoding;
 mod error;
+mod groups;
 mod handle;
 mod health;
 mod history;

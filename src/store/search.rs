@@ -1,17 +1,16 @@
 //! Finds parked messages by a filter. A page reads one index range for each queue and status, so it costs the same
 //! however many rows lie before or beside it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
 use super::{
     Result, Store,
     message::{SUMMARY, summary},
-    row::Row,
     sql::{Dialect, Sql, Value},
 };
-use crate::model::{ErrorGroup, Filter, ParkedCounts, ParkedId, ParkedMessage, QueueName, Status};
+use crate::model::{Filter, ParkedId, ParkedMessage, QueueName, Status};
 
 /// How many ids one statement fetches for a bulk action.
 const IDS_PER_QUERY: usize = 25_000;
@@ -25,12 +24,12 @@ pub struct Search {
 }
 
 impl Search {
-    fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.queues.is_empty() || self.statuses.is_empty()
     }
 
     /// Appends the filter's other conditions on the row `m`.
-    fn narrow(&self, mut sql: Sql, dialect: Dialect) -> Sql {
+    pub(super) fn narrow(&self, mut sql: Sql, dialect: Dialect) -> Sql {
         let Filter {
             queue: _,
             status: _,
@@ -82,35 +81,13 @@ impl Search {
     }
 
     /// Appends `FROM` and `WHERE` for every match, as `m`.
-    fn all(&self, select: Sql, dialect: Dialect) -> Sql {
+    pub(super) fn all(&self, select: Sql, dialect: Dialect) -> Sql {
         self.narrow(self.in_scope(select.push("FROM parked m")), dialect)
     }
 
-    fn in_scope(&self, sql: Sql) -> Sql {
+    pub(super) fn in_scope(&self, sql: Sql) -> Sql {
         let sql = sql.push("WHERE m.queue IN (").values(self.queues.iter().map(|queue| [queue.into()]));
         sql.push(") AND m.status IN (").values(self.statuses.iter().map(|status| [(*status).into()])).push(")")
-    }
-
-    /// Appends a query for each queue, status and error group: how many rows match, and the first and last of them.
-    fn shares(&self, sql: Sql, dialect: Dialect) -> Sql {
-        let sql = sql.push("SELECT m.queue, m.status, m.error_group,");
-        let plain = Filter { queue: None, status: None, ..self.filter.clone() } == Filter::default();
-        let sql = if plain && self.statuses.iter().all(|status| status.is_open()) {
-            // A range in place of equality keeps the planner from walking the ids in search of the group.
-            const OF_GROUP: &str = "(SELECT p.id FROM parked p WHERE p.queue = m.queue AND p.status = m.status
-                AND p.error_group IS NOT NULL AND p.error_group BETWEEN m.error_group AND m.error_group";
-            let sql = sql
-                .push("SUM(m.count) AS n,")
-                .push(OF_GROUP)
-                .push("ORDER BY p.error_group, p.id LIMIT 1) AS first_id,");
-            self.in_scope(
-                sql.push(OF_GROUP)
-                    .push("ORDER BY p.error_group DESC, p.id DESC LIMIT 1) AS last_id FROM group_counts m"),
-            )
-        } else {
-            self.all(sql.push("count(*) AS n, MIN(m.id) AS first_id, MAX(m.id) AS last_id"), dialect)
-        };
-        sql.push("AND m.error_group IS NOT NULL GROUP BY m.queue, m.status, m.error_group")
     }
 
     /// A statement for the ids and queues of the first `limit` matches above `after` and up to `through`.
@@ -192,49 +169,6 @@ impl Store {
         }
         Ok(found)
     }
-
-    /// Largest first. A message with no error is in no group.
-    pub async fn error_groups(&self, search: &Search, skip: u64, limit: usize) -> Result<Vec<ErrorGroup>> {
-        if search.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut db = self.db.read().await?;
-        // The innermost grouping follows an index, so only its few results are sorted.
-        let select = Sql::new(
-            "SELECT g.*, oldest.parked_at AS first_at, newest.parked_at AS last_at, newest.error FROM (
-             SELECT error_group, CAST(SUM(n) AS BIGINT) AS total, MIN(first_id) AS first_id, MAX(last_id) AS last_id,
-             string_agg(queue || ' ' || status || ' ' || n, ',') AS shares FROM (",
-        );
-        let sql = search.shares(select, db.dialect).push(
-            ") AS share GROUP BY error_group ORDER BY total DESC, error_group LIMIT ? OFFSET ?) AS g
-             JOIN parked oldest ON oldest.id = g.first_id JOIN parked newest ON newest.id = g.last_id
-             ORDER BY g.total DESC, g.error_group",
-        );
-        db.rows(sql.bind(limit).bind(skip)).await?.iter().map(group).collect()
-    }
-}
-
-fn group(row: &Row) -> Result<ErrorGroup> {
-    let (mut queues, mut parked) = (BTreeSet::new(), ParkedCounts::default());
-    let shares: String = row.get("shares")?;
-    // A queue's name holds neither a space nor a comma.
-    for share in shares.split(',') {
-        let [queue, status, count] = share.split(' ').collect::<Vec<_>>()[..] else { continue };
-        queues.insert(QueueName::from(queue));
-        if let Some(status) = Status::ALL.into_iter().find(|known| known.as_str() == status) {
-            parked.add(status, count.parse().unwrap_or(0));
-        }
-    }
-    Ok(ErrorGroup {
-        id: row.get("error_group")?,
-        count: row.get("total")?,
-        example: row.get("error")?,
-        example_id: row.get("last_id")?,
-        queues: queues.into_iter().collect(),
-        parked,
-        first_at: row.get("first_at")?,
-        last_at: row.get("last_at")?,
-    })
 }
 
 #[cfg(test)]

@@ -20,10 +20,10 @@ import {
   select,
   table,
 } from './dom.js';
+import { groupList } from './groups.js';
 import { badge, capital, count, cut, fromLocal, messageLink, number, relative, toLocal } from './words.js';
 
 const PAGE = 50;
-const GROUPS = 12;
 const TRIAL = 5;
 /** @type {Choice[]} */
 const STATUSES = [
@@ -90,21 +90,11 @@ function form() {
   );
 }
 
-/** @param {Answer<'get', '/error-groups'>} groups */
-function groupList(groups) {
-  /** @param {ErrorGroup} group */
-  const row = (group) => {
-    const within = { ...filter, error_group: group.id };
-    const failing = group.parked.hold + group.parked.retry;
-    const about = h(
-      'small',
-      group.queues.join(', '),
-      ' · first ',
-      relative(group.first_at),
-      ' · latest ',
-      relative(group.last_at),
-    );
-    const buttons = failing > 0 && [
+/** @param {ErrorGroup} group @param {Query} within */
+function groupButtons(group, within) {
+  const failing = group.parked.hold + group.parked.retry;
+  return (
+    failing > 0 && [
       failing > 1 &&
         button(`Try ${failing > TRIAL ? TRIAL : 'one'} first`, () =>
           actOnAll('retry', within, failing > TRIAL ? TRIAL : 1),
@@ -112,21 +102,8 @@ function groupList(groups) {
       button('Retry…', () => actOnAll('retry', within)),
       group.parked.retry > 0 && button('Hold…', () => actOnAll('hold', within)),
       button('Delete…', () => actOnAll('delete', within), 'quiet'),
-    ];
-    const cause = h('a.cause', { href: link('/parked', within) }, cut(group.example, 300));
-    return h(
-      'li',
-      { 'data-key': group.id },
-      h('strong.tally', number(group.count)),
-      h('div', cause, about),
-      h('div.actions', buttons),
-    );
-  };
-  const all =
-    query.error_group && h('a', { href: link('/parked', { ...filter, error_group: null }) }, 'Show every cause');
-  const rest =
-    groups.next && h('footer.muted', `These are the ${GROUPS} largest. Narrow the search to see the others.`);
-  return (groups.items.length > 0 || all) && card('Errors by cause', all, h('ul.groups', groups.items.map(row)), rest);
+    ]
+  );
 }
 
 /** @param {Answer<'get', '/parked'>} page */
@@ -204,7 +181,7 @@ fill(
   ),
   search,
   // Apart, so that the list never waits for a count of a million rows.
-  live(async () => groupList(await get('/error-groups', { ...filter, limit: GROUPS }))),
+  live(() => groupList(filter, groupButtons)),
   live(async () => messageList(await get('/parked', { ...filter, after, limit: PAGE }))),
 );
 // Without the names the form still works, and the regions below say what is wrong.
