@@ -1,5 +1,6 @@
 //! The HTTP API: a thin face on `ops`, whose OpenAPI document is generated from the handlers.
 
+mod actions;
 mod authorize;
 mod download;
 mod esqueue;
@@ -35,6 +36,7 @@ fn routes() -> OpenApiRouter {
         .merge(service::routes())
         .merge(queues::routes())
         .merge(parked::routes())
+        .merge(actions::routes())
         .merge(tracking::routes())
         .merge(nodes::routes())
         .merge(sources::routes())

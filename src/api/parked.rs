@@ -2,11 +2,9 @@
 
 use axum::{
     Json,
-    body::Body,
     http::{HeaderMap, HeaderName, header},
     response::{AppendHeaders, IntoResponse, Response},
 };
-use futures_util::{StreamExt as _, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::{
     IntoParams, PartialSchema, ToSchema,
@@ -21,8 +19,10 @@ use super::{
     problem::Answer,
 };
 use crate::{
-    model::{Action, ErrorGroup, ExportedMessage, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage},
-    ops::{BulkChunk, BulkRequest, BulkResult, Page, Paging, Payload, Session},
+    model::{
+        Action, ErrorGroup, ExportedMessage, Field, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage,
+    },
+    ops::{ActionRequest, Mended, Page, Paging, Payload, Session},
 };
 
 pub const NDJSON: &str = "application/x-ndjson";
@@ -40,7 +40,8 @@ pub(super) fn routes() -> OpenApiRouter {
         .routes(routes!(hold_parked))
         .routes(routes!(delete_parked))
         .routes(routes!(reopen_parked))
-        .routes(routes!(bulk))
+        .routes(routes!(get_correction))
+        .routes(routes!(get_fields))
         .routes(routes!(outcomes))
 }
 
@@ -101,6 +102,20 @@ async fn get_followers(session: Session, Path(id): Id) -> Answer<Followers> {
     Ok(Json(session.followers(id).await?))
 }
 
+/// The values in a message's JSON or XML payload, with the paths that a change can name
+#[utoipa::path(get, path = "/api/v1/parked/{id}/fields", tag = "parked", params(("id" = i64, Path)),
+    responses((status = 200, description = "The first 2,000 that have up to 1 KiB", body = Page<Field>)))]
+async fn get_fields(session: Session, Path(id): Id) -> Answer<Page<Field>> {
+    Ok(Json(session.fields(id).await?))
+}
+
+/// How a message has been edited since it last failed, as changes for a bulk edit
+#[utoipa::path(get, path = "/api/v1/parked/{id}/correction", tag = "parked", params(("id" = i64, Path)),
+    responses((status = 200, description = "Each change has the value that it replaced", body = Mended)))]
+async fn get_correction(session: Session, Path(id): Id) -> Answer<Mended> {
+    Ok(Json(session.mended(id).await?))
+}
+
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -150,63 +165,36 @@ async fn edit_payload(
     Ok((etag(message.revision), Json(message)).into_response())
 }
 
-/// Send a message again, now, with fresh tries
+/// Send a message again, now or at a time, with fresh tries
 #[utoipa::path(post, path = "/api/v1/parked/{id}/retry", tag = "parked", params(("id" = i64, Path)),
-    request_body = Option<Note>, responses((status = 200, description = "Due, in its lane's order", body = ParkedMessage)))]
-async fn retry_parked(session: Session, Path(id): Id, Object(body): Object<Note>) -> Answer<ParkedMessage> {
-    Ok(Json(session.act(Action::Retry, id, body.note).await?))
+    request_body = Option<ActionRequest>, responses((status = 200, description = "Due, in its lane's order", body = ParkedMessage)))]
+async fn retry_parked(session: Session, Path(id): Id, Object(body): Object<ActionRequest>) -> Answer<ParkedMessage> {
+    Ok(Json(session.act(Action::Retry, id, body).await?))
 }
 
 /// Keep a message from being sent until it is retried
 #[utoipa::path(post, path = "/api/v1/parked/{id}/hold", tag = "parked", params(("id" = i64, Path)),
-    request_body = Option<Note>, responses((status = 200, description = "On hold", body = ParkedMessage)))]
-async fn hold_parked(session: Session, Path(id): Id, Object(body): Object<Note>) -> Answer<ParkedMessage> {
-    Ok(Json(session.act(Action::Hold, id, body.note).await?))
+    request_body = Option<ActionRequest>, responses((status = 200, description = "On hold", body = ParkedMessage)))]
+async fn hold_parked(session: Session, Path(id): Id, Object(body): Object<ActionRequest>) -> Answer<ParkedMessage> {
+    Ok(Json(session.act(Action::Hold, id, body).await?))
 }
 
 /// Give up on a message and free its lane
 #[utoipa::path(post, path = "/api/v1/parked/{id}/delete", tag = "parked", params(("id" = i64, Path)),
-    request_body = Option<Note>, responses((status = 200, description = "Deleted, and kept for `keep_resolved`", body = ParkedMessage)))]
-async fn delete_parked(session: Session, Path(id): Id, Object(body): Object<Note>) -> Answer<ParkedMessage> {
-    Ok(Json(session.act(Action::Delete, id, body.note).await?))
+    request_body = Option<ActionRequest>, responses((status = 200, description = "Deleted, and kept for `keep_resolved`", body = ParkedMessage)))]
+async fn delete_parked(session: Session, Path(id): Id, Object(body): Object<ActionRequest>) -> Answer<ParkedMessage> {
+    Ok(Json(session.act(Action::Delete, id, body).await?))
 }
 
 /// Bring a deleted message back
 #[utoipa::path(post, path = "/api/v1/parked/{id}/reopen", tag = "parked", params(("id" = i64, Path)),
-    request_body = Option<Note>, responses((status = 200, description = "On hold, in a lane of its own", body = ParkedMessage)))]
-async fn reopen_parked(session: Session, Path(id): Id, Object(body): Object<Note>) -> Answer<ParkedMessage> {
-    Ok(Json(session.act(Action::Reopen, id, body.note).await?))
+    request_body = Option<ActionRequest>, responses((status = 200, description = "On hold, in a lane of its own", body = ParkedMessage)))]
+async fn reopen_parked(session: Session, Path(id): Id, Object(body): Object<ActionRequest>) -> Answer<ParkedMessage> {
+    Ok(Json(session.act(Action::Reopen, id, body).await?))
 }
 
 pub(super) fn json_line(value: &impl Serialize) -> serde_json::Result<String> {
     serde_json::to_string(value).map(|json| json + "\n")
-}
-
-/// Retry, hold, delete or reopen every message that matches a filter
-///
-/// With `Accept: application/x-ndjson` the answer is a line at the start and one after each chunk, or a problem as the
-/// last line, and hanging up stops the action.
-#[utoipa::path(post, path = "/api/v1/parked/bulk", tag = "parked", request_body = BulkRequest,
-    responses((status = 200, description = "How many",
-        content((BulkResult = "application/json"), (BulkChunk = "application/x-ndjson")))))]
-async fn bulk(session: Session, headers: HeaderMap, Object(request): Object<BulkRequest>) -> Result<Response, Problem> {
-    if request.dry_run || headers.get(header::ACCEPT).is_none_or(|accepted| accepted != NDJSON) {
-        return Ok(Json(session.bulk(request).await?).into_response());
-    }
-    let mut bulk = session.begin_bulk(request).await?;
-    let first = json_line(&bulk.progress(Vec::new()));
-    let (lines, later) = tokio::sync::mpsc::channel(1);
-    tokio::spawn(async move {
-        while let Some(step) = bulk.step().await.transpose() {
-            let failed = step.is_err();
-            let line = step.map_or_else(|error| json_line(&Problem::from(error)), |chunk| json_line(&chunk));
-            if lines.send(line).await.is_err() || failed {
-                break;
-            }
-        }
-    });
-    let later = stream::unfold(later, async |mut later| Some((later.recv().await?, later)));
-    Ok(([(header::CONTENT_TYPE, NDJSON)], Body::from_stream(stream::iter([first]).chain(later))).into_response())
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -13,13 +13,16 @@ use tempfile::TempPath;
 
 use super::{
     Client, Usage, act,
-    arguments::Edit,
-    exit_status,
-    output::{can_ask, tell},
+    arguments::{Confirming, Edit},
+    correct, exit_status,
+    output::{can_ask, local_time, tell},
     send, show,
     wait::{self, Waited},
 };
-use crate::model::{Action, ParkedDetail, ParkedMessage, Status, decode_text};
+use crate::{
+    model::{Action, ParkedDetail, ParkedMessage, Status, decode_text},
+    ops::ActionRequest,
+};
 
 #[derive(Serialize)]
 struct Report {
@@ -29,7 +32,15 @@ struct Report {
     waited: Option<Waited>,
 }
 
-pub async fn run(client: &Client, Edit { id, file, revision, note, retry, wait }: Edit) -> Result<ExitCode> {
+pub async fn run(client: &Client, edit: Edit) -> Result<ExitCode> {
+    let Edit { id, file, revision, retry, at, wait, confirming: Confirming { dry_run, selection, note, .. }, .. } =
+        edit;
+    let Some(id) = id.filter(|_| !dry_run && selection.is_none()) else {
+        let example = "siding parked edit --error-group GROUP --set '$.siteid=BEDFORD'";
+        return Err(
+            Usage(format!("give one message's id, or say what to change with --set or --replace: {example}")).into()
+        );
+    };
     let message = client.get::<ParkedDetail>(&["parked", &id.to_string()]).await?.message;
     ensure!(message.status == Status::Hold, crate::ops::not_editable(message.id, message.status));
     let revision = revision.unwrap_or(message.revision);
@@ -72,13 +83,21 @@ pub async fn run(client: &Client, Edit { id, file, revision, note, retry, wait }
         client.print(&saved, format!("{done}. It stays on hold until: siding parked retry {id}"))?;
         return Ok(ExitCode::SUCCESS);
     }
-    let retried = act::one(client, Action::Retry, id, note.as_deref()).await;
+    let retried =
+        act::one(client, Action::Retry, saved.id, &ActionRequest { note, revision: Some(saved.revision), at }).await;
     let (message, mut waited) = (retried.context("the edit was saved, but the retry failed")?, None);
-    let mut text = format!("{done} and retried it.");
+    let mut text = match at {
+        Some(at) => format!("{done}, to be retried at {}.", local_time(at)),
+        None => format!("{done} and retried it."),
+    };
     if let Some(patience) = wait.patience() {
         text += &format!(" {}", waited.insert(wait::outcomes(client, vec![message.id], patience).await?));
     }
     client.print(&Report { message, waited }, text)?;
+    if !client.json && waited.is_some_and(|waited| waited.all_delivered()) {
+        // It is only an offer, and the edit has done what was asked.
+        correct::suggest(client, &saved).await.ok();
+    }
     Ok(exit_status(waited.is_none_or(|waited| waited.all_delivered())))
 }
 

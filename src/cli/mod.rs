@@ -1,11 +1,14 @@
 //! The command line: arguments and output. Client commands do their work through the HTTP API.
 
 mod act;
+mod action;
 mod alerts;
 mod arguments;
 mod backup;
+mod bulk;
 mod check;
 mod client;
+mod correct;
 mod edit;
 mod export;
 mod init;
@@ -85,7 +88,7 @@ async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
         Command::Endpoint(command) => queue::endpoint(&client()?, command).await.map(|()| ExitCode::SUCCESS),
         Command::Alerts(command) => alerts::run(&client()?, command).await,
         Command::Track(arguments) => track::run(&client()?, arguments).await.map(|()| ExitCode::SUCCESS),
-        Command::Audit { queue, paging } => parked::audit(&client()?, queue, &paging).await.map(|()| ExitCode::SUCCESS),
+        Command::Audit { queue, paging } => action::audit(&client()?, queue, &paging).await.map(|()| ExitCode::SUCCESS),
     }
 }
 

@@ -106,6 +106,24 @@ pub fn moment(time: Timestamp) -> String {
     time.to_utc().to_rfc3339_opts(chrono::SecondsFormat::Secs, true)
 }
 
+/// In this machine's time zone, as people give the time of a retry.
+pub fn local_time(time: Timestamp) -> String {
+    time.to_utc().with_timezone(&chrono::Local).format("%a %Y-%m-%d %H:%M:%S %:z").to_string()
+}
+
+/// For a command that someone may paste into a shell.
+pub fn shell_word(text: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.,:/@+".contains(c);
+    if text.contains(is_unsafe) {
+        let escape = |c: char| if is_plain(c) { c.into() } else { format!("\\U{:08x}", u32::from(c)) };
+        format!("$'{}'", text.chars().map(escape).collect::<String>())
+    } else if !text.is_empty() && text.chars().all(is_plain) {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}
+
 /// Drawn only on a terminal, and cleared when dropped.
 pub fn progress(label: &'static str, total: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} [{bar:40}] {human_pos}/{human_len}");
@@ -143,6 +161,15 @@ mod tests {
         let json = safe_json(&serde_json::to_string_pretty(&[HOSTILE]).unwrap());
         assert!(!json.chars().any(|c| c != '\n' && is_unsafe(c)), "{json:?}");
         assert_eq!(serde_json::from_str::<[String; 1]>(&json).unwrap(), [HOSTILE]);
+    }
+
+    #[test]
+    fn a_shell_reads_a_word_back_as_the_same_text() {
+        for text in ["plain-1", "", "it's $(a) `b` \"c\" \\ * é", "a\n'b\u{1b}[2J"] {
+            let script = format!("printf %s {}", shell_word(text));
+            let output = std::process::Command::new("bash").args(["-c", &script]).output().unwrap();
+            assert_eq!(output.stdout, text.as_bytes(), "{script}");
+        }
     }
 
     #[test]

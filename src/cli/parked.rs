@@ -1,19 +1,24 @@
-//! `siding parked` and `siding audit`: the listings, and the way to the other commands.
+//! `siding parked`: the listings, and the way to the other commands.
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 
 use super::{
-    Client, act,
-    arguments::{ExportFormat, Listing, Paging, Parked},
-    edit, export,
-    output::{brief, moment, number, optional, relative, table, tell},
+    Client, Usage, act, action,
+    arguments::{ExportFormat, Listing, Parked},
+    correct, edit, export,
+    output::{brief, number, optional, relative, shell_word, table, tell},
     show,
 };
-use crate::model::{Action, AuditEntry, ErrorGroup, Filter, ParkedMessage};
+use crate::{
+    model::{ActionId, ErrorGroup, Filter, ParkedMessage},
+    ops::{BulkAction, BulkRequest},
+};
 
 pub async fn run(client: &Client, command: Parked) -> Result<ExitCode> {
+    let asking = |action| BulkRequest { action, ..BulkRequest::default() };
+    let on = |request, selection| act::on_selection(client, request, selection, None);
     match command {
         Parked::Groups(listing) => groups(client, listing).await?,
         Parked::List(listing) => list(client, listing).await?,
@@ -22,17 +27,46 @@ pub async fn run(client: &Client, command: Parked) -> Result<ExitCode> {
         Parked::Export { format, limit, filter } => {
             export::run(client, filter.into(), limit, if client.json { ExportFormat::Jsonl } else { format }).await?;
         }
-        Parked::Edit(arguments) => return edit::run(client, arguments).await,
-        Parked::Retry { selection, wait } => return act::run(client, Action::Retry, selection, wait.patience()).await,
-        Parked::Hold(selection) => return act::run(client, Action::Hold, selection, None).await,
-        Parked::Delete(selection) => return act::run(client, Action::Delete, selection, None).await,
-        Parked::Reopen(selection) => return act::run(client, Action::Reopen, selection, None).await,
+        Parked::Edit(edit) if edit.set.is_empty() && edit.replace.is_empty() => return edit::run(client, edit).await,
+        Parked::Edit(edit) => return correct::run(client, edit).await,
+        Parked::Retry { at, selection, wait } => {
+            let request = BulkRequest { at, ..asking(BulkAction::Retry) };
+            return act::on_selection(client, request, selection, wait.patience()).await;
+        }
+        Parked::Hold(selection) => return on(asking(BulkAction::Hold), selection).await,
+        Parked::Delete(selection) => return on(asking(BulkAction::Delete), selection).await,
+        Parked::Reopen(selection) => return on(asking(BulkAction::Reopen), selection).await,
+        Parked::Note(selection) if selection.confirming.note.is_none() => {
+            return Err(
+                Usage("give the note with --note, as in: siding parked note 17 --note 'asked SAP'".into()).into()
+            );
+        }
+        Parked::Note(selection) => return on(asking(BulkAction::Note), selection).await,
+        Parked::Assign { to, selection } => {
+            return on(BulkRequest { assignee: Some(to), ..asking(BulkAction::Assign) }, selection).await;
+        }
+        Parked::Undo { action_id, confirming } => {
+            let request = BulkRequest { action_id: Some(ActionId(action_id)), ..asking(BulkAction::Undo) };
+            return act::run(client, request, confirming, None).await;
+        }
+        Parked::Action { action_id, stop, paging } => action::show(client, action_id, stop, &paging).await?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
+/// The flags that make this filter, for a shell.
+fn flags(filter: &Filter) -> String {
+    let flag = |(name, value): (String, serde_json::Value)| {
+        let word = shell_word(&value.as_str().map_or_else(|| value.to_string(), String::from));
+        let joint = if value.is_boolean() || word.starts_with('-') || word.starts_with("'-") { '=' } else { ' ' };
+        format!("--{}{joint}{word}", name.replace('_', "-"))
+    };
+    filter.conditions().map(flag).collect::<Vec<_>>().join(" ")
+}
+
 async fn groups(client: &Client, Listing { paging, filter }: Listing) -> Result<()> {
-    let page = client.list::<ErrorGroup>(&["error-groups"], &Filter::from(filter), &paging).await?;
+    let filter = Filter::from(filter);
+    let page = client.list::<ErrorGroup>(&["error-groups"], &filter, &paging).await?;
     let row = |group: &ErrorGroup| {
         let (first, last) = (relative(group.first_at), relative(group.last_at));
         [group.id.clone(), number(group.count), group.queues.join(","), first, last, brief(&group.example, 120)]
@@ -45,12 +79,27 @@ async fn groups(client: &Client, Listing { paging, filter }: Listing) -> Result<
         && parked.hold + parked.retry > 0
     {
         tell(format!("\nLook at one of the first group:  siding parked show {example_id}"));
-        tell(format!("Try ten once its cause is gone:  siding parked retry --error-group {id} --limit 10 --wait"));
+        let flags = flags(&Filter { error_group: Some(id.clone()), ..filter });
+        tell(format!("Try ten once its cause is gone:  siding parked retry {flags} --limit 10 --wait"));
     }
     Ok(())
 }
 
 async fn list(client: &Client, Listing { paging, filter }: Listing) -> Result<()> {
+    const HEADINGS: [&str; 12] = [
+        ">ID",
+        "INSTANCE",
+        ">OFFSET",
+        "STATUS",
+        ">TRIES",
+        "SYSTEM",
+        "INTERFACE",
+        "KEY",
+        "PARKED",
+        "DUE",
+        "ASSIGNEE",
+        "ERROR",
+    ];
     let page = client.list(&["parked"], &Filter::from(filter), &paging).await?;
     let row = |message: &ParkedMessage| {
         [
@@ -59,23 +108,14 @@ async fn list(client: &Client, Listing { paging, filter }: Listing) -> Result<()
             message.offset.to_string(),
             message.status.as_str().into(),
             message.tries.to_string(),
-            brief(message.key.as_deref().unwrap_or_default(), 24),
+            brief(message.system.as_deref().unwrap_or_default(), 24),
+            brief(message.interface.as_deref().unwrap_or_default(), 24),
+            brief(message.business_key.as_deref().or(message.key.as_deref()).unwrap_or_default(), 24),
             relative(message.parked_at),
+            optional(message.retry_at.map(relative)),
+            brief(message.assignee.as_deref().unwrap_or_default(), 24),
             brief(message.error.as_deref().unwrap_or_default(), 100),
         ]
     };
-    client.print_page(&page, "No parked message matches.", |messages| {
-        table([">ID", "INSTANCE", ">OFFSET", "STATUS", ">TRIES", "KEY", "PARKED", "ERROR"], messages.iter().map(row))
-    })
-}
-
-pub async fn audit(client: &Client, queue: Option<String>, paging: &Paging) -> Result<()> {
-    let page = client.list(&["audit"], &[("queue", queue)], paging).await?;
-    let row = |entry: &AuditEntry| {
-        let AuditEntry { at, actor, action, queue, target, count, note, .. } = entry.clone();
-        [moment(at), actor, action, optional(queue), number(count), brief(&target, 120), brief(&optional(note), 120)]
-    };
-    client.print_page(&page, "The audit trail is empty.", |entries| {
-        table(["WHEN", "WHO", "ACTION", "QUEUE", ">COUNT", "ON", "NOTE"], entries.iter().map(row))
-    })
+    client.print_page(&page, "No parked message matches.", |messages| table(HEADINGS, messages.iter().map(row)))
 }

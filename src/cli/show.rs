@@ -53,9 +53,18 @@ pub async fn run(client: &Client, id: i64, revision: Option<u32>) -> Result<()> 
     }
     if !detail.audit.is_empty() {
         let row = |entry: &AuditEntry| {
-            [moment(entry.at), entry.action.clone(), entry.actor.clone(), optional(entry.note.as_ref())]
+            let (id, with) = (optional(entry.action_id), (entry.count > 1).then(|| brief(&entry.target, 100)));
+            [
+                moment(entry.at),
+                entry.action.clone(),
+                id,
+                entry.actor.clone(),
+                optional(with),
+                optional(entry.note.as_ref()),
+            ]
         };
-        output::say(format!("\n{}", table(["WHEN", "ACTION", "WHO", "NOTE"], detail.audit.iter().map(row))))?;
+        let actions = table(["WHEN", "ACTION", ">ID", "WHO", "AMONG", "NOTE"], detail.audit.iter().map(row));
+        output::say(format!("\n{actions}"))?;
     }
     let Some(value) = value else { return output::say(format!("\nPayload, revision {revision}: null (a tombstone)")) };
     output::say(format!("\nPayload, revision {revision}, {} bytes:", number(value.len())))?;
@@ -87,6 +96,9 @@ fn facts(detail: &ParkedDetail) -> String {
         ("Tries", Some(message.tries.to_string())),
         ("Parked", Some(format!("{} ({})", moment(message.parked_at), relative(message.parked_at)))),
         ("Key", cut(&message.key)),
+        ("Business", cut(&message.business_key).filter(|_| message.business_key != message.key)),
+        ("Assignee", cut(&message.assignee)),
+        ("Note", message.note.clone()),
         ("System", cut(&message.system)),
         ("Interface", cut(&message.interface)),
         ("End point", message.endpoint.as_ref().map(ToString::to_string)),

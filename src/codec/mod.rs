@@ -25,6 +25,11 @@ pub fn for_queue(queue: &Arc<Queue>, secrets: &Secrets, clients: &Clients) -> an
     }
 }
 
+/// For payloads of up to `limit` bytes that are in no format.
+pub fn raw(limit: u64) -> Arc<dyn Codec> {
+    Arc::new(Raw { limit })
+}
+
 /// For a topic that a source writes to with no queue between, and for payloads of up to `limit` bytes.
 pub fn for_topic(
     avro: Option<&Arc<config::Avro>>,
@@ -34,6 +39,6 @@ pub fn for_topic(
 ) -> anyhow::Result<Arc<dyn Codec>> {
     Ok(match avro {
         Some(settings) => Arc::new(Avro::new(settings, limit, secrets, clients)?),
-        None => Arc::new(Raw { limit }),
+        None => raw(limit),
     })
 }

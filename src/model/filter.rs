@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Status, Timestamp};
+use super::{ActionId, Status, Timestamp};
 
 /// A message must meet every condition that is given. A misspelt one is refused, since ignoring it would widen an action.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, IntoParams)]
@@ -30,13 +30,26 @@ pub struct Filter {
     pub since: Option<Timestamp>,
     /// Parked before this time.
     pub until: Option<Timestamp>,
+    /// `me` is the caller.
+    pub assignee: Option<String>,
+    /// Whether it has a revision besides the original.
+    pub edited: Option<bool>,
+    /// Taken by this action.
+    pub action_id: Option<ActionId>,
+}
+
+impl Filter {
+    /// Those that are given, by their names in the API.
+    pub fn conditions(&self) -> impl Iterator<Item = (String, serde_json::Value)> {
+        let fields = serde_json::to_value(self).ok().and_then(|fields| fields.as_object().cloned());
+        fields.into_iter().flatten().filter(|(_, value)| !value.is_null())
+    }
 }
 
 /// As the audit trail shows it: `queue="cqin" partition=2`.
 impl fmt::Display for Filter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Ok(serde_json::Value::Object(fields)) = serde_json::to_value(self) else { return Err(fmt::Error) };
-        let given = fields.iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| format!("{name}={value}"));
+        let given = self.conditions().map(|(name, value)| format!("{name}={value}"));
         f.write_str(&given.collect::<Vec<_>>().join(" "))
     }
 }

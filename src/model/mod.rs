@@ -1,5 +1,6 @@
 //! Plain types that every layer shares. Nothing here does I/O.
 
+mod action;
 mod cause;
 mod change;
 mod checkpoint;
@@ -29,6 +30,7 @@ mod tracking;
 mod triage;
 mod watchdog;
 
+pub use action::*;
 pub use cause::*;
 pub use change::*;
 pub use checkpoint::*;

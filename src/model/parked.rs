@@ -23,6 +23,7 @@ pub enum Status {
 
 impl Status {
     pub const ALL: [Self; 5] = [Self::Retry, Self::Hold, Self::Waiting, Self::Delivered, Self::Deleted];
+    pub const OPEN: [Self; 3] = [Self::Retry, Self::Hold, Self::Waiting];
 
     pub fn is_open(self) -> bool {
         matches!(self, Self::Retry | Self::Hold | Self::Waiting)
@@ -40,8 +41,7 @@ impl Status {
 }
 
 /// What an operator can do to a parked message's status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Action {
     Retry,
     Hold,

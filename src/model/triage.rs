@@ -4,7 +4,10 @@ use base64::{Engine as _, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{EndpointName, Header, Offset, ParkedCounts, ParkedId, Partition, QueueName, Status, Timestamp, Try};
+use super::{
+    ActionId, ActionProgress, EndpointName, Header, Offset, ParkedCounts, ParkedId, Partition, QueueName, Status,
+    Timestamp, Try,
+};
 
 /// Any bytes in JSON: as text, and in base64 too where the text is not exact.
 pub fn text_and_base64(bytes: Option<&[u8]>) -> (Option<String>, Option<String>) {
@@ -41,6 +44,15 @@ pub struct ParkedMessage {
     pub timestamp: Option<Timestamp>,
     pub parked_at: Timestamp,
     pub updated_at: Timestamp,
+    /// What tracking finds it by, or else its `order_by` value.
+    pub business_key: Option<String>,
+    pub assignee: Option<String>,
+    /// The latest that an operator gave with an action on it.
+    pub note: Option<String>,
+    /// The time that an operator has set for its retry, until that time has come.
+    pub retry_at: Option<Timestamp>,
+    /// The latest action that changed its status or its payload.
+    pub action_id: Option<ActionId>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -55,7 +67,7 @@ pub struct ParkedDetail {
     /// The first try and the latest 20, oldest first.
     pub history: Vec<Try>,
     pub revisions: Vec<Revision>,
-    /// The latest 100 actions on this message alone, oldest first.
+    /// The latest 100 actions that took this message, oldest first.
     pub audit: Vec<AuditEntry>,
 }
 
@@ -138,6 +150,20 @@ pub struct ErrorGroup {
     pub first_at: Timestamp,
     /// When its newest message was parked.
     pub last_at: Timestamp,
+    #[serde(flatten)]
+    pub marks: GroupMarks,
+}
+
+/// What operators have made of a whole error group.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+pub struct GroupMarks {
+    pub assignee: Option<String>,
+    pub note: Option<String>,
+    /// How many of its messages are to be retried at a time.
+    #[serde(default)]
+    pub timed: u64,
+    /// The first of those times.
+    pub retry_at: Option<Timestamp>,
 }
 
 /// What has become of retried messages.
@@ -177,4 +203,13 @@ pub struct AuditEntry {
     /// How many messages or offsets it touched.
     pub count: i64,
     pub note: Option<String>,
+    /// Set for an action on parked messages. `/api/v1/actions/{id}/messages` lists them all.
+    pub action_id: Option<ActionId>,
+    /// The time for which it set a retry.
+    pub retry_at: Option<Timestamp>,
+    /// In the audit trail: the first five of those in this queue.
+    #[serde(default)]
+    pub parked_ids: Vec<ParkedId>,
+    /// In the audit trail: how far the whole action came.
+    pub progress: Option<ActionProgress>,
 }

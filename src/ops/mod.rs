@@ -1,15 +1,19 @@
 //! Each operator action and query, written once for every face. All are methods of [`Session`], which cannot be made
 //! without a caller, and each starts by checking that caller's role and queues.
 
+mod actions;
 mod browse;
 mod bulk;
+mod bulk_request;
 mod controls;
+mod correcting;
 mod nodes;
 mod notices;
 mod overview;
 mod page;
 mod parked;
 mod seek;
+mod selection;
 mod send;
 mod sources;
 mod spreadsheet;
@@ -20,10 +24,11 @@ use std::{sync::Arc, time::Duration};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 pub use browse::{BrowseQuery, BrowsedMessage};
-pub use bulk::{BulkChunk, BulkRequest, BulkResult};
+pub use bulk_request::{BulkAction, BulkChunk, BulkRequest, BulkResult, NAMED_LIMIT, NamedMessage, Preview};
 pub use controls::{ControlRequest, HeldNext};
+pub use correcting::Mended;
 pub use page::{PAGE_LIMIT, Page, Paging};
-pub use parked::{OUTCOMES_LIMIT, Payload, not_editable};
+pub use parked::{ActionRequest, OUTCOMES_LIMIT, Payload, not_editable};
 pub use seek::{PartitionSeek, Position, SeekRequest, SeekResult};
 pub use send::{Envelope, LINES_BYTES, LINES_LIMIT, Sent, SentLines};
 pub use spreadsheet::{CSV_COLUMNS, csv_rows};
@@ -106,6 +111,7 @@ pub struct Ops {
     node: Arc<Node>,
     searches: Limiter,
     browsers: Limiter,
+    previews: Limiter,
     bulk_actions: Limiter,
     notice_tests: Limiter,
     reloads: Limiter,
@@ -118,6 +124,7 @@ impl Ops {
             // Half of the store's readers, so that slow searches never keep status or an owner waiting.
             searches: Limiter::new(2, "searches"),
             browsers: Limiter::new(2, "browsers"),
+            previews: Limiter::new(2, "previews"),
             bulk_actions: Limiter::new(2, "bulk actions"),
             notice_tests: Limiter::new(1, "test notices"),
             reloads: Limiter::new(2, "reloads"),
@@ -185,6 +192,11 @@ impl Session {
             .map(|queue| queue.name.clone())
             .filter(|name| self.caller.sees(name))
             .collect()
+    }
+
+    /// `me` is the caller.
+    fn assignee(&self, name: &str) -> String {
+        if name.trim().eq_ignore_ascii_case("me") { self.caller.name() } else { name.trim() }.into()
     }
 
     fn actor(&self, note: Option<String>) -> Result<Actor> {

@@ -1,18 +1,23 @@
 //! Finding, reading, editing and acting on parked messages, one at a time.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use super::{Error, Page, Paging, Result, Session};
+use super::{
+    Error, Page, Paging, Result, Session,
+    bulk_request::{check_retry_time, either},
+};
 use crate::{
     auth::Permission::{self, Operate, View},
     config::Queue,
     model::{
         Action, ErrorGroup, ExportedMessage, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage,
-        QueueName, Record, Status,
+        QueueName, Record, Status, Timestamp,
     },
-    store::{Audit, EditRefusal, Refusal, Search},
+    store::{Audit, Chosen, Effect, NewRevision, REVISION_LIMIT, Refusal, Search},
 };
 
 pub const OUTCOMES_LIMIT: usize = 5000;
@@ -27,6 +32,18 @@ pub struct Payload {
     pub value: Option<Bytes>,
 }
 
+/// What goes with an action on one message.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ActionRequest {
+    /// Why, for the audit trail.
+    pub note: Option<String>,
+    /// The one that the caller saw. If the message is at another, the answer is 412.
+    pub revision: Option<u32>,
+    /// For a retry: then, and not now.
+    pub at: Option<Timestamp>,
+}
+
 fn not_found(id: ParkedId) -> Error {
     Error::NotFound(format!("there is no parked message {id}; a resolved one is removed after keep_resolved"))
 }
@@ -36,10 +53,6 @@ fn no_longer_configured(queue: &str) -> Error {
         "{queue} is no longer configured, so nothing would deliver its messages; put [queues.{queue}] or \
          [sources.{queue}] back first"
     ))
-}
-
-pub(super) fn either(statuses: &[Status]) -> String {
-    statuses.iter().map(|status| status.as_str()).collect::<Vec<_>>().join(" or ")
 }
 
 /// For a message whose status is not `hold`.
@@ -67,21 +80,38 @@ fn wrong_status(id: ParkedId, status: Status, action: Action) -> Error {
     Error::advising(format!("message {id} has the status {status}, and {action} needs {applies}{remedy}"), command)
 }
 
+fn refused(id: ParkedId, refusal: Refusal) -> Error {
+    match refusal {
+        Refusal::NotFound => not_found(id),
+        Refusal::Status(status) => Error::Conflict(format!("message {id} now has the status {}", status.as_str())),
+        Refusal::Claimed => {
+            Error::Conflict(format!("message {id} is being sent right now; look again when that try has ended"))
+        }
+        Refusal::Changed(revision) => Error::Stale(format!(
+            "message {id} has been edited, and is now at revision {revision}; nothing was done, so look at it again first"
+        )),
+        Refusal::TooManyRevisions => Error::Conflict(format!(
+            "message {id} has been edited {REVISION_LIMIT} times, which is the limit; send a corrected copy and delete this one"
+        )),
+    }
+}
+
 fn stale(id: ParkedId, revision: u32) -> Error {
     Error::Stale(format!(
         "message {id} is at revision {revision}, which is not the one this edit started from; read it again and redo the edit"
     ))
 }
 
-pub(super) fn search(queues: Vec<QueueName>, statuses: Vec<Status>, filter: Filter) -> Result<Search> {
-    // An unset variable in a script must not turn a search into "everything".
-    if filter.text.as_ref().is_some_and(|text| text.is_empty() || text.len() > TEXT_LIMIT || text.contains('\0')) {
-        return Err(Error::Invalid(format!("text must have from 1 to {TEXT_LIMIT} bytes, none of them NUL")));
-    }
-    Ok(Search { queues, statuses, filter })
-}
-
 impl Session {
+    pub(super) fn search(&self, queues: Vec<QueueName>, statuses: Vec<Status>, mut filter: Filter) -> Result<Search> {
+        // An unset variable in a script must not turn a search into "everything".
+        if filter.text.as_ref().is_some_and(|text| text.is_empty() || text.len() > TEXT_LIMIT || text.contains('\0')) {
+            return Err(Error::Invalid(format!("text must have from 1 to {TEXT_LIMIT} bytes, none of them NUL")));
+        }
+        filter.assignee = filter.assignee.map(|name| self.assignee(&name));
+        Ok(Search { queues, statuses, filter })
+    }
+
     /// The one named, or all that the caller may see. A queue that has left the configuration can still be read.
     pub(super) async fn readable_queues(&self, named: Option<&str>) -> Result<Vec<QueueName>> {
         self.caller.may(View)?;
@@ -96,7 +126,7 @@ impl Session {
     async fn readable(&self, filter: Filter) -> Result<Search> {
         let queues = self.readable_queues(filter.queue.as_deref()).await?;
         let open = || Status::ALL.into_iter().filter(|status| status.is_open()).collect();
-        search(queues, filter.status.as_ref().map_or_else(open, |named| named.as_slice().to_vec()), filter)
+        self.search(queues, filter.status.as_ref().map_or_else(open, |named| named.as_slice().to_vec()), filter)
     }
 
     pub async fn parked(&self, filter: Filter, paging: &Paging) -> Result<Page<ParkedMessage>> {
@@ -125,10 +155,12 @@ impl Session {
         let search = self.readable(filter).await?;
         let (skip, limit) = (paging.skip()?, paging.limit()?);
         let _turn = self.ops.searches.take().await?;
-        Ok(Page::counted(self.parts.store.error_groups(&search, skip, limit + 1).await?, skip, limit))
+        let mut page = Page::counted(self.parts.store.error_groups(&search, skip, limit + 1).await?, skip, limit);
+        self.parts.store.add_marks(&mut page.items).await?;
+        Ok(page)
     }
 
-    async fn message(&self, permission: Permission, id: ParkedId) -> Result<ParkedMessage> {
+    pub(super) async fn message(&self, permission: Permission, id: ParkedId) -> Result<ParkedMessage> {
         self.caller.may(permission)?;
         let message = self.parts.store.parked_message(id).await?.ok_or_else(|| not_found(id))?;
         self.caller.may_on(permission, &message.queue)?;
@@ -214,38 +246,42 @@ impl Session {
                 self.wrap(queue, current, value).await?
             }
         };
-        match self
-            .parts
-            .store
-            .edit(id, value, unwrapped, based_on.map(|_| message.revision), &self.actor(note)?)
-            .await?
-        {
-            Ok(revision) => Ok(ParkedMessage { revision, ..self.message(Operate, id).await? }),
-            Err(EditRefusal::NotFound) => Err(not_found(id)),
-            Err(EditRefusal::Stale(revision)) => Err(stale(id, revision)),
-            Err(EditRefusal::NotOnHold(status)) => Err(not_editable(id, status)),
-            Err(EditRefusal::TooManyRevisions(limit)) => Err(Error::Conflict(format!(
-                "message {id} has been edited {limit} times, which is the limit; send a corrected copy and delete this one"
-            ))),
+        let revisions = HashMap::from([(id, NewRevision { value, unwrapped })]);
+        let chosen = Chosen { revision: based_on.map(|_| message.revision), ..id.into() };
+        let mut audit = Audit::of_message(&self.actor(note)?, "edit", &message.queue, id);
+        let effect = Effect::Revise { revisions, retry: false, at: None };
+        let acted = self.parts.store.perform(&effect, &[chosen], &[Status::Hold], &mut audit).await?;
+        match acted.unwrap_or_default().refused.pop().map(|(_, refusal)| refusal) {
+            None => self.message(Operate, id).await,
+            Some(Refusal::Changed(revision)) => Err(stale(id, revision)),
+            Some(Refusal::Status(status)) => Err(not_editable(id, status)),
+            Some(refusal) => Err(refused(id, refusal)),
         }
     }
 
     /// Answers with the message as the action left it; its owner may have moved it on since.
-    pub async fn act(&self, action: Action, id: ParkedId, note: Option<String>) -> Result<ParkedMessage> {
-        let (message, _) = self.workable(id).await?;
-        let mut audit = Audit::of_message(&self.actor(note)?, action.as_str(), &message.queue, id);
-        match self.parts.store.act(action, &[id], &Status::ALL, &mut audit).await?.refused.pop() {
+    pub async fn act(&self, action: Action, id: ParkedId, request: ActionRequest) -> Result<ParkedMessage> {
+        let ((message, _), actor) = (self.workable(id).await?, self.actor(request.note)?);
+        let effect = match (action, request.at) {
+            (_, None) => Effect::Status(action),
+            (Action::Retry, Some(at)) => check_retry_time(at).map(|()| Effect::RetryAt(at))?,
+            _ => return Err(Error::Invalid(format!("at does not go with the action {}", action.as_str()))),
+        };
+        let chosen = Chosen { revision: request.revision, ..id.into() };
+        let mut audit = Audit::of_message(&actor, action.as_str(), &message.queue, id).due(request.at);
+        let acted = self.parts.store.perform(&effect, &[chosen], &Status::ALL, &mut audit).await?;
+        match acted.unwrap_or_default().refused.pop().map(|(_, refusal)| refusal) {
             None => Ok(ParkedMessage {
                 status: action.result(),
                 tries: if action == Action::Retry { 0 } else { message.tries },
-                updated_at: crate::model::Timestamp::now(),
+                updated_at: Timestamp::now(),
+                retry_at: request.at,
+                action_id: audit.action_id(),
+                note: actor.note.or(message.note.clone()),
                 ..message
             }),
-            Some((_, Refusal::NotFound)) => Err(not_found(id)),
-            Some((_, Refusal::Status(status))) => Err(wrong_status(id, status, action)),
-            Some((_, Refusal::Claimed)) => Err(Error::Conflict(format!(
-                "message {id} is being sent right now; look again when that try has ended"
-            ))),
+            Some(Refusal::Status(status)) => Err(wrong_status(id, status, action)),
+            Some(refusal) => Err(refused(id, refusal)),
         }
     }
 

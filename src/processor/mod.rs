@@ -43,6 +43,8 @@ pub struct Routed<T> {
     pub unwrapped: Option<Bytes>,
     /// What tracking finds it by.
     pub search: Option<String>,
+    /// What `order_by`'s selectors found.
+    pub lane_value: Option<String>,
 }
 
 pub enum Disposition<T> {
@@ -115,7 +117,16 @@ impl Processor {
         catch_unwind(AssertUnwindSafe(|| self.route(id, revision, record, &lane, prepare))).unwrap_or_else(|panic| {
             let reason = format!("Siding failed while processing it ({}); please report that", panic_text(&*panic));
             let (lane, disposition) = (lane.get(), Disposition::Invalid(reason));
-            Routed { lane, route: None, disposition, system: None, interface: None, unwrapped: None, search: None }
+            Routed {
+                lane,
+                route: None,
+                disposition,
+                system: None,
+                interface: None,
+                unwrapped: None,
+                search: None,
+                lane_value: None,
+            }
         })
     }
 
@@ -132,7 +143,8 @@ impl Processor {
         let (mut message, decoded) = decode(id, record, &extended);
         message.revision = revision;
         let unwrapped = message.body().filter(|_| record.is_wrapped()).cloned();
-        lane.set(lane.get().or_else(|| Some(Lane::of(&self.selectors.as_ref()?.value(&message).ok()?))));
+        let lane_value = self.selectors.as_ref().and_then(|selectors| selectors.value(&message).ok());
+        lane.set(lane.get().or(lane_value.as_deref().map(Lane::of)));
         let search = self.search_value(&message);
         let mut route = None;
         let disposition = decoded.and_then(|()| {
@@ -156,6 +168,7 @@ impl Processor {
             interface,
             unwrapped,
             search,
+            lane_value: lane_value.map(|value| storable_text(&value, SEARCH_LIMIT)),
         }
     }
 

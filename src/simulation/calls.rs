@@ -14,7 +14,8 @@ use crate::{
         QueueName, Record, Saved, Status, Timestamp, Try,
     },
     store::{
-        Acted, Audit, Bid, Detail, Fingerprint, HoldNext, Registration, Search, Seek, Store, Submission,
+        Acted, Audit, Bid, Chosen, Detail, Effect, Fingerprint, HoldNext, NewRevision, Registration, Search, Seek,
+        Store, Submission,
         testing::{bid, fingerprint},
     },
 };
@@ -149,9 +150,16 @@ impl Real {
             }
             Call::Act(action, ids) => {
                 let mut audit = Audit::new(&actor, action.as_str(), None, String::new());
-                Answer::Acted(store.act(action, &ids, &Status::ALL, &mut audit).await.unwrap())
+                let (effect, chosen) = (Effect::Status(action), Vec::from_iter(ids.into_iter().map(Chosen::from)));
+                Answer::Acted(store.perform(&effect, &chosen, &Status::ALL, &mut audit).await.unwrap().unwrap())
             }
-            Call::Edit(id) => Answer::Edited(store.edit(id, payload, None, None, &actor).await.unwrap().ok()),
+            Call::Edit(id) => {
+                let revisions = [(id, NewRevision { value: payload, unwrapped: None })].into();
+                let mut audit = Audit::new(&actor, "edit", None, String::new());
+                let effect = Effect::Revise { revisions, retry: false, at: None };
+                let acted = store.perform(&effect, &[id.into()], &[Status::Hold], &mut audit).await.unwrap().unwrap();
+                Answer::Edited(store.seen(&acted.done).await.unwrap().pop().map(|row| row.revision))
+            }
             Call::Pause(partition, paused) => {
                 store.set_paused(&queue, Some(partition), paused, &actor).await.map(|()| Answer::Done).unwrap()
             }

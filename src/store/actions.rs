@@ -1,21 +1,20 @@
 //! Operators' guarded writes to parked rows. Of two that race, one wins and the other is told why it lost.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use bytes::Bytes;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
     Audit, Result, Store,
     connection::Connection,
-    lanes,
     row::Row,
-    sql::Sql,
-    tally::{self, Tally},
+    sql::{Sql, Value},
+    transitions::{self, Current, Marks, NewRevision, Transition},
+    undo,
 };
-use crate::model::{Action, Actor, Instance, Lane, ParkedId, Status, Timestamp};
+use crate::model::{Action, ActionId, Instance, ParkedId, Status, Timestamp, Undoable};
 
 /// The most edits that one message keeps.
-const REVISION_LIMIT: u32 = 100;
+pub const REVISION_LIMIT: u32 = 100;
+const HURRIED_AT_ONCE: usize = 1000;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Acted {
@@ -30,73 +29,148 @@ pub enum Refusal {
     Status(Status),
     /// A try is under way.
     Claimed,
+    /// It is no longer as it was seen, and is at this revision.
+    Changed(u32),
+    TooManyRevisions,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EditRefusal {
-    NotFound,
-    NotOnHold(Status),
-    /// Someone else's edit came first, and made this revision.
-    Stale(u32),
-    TooManyRevisions(u32),
+/// A row to act on, unless it differs from what is given here.
+#[derive(Clone, Copy, Debug)]
+pub struct Chosen {
+    pub id: ParkedId,
+    pub revision: Option<u32>,
+    /// From [`Store::seen`].
+    pub stamp: Option<i64>,
+}
+
+impl From<ParkedId> for Chosen {
+    fn from(id: ParkedId) -> Self {
+        Self { id, revision: None, stamp: None }
+    }
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Status(Action),
+    RetryAt(Timestamp),
+    /// With `retry`, those that have failed or are held are retried too: then, if `at` is given.
+    Revise {
+        revisions: HashMap<ParkedId, NewRevision>,
+        retry: bool,
+        at: Option<Timestamp>,
+    },
+    Undo(ActionId, Undoable),
+    /// The note is the actor's.
+    Note,
+    Assign(Option<String>),
+}
+
+impl Effect {
+    fn refusal(&self, row: &Current, chosen: &Chosen, now: Timestamp) -> Option<Refusal> {
+        let applies_to = match self {
+            // These change nothing that a try or another operator depends on.
+            Self::Note | Self::Assign(_) => return None,
+            Self::Status(action) => action.applies_to(),
+            Self::RetryAt(_) => Action::Retry.applies_to(),
+            Self::Revise { .. } => &Status::OPEN,
+            Self::Undo(..) => &Status::ALL,
+        };
+        let differs = chosen.revision.is_some_and(|revision| revision != row.revision)
+            || chosen.stamp.is_some_and(|stamp| stamp != row.stamp())
+            || matches!(self, Self::Revise { revisions, .. } if !revisions.contains_key(&row.id));
+        if !applies_to.contains(&row.status) {
+            Some(Refusal::Status(row.status))
+        } else if row.claimed_until.is_some_and(|until| until > now) {
+            Some(Refusal::Claimed)
+        } else if differs {
+            Some(Refusal::Changed(row.revision))
+        } else {
+            (matches!(self, Self::Revise { .. }) && row.revision >= REVISION_LIMIT).then_some(Refusal::TooManyRevisions)
+        }
+    }
 }
 
 impl Store {
-    /// Applies `action` to those of `ids` whose status is in `only`, in one transaction. Pass a chunk, not a backlog.
-    pub async fn act(&self, action: Action, ids: &[ParkedId], only: &[Status], audit: &mut Audit) -> Result<Acted> {
+    /// Has the effect on those of `chosen` whose status is in `only`, in one transaction with its record. Pass a chunk,
+    /// not a backlog. `None` if the action that `audit` is part of has been stopped.
+    pub async fn perform(
+        &self,
+        effect: &Effect,
+        chosen: &[Chosen],
+        only: &[Status],
+        audit: &mut Audit,
+    ) -> Result<Option<Acted>> {
         let mut tx = self.db.begin().await?;
-        let versions = lock_partitions(&mut tx, ids).await?;
-        let acted = act_locked(&mut tx, action, ids, only, &versions).await?;
-        if !acted.done.is_empty() {
-            super::tracking::acted(&mut tx, action, &acted.done, &audit.actor.name).await?;
-            audit.write(&mut tx, acted.done.len() as i64).await?;
-            self.commit_action(tx).await?;
+        let versions = lock_partitions(&mut tx, &Vec::from_iter(chosen.iter().map(|one| one.id))).await?;
+        let (mut rows, mut acted) = admit(&mut tx, effect, chosen, only).await?;
+        let mut former = HashMap::new();
+        if let Effect::Undo(action, kind) = *effect {
+            former = undo::before(&mut tx, (action, kind), &acted.done).await?;
+            let gone = rows.extract_if(.., |row| !former.contains_key(&row.id));
+            acted.refused.extend(gone.map(|row| (row.id, Refusal::Changed(row.revision))));
+            acted.done.retain(|id| former.contains_key(id));
         }
-        Ok(acted)
+        if rows.is_empty() && audit.action_id().is_none() {
+            return Ok(Some(acted));
+        }
+        let Some(action) = audit.write_action(&mut tx, &acted.done, acted.refused.len()).await? else {
+            return Ok(None);
+        };
+        let marks = Marks { action: Some(action), note: audit.actor.note.as_ref().map(|_| action), versions };
+        let each = |transition: &(dyn Fn(&Current) -> Transition + Sync)| {
+            Vec::from_iter(rows.iter().map(|row| (row, transition(row))))
+        };
+        match effect {
+            _ if rows.is_empty() => {}
+            Effect::Status(action) => {
+                transitions::apply(&mut tx, each(&|_| Transition::To(*action)), false, &marks).await?;
+                super::tracking::acted(&mut tx, *action, &acted.done, &audit.actor.name).await?;
+            }
+            Effect::RetryAt(at) => {
+                transitions::apply(&mut tx, each(&|_| Transition::RetryAt(*at)), false, &marks).await?
+            }
+            Effect::Revise { revisions, retry, at } => {
+                transitions::add_revisions(&mut tx, &rows, revisions, &audit.actor).await?;
+                let next = |row: &Current| match *retry && Action::Retry.applies_to().contains(&row.status) {
+                    true => at.map_or(Transition::To(Action::Retry), Transition::RetryAt),
+                    false => Transition::Keep,
+                };
+                transitions::apply(&mut tx, each(&next), true, &marks).await?;
+            }
+            Effect::Undo(action, kind) => {
+                undo::apply(&mut tx, (*action, *kind), each(&|row| former[&row.id]), &marks, &audit.actor).await?;
+            }
+            Effect::Note | Effect::Assign(_) => {
+                let mut sql = Sql::new("UPDATE parked SET kept = 1, note_id = COALESCE(?, note_id)").bind(marks.note);
+                if let Effect::Assign(assignee) = effect {
+                    sql = sql.push(", assignee = ?").bind(assignee.as_deref());
+                }
+                tx.run(sql.push("WHERE id IN (?)").bind(&acted.done[..])).await?;
+            }
+        }
+        self.commit_action(tx).await?;
+        Ok(Some(acted))
     }
 
-    /// Stores `value` as the next revision of a held message, and returns its number.
-    pub async fn edit(
-        &self,
-        id: ParkedId,
-        value: Bytes,
-        unwrapped: Option<Bytes>,
-        expected: Option<u32>,
-        actor: &Actor,
-    ) -> Result<std::result::Result<u32, EditRefusal>> {
-        let mut tx = self.db.begin().await?;
-        lock_partitions(&mut tx, &[id]).await?;
-        let current = Sql::new(
-            "SELECT p.queue, p.part, p.status, p.revision, p.size - COALESCE(length(r.value), 0) AS framing FROM parked p
-             JOIN revisions r ON r.parked_id = p.id AND r.revision = p.revision WHERE p.id = ?",
-        );
-        let Some(row) = tx.row(current.bind(id)).await? else { return Ok(Err(EditRefusal::NotFound)) };
-        let (instance, status, revision) = (row.instance()?, row.get("status")?, row.get::<u32>("revision")?);
-        if status != Status::Hold {
-            return Ok(Err(EditRefusal::NotOnHold(status)));
-        } else if expected.is_some_and(|expected| expected != revision) {
-            return Ok(Err(EditRefusal::Stale(revision)));
-        } else if revision >= REVISION_LIMIT {
-            return Ok(Err(EditRefusal::TooManyRevisions(REVISION_LIMIT)));
+    /// Lets the timed retries whose time has come go without a run, as any retry by an operator does. Says whether
+    /// there may be more of them.
+    pub async fn hurry_timed_retries(&self) -> Result<bool> {
+        let due =
+            Sql::new("SELECT id FROM parked WHERE retry_at IS NOT NULL AND retry_at <= ? ORDER BY retry_at LIMIT ?");
+        let ids: Vec<ParkedId> = self.db.read().await?.column(due.bind(Value::Now(0)).bind(HURRIED_AT_ONCE)).await?;
+        if ids.is_empty() {
+            return Ok(false);
         }
-
-        let (now, length) = (tx.now().await?, value.len() as i64);
-        let added = length + unwrapped.as_ref().map_or(0, |payload| payload.len() as i64);
-        let insert = Sql::new(
-            "INSERT INTO revisions (parked_id, revision, edited_at, edited_by, note, value, unwrapped)
-             VALUES (?, ?, ?, ?, ?, ?, ?)",
+        let mut tx = self.db.begin().await?;
+        lock_partitions(&mut tx, &ids).await?;
+        // A run of the retry instance may have tried a row first.
+        let hurry = Sql::new(
+            "UPDATE parked SET turn = CASE WHEN status = 'retry' AND due_at = retry_at THEN 0 ELSE turn END,
+             retry_at = NULL WHERE id IN (?) AND retry_at + 0 <= ?",
         );
-        let insert = insert.bind(id).bind(revision + 1).bind(now).bind(&*actor.name).bind(actor.note.as_deref());
-        tx.run(insert.bind(value).bind(unwrapped)).await?;
-        let update = Sql::new(
-            "UPDATE parked SET revision = ?, size = ?, stored_bytes = stored_bytes + ?, updated_at = ? WHERE id = ?",
-        );
-        tx.run(update.bind(revision + 1).bind(row.get::<i64>("framing")? + length).bind(added).bind(now).bind(id))
-            .await?;
-        tally::save(&mut tx, &[(&instance, &Tally::of_bytes(added))]).await?;
-        Audit::of_message(actor, "edit", &instance.queue, id).write(&mut tx, 1).await?;
+        tx.run(hurry.bind(&ids[..]).bind(Value::Now(0))).await?;
         self.commit_action(tx).await?;
-        Ok(Ok(revision + 1))
+        Ok(ids.len() == HURRIED_AT_ONCE)
     }
 }
 
@@ -118,67 +192,36 @@ async fn lock_partitions(tx: &mut Connection, ids: &[ParkedId]) -> Result<BTreeM
     Ok(versions)
 }
 
-#[derive(Default)]
-struct Change {
-    ids: Vec<ParkedId>,
-    beheaded: Vec<Lane>,
-    tally: Tally,
-}
-
-/// `versions` is needed only to delete.
-pub(super) async fn act_locked(
+/// The rows that may have the effect, in order, and why the others may not.
+async fn admit(
     tx: &mut Connection,
-    action: Action,
-    ids: &[ParkedId],
+    effect: &Effect,
+    chosen: &[Chosen],
     only: &[Status],
-    versions: &BTreeMap<Instance, i64>,
-) -> Result<Acted> {
-    let now = tx.now().await?;
-    let current = Sql::new(
-        "SELECT id, queue, part, status, error_group, lane, head, claimed_until, stored_bytes FROM parked
-         WHERE id IN (?) ORDER BY id",
-    );
-    let mut missing: BTreeSet<_> = ids.iter().copied().collect();
-    let (mut acted, mut changes) = (Acted::default(), BTreeMap::<Instance, Change>::new());
-    for row in tx.rows(current.bind(ids)).await? {
-        let (id, status) = (row.get("id")?, row.get("status")?);
-        missing.remove(&id);
-        if !action.applies_to().contains(&status) || !only.contains(&status) {
-            acted.refused.push((id, Refusal::Status(status)));
-        } else if row.get::<Option<Timestamp>>("claimed_until")?.is_some_and(|until| until > now) {
-            acted.refused.push((id, Refusal::Claimed));
-        } else {
-            let change = changes.entry(row.instance()?).or_default();
-            change.ids.push(id);
-            let group: Option<String> = row.get("error_group")?;
-            change.tally.moved(Some((status, group.clone())), (action.result(), group), row.get("stored_bytes")?);
-            if action == Action::Delete && row.get("head")? {
-                change.beheaded.extend(row.get::<Option<Lane>>("lane")?);
+) -> Result<(Vec<Current>, Acted)> {
+    let (now, mut unmet) = (tx.now().await?, BTreeMap::from_iter(chosen.iter().map(|one| (one.id, one))));
+    let (mut rows, mut acted) = (Vec::new(), Acted::default());
+    for row in Current::read(tx, &Vec::from_iter(unmet.keys().copied())).await? {
+        let Some(chosen) = unmet.remove(&row.id) else { continue };
+        let unwanted = (!only.contains(&row.status)).then_some(Refusal::Status(row.status));
+        match unwanted.or_else(|| effect.refusal(&row, chosen, now)) {
+            Some(refusal) => acted.refused.push((row.id, refusal)),
+            None => {
+                acted.done.push(row.id);
+                rows.push(row);
             }
-            acted.done.push(id);
         }
     }
-    acted.refused.extend(missing.into_iter().map(|id| (id, Refusal::NotFound)));
+    acted.refused.extend(unmet.into_keys().map(|id| (id, Refusal::NotFound)));
+    Ok((rows, acted))
+}
 
-    for (instance, change) in changes {
-        let sql =
-            Sql::new("UPDATE parked SET status = ?, updated_at = ?, claim = NULL, claimed_until = NULL, kept = 1,");
-        let sql = sql.bind(action.result()).bind(now);
-        let sql = match action {
-            // Any time after zero marks it as tried before, and this one is due on every node's clock.
-            Action::Retry => sql.push("turn = 0, due_at = 1, tries = 0, breaks = 0"),
-            Action::Hold => sql.push("turn = NULL"),
-            Action::Delete => {
-                let version = versions.get(&instance).copied();
-                let sql =
-                    sql.push("turn = NULL, head = 0, resolved_at = ?, deleted_lane = COALESCE(deleted_lane, lane),");
-                sql.bind(now).push("deleted_version = COALESCE(deleted_version, ?)").bind(version)
-            }
-            Action::Reopen => sql.push("lane = NULL, head = 1, resolved_at = NULL"),
-        };
-        tx.run(sql.push("WHERE id IN (?)").bind(&change.ids[..])).await?;
-        lanes::promote(tx, &[(&instance, change.beheaded)], false).await?;
-        tally::save(tx, &[(&instance, &change.tally)]).await?;
-    }
-    Ok(acted)
+/// Holds a row whose partition is locked, as an action of its own. Says whether it could.
+pub(super) async fn hold_locked(tx: &mut Connection, id: ParkedId, audit: &mut Audit) -> Result<bool> {
+    let (rows, acted) = admit(tx, &Effect::Status(Action::Hold), &[id.into()], &Status::ALL).await?;
+    let Some(row) = rows.first() else { return Ok(false) };
+    let action = audit.write_action(tx, &acted.done, 0).await?;
+    let marks = Marks { action, note: action.filter(|_| audit.actor.note.is_some()), versions: BTreeMap::new() };
+    transitions::apply(tx, vec![(row, Transition::To(Action::Hold))], false, &marks).await?;
+    Ok(true)
 }

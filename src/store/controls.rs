@@ -1,11 +1,9 @@
 //! Operators' requests to partitions and end points. They are stored, so they outlive a crash and reach any owner.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use super::{Audit, Result, Store, actions, connection::Connection, queues::ensure_cursor, sql::Sql};
-use crate::model::{
-    Action, Actor, EndpointName, Instance, Offset, OwnerState, ParkedId, Partition, QueueName, Status, Timestamp,
-};
+use crate::model::{Actor, EndpointName, Instance, Offset, OwnerState, ParkedId, Partition, QueueName, Timestamp};
 
 /// The message that `hold-next` sets aside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,16 +77,16 @@ impl Store {
         let stuck = row.get::<OwnerState>("memo")?.stuck;
         let unread = row.cursor()?.map(|cursor| cursor.next).filter(|next| end.is_some_and(|end| *next < end));
         let Some(offset) = stuck.map(|stuck| stuck.offset).or(unread) else { return Ok(None) };
+        let mut audit = Audit::new(actor, "hold_next", Some(&instance.queue), format!("offset {offset} of {instance}"));
         let mut held = None;
         if let Some(id) = stuck.and_then(|stuck| stuck.parked) {
-            held = actions::act_locked(&mut tx, Action::Hold, &[id], &Status::ALL, &BTreeMap::new()).await?.done.pop();
+            held = actions::hold_locked(&mut tx, id, &mut audit).await?.then_some(id);
         }
         if held.is_none() {
             let sql = Sql::new("UPDATE cursors SET hold_next = ? WHERE queue = ? AND part = ?");
             tx.run(sql.bind(offset).at(instance)).await?;
+            audit.write(&mut tx, 1).await?;
         }
-        let target = format!("offset {offset} of {instance}");
-        Audit::new(actor, "hold_next", Some(&instance.queue), target).write(&mut tx, 1).await?;
         self.commit_action(tx).await?;
         Ok(Some(HoldNext { offset, held }))
     }

@@ -10,7 +10,7 @@ use super::{
     row::{Column, Index, Row},
 };
 use crate::model::{
-    Alert, AlertKind, Controls, Cursor, EndpointName, EventKind, Header, Instance, Lane, Offset, OutcomeKind,
+    ActionId, Alert, AlertKind, Controls, Cursor, EndpointName, EventKind, Header, Instance, Lane, Offset, OutcomeKind,
     OwnerState, ParkedCounts, ParkedId, QueueName, Report, RunKind, Status, Timestamp, Turn,
 };
 
@@ -33,6 +33,7 @@ columns! {
     bool: i64 => |number| Some(number != 0);
     Timestamp: i64 => |millis| Some(Timestamp(millis));
     ParkedId: i64 => |id| Some(ParkedId(id));
+    ActionId: i64 => |id| Some(ActionId(id));
     Lane: i64 => |lane| Some(Lane(lane));
     Turn: i64 => |code| Turn::ALL.into_iter().find(|turn| turn_code(*turn) == code);
     QueueName: String => |name| Some(name.as_str().into());

@@ -75,5 +75,6 @@ fn group(row: &Row) -> Result<ErrorGroup> {
         parked,
         first_at: row.get("first_at")?,
         last_at: row.get("last_at")?,
+        marks: Default::default(),
     })
 }

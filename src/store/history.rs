@@ -14,6 +14,10 @@ pub(super) fn audit_entry(row: &Row) -> Result<AuditEntry> {
         target: row.get("target")?,
         count: row.get("count")?,
         note: row.get("note")?,
+        action_id: row.get("action_id")?,
+        retry_at: row.get("retry_at")?,
+        parked_ids: Vec::new(),
+        progress: None,
     })
 }
 
@@ -52,7 +56,8 @@ impl Store {
             Some([]) => return Ok(Vec::new()),
             Some(queues) => sql.push("AND queue IN (").values(queues.iter().map(|queue| [queue.into()])).push(")"),
         };
-        let rows = self.db.read().await?.rows(sql.push("ORDER BY id DESC LIMIT ?").bind(limit)).await?;
-        rows.iter().map(audit_entry).collect()
+        let mut db = self.db.read().await?;
+        let rows = db.rows(sql.push("ORDER BY id DESC LIMIT ?").bind(limit)).await?;
+        self.with_actions(&mut db, rows.iter().map(audit_entry).collect::<Result<_>>()?).await
     }
 }

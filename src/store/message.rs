@@ -13,7 +13,8 @@ use crate::model::{
 /// With `record_key`, the columns of `p` that [`summary`] reads.
 pub(super) const SUMMARY: &str =
     "SELECT p.id, p.queue, p.part, p.record_offset, p.status, p.tries, p.error, p.error_group,
-    p.revision, p.system, p.interface, p.endpoint, p.size, p.record_time, p.parked_at, p.updated_at";
+    p.revision, p.system, p.interface, p.endpoint, p.size, p.record_time, p.parked_at, p.updated_at, p.business_key, p.assignee,
+    p.retry_at, p.action_id, (SELECT a.note FROM actions a WHERE a.id = p.note_id) AS note";
 
 /// The head of the lane of `p`, if `p` is open and is not the head itself.
 const AHEAD: &str = "CASE WHEN p.head = 0 AND p.resolved_at IS NULL THEN (SELECT a.id FROM parked a WHERE a.queue = p.queue
@@ -40,6 +41,11 @@ pub(super) fn summary(row: &Row) -> Result<ParkedMessage> {
         timestamp: row.get("record_time")?,
         parked_at: row.get("parked_at")?,
         updated_at: row.get("updated_at")?,
+        business_key: row.get("business_key")?,
+        assignee: row.get("assignee")?,
+        note: row.get("note")?,
+        retry_at: row.get("retry_at")?,
+        action_id: row.get("action_id")?,
     })
 }
 
@@ -75,6 +81,12 @@ impl Store {
         self.db.read().await?.row(sql.bind(id)).await?.as_ref().map(summary).transpose()
     }
 
+    /// With no more of its key than a listing has.
+    pub async fn parked_summary(&self, id: ParkedId) -> Result<Option<ParkedMessage>> {
+        let sql = Sql::new(SUMMARY).push(", substr(p.record_key, 1, 1024) AS record_key FROM parked p WHERE p.id = ?");
+        self.db.read().await?.row(sql.bind(id)).await?.as_ref().map(summary).transpose()
+    }
+
     pub async fn parked_detail(&self, id: ParkedId) -> Result<Option<ParkedDetail>> {
         let mut db = self.db.read().await?;
         let sql = Sql::new(SUMMARY).push(", p.record_key, p.headers, p.turn, p.due_at,").push(AHEAD);
@@ -86,7 +98,11 @@ impl Store {
             "SELECT revision, CAST(length(COALESCE(unwrapped, value)) AS BIGINT) AS size, edited_at, edited_by, note
              FROM revisions WHERE parked_id = ? ORDER BY revision",
         );
-        let audit = Sql::new("SELECT * FROM audit WHERE parked_id = ? ORDER BY id DESC LIMIT 100");
+        let audit = Sql::new(
+            "SELECT * FROM audit WHERE id IN (SELECT id FROM audit WHERE parked_id = ? UNION ALL SELECT e.id FROM acted a
+             JOIN audit e ON e.action_id = a.action_id AND e.action_id IS NOT NULL AND e.queue = a.queue WHERE a.parked_id = ?)
+             ORDER BY id DESC LIMIT 100",
+        );
         Ok(Some(ParkedDetail {
             message: summary(&row)?,
             behind: row.get("behind")?,
@@ -94,7 +110,7 @@ impl Store {
             headers: row.get::<Vec<Header>>("headers")?.iter().map(HeaderText::from).collect(),
             history: db.rows(tries.bind(id)).await?.iter().map(attempt).collect::<Result<_>>()?,
             revisions: db.rows(revisions.bind(id)).await?.iter().map(revision).collect::<Result<_>>()?,
-            audit: db.rows(audit.bind(id)).await?.iter().rev().map(audit_entry).collect::<Result<_>>()?,
+            audit: db.rows(audit.bind(id).bind(id)).await?.iter().rev().map(audit_entry).collect::<Result<_>>()?,
         }))
     }
 
@@ -150,7 +166,7 @@ impl Store {
     /// Ids that do not exist, or whose queue is not `visible`, are in no count.
     pub async fn outcomes(&self, ids: &[ParkedId], visible: impl Fn(&QueueName) -> bool) -> Result<Outcomes> {
         let sql = Sql::new(
-            "SELECT p.id, p.queue, p.status, p.turn, h.status AS head_status, h.turn AS head_turn FROM parked p
+            "SELECT p.id, p.queue, p.status, p.turn, p.retry_at, h.status AS head_status, h.turn AS head_turn FROM parked p
              LEFT JOIN parked h ON h.id =",
         );
         let mut outcomes = Outcomes::default();
@@ -161,6 +177,7 @@ impl Store {
             match row.get("status")? {
                 Status::Delivered => outcomes.delivered += 1,
                 Status::Deleted => outcomes.deleted += 1,
+                _ if row.get::<Option<i64>>("retry_at")?.is_some() => outcomes.pending.push(row.get("id")?),
                 open if is_stopped(Some(open), row.get("turn")?) => outcomes.failed += 1,
                 _ if is_stopped(row.get("head_status")?, row.get("head_turn")?) => outcomes.behind += 1,
                 _ => outcomes.pending.push(row.get("id")?),

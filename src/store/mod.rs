@@ -3,6 +3,7 @@
 //! SQL is written once for SQLite and PostgreSQL. Every change of a partition's rows first writes its cursor row, and
 //! takes several partitions in sorted order, so that owners and operators neither interleave nor deadlock.
 
+mod action_records;
 mod actions;
 mod alerts;
 mod audit;
@@ -14,6 +15,7 @@ mod connection;
 mod controls;
 mod encoding;
 mod error;
+mod group_marks;
 mod groups;
 mod handle;
 mod health;
@@ -34,6 +36,7 @@ mod rates;
 mod row;
 mod search;
 mod seek;
+mod selections;
 mod servers;
 mod sessions;
 mod sql;
@@ -42,13 +45,17 @@ mod tally;
 #[cfg(test)]
 pub mod testing;
 mod tracking;
+mod transitions;
+mod undo;
 mod writer;
 
-pub use actions::{EditRefusal, Refusal};
+pub use actions::{Acted, Chosen, Effect, REVISION_LIMIT, Refusal};
 pub use alerts::Condition as AlertCondition;
 pub use audit::Audit;
 pub use backup::{Backup, back_up};
 pub use causes::Example;
+#[cfg(test)]
+pub use controls::HoldNext;
 pub use error::{Error, Result};
 pub use handle::Store;
 pub use health::Outage;
@@ -58,6 +65,6 @@ pub use ownership::{Acquired, Bid};
 pub use queues::{Conflict, Placement, Registration};
 pub use search::Search;
 pub use seek::{Seek, SeekRefusal, Sought};
+pub use selections::{SELECTION_LIFE, SELECTIONS_KEPT, Seen};
 pub use submission::{Detail, Fingerprint, Reply, Stored, Submission, TrackingEvent};
-#[cfg(test)]
-pub use {actions::Acted, controls::HoldNext};
+pub use transitions::NewRevision;

@@ -58,6 +58,11 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
         include_str!("../../migrations/sqlite/0006_remedies_and_starts.sql"),
         include_str!("../../migrations/postgres/0006_remedies_and_starts.sql"),
     ),
+    (
+        "actions",
+        include_str!("../../migrations/sqlite/0007_actions.sql"),
+        include_str!("../../migrations/postgres/0007_actions.sql"),
+    ),
 ];
 
 const OWN_DATABASE: &str = "Siding needs a database or schema of its own";

@@ -6,7 +6,7 @@ use super::{
     connection::Connection,
     encoding::{encode_headers, ordinary_turn},
     error::{Error, Result},
-    lanes,
+    group_marks, lanes,
     row::Row,
     sql::{Sql, Value},
     submission::{Detail, Submission, Writing},
@@ -69,13 +69,14 @@ pub(super) async fn park(tx: &mut Connection, writings: &mut [Writing<'_>]) -> R
                 detail.record.timestamp.into(),
                 detail.record.key.clone().into(),
                 encode_headers(&detail.record.headers).into(),
+                detail.business_key.as_deref().into(),
             ]);
         }
     }
     let insert =
         "INSERT INTO parked (queue, part, generation, topic_id, record_offset, lane, head, status, turn, due_at,
         tries, breaks, failures, endpoint, size, stored_bytes, kept, parked_at, updated_at, error_group, error, system,
-        interface, record_time, record_key, headers)";
+        interface, record_time, record_key, headers, business_key)";
     let mut inserted = Vec::new();
     for row in tx.insert(insert, rows, "RETURNING id, queue, part, record_offset").await? {
         let (id, offset): (ParkedId, Offset) = (row.get("id")?, row.get("record_offset")?);
@@ -88,6 +89,8 @@ pub(super) async fn park(tx: &mut Connection, writings: &mut [Writing<'_>]) -> R
     };
     let revisions = Vec::from_iter(inserted.iter().map(revision));
     tx.insert("INSERT INTO revisions (parked_id, revision, value, unwrapped)", revisions, "").await?;
+    let failed = inserted.iter().filter(|(_, detail)| !detail.tries.is_empty()).map(|(id, _)| *id);
+    group_marks::inherit(tx, &Vec::from_iter(failed)).await?;
     write_tries(tx, inserted.iter().map(|(id, detail)| (*id, &detail.tries[..])).collect()).await
 }
 
@@ -104,7 +107,7 @@ pub(super) async fn settle(tx: &mut Connection, writings: &mut [Writing<'_>]) ->
     let rows: HashMap<ParkedId, &Row> = rows.iter().map(|row| Ok((row.get("id")?, row))).collect::<Result<_>>()?;
 
     let (mut removed, mut resolved, mut returned, mut history) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let (mut all_freed, mut all_freed_urgently) = (Vec::new(), Vec::new());
+    let (mut all_freed, mut all_freed_urgently, mut failed) = (Vec::new(), Vec::new(), Vec::new());
     for Writing { submission, tally, .. } in writings {
         let (mut freed, mut freed_urgently, submission) = (Vec::new(), Vec::new(), *submission);
         for settlement in &submission.checkpoint.settlements {
@@ -129,6 +132,7 @@ pub(super) async fn settle(tx: &mut Connection, writings: &mut [Writing<'_>]) ->
                 // An outage does not replace the error that an operator is working from, unless it is why the row is held.
                 let error = last_error(tries).filter(|_| used_a_try(tries) || status == Status::Hold);
                 tally.moved(Some((was, group.clone())), (status, error.map(error_group).or(group)), 0);
+                failed.extend(error.map(|_| settlement.id));
                 returned.push(put_back(settlement, status, urgent && !used_a_try(tries), error));
             }
             history.push((settlement.id, tries));
@@ -138,6 +142,7 @@ pub(super) async fn settle(tx: &mut Connection, writings: &mut [Writing<'_>]) ->
     }
 
     tx.each(returned).await?;
+    group_marks::inherit(tx, &failed).await?;
     if !removed.is_empty() {
         tx.run(Sql::new("DELETE FROM parked WHERE id IN (?)").bind(&removed[..])).await?;
     }

@@ -20,16 +20,22 @@ impl Store {
         let now = Timestamp::now();
         let alerts = "DELETE FROM alerts WHERE id IN (SELECT id FROM alerts WHERE cleared_at < ? ORDER BY id LIMIT ?)";
         let audit = "DELETE FROM audit WHERE id IN (SELECT id FROM audit WHERE at < ? ORDER BY at LIMIT ?)";
-        for (delete, before) in [(alerts, now - KEEP_CLEARED_ALERTS), (audit, now - KEEP_AUDIT)] {
+        let acted = "DELETE FROM acted WHERE (action_id, parked_id) IN (SELECT action_id, parked_id FROM acted
+            WHERE action_id IN (SELECT id FROM actions WHERE at < ?) LIMIT ?)";
+        let actions = "DELETE FROM actions WHERE id IN (SELECT id FROM actions WHERE at < ? ORDER BY at LIMIT ?)";
+        let trail = [audit, acted, actions].map(|delete| (delete, now - KEEP_AUDIT));
+        for (delete, before) in [(alerts, now - KEEP_CLEARED_ALERTS)].into_iter().chain(trail) {
             loop {
                 let mut tx = self.db.begin().await?;
-                let removed = tx.rows(Sql::new(delete).push("RETURNING id").bind(before).bind(CHUNK_ROWS)).await?;
+                let removed = tx.rows(Sql::new(delete).push("RETURNING 1").bind(before).bind(CHUNK_ROWS)).await?;
                 tx.commit().await?;
                 if removed.len() < CHUNK_ROWS {
                     break;
                 }
             }
         }
+        self.purge_selections().await?;
+        self.purge_group_marks().await?;
         self.purge_sessions().await?;
         self.purge_rates().await?;
         self.purge_nodes().await?;

@@ -42,8 +42,11 @@ impl Search {
             text,
             since,
             until,
+            assignee,
+            edited,
+            action_id,
         } = self.filter.clone();
-        let conditions: [(_, Option<Value>); 8] = [
+        let conditions: [(_, Option<Value>); _] = [
             ("AND m.part = ?", partition.map(Value::from)),
             ("AND m.record_key = ?", key.map(|key| Bytes::from(key).into())),
             ("AND m.system = ?", system.map(Value::from)),
@@ -52,6 +55,9 @@ impl Search {
             ("AND m.error_group = ?", error_group.map(Value::from)),
             ("AND m.parked_at >= ?", since.map(Value::from)),
             ("AND m.parked_at < ?", until.map(Value::from)),
+            ("AND m.assignee = ?", assignee.map(Value::from)),
+            ("AND (m.revision > 0) = (? = 1)", edited.map(Value::from)),
+            ("AND m.id IN (SELECT parked_id FROM acted WHERE action_id = ?)", action_id.map(Value::from)),
         ];
         for (condition, value) in conditions {
             if let Some(value) = value {
@@ -141,14 +147,6 @@ impl Store {
         }
         let mut db = self.db.read().await?;
         db.rows(search.page(Sql::new(""), db.dialect, after, limit)).await?.iter().map(summary).collect()
-    }
-
-    pub async fn count_parked(&self, search: &Search) -> Result<u64> {
-        if search.is_empty() {
-            return Ok(0);
-        }
-        let mut db = self.db.read().await?;
-        Ok(db.column(search.all(Sql::new("SELECT count(*)"), db.dialect)).await?.pop().unwrap_or(0))
     }
 
     /// The oldest `limit` matches among the rows that exist now, by queue and in order.

@@ -4,7 +4,7 @@ use std::fmt::Write as _;
 
 use bytes::Bytes;
 
-use crate::model::{EndpointName, Instance, Lane, ParkedId, QueueName, Status, Timestamp};
+use crate::model::{ActionId, EndpointName, Instance, Lane, ParkedId, QueueName, Status, Timestamp};
 
 /// SQLite's inserts are cut to this size, so that all but the last of a series reuse one prepared statement.
 pub const ROWS_PER_INSERT: usize = 100;
@@ -155,6 +155,7 @@ bindable! {
     Int: usize => |count| i64::try_from(count).unwrap_or(i64::MAX);
     Int: Timestamp => |time| time.0;
     Int: ParkedId => |id| id.0;
+    Int: ActionId => |id| id.0;
     Int: Lane => |lane| lane.0;
     Text: &str => without_nul;
     Text: String => |text| without_nul(&text);

@@ -59,6 +59,7 @@ pub struct Detail {
     pub unwrapped: Option<Bytes>,
     pub system: Option<String>,
     pub interface: Option<String>,
+    pub business_key: Option<String>,
     pub tries: Vec<Try>,
 }
 

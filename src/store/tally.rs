@@ -21,10 +21,6 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub fn of_bytes(bytes: i64) -> Self {
-        Self { bytes, ..Self::default() }
-    }
-
     pub fn moved(&mut self, from: Option<Place>, to: Place, stored_bytes: i64) {
         for ((status, group), count) in from.map(|from| (from, -1)).into_iter().chain([(to, 1)]) {
             if status.is_open() {

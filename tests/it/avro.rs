@@ -278,3 +278,23 @@ fn a_registry_gets_the_login_and_its_refusals_and_endless_or_missing_answers_are
     assert_eq!(request.path, format!("/r/schemas/ids/7?subject={}-notes-value", scenario.name));
     assert_eq!(request.header("authorization"), Some("Basic c2lkaW5nOnJlZ2lzdHJ5LXNlY3JldA=="));
 }
+
+#[test]
+fn a_bulk_correction_changes_avro_under_its_own_schema_and_leaves_what_does_not_fit() {
+    let (scenario, registry, _proxy) = setup();
+    let notes = scenario.queue("notes", 1, &format!("{QUEUE}\nmax_try_count = 1"));
+    let frame = registry.register(&unique("notes"), &note_schema("text"), json!([]));
+    scenario.target.reject("WRONG");
+    notes.send([note(&frame, "a", "WRONG"), note(&frame, "b", "WRONG")]);
+    let siding = scenario.start();
+    siding.await_parked("status=hold", 2);
+    let edit = |set: Value| {
+        let changes = json!([{ "json": "$.text", "set": set }]);
+        let request = json!({ "action": "edit", "filter": { "queue": "notes" }, "changes": changes, "retry": true });
+        let result = siding.post("/parked/bulk", request).is(200).json();
+        json!([result["count"], result["preview"]["unreadable"]])
+    };
+    assert_eq!((edit(Value::Null), edit("right".into())), (json!([0, 2]), json!([2, 0])));
+    scenario.target.await_accepted(2);
+    assert_eq!(scenario.target.accepted(), [r#"{"text":"right"}"#; 2]);
+}

@@ -136,3 +136,20 @@ fn inflated_payloads_count_against_the_memory_limit() {
     throughout(seconds(2), "it holds under half of the payloads", || siding.peak_rss() < 150 << 20);
     assert_eq!(siding.get("/queues/cqout/messages?from=earliest&limit=100")["next"], "0:4");
 }
+
+#[test]
+fn a_bulk_correction_reaches_inside_the_envelope_and_keeps_the_payloads_encoding() {
+    let scenario = Scenario::new();
+    let cqout = scenario.queue("cqout", 1, &format!("{OUTBOUND}\nmax_try_count = 1"));
+    scenario.target.reject("WRONG");
+    let latin =
+        |number: &[u8]| [b"<?xml version='1.0' encoding='ISO-8859-1'?><A d='\xfc'><N>", number, b"</N></A>"].concat();
+    cqout.send([envelope("SAP", latin(b"WRONG")), envelope("SAP", latin(b"WRONG"))]);
+    let siding = scenario.start();
+    siding.await_parked("status=hold", 2);
+    siding
+        .cli(&["parked", "edit", "--system", "SAP", "--set", "//N=Tür & <Tor>", "--retry", "--wait", "-y"])
+        .succeeds();
+    let sent = scenario.target.requests().pop().unwrap();
+    assert_eq!(sent.body, latin(b"T\xfcr &amp; &lt;Tor&gt;"));
+}

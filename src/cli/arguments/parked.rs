@@ -2,10 +2,10 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 
-use super::values::{count, time};
-use crate::model::{Filter, Statuses, Timestamp, parse_duration};
+use super::values::{count, later, time};
+use crate::model::{ActionId, Filter, Statuses, Timestamp, parse_duration};
 
 #[derive(Subcommand)]
 pub enum Parked {
@@ -25,9 +25,14 @@ pub enum Parked {
         revision: Option<u32>,
     },
     /// Correct the payload of a message on hold; the original is kept
+    ///
+    /// With --set or --replace, correct every message that a filter matches.
     Edit(Edit),
     /// Send messages again, now, with fresh tries
     Retry {
+        /// Then, and not now: 06:00, 'tomorrow 06:00', RFC 3339, or a wait such as 2h
+        #[arg(long, value_name = "TIME", value_parser = later, conflicts_with = "wait")]
+        at: Option<Timestamp>,
         #[command(flatten)]
         wait: Wait,
         #[command(flatten)]
@@ -39,6 +44,33 @@ pub enum Parked {
     Delete(Selection),
     /// Bring deleted messages back, on hold
     Reopen(Selection),
+    /// Take back a correction, a hold or a deletion, for the messages that have not been sent since
+    Undo {
+        /// As the action, or `siding audit`, gave it
+        action_id: i64,
+        #[command(flatten)]
+        confirming: Confirming,
+    },
+    /// Show how far an action came and which messages it took, or stop it
+    Action {
+        /// As the action, or `siding audit`, gave it
+        action_id: i64,
+        /// Stop it, if it is running
+        #[arg(long)]
+        stop: bool,
+        #[command(flatten)]
+        paging: Paging,
+    },
+    /// Leave the text of --note on messages, or on an error group
+    Note(Selection),
+    /// Say who looks after messages, or an error group
+    Assign {
+        /// A person or a team; me is you, and '' nobody
+        #[arg(long, value_name = "NAME")]
+        to: String,
+        #[command(flatten)]
+        selection: Selection,
+    },
     /// Print parked messages with their payloads
     Export {
         /// How to write them; --json means jsonl
@@ -59,22 +91,44 @@ pub enum ExportFormat {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("changes").multiple(true).conflicts_with_all(["file", "revision"]))]
 pub struct Edit {
-    /// The message's id
-    pub id: i64,
+    /// The message's id; or give a filter
+    #[arg(conflicts_with_all = ["FilterFlags", "limit"])]
+    pub id: Option<i64>,
     /// The new payload; - is standard input [default: open $VISUAL or $EDITOR]
+    #[arg(conflicts_with_all = ["FilterFlags", "limit"])]
     pub file: Option<PathBuf>,
     /// Refuse if the message is no longer at this revision
     #[arg(long, value_name = "N")]
     pub revision: Option<u32>,
-    /// Why, for the audit trail
-    #[arg(long)]
-    pub note: Option<String>,
+    /// Set a JSON or XML value, as in '$.siteid=BEDFORD' or '//SITEID=BEDFORD'; may be repeated
+    #[arg(long, value_name = "PATH=VALUE", group = "changes")]
+    pub set: Vec<String>,
+    /// Only where the value is this; one for each --set
+    #[arg(long, value_name = "VALUE", requires = "set", allow_negative_numbers = true)]
+    pub was: Vec<String>,
+    /// Replace this text wherever it stands, after any --set; may be repeated
+    #[arg(long, num_args = 2, value_names = ["OLD", "NEW"], group = "changes", allow_hyphen_values = true)]
+    pub replace: Vec<String>,
+    /// Correct the messages that wait behind these too
+    #[arg(long, requires = "changes")]
+    pub behind: bool,
+    /// Only the oldest N that would change
+    #[arg(long, value_name = "N", value_parser = count)]
+    pub limit: Option<u64>,
     /// Retry it once the edit is saved
     #[arg(long, required_if_eq("wait", "true"))]
     pub retry: bool,
+    /// The time of that retry: 06:00, 'tomorrow 06:00', RFC 3339, or a wait such as 2h
+    #[arg(long, value_name = "TIME", value_parser = later, requires = "retry", conflicts_with = "wait")]
+    pub at: Option<Timestamp>,
     #[command(flatten)]
     pub wait: Wait,
+    #[command(flatten)]
+    pub confirming: Confirming,
+    #[command(flatten)]
+    pub filter: FilterFlags,
 }
 
 #[derive(Args)]
@@ -95,17 +149,26 @@ pub struct Selection {
     /// Only the oldest N that match
     #[arg(long, value_name = "N", value_parser = count)]
     pub limit: Option<u64>,
+    #[command(flatten)]
+    pub confirming: Confirming,
+    #[command(flatten)]
+    pub filter: FilterFlags,
+}
+
+#[derive(Args)]
+pub struct Confirming {
     /// Count them, and change nothing
     #[arg(long)]
     pub dry_run: bool,
     /// Act on a filter without asking
     #[arg(short, long)]
     pub yes: bool,
+    /// Act on just what a --dry-run --json found, which gave this id
+    #[arg(long, value_name = "ID", conflicts_with = "dry_run")]
+    pub selection: Option<String>,
     /// Why, for the audit trail
     #[arg(long)]
     pub note: Option<String>,
-    #[command(flatten)]
-    pub filter: FilterFlags,
 }
 
 #[derive(Args)]
@@ -162,12 +225,37 @@ pub struct FilterFlags {
     /// Parked before this time
     #[arg(long, value_name = "TIME", value_parser = time)]
     until: Option<Timestamp>,
+    /// Assigned to this name; me is you
+    #[arg(long, value_name = "NAME")]
+    assignee: Option<String>,
+    /// Assigned to you
+    #[arg(long, conflicts_with = "assignee")]
+    mine: bool,
+    /// Edited; or with =false, never edited
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    edited: Option<bool>,
+    /// Taken by this action
+    #[arg(long = "action-id", value_name = "ID")]
+    taken_by: Option<i64>,
 }
 
 impl From<FilterFlags> for Filter {
     fn from(flags: FilterFlags) -> Self {
-        let FilterFlags { queue, status, partition, key, system, interface, endpoint, error_group, text, since, until } =
-            flags;
-        Self { queue, status, partition, key, system, interface, endpoint, error_group, text, since, until }
+        Self {
+            queue: flags.queue,
+            status: flags.status,
+            partition: flags.partition,
+            key: flags.key,
+            system: flags.system,
+            interface: flags.interface,
+            endpoint: flags.endpoint,
+            error_group: flags.error_group,
+            text: flags.text,
+            since: flags.since,
+            until: flags.until,
+            assignee: flags.assignee.or(flags.mine.then(|| "me".into())),
+            edited: flags.edited,
+            action_id: flags.taken_by.map(ActionId),
+        }
     }
 }

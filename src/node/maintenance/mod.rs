@@ -8,6 +8,7 @@ mod outages;
 mod purging;
 mod rates;
 mod survey;
+mod timed_retries;
 
 use std::sync::Arc;
 
@@ -31,6 +32,7 @@ pub fn spawn(shared: &Arc<Shared>) -> Vec<Task> {
         keep("survey", shared, survey::run),
         keep("outages", shared, outages::watch),
         keep("rates", shared, rates::save),
+        keep("timed retries", shared, timed_retries::release),
         keep("purge", shared, purging::resolved),
         keep("purge of tracking", shared, purging::tracked),
         keep("open files", shared, open_files::watch),

@@ -60,7 +60,7 @@ impl Payload {
             offset: self.record.offset,
             payload: payload.filter(|_| tracking.store_payload).cloned(),
             endpoint: self.endpoint(queue).cloned(),
-            search: self.routed.search.take(),
+            search: if closed_at.is_some() { self.routed.search.take() } else { self.routed.search.clone() },
             received_at,
             closed_at,
         })
@@ -162,6 +162,7 @@ impl Payloads {
             unwrapped: routed.unwrapped,
             system: routed.system,
             interface: routed.interface,
+            business_key: routed.search.or(routed.lane_value),
             tries,
         };
         let parks = checkpoint.parks.iter().map(|park| park.offset);
