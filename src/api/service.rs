@@ -132,7 +132,7 @@ async fn test_notices(session: Session, Object(body): Object<NoticeTest>) -> Ans
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 struct AuditQuery {
-    /// Only the entries about this queue.
+    /// Only the entries about this queue and its end points.
     queue: Option<String>,
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{
     Client,
     arguments::{Control, Endpoint, EndpointControl, Paging, Queue},
-    output::{brief, can_ask, confirm, moment, number, optional, table},
+    output::{brief, can_ask, confirm, messages, moment, number, optional, table},
 };
 use crate::{
     model::{EndpointStatus, QueueStatus, RunSummary, format_duration},
@@ -19,8 +19,8 @@ pub async fn run(client: &Client, command: Queue) -> Result<()> {
         Queue::Resume(control) => order(client, control, "resume", "Resumed").await,
         Queue::Run(control) => order(client, control, "run", "Started a run of").await,
         Queue::Runs { queue, paging } => runs(client, &queue, &paging).await,
-        Queue::Seek { control: Control { queue, partition, note }, to, dry_run, yes } => {
-            seek(client, &queue, SeekRequest { to, partition, dry_run, note }, yes).await
+        Queue::Seek { control: Control { queue, partition, note }, to, dry_run, selection, yes } => {
+            seek(client, &queue, SeekRequest { to, partition, dry_run, selection, note }, yes).await
         }
         Queue::HoldNext(control) => hold_next(client, control).await,
         Queue::Browse { queue, partition, from, paging } => {
@@ -59,19 +59,42 @@ async fn runs(client: &Client, queue: &str, paging: &Paging) -> Result<()> {
 
 async fn seek(client: &Client, queue: &str, request: SeekRequest, yes: bool) -> Result<()> {
     let path = ["queues", queue, "seek"];
-    let effect =
-        |result: &SeekResult| format!("skip {} and replay {} offsets", number(result.skipped), number(result.replayed));
-    if !request.dry_run && !yes && can_ask() {
-        let trial = client.post(&path, &SeekRequest { dry_run: true, ..request.clone() }).await?;
-        confirm(&format!("This will {} of {queue}. Go ahead?", effect(&trial)))?;
+    let mut result: SeekResult = client.post(&path, &SeekRequest { dry_run: true, ..request.clone() }).await?;
+    let dry_run = request.dry_run;
+    if !dry_run {
+        if !yes && can_ask() {
+            confirm(&format!("In {queue}, this will {}. Go ahead?", seek_effect(&result)))?;
+        }
+        result = client.post(&path, &SeekRequest { selection: result.selection, ..request }).await?;
     }
-    let result: SeekResult = client.post(&path, &request).await?;
     let row = |&PartitionSeek { partition, from, to, skipped, replayed }: &PartitionSeek| {
         [format!("{queue}-{partition}"), optional(from), to.to_string(), number(skipped), number(replayed)]
     };
     let moves = table(["INSTANCE", ">FROM", ">TO", ">SKIPPED", ">REPLAYED"], result.partitions.iter().map(row));
-    let verdict = if request.dry_run { "Nothing was changed. A seek would" } else { "Moved. The queue will" };
-    client.print(&result, format!("{moves}\n{verdict} {}.", effect(&result)))
+    let verdict = if dry_run { "Nothing was changed. A seek would" } else { "Moved. The queue will" };
+    let notes = [
+        (result.finished_since > 0).then(|| {
+            format!(
+                "Delivered or parked since the count, and neither skipped nor replayed: {}.",
+                number(result.finished_since)
+            )
+        }),
+        (result.arrived_since > 0)
+            .then(|| format!("Arrived since the count, and not skipped: {}.", number(result.arrived_since))),
+        result
+            .upper_bound
+            .then(|| "These are upper bounds: there was too much to read, so offsets were counted.".into()),
+        result.selection.as_ref().map(|id| format!("To do just this, put --selection {id} in place of --dry-run.")),
+    ];
+    let notes: String = notes.into_iter().flatten().map(|note| format!("\n{note}")).collect();
+    client.print(&result, format!("{moves}\n{verdict} {}.{notes}", seek_effect(&result)))
+}
+
+fn seek_effect(result: &SeekResult) -> String {
+    let most = |count: i64| {
+        format!("{}{}", if result.upper_bound && count > 0 { "at most " } else { "" }, messages(count.unsigned_abs()))
+    };
+    format!("skip {} and replay {}", most(result.skipped), most(result.replayed))
 }
 
 async fn browse(client: &Client, queue: &str, query: BrowseQuery, paging: &Paging) -> Result<()> {

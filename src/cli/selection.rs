@@ -6,8 +6,7 @@ use serde::Serialize;
 
 use super::Usage;
 use crate::model::{
-    Alert, AlertKind, Cause, EndpointState, EndpointStatus, Glob, ParkedCounts, QueueName, QueueStatus, SourceState,
-    SourceStatus,
+    Alert, AlertKind, Cause, EndpointStatus, Glob, ParkedCounts, QueueName, QueueStatus, SourceState, SourceStatus,
 };
 
 #[derive(Serialize)]
@@ -66,6 +65,6 @@ impl Status {
             let is_stopped = source.reason.is_some() && source.state != SourceState::Inactive;
             is_stopped || needs_a_look(source.name.clone(), source.parked)
         });
-        self.endpoints.retain(|endpoint| endpoint.state != EndpointState::Up);
+        self.endpoints.retain(|endpoint| endpoint.state.is_closed());
     }
 }

@@ -121,7 +121,14 @@ fn overview(queues: &[QueueStatus]) -> String {
 }
 
 fn endpoints(endpoints: &[EndpointStatus]) -> String {
-    let states = endpoints.iter().map(|endpoint| format!("{} {}", endpoint.name, variant_name(&endpoint.state)));
+    let states =
+        endpoints.iter().map(|EndpointStatus { name, state, last_tried_at, .. }| match (state, last_tried_at) {
+            (EndpointState::Unknown, None) => format!("{name} unknown (it has not answered yet)"),
+            (EndpointState::Unknown, Some(at)) => {
+                format!("{name} unknown (it was down when last tried, {})", relative(*at))
+            }
+            _ => format!("{name} {}", variant_name(state)),
+        });
     format!("End points: {}", states.collect::<Vec<_>>().join(", "))
 }
 
@@ -132,15 +139,19 @@ fn entry(subject: &str, state: &str, since: Option<Timestamp>, reason: Option<&s
 
 fn stoppages(status: &Status) -> Option<String> {
     let mut entries = Vec::new();
-    for EndpointStatus { name, state, since, reason, queues, .. } in &status.endpoints {
-        // Where a partition waits for it, that partition's reason says the same and more.
-        let mut users = status.queues.iter().filter(|queue| queues.contains(&queue.name));
+    let closed = Vec::from_iter(status.endpoints.iter().filter(|endpoint| endpoint.state.is_closed()));
+    for EndpointStatus { name, state, since, reason, queues, last_tried_at, is_probed, .. } in &closed {
+        // Where a partition waits for it and can wait for no other, that partition's reason says the same and more.
+        let has_no_other =
+            |queue: &QueueStatus| closed.iter().filter(|it| it.queues.contains(&queue.name)).count() == 1;
+        let mut users = status.queues.iter().filter(|queue| queues.contains(&queue.name) && has_no_other(queue));
         let waits = |it: &PartitionStatus| matches!(it.cause, Some(Cause::EndpointDown | Cause::EndpointPaused));
         let is_told = users.any(|queue| queue.partitions.iter().any(waits));
-        if *state != EndpointState::Up {
-            let reason = reason.as_deref().filter(|_| !is_told);
-            entries.push(entry(&format!("end point {name}"), &variant_name(state), *since, reason));
-        }
+        let unprobed = last_tried_at.filter(|_| *state == EndpointState::Down && !is_probed);
+        let unprobed =
+            optional(unprobed.map(|at| format!(" (last tried {}; nothing is being sent to it)", relative(at))));
+        let reason = reason.as_ref().filter(|_| !is_told).map(|reason| format!("{reason}{unprobed}"));
+        entries.push(entry(&format!("end point {name}"), &variant_name(state), *since, reason.as_deref()));
     }
     // What stands still for one reason is told once, as when Kafka is away from hundreds of queues.
     let mut stopped = IndexMap::<_, (Vec<String>, _)>::new();
@@ -216,7 +227,9 @@ fn alerts(status: &Status) -> Option<String> {
         let kind = variant_name(&alert.kind).replace('_', " ");
         entry(&alert.subject, &kind, Some(alert.opened_at), Some(&*alert.message).filter(|_| !is_repeat))
     };
-    let mut entries: Vec<_> = status.alerts.iter().take(ALERTS_SHOWN).map(told).collect();
+    let mut pressing = Vec::from_iter(&status.alerts);
+    pressing.sort_by_key(|alert| alert.kind.rank());
+    let mut entries: Vec<_> = pressing.into_iter().take(ALERTS_SHOWN).map(told).collect();
     if status.alerts.len() > ALERTS_SHOWN {
         entries.push(format!("  and {} more: siding alerts list", status.alerts.len() - ALERTS_SHOWN));
     }

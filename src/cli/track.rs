@@ -12,21 +12,46 @@ use super::{
 };
 use crate::{
     expr,
-    model::{TrackedEvent, TrackedMessage, variant_name},
+    model::{TrackedEvent, TrackedMessage, TrackedPage, variant_name},
+    ops::Page,
 };
 
-pub async fn run(client: &Client, Track { search, queue, payload, paging }: Track) -> Result<()> {
+pub async fn run(client: &Client, Track { search, queue, payload, edited, paging }: Track) -> Result<()> {
     if payload {
-        let response = client.send(client.request(Method::GET, client.url(&["tracking", &search, "payload"]))).await?;
-        let bytes = response.bytes().await.map_err(|error| client.explain(error))?;
-        return match std::io::stdout().is_terminal() {
-            true => output::write(printable_block(&expr::readable(&bytes, None)).as_bytes()),
-            false => output::write(&bytes),
-        };
+        return print_payload(client, &search, edited).await;
     }
-    let page = client.list(&["tracking"], &[("search", Some(search)), ("queue", queue)], &paging).await?;
-    let nothing = "No tracked message has that value or id. One that is still in Kafka is not tracked yet.";
-    client.print_page(&page, nothing, |messages| messages.iter().map(story).collect::<Vec<_>>().join("\n\n"))
+    let mut page = client.list(&["tracking"], &[("search", Some(&search)), ("queue", queue.as_ref())], &paging).await?;
+    if page.items.is_empty() && paging.after.is_none() {
+        let found = first_page(client, &search, queue.as_deref()).await?;
+        if found.items.is_empty() {
+            let spots: String = found.blind_spots.iter().map(|spot| format!("\n  - {}", printable(spot))).collect();
+            return client
+                .print(&found, format!("No tracked message has that value or id. It may still have come, if{spots}"));
+        }
+        page = Page { items: found.items, next: found.next };
+    }
+    client
+        .print_page(&page, "There are no more.", |messages| messages.iter().map(story).collect::<Vec<_>>().join("\n\n"))
+}
+
+async fn first_page(client: &Client, search: &str, queue: Option<&str>) -> Result<TrackedPage> {
+    let mut url = client.url(&["tracking"]);
+    url.query_pairs_mut().append_pair("search", search).extend_pairs(queue.map(|queue| ("queue", queue)));
+    client.fetch(client.request(Method::GET, url)).await
+}
+
+async fn print_payload(client: &Client, id: &str, edited: bool) -> Result<()> {
+    let mut url = client.url(&["tracking", id, "payload"]);
+    url.set_query(edited.then_some("edited=true"));
+    let response = client.send(client.request(Method::GET, url)).await?;
+    let bytes = response.bytes().await.map_err(|error| client.explain(error))?;
+    if !edited && first_page(client, id, None).await?.items.iter().any(|it| it.id == id && it.revision > 0) {
+        output::tell("This is the payload as it was received. It was edited afterwards: add --edited for that one.");
+    }
+    match std::io::stdout().is_terminal() {
+        true => output::write(printable_block(&expr::readable(&bytes, None)).as_bytes()),
+        false => output::write(&bytes),
+    }
 }
 
 fn story(message: &TrackedMessage) -> String {
@@ -34,9 +59,14 @@ fn story(message: &TrackedMessage) -> String {
     let search = optional(message.search.as_ref().map(|search| format!("{}  ", printable(search))));
     let endpoint = optional(message.endpoint.as_ref().map(|endpoint| format!(", for {endpoint}")));
     let mut lines = vec![format!("{search}{id}  ({}, offset {offset}{endpoint})", queue.instance(*partition))];
-    for TrackedEvent { event, at, detail } in &message.events {
-        let line = format!("  {at}  {:9}  {}", variant_name(event), printable(&optional(detail.as_ref())));
+    for TrackedEvent { event, at, detail, revision } in &message.events {
+        let revision = optional(revision.map(|revision| format!("revision {revision}  ")));
+        let line = format!("  {at}  {:9}  {revision}{}", variant_name(event), printable(&optional(detail.as_ref())));
         lines.push(line.trim_end().into());
+    }
+    if message.revision > 0 {
+        let command = optional(message.edited_payload_size.map(|_| format!(": siding track {id} --payload --edited")));
+        lines.push(format!("  It was edited, and revision {} replaces what was received{command}", message.revision));
     }
     if let Some((parked, status)) = message.parked_id.zip(message.parked_status).filter(|(_, status)| status.is_open())
     {

@@ -36,6 +36,7 @@ const ASSETS: &[(&str, &str)] = embedded![
     "payload.js",
     "remedy.js",
     "reprocessing.js",
+    "seek.js",
     "shortlist.js",
     "syntax.js",
     "tracking.js",

@@ -85,14 +85,8 @@ fn as_reported(facts: &Facts) -> Standing {
         }
         (Condition::Full, _) => is(State::Blocked, full(facts), reported),
         (Condition::EndpointDown(endpoint), _) => {
-            let outage = report.iter().flat_map(|report| &report.outages).find(|outage| outage.endpoint == *endpoint);
-            let cause = outage.map_or("", |outage| clause(&outage.reason));
-            let down = format!("end point {endpoint} is down: {cause}. Siding keeps probing it and uses no tries.");
-            let stop = match row.memo.stuck.map(|stuck| self::stuck(facts, stuck)) {
-                Some(stuck) => Stop { explanation: format!("{down} {}", stuck.explanation), ..stuck },
-                None => Stop::new(Cause::EndpointDown, down),
-            };
-            is(State::EndpointDown, stop, outage.map(|outage| outage.since).or(reported))
+            let (stop, since) = endpoints_down(facts, endpoint);
+            is(State::EndpointDown, stop, since.or(reported))
         }
         (Condition::EndpointPaused(endpoint), _) => is(State::Paused, endpoint_paused(endpoint), reported),
         (_, Some(blocker)) if queue.settings.mode == Mode::Sequential => {
@@ -119,6 +113,23 @@ fn as_reported(facts: &Facts) -> Standing {
             }
         }
     }
+}
+
+/// Names `first`, and every other end point that is down and that one of the partition's messages is for.
+fn endpoints_down(facts: &Facts, first: &EndpointName) -> (Stop, Option<Timestamp>) {
+    let outages = facts.row.report.iter().flat_map(|report| &report.outages);
+    let awaited = Vec::from_iter(outages.filter(|outage| outage.is_awaited || outage.endpoint == *first));
+    let each = awaited.iter().map(|it| format!("end point {} is down: {}", it.endpoint, clause(&it.reason)));
+    let each = each.reduce(|all, next| format!("{all}; and {next}"));
+    let each = each.unwrap_or_else(|| format!("end point {first} is down"));
+    let down =
+        format!("{each}. Siding keeps probing {} and uses no tries.", if awaited.len() > 1 { "them" } else { "it" });
+    let stop = match facts.row.memo.stuck.map(|stuck| self::stuck(facts, stuck)) {
+        Some(stuck) => Stop { explanation: format!("{down} {}", stuck.explanation), ..stuck },
+        None => Stop::new(Cause::EndpointDown, down),
+    };
+    let stored = awaited.iter().filter_map(|it| Some(facts.evidence.get(&it.endpoint)?.failure.as_ref()?.since));
+    (stop, awaited.iter().map(|outage| outage.since).chain(stored).min())
 }
 
 pub fn troubled(facts: &Facts, Trouble { cause, reason }: Trouble) -> Stop {

@@ -1,9 +1,9 @@
 //! Everything that is known of a partition, from the store and from what Kafka last told this node.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
 
 use crate::{
-    model::{Halt, Mode, Offset, Timestamp},
+    model::{Condition, EndpointName, Evidence, Halt, Mode, Offset, Timestamp},
     parts::Parts,
     queue::{Fault, InGroup, Queue, TopicState},
     store::{self, BlockingMessage, Outage, PartitionRow},
@@ -16,6 +16,8 @@ pub struct Facts {
     pub row: PartitionRow,
     pub blocker: Option<BlockingMessage>,
     pub outage: Option<Outage>,
+    /// Read only if some partition waits for an end point.
+    pub evidence: Arc<BTreeMap<EndpointName, Evidence>>,
     /// A partition that has just appeared could not have had an owner before this.
     pub expected_since: Timestamp,
     pub now: Timestamp,
@@ -25,6 +27,9 @@ pub struct Facts {
 /// `rows` are in order.
 pub async fn gather(parts: &Parts, queues: &[Arc<Queue>], rows: &[PartitionRow]) -> store::Result<Vec<Vec<Facts>>> {
     let (outage, now, mut all) = (parts.store.outage(), Timestamp::now(), Vec::new());
+    let mut conditions = rows.iter().filter_map(|row| Some(&row.report.as_ref()?.condition));
+    let is_any_down = conditions.any(|condition| matches!(condition, Condition::EndpointDown(_)));
+    let evidence = Arc::new(if is_any_down { parts.store.evidence().await? } else { BTreeMap::new() });
     for queue in queues {
         // What this node knows of its own topic says nothing of the one that the store's positions are in.
         let topic = if queue.has_moved() { Arc::default() } else { queue.topic_state() };
@@ -39,7 +44,17 @@ pub async fn gather(parts: &Parts, queues: &[Arc<Queue>], rows: &[PartitionRow])
             (Arc::new(queue.in_group.lock().clone()), parts.started_at.max(topic.steady_since));
         let facts = |row| {
             let (queue, topic, in_group, outage) = (queue.clone(), topic.clone(), in_group.clone(), outage.clone());
-            Facts { queue, topic, in_group, row, blocker: None, outage, expected_since, now }
+            Facts {
+                queue,
+                topic,
+                in_group,
+                row,
+                blocker: None,
+                outage,
+                evidence: evidence.clone(),
+                expected_since,
+                now,
+            }
         };
         all.push(Vec::from_iter(rows.into_iter().map(facts)));
     }
@@ -60,6 +75,15 @@ pub async fn gather(parts: &Parts, queues: &[Arc<Queue>], rows: &[PartitionRow])
 pub fn rows_of<'a>(rows: &'a [PartitionRow], name: &str) -> &'a [PartitionRow] {
     let rest = &rows[rows.partition_point(|row| *row.instance.queue < *name)..];
     &rest[..rest.partition_point(|row| *row.instance.queue == *name)]
+}
+
+/// From the first offset that is unfinished and still in Kafka, to the partition's end. `None` while Kafka does not say.
+pub fn unread(topic: &TopicState, row: &PartitionRow) -> Option<Range<Offset>> {
+    let marks = topic.watermarks(row.instance.partition)?;
+    let cursor = row.cursor.as_ref().filter(|_| !topic.is_other_topic_than(row.topic_id.as_ref()));
+    let next = cursor.map_or(marks.start, |cursor| cursor.next);
+    let next = if let Some(Halt::Diverged { at: Some(at) }) = row.memo.halt { next.min(at) } else { next };
+    Some(next.max(marks.start)..marks.end)
 }
 
 impl Facts {
@@ -101,7 +125,10 @@ impl Facts {
     }
 
     pub fn oldest_unread_at(&self) -> Option<Timestamp> {
-        self.row.report.as_ref()?.oldest_unread_at
+        self.row.report.as_ref()?.oldest_unread_at.or_else(|| {
+            let (start, time) = *self.queue.oldest_unread.lock().get(&self.row.instance.partition)?;
+            time.filter(|_| unread(&self.topic, &self.row).is_some_and(|unread| unread.start == start))
+        })
     }
 
     pub fn retention_left(&self) -> Option<Duration> {

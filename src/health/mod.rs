@@ -2,9 +2,10 @@
 
 pub mod alerts;
 mod causes;
+pub mod endpoints;
 mod facts;
 pub mod notices;
 pub mod sources;
 pub mod status;
 
-pub use facts::rows_of;
+pub use facts::{rows_of, unread};

@@ -9,12 +9,9 @@ use super::{
     facts::{self, Facts},
 };
 use crate::{
-    model::{
-        EndpointName, EndpointState, EndpointStatus, Misses, Mode, OwnerState, ParkedCounts, PartitionState,
-        PartitionStatus, QueueStatus,
-    },
+    model::{Misses, Mode, OwnerState, ParkedCounts, PartitionState, PartitionStatus, QueueStatus},
     parts::Parts,
-    queue::{self, Queue, Target},
+    queue::{self, Queue},
     store::{self, PartitionRow},
 };
 
@@ -37,24 +34,6 @@ pub async fn as_last_known(
     rows: &[PartitionRow],
 ) -> store::Result<Vec<QueueStatus>> {
     Ok(facts::gather(parts, queues, rows).await?.iter().filter_map(|partitions| queue_status(partitions)).collect())
-}
-
-pub async fn of_endpoints(parts: &Parts, rows: &[PartitionRow]) -> store::Result<Vec<EndpointStatus>> {
-    let paused = parts.store.paused_endpoints().await?;
-    let reports = rows.iter().filter(|row| row.owner.is_some()).filter_map(|row| row.report.as_ref());
-    let outages: Vec<_> = reports.flat_map(|report| &report.outages).collect();
-    let status = |(name, target): (&EndpointName, &Arc<Target>)| {
-        let outage = outages.iter().filter(|outage| outage.endpoint == *name).min_by_key(|outage| outage.since);
-        let (state, reason, since) = match (paused.get(name), outage) {
-            (Some(since), _) => (EndpointState::Paused, Some(causes::endpoint_paused(name).reason()), Some(*since)),
-            (None, Some(outage)) => (EndpointState::Down, Some(outage.reason.clone()), Some(outage.since)),
-            (None, None) => (EndpointState::Up, None, None),
-        };
-        let users = parts.queues.values().filter(|queue| queue.processor.endpoints().contains(name));
-        let queues = users.map(|queue| queue.name().clone()).collect();
-        EndpointStatus { name: name.clone(), kind: target.endpoint.kind().into(), state, reason, since, queues }
-    };
-    Ok(parts.targets.iter().map(status).collect())
 }
 
 /// After a single run: whether anything that was there at its start is left parked or unread.

@@ -22,6 +22,10 @@ impl Connector {
         Self { settings: settings.clone(), diagnosis: Diagnosis::new(secrets), learned: Mutex::default() }
     }
 
+    pub fn bootstrap_servers(&self) -> &str {
+        &self.settings.bootstrap_servers
+    }
+
     /// `defaults` give way to the provider's `properties`.
     pub fn config(&self, defaults: &[(&str, &str)]) -> ClientConfig {
         let KafkaProvider { bootstrap_servers, tls, sasl, properties, .. } = &self.settings;

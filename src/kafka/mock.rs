@@ -1,5 +1,7 @@
 //! librdkafka's in-process broker, for the demo. It keeps only the latest few megabytes, in memory.
 
+use std::sync::OnceLock;
+
 use rdkafka::{
     ClientConfig,
     error::KafkaError,
@@ -12,6 +14,13 @@ use super::{
 };
 
 const BROKER_ID: i32 = 1;
+
+/// A process starts at most one.
+static ADDRESS: OnceLock<String> = OnceLock::new();
+
+pub(super) fn listens_at(address: &str) -> bool {
+    ADDRESS.get().is_some_and(|own| own == address)
+}
 
 /// The broker lives until this is dropped.
 pub struct MockBroker {
@@ -30,6 +39,7 @@ impl MockBroker {
             owner.client().mock_cluster().ok_or_else(|| Error::Other("no in-memory broker started".into()))?;
         topics.iter().try_for_each(|(name, partitions)| cluster.create_topic(name, *partitions, 1)).map_err(failed)?;
         let address = cluster.bootstrap_servers();
+        ADDRESS.get_or_init(|| address.clone());
         drop(cluster);
         Ok(Self { address, _owner: owner })
     }

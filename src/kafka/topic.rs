@@ -10,7 +10,7 @@ use super::{
     provider::Provider,
     questions::{Description, Leader, Watermarks},
 };
-use crate::model::{Offset, Partition, Timestamp};
+use crate::model::{Offset, Partition};
 
 #[derive(Clone)]
 pub struct Topic {
@@ -41,7 +41,7 @@ impl Topic {
     }
 
     /// Asks each leader once about all of `partitions` that it has, and puts the answers in their order.
-    async fn ask_leaders<'a, T, Answers: Future<Output = Vec<Result<T>>>>(
+    pub(super) async fn ask_leaders<'a, T, Answers: Future<Output = Vec<Result<T>>>>(
         &'a self,
         partitions: &[Partition],
         ask: impl Fn(Leader, Vec<(&'a str, Partition)>) -> Answers,
@@ -65,17 +65,6 @@ impl Topic {
 
     pub async fn ends(&self, partitions: &[Partition]) -> Result<Vec<Offset>> {
         Ok(self.watermarks(partitions).await?.iter().map(|marks| marks.end).collect())
-    }
-
-    /// For each partition, the first offset at or after `time`, or its end if there is none.
-    pub async fn offsets_at(&self, partitions: &[Partition], time: Timestamp) -> Result<Vec<Offset>> {
-        // The ends first, so that a record that arrives between the two calls is not passed over.
-        let ends = self.ends(partitions).await?;
-        let ask = |leader, places: Vec<_>| async move {
-            self.provider.questions.offsets(&leader, &places, time.0.max(0)).await
-        };
-        let found = self.ask_leaders(partitions, ask).await?;
-        Ok(found.into_iter().zip(ends).map(|(found, end)| found.unwrap_or(end)).collect())
     }
 
     pub async fn committed(&self, partitions: &[Partition]) -> Result<Vec<Option<Commit>>> {

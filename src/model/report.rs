@@ -195,4 +195,7 @@ pub struct Outage {
     pub endpoint: EndpointName,
     pub reason: String,
     pub since: Timestamp,
+    /// The partition has a message for it.
+    #[serde(default)]
+    pub is_awaited: bool,
 }

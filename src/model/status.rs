@@ -99,8 +99,16 @@ pub struct EndpointStatus {
     pub state: EndpointState,
     pub reason: Option<String>,
     pub since: Option<Timestamp>,
+    /// When a try last showed how it stands. Only a try does, so `state` is as of this time.
+    pub last_tried_at: Option<Timestamp>,
+    /// Whether Siding is sending probes to it now, which takes a message that may be sent.
+    #[serde(default)]
+    pub is_probed: bool,
     /// The queues that deliver to it.
     pub queues: Vec<QueueName>,
+    /// Whether the caller may pause and resume it.
+    #[serde(default)]
+    pub may_pause: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -109,6 +117,15 @@ pub enum EndpointState {
     Up,
     Down,
     Paused,
+    /// It has not answered yet, or it failed briefly and has had nothing to take since.
+    Unknown,
+}
+
+impl EndpointState {
+    /// Whether its messages wait.
+    pub fn is_closed(self) -> bool {
+        matches!(self, Self::Down | Self::Paused)
+    }
 }
 
 /// A source that Siding runs.
@@ -187,6 +204,17 @@ pub enum AlertKind {
     InstanceNotRunning,
     DatabaseDown,
     ConfigurationRefused,
+}
+
+impl AlertKind {
+    /// Lower is more pressing: what is lost or about to be, then what stops much, then what stops a few messages.
+    pub fn rank(self) -> u8 {
+        match self {
+            Self::RecordsLost | Self::RetentionClosing | Self::DatabaseDown => 0,
+            Self::MessagesHeld | Self::MessagesFailing | Self::LaneStopped => 2,
+            _ => 1,
+        }
+    }
 }
 
 /// The spelling of a unit variant in JSON, which metrics, tables and the store share.

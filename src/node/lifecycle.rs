@@ -58,7 +58,13 @@ impl Node {
         let notifiers = reporters::notifiers(&settings)?;
         let parts = watch::Sender::new(Arc::new(Parts::new(settings.clone(), store.clone(), None, &meters, once)?));
         let node = Self {
-            shared: Arc::new(Shared { store, meters, parts, troubles: Mutex::default() }),
+            shared: Arc::new(Shared {
+                store,
+                meters,
+                parts,
+                surveyed: watch::Sender::default(),
+                troubles: Mutex::default(),
+            }),
             reporters: Reporters::new(resources.clone()),
             workers: Workers::new(resources, stopping.clone()).into(),
             refused: Mutex::default(),
@@ -142,6 +148,7 @@ impl Node {
             self.stopping.cancelled().await;
         }
         failures.extend(self.workers.lock().await.join().await);
+        maintenance::save_evidence_now(&self.shared).await;
         if self.once {
             maintenance::update_alerts_now(&self.shared).await;
         }

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use crate::{
     model::{AlertKind, Remedy},
     parts::Parts,
-    store::{AlertCondition, Store},
+    store::{AlertCondition, PartitionRow, Store},
     telemetry::metrics::Meters,
 };
 
@@ -16,6 +16,8 @@ pub struct Shared {
     pub store: Store,
     pub meters: Meters,
     pub parts: watch::Sender<Arc<Parts>>,
+    /// Every partition, in order, as of the last second or so.
+    pub surveyed: watch::Sender<Arc<Vec<PartitionRow>>>,
     /// What is wrong with the node itself, which is an alert for as long as it is here.
     pub troubles: Mutex<BTreeMap<AlertKind, (String, Option<Remedy>)>>,
 }

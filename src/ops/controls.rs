@@ -115,11 +115,15 @@ impl Session {
     }
 
     /// It stops every queue that delivers there, so the caller must have them all.
-    pub async fn set_endpoint_paused(&self, name: &str, paused: bool, note: Option<String>) -> Result<EndpointStatus> {
+    pub(super) fn may_pause(&self, endpoint: &str) -> Result<()> {
         self.caller.may(Operate)?;
-        self.queues_of(name).try_for_each(|queue| self.caller.may_on(Operate, queue))?;
+        Ok(self.queues_of(endpoint).try_for_each(|queue| self.caller.may_on(Operate, queue))?)
+    }
+
+    pub async fn set_endpoint_paused(&self, name: &str, paused: bool, note: Option<String>) -> Result<EndpointStatus> {
+        self.may_pause(name)?;
         let find = async || {
-            let visible = self.endpoints(&super::Paging::default()).await?.items;
+            let visible = self.visible_endpoints().await?;
             let known: Vec<_> = visible.iter().map(|endpoint| endpoint.name.clone()).collect();
             let unknown = || format!("there is no end point {name:?}; the end points are {}", known.join(", "));
             visible.into_iter().find(|endpoint| &*endpoint.name == name).ok_or_else(|| Error::NotFound(unknown()))

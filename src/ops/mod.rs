@@ -12,6 +12,7 @@ mod notices;
 mod overview;
 mod page;
 mod parked;
+mod position;
 mod seek;
 mod selection;
 mod send;
@@ -29,7 +30,8 @@ pub use controls::{ControlRequest, HeldNext};
 pub use correcting::Mended;
 pub use page::{PAGE_LIMIT, Page, Paging};
 pub use parked::{ActionRequest, OUTCOMES_LIMIT, Payload, not_editable};
-pub use seek::{PartitionSeek, Position, SeekRequest, SeekResult};
+pub use position::Position;
+pub use seek::{PartitionSeek, SeekRequest, SeekResult};
 pub use send::{Envelope, LINES_BYTES, LINES_LIMIT, Sent, SentLines};
 pub use spreadsheet::{CSV_COLUMNS, csv_rows};
 

@@ -1,12 +1,13 @@
 //! How things stand and what has happened, cut down to the caller's queues.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use super::{Page, Paging, Result, Session};
 use crate::{
     auth::Permission::View,
-    health::{alerts, sources, status},
-    model::{Alert, AuditEntry, EndpointStatus, QueueRates, QueueStatus, RunSummary, Timestamp},
+    health::{alerts, endpoints, sources, status},
+    model::{Alert, AuditEntry, EndpointStatus, QueueName, QueueRates, QueueStatus, RunSummary, Timestamp},
+    store::Scope,
     telemetry::metrics,
 };
 
@@ -42,17 +43,25 @@ impl Session {
     }
 
     pub async fn endpoints(&self, paging: &Paging) -> Result<Page<EndpointStatus>> {
-        self.caller.may(View)?;
-        let mut endpoints = status::of_endpoints(&self.parts, &self.parts.store.partitions(None).await?).await?;
-        endpoints.retain_mut(|endpoint| {
-            endpoint.queues.retain(|queue| self.caller.sees(queue));
-            self.sees_endpoint(&endpoint.name)
-        });
-        paging.slice(endpoints)
+        paging.slice(self.visible_endpoints().await?)
     }
 
-    fn sees_endpoint(&self, name: &str) -> bool {
-        self.caller.queues().is_none() || self.queues_of(name).any(|queue| self.caller.sees(queue))
+    pub(super) async fn visible_endpoints(&self) -> Result<Vec<EndpointStatus>> {
+        self.caller.may(View)?;
+        let mut endpoints = endpoints::status(&self.parts, &self.parts.store.partitions(None).await?).await?;
+        endpoints.retain_mut(|endpoint| {
+            endpoint.may_pause = self.may_pause(&endpoint.name).is_ok();
+            endpoint.queues.retain(|queue| self.caller.sees(queue));
+            self.caller.queues().is_none() || !endpoint.queues.is_empty()
+        });
+        Ok(endpoints)
+    }
+
+    /// `queues`, and the end points that they deliver to.
+    fn scope_of(&self, queues: &[QueueName]) -> Scope {
+        let configured = queues.iter().filter_map(|name| self.parts.queues.get(name));
+        let endpoints = BTreeSet::from_iter(configured.flat_map(|queue| queue.processor.endpoints().iter().cloned()));
+        Scope { queues: queues.to_vec(), endpoints: endpoints.into_iter().collect() }
     }
 
     /// The queues that deliver to an end point.
@@ -68,12 +77,9 @@ impl Session {
     pub async fn alerts(&self, with_cleared: bool, paging: &Paging) -> Result<Page<Alert>> {
         self.caller.may(View)?;
         let limit = paging.limit()?;
-        let found = self.parts.store.alerts(with_cleared, paging.after()?, limit + 1).await?;
+        let scope = self.caller.queues().map(|queues| self.scope_of(queues));
+        let found = self.parts.store.alerts(scope.as_ref(), with_cleared, paging.after()?, limit + 1).await?;
         let mut page = Page::of(found, limit, |alert| alert.id);
-        page.items.retain(|alert| match &alert.queue {
-            Some(queue) => self.caller.sees(queue),
-            None => self.sees_endpoint(&alert.subject),
-        });
         if paging.after::<i64>()?.is_none() {
             page.items.splice(..0, self.database_alert());
         }
@@ -83,9 +89,11 @@ impl Session {
     pub async fn audit(&self, queue: Option<&str>, paging: &Paging) -> Result<Page<AuditEntry>> {
         self.caller.may(View)?;
         let named = if queue.is_some() { Some(self.readable_queues(queue).await?) } else { None };
-        let (queues, limit) = (named.as_deref().or(self.caller.queues()), paging.limit()?);
+        let (scope, limit) = (named.as_deref().or(self.caller.queues()).map(|it| self.scope_of(it)), paging.limit()?);
         let _turn = self.ops.searches.take().await?;
-        Ok(Page::of(self.parts.store.audit_trail(queues, paging.after()?, limit + 1).await?, limit, |entry| entry.id))
+        Ok(Page::of(self.parts.store.audit_trail(scope.as_ref(), paging.after()?, limit + 1).await?, limit, |entry| {
+            entry.id
+        }))
     }
 
     pub async fn metrics(&self) -> Result<String> {
@@ -100,11 +108,11 @@ impl Session {
         let (parts, rows) = (&*self.parts, self.parts.store.partitions(None).await?);
         Ok(metrics::Stored {
             queues: status::as_last_known(parts, &Vec::from_iter(parts.queues.values().cloned()), &rows).await?,
-            endpoints: status::of_endpoints(parts, &rows).await?,
+            endpoints: endpoints::status(parts, &rows).await?,
             sources: sources::status(parts, &rows),
             alerts: parts
                 .store
-                .alerts(false, None, MOST_ALERTS)
+                .alerts(None, false, None, MOST_ALERTS)
                 .await?
                 .into_iter()
                 .chain(self.database_alert())

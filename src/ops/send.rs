@@ -1,6 +1,6 @@
 //! Writes messages into a queue's topic.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use super::{Error, Result, Session};
 use crate::{
-    auth::Permission::Send,
+    auth::Permission::{Operate, Send},
     codec,
     config::Queue,
     kafka::{Producer, RECORD_OVERHEAD},
@@ -20,6 +20,9 @@ use crate::{
 pub const LINES_LIMIT: usize = 10_000;
 /// The most bytes of lines in one request, unless a single message may be larger.
 pub const LINES_BYTES: u64 = 1 << 20;
+
+/// A message that Kafka has is answered for, however slow the database is.
+const AUDIT_LIMIT: Duration = Duration::from_secs(2);
 
 /// What a record carries beside its value.
 #[derive(Clone, Debug, Default)]
@@ -97,7 +100,20 @@ impl Session {
         check_size(queue, "the message", value.len())?;
         let records = self.outgoing(queue, vec![Record { value: Some(value), ..envelope.record()? }]).await?;
         let (partition, offset) = self.producer(queue)?.send(&queue.topic, &records[0]).await?;
+        self.audit_sent(queue, format!("offset {offset} of {}", queue.name.instance(partition)), 1).await;
         Ok(Sent { partition, offset })
+    }
+
+    /// What an operator sends is an action. What a `sender` sends is traffic.
+    async fn audit_sent(&self, queue: &Queue, what: String, count: usize) {
+        let (store, Ok(actor)) = (&self.parts.store, self.actor(None)) else { return };
+        if count == 0 || self.caller.may(Operate).is_err() {
+            return;
+        }
+        let recording = tokio::time::timeout(AUDIT_LIMIT, store.record_sent(&queue.name, what.clone(), count, &actor));
+        if store.outage().is_some() || !matches!(recording.await, Ok(Ok(()))) {
+            tracing::warn!(actor = actor.name, count, "the audit trail could not be told of sending {what}");
+        }
     }
 
     /// Each line that is not blank is a message. If one is too large or does not fit the schema, none is sent.
@@ -118,7 +134,10 @@ impl Session {
             }
         }
         let records = self.outgoing(queue, records).await?;
-        match self.producer(queue)?.send_all(&queue.topic, &records).await {
+        let sent = self.producer(queue)?.send_all(&queue.topic, &records).await;
+        let written = sent.as_ref().map_or_else(|(written, _)| *written, |()| records.len());
+        self.audit_sent(queue, format!("lines to queue {}", queue.name), written).await;
+        match sent {
             Ok(()) => Ok(SentLines { count: records.len() }),
             Err((0, error)) => Err(error.into()),
             Err((sent, error)) => Err(Error::Unavailable(format!(

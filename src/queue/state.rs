@@ -24,7 +24,7 @@ use crate::{
     config::{self, Secrets, Settings},
     http::Clients,
     kafka::{self, Commit, Leader, Member, PendingCommits, Provider, Topic, Watermarks},
-    model::{EndpointName, Partition, QueueName},
+    model::{EndpointName, Offset, Partition, QueueName, Timestamp},
     processor::Processor,
     store::Fingerprint,
     telemetry::metrics::{Meter, Meters},
@@ -46,6 +46,8 @@ pub struct Queue {
     pub in_group: Mutex<InGroup>,
     /// The instances that run here.
     pub handles: Mutex<BTreeMap<Partition, Arc<PartitionHandle>>>,
+    /// For partitions that are stopped: the timestamp of the first record from an offset on.
+    pub oldest_unread: Mutex<HashMap<Partition, (Offset, Option<Timestamp>)>>,
     pub(super) secrets: Secrets,
     /// One for each target, and then one for messages that have none.
     pub(super) meters: Vec<Meter>,
@@ -107,6 +109,7 @@ impl Queue {
             secrets: all.secrets.clone(),
             in_store: watch::Sender::default(),
             in_group: Mutex::default(),
+            oldest_unread: Mutex::default(),
             mirror: PendingCommits::default(),
             handed_over: Arc::default(),
             is_handing_over: false.into(),

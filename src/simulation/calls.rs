@@ -171,7 +171,7 @@ impl Real {
             }
             Call::Seek(partition, to) => {
                 store
-                    .seek(&queue, &[Seek { partition, to, topic_id: None, commit: None }], false, &actor)
+                    .seek(&queue, (&[Seek { partition, to, topic_id: None, commit: None }], &[]), false, &actor)
                     .await
                     .unwrap()
                     .unwrap();

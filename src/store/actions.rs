@@ -136,6 +136,7 @@ impl Store {
                     false => Transition::Keep,
                 };
                 transitions::apply(&mut tx, each(&next), true, &marks).await?;
+                super::tracking::edited(&mut tx, &acted.done, &audit.actor.name).await?;
             }
             Effect::Undo(action, kind) => {
                 undo::apply(&mut tx, (*action, *kind), each(&|row| former[&row.id]), &marks, &audit.actor).await?;

@@ -4,7 +4,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{Result, Store, connection::Connection, encoding::json, notices, row::Row, sql::Sql};
-use crate::model::{Alert, AlertKind, QueueName, Remedy, Timestamp, variant_name};
+use crate::model::{Alert, AlertKind, EndpointName, QueueName, Remedy, Timestamp, variant_name};
 
 /// How long a cleared alert can come back as itself, if a recipient has yet to hear that it cleared.
 const REVIVAL_LIMIT: Duration = Duration::from_secs(3600);
@@ -46,6 +46,13 @@ impl Condition {
     fn message(&self) -> String {
         format!("{}{}", self.explanation, self.remedy.as_ref().map(Remedy::command).unwrap_or_default())
     }
+}
+
+/// What a caller who is limited to some queues may see.
+#[derive(Debug)]
+pub struct Scope {
+    pub queues: Vec<QueueName>,
+    pub endpoints: Vec<EndpointName>,
 }
 
 /// The alerts that are open or can come back, each with its cause.
@@ -128,12 +135,22 @@ impl Store {
     }
 
     /// Newest first, starting below the id `before`.
-    pub async fn alerts(&self, with_cleared: bool, before: Option<i64>, limit: usize) -> Result<Vec<Alert>> {
+    pub async fn alerts(
+        &self,
+        scope: Option<&Scope>,
+        with_cleared: bool,
+        before: Option<i64>,
+        limit: usize,
+    ) -> Result<Vec<Alert>> {
         let sql = Sql::new(
             "SELECT *, (SELECT MIN(recipient || ': ' || error) FROM notices WHERE alert_id = alerts.id) AS notice_error
              FROM alerts WHERE id < ?",
         );
         let sql = sql.bind(before.unwrap_or(i64::MAX));
+        let sql = scope.into_iter().fold(sql, |sql, Scope { queues, endpoints }| {
+            let sql = sql.push("AND (queue IN").list(queues).push("OR kind = 'endpoint_down' AND subject IN");
+            sql.list(endpoints).push(")")
+        });
         let sql = if with_cleared { sql } else { sql.push("AND cleared_at IS NULL") };
         let rows = self.db.read().await?.rows(sql.push("ORDER BY id DESC LIMIT ?").bind(limit)).await?;
         rows.iter().map(|row| Ok(Alert { notice_error: row.get("notice_error")?, ..row.alert()? })).collect()

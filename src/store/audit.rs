@@ -100,6 +100,11 @@ impl Audit {
         Ok(Some(action))
     }
 
+    /// Once it has been written.
+    pub fn id(&self) -> Option<i64> {
+        self.id
+    }
+
     pub(super) async fn write(&mut self, tx: &mut Connection, count: i64) -> Result<()> {
         if let Some(id) = self.id {
             return tx.run(Sql::new("UPDATE audit SET count = count + ? WHERE id = ?").bind(count).bind(id)).await;

@@ -1,9 +1,13 @@
 //! Operators' requests to partitions and end points. They are stored, so they outlive a crash and reach any owner.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use super::{Audit, Result, Store, actions, connection::Connection, queues::ensure_cursor, sql::Sql};
 use crate::model::{Actor, EndpointName, Instance, Offset, OwnerState, ParkedId, Partition, QueueName, Timestamp};
+
+/// A program that sends as an operator must not drown the audit trail, so its further requests share the last entry.
+const SENDS_PER_WINDOW: usize = 20;
+const SENDS_WINDOW: Duration = Duration::from_secs(60);
 
 /// The message that `hold-next` sets aside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,8 +105,27 @@ impl Store {
             ("resume", Sql::new("DELETE FROM paused_endpoints WHERE name = ?"))
         };
         tx.run(sql.bind(name)).await?;
-        Audit::new(actor, action, None, format!("end point {name}")).write(&mut tx, 1).await?;
+        let mut audit = Audit::new(actor, action, None, format!("end point {name}"));
+        audit.write(&mut tx, 1).await?;
+        tx.run(Sql::new("UPDATE audit SET endpoint = ? WHERE id = ?").bind(name).bind(audit.id())).await?;
         self.commit_action(tx).await
+    }
+
+    /// Audits messages that were written to a queue. `what` says which.
+    pub async fn record_sent(&self, queue: &QueueName, what: String, count: usize, actor: &Actor) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        let recent = Sql::new(
+            "SELECT id FROM audit WHERE at > ? AND action = 'send' AND queue = ? AND actor = ? ORDER BY id + 0 DESC",
+        );
+        let recent = recent.bind(tx.now().await? - SENDS_WINDOW).bind(queue).bind(&*actor.name);
+        let recent: Vec<i64> = tx.column(recent).await?;
+        if recent.len() < SENDS_PER_WINDOW {
+            Audit::new(actor, "send", Some(queue), what).write(&mut tx, count as i64).await?;
+        } else {
+            let add = Sql::new("UPDATE audit SET count = count + ?, target = ? WHERE id = ?").bind(count);
+            tx.run(add.bind(format!("messages to queue {queue}, in several requests")).bind(recent[0])).await?;
+        }
+        tx.commit().await
     }
 
     pub async fn paused_endpoints(&self) -> Result<HashMap<EndpointName, Timestamp>> {

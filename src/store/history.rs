@@ -1,6 +1,6 @@
 //! Reads what has happened: runs and the audit trail.
 
-use super::{Result, Store, row::Row, sql::Sql};
+use super::{Result, Scope, Store, row::Row, sql::Sql};
 use crate::model::{AuditEntry, Partition, QueueName, RunSummary};
 
 pub(super) fn audit_entry(row: &Row) -> Result<AuditEntry> {
@@ -43,19 +43,17 @@ impl Store {
         self.db.read().await?.rows(sql.bind(queue).bind(limit).bind(skip)).await?.iter().map(read).collect()
     }
 
-    /// Newest first, starting below the id `before`. With `queues`, only the entries about those.
+    /// Newest first, starting below the id `before`. With a scope, only the entries about what is in it.
     pub async fn audit_trail(
         &self,
-        queues: Option<&[QueueName]>,
+        scope: Option<&Scope>,
         before: Option<i64>,
         limit: usize,
     ) -> Result<Vec<AuditEntry>> {
         let sql = Sql::new("SELECT * FROM audit WHERE id < ?").bind(before.unwrap_or(i64::MAX));
-        let sql = match queues {
-            None => sql,
-            Some([]) => return Ok(Vec::new()),
-            Some(queues) => sql.push("AND queue IN (").values(queues.iter().map(|queue| [queue.into()])).push(")"),
-        };
+        let sql = scope.into_iter().fold(sql, |sql, Scope { queues, endpoints }| {
+            sql.push("AND (queue IN").list(queues).push("OR endpoint IN").list(endpoints).push(")")
+        });
         let mut db = self.db.read().await?;
         let rows = db.rows(sql.push("ORDER BY id DESC LIMIT ?").bind(limit)).await?;
         self.with_actions(&mut db, rows.iter().map(audit_entry).collect::<Result<_>>()?).await

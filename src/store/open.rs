@@ -63,6 +63,11 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
         include_str!("../../migrations/sqlite/0007_actions.sql"),
         include_str!("../../migrations/postgres/0007_actions.sql"),
     ),
+    (
+        "evidence and previews",
+        include_str!("../../migrations/sqlite/0009_evidence_and_previews.sql"),
+        include_str!("../../migrations/postgres/0009_evidence_and_previews.sql"),
+    ),
 ];
 
 const OWN_DATABASE: &str = "Siding needs a database or schema of its own";

@@ -136,7 +136,7 @@ impl Store {
                 Mode::Sequential => {
                     "AND lane = 0 AND lane IS NOT NULL AND resolved_at IS NULL ORDER BY lane, id LIMIT 1"
                 }
-                Mode::Continuous => "AND status = 'hold' AND head = 1 ORDER BY id LIMIT 1",
+                Mode::Continuous => "AND status = 'hold' AND head = 1 AND lane IS NOT NULL ORDER BY id LIMIT 1",
             })
         };
         let finds = Vec::from_iter(instances.iter().map(find));

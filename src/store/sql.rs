@@ -99,6 +99,13 @@ impl Sql {
         self.bind(&instance.queue).bind(instance.partition)
     }
 
+    /// Appends `(?, ?, …)`, which planners follow into an index more surely than a subquery. An empty one matches nothing.
+    pub fn list<T: Into<Value>>(self, values: impl IntoIterator<Item = T>) -> Self {
+        let mut values = values.into_iter();
+        let Some(first) = values.next() else { return self.push("(NULL)") };
+        values.fold(self.push("(?").bind(first), |sql, value| sql.push(", ?").bind(value)).push(")")
+    }
+
     /// Appends `VALUES (…), (…)`. Both databases allow 32,766 values in a statement.
     pub fn values<const N: usize>(mut self, rows: impl IntoIterator<Item = [Value; N]>) -> Self {
         let (tuple, mut count) = (format!("({})", ["?"; N].join(", ")), 0);

@@ -91,7 +91,8 @@ pub(super) async fn apply(
             // The payload that was held must not go out under a retry that was meant for its correction.
             let next = |former| if was(former, Status::Hold) { Transition::To(Action::Hold) } else { Transition::Keep };
             let rows = Vec::from_iter(rows.into_iter().map(|(row, former)| (row, next(former))));
-            transitions::apply(tx, rows, true, marks).await
+            transitions::apply(tx, rows, true, marks).await?;
+            super::tracking::edited(tx, &ids, &actor.name).await
         }
     }
 }

@@ -176,7 +176,7 @@ fn gauges(registry: &mut Registry, stored: &Stored, now: Timestamp) {
         }
     }
     for endpoint in &stored.endpoints {
-        for state in [E::Up, E::Down, E::Paused] {
+        for state in [E::Up, E::Down, E::Paused, E::Unknown] {
             endpoint_state(
                 &[("endpoint", &endpoint.name), ("state", &variant_name(&state))],
                 (state == endpoint.state).into(),

@@ -6,15 +6,38 @@ use serde_json::Value;
 
 use crate::support::*;
 
-#[test]
-fn the_demo_holds_a_message_within_ten_seconds_and_an_edit_repairs_it() {
-    let began = Instant::now();
+fn demo() -> Siding {
     let demo = || {
         let mut command = binary();
         command.args(["demo", "--listen", "127.0.0.1:0"]);
         command
     };
-    let siding = Siding::launch(demo, || ());
+    Siding::launch(demo, || ())
+}
+
+#[test]
+fn the_demo_browses_from_a_time_and_rewinds_to_one() {
+    let siding = demo();
+    siding.await_api("/queues/sqin", |queue| queue["partitions"][0]["next_offset"].as_i64() >= Some(3));
+    siding.cli(&["queue", "pause", "sqin"]).succeeds();
+    let time = siding.list("/queues/sqin/messages", "from=earliest")[1]["timestamp"].take();
+    assert_eq!(siding.list("/queues/sqin/messages", &format!("from={}", text(&time)))[0]["offset"], 1);
+    assert!(siding.list("/queues/sqin/messages", "from=2999-01-01T00:00:00Z").len() < 2);
+    let moved = siding.cli(&["queue", "seek", "sqin", "--to", text(&time), "--json"]).json();
+    assert!(
+        moved["partitions"][0]["to"] == 1 && moved["skipped"] == 0 && moved["replayed"].as_i64() >= Some(2),
+        "{moved}"
+    );
+    siding.cli(&["queue", "resume", "sqin"]).succeeds();
+    siding.await_api("/tracking?search=WO1001&queue=sqin", |page| {
+        page["items"].as_array().unwrap().iter().filter(|message| message["offset"] == 1).count() == 2
+    });
+    siding.stop();
+}
+
+#[test]
+fn the_demo_holds_a_message_within_ten_seconds_and_an_edit_repairs_it() {
+    let (began, siding) = (Instant::now(), demo());
     let held =
         siding.await_api("/parked?queue=cqin&status=hold", |page| !page["items"][0].is_null())["items"][0].take();
     assert!(began.elapsed() < seconds(10), "it took {:?}", began.elapsed());

@@ -2,6 +2,7 @@
 //! `scripts/test` runs them; `support/mod.rs` shows how to write one.
 
 mod alerts;
+mod all_clear;
 mod api;
 mod auth;
 mod avro;
@@ -20,6 +21,7 @@ mod first_use;
 mod imports;
 mod installation;
 mod layers;
+mod limited;
 mod limits;
 mod manual;
 mod notices;
@@ -39,6 +41,7 @@ mod retention;
 mod saved_files;
 mod schedules;
 mod secrecy;
+mod seeks;
 mod sign_in;
 mod status;
 mod stores;

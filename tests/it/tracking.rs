@@ -76,6 +76,27 @@ fn a_record_is_found_by_its_value_or_id_with_all_that_happened_to_it_on_postgres
     tells_each_story(scenario);
 }
 
+on_both_databases!(an_edit_is_shown_with_both_payloads_even_after_the_parked_message_is_gone);
+
+fn an_edit_is_shown_with_both_payloads_even_after_the_parked_message_is_gone(scenario: Scenario) {
+    scenario.configure("service.keep_resolved = '1s'");
+    scenario.target.reject("bad");
+    scenario.queue("orders", 1, &format!("{TRACKED}\ntracking.store_payload = true")).send([order("WO-1", "bad")]);
+    let siding = scenario.start();
+    let held = id(&siding.await_parked("status=hold", 1)[0]);
+    run(&mut siding.client(&["parked", "edit", &held, "-", "--retry"]), b"mended").succeeds();
+    eventually("it is purged", || siding.call("GET", &format!("/parked/{held}"), None, "").status == 404);
+
+    let found = await_stories(&siding, "WO-1", &["received error error edited delivered"]).remove(0);
+    let revisions = column(found["events"].as_array().unwrap(), "revision");
+    assert_eq!((&found["revision"], json!(revisions)), (&json!(1), json!([null, null, null, 1, 1])));
+    let story = siding.cli(&["track", "WO-1"]).succeeds().stdout;
+    assert!(story.contains("delivered  revision 1") && story.contains("--payload --edited"), "{story}");
+    let received = siding.cli(&["track", &id(&found), "--payload"]).succeeds();
+    assert!(received.stdout.contains("bad") && received.stderr.contains("as it was received"), "{received:?}");
+    assert_eq!(siding.cli(&["track", &id(&found), "--payload", "--edited"]).succeeds().stdout, "mended");
+}
+
 #[test]
 fn a_crash_leaves_each_message_tracked_once() {
     const COUNT: usize = 20_000;
@@ -139,5 +160,7 @@ fn a_token_finds_only_its_own_queues_and_an_untracked_queue_says_so() {
     await_stories(&siding, &other, &[]);
     siding.call("GET", &format!("/tracking/{other}/payload"), None, "").is(404);
     assert!(siding.cli(&["track", "WO-1", "--queue", "plain"]).exits(1).stderr.contains("not tracked"));
+    let nothing = siding.cli(&["track", "WO-2"]).succeeds().stdout;
+    assert!(nothing.contains("not tracked: plain\n") && nothing.contains("a seek skipped it"), "{nothing}");
     siding.post("/alerts/test", json!({})).is(403);
 }

@@ -155,6 +155,9 @@ pub struct Track {
     /// Print only the stored payload of the message with this id, byte for byte unless to a terminal
     #[arg(long, conflicts_with = "queue")]
     pub payload: bool,
+    /// With --payload: as it was last edited, not as it was received
+    #[arg(long, requires = "payload")]
+    pub edited: bool,
     #[command(flatten)]
     pub paging: Paging,
 }
@@ -233,6 +236,9 @@ pub enum Queue {
         /// Count what would be skipped or replayed, and change nothing
         #[arg(long)]
         dry_run: bool,
+        /// Do just what the --dry-run that gave this showed
+        #[arg(long, value_name = "ID")]
+        selection: Option<String>,
         /// Do not ask first, even at a terminal
         #[arg(short, long)]
         yes: bool,

@@ -2,8 +2,9 @@
 
 import { bulk, get, post } from './api.js';
 import { ask, attempt, noteField } from './dialog.js';
-import { field, h, notify, operates, refresh, select } from './dom.js';
-import { capital, count, fromLocal, number } from './words.js';
+import { h, notify, operates, refresh } from './dom.js';
+import { seek } from './seek.js';
+import { capital, count, number } from './words.js';
 
 /** @type {Record<string, { from: ParkedMessage['status'][], done: string, effect: string }>} */
 export const ACTIONS = {
@@ -222,7 +223,8 @@ export function queueButtons(queue, partition, to) {
 }
 
 /** @param {Endpoint} endpoint */
-export function endpointButton({ name, state }) {
+export function endpointButton({ name, state, may_pause: mayPause }) {
+  if (!mayPause) return false;
   const path = `/endpoints/${name}`;
   if (state === 'paused')
     return button('Resume', () => attempt(() => post(`${path}/resume`).then(() => notify(`Resumed ${name}.`))));
@@ -242,74 +244,6 @@ export function sourceButton({ name, state }) {
     state !== 'inactive' &&
     button('Pause', () => control(`Pause source ${name}?`, 'Pause', effect, `${path}/pause`, {}, `Paused ${name}.`))
   );
-}
-
-/**
- * The fields that name a place in a topic. `place(values)` reads them.
- * @param {string} label
- * @param {Choice[]} choices
- * @param {Partial<Values>} [chosen]
- */
-export function placeFields(label, choices, { kind = choices[0][0], offset, time } = {}) {
-  const inputs = {
-    offset: field(
-      'Offset',
-      h('input', { name: 'offset', inputmode: 'numeric', pattern: '[0-9]+', required: true, value: offset }),
-    ),
-    time: field(
-      'Your local time',
-      h('input', { name: 'time', type: 'datetime-local', step: 1, required: true, value: time }),
-    ),
-  };
-  const chooser = select('kind', [...choices, ['time', 'A time'], ['offset', 'An offset']], kind);
-  function showChosen() {
-    for (const [name, input] of Object.entries(inputs)) {
-      input.hidden = name !== chooser.value;
-      input.control?.toggleAttribute('disabled', input.hidden);
-    }
-  }
-  chooser.onchange = showChosen;
-  showChosen();
-  return [field(label, chooser), Object.values(inputs)];
-}
-/** @param {Values} values */
-export const place = ({ kind, offset, time }) => ({ offset, time: fromLocal(time) })[kind] ?? kind;
-
-/** @param {{ name: string }} queue @param {string} name @param {number} [partition] @param {string} [to] */
-function seek(queue, name, partition, to) {
-  let counted = false;
-  /** @type {import('./dialog.js').Perform} */
-  async function perform(values, progress) {
-    const result = await post(`/queues/${queue.name}/seek`, {
-      to: place(values),
-      partition,
-      note: values.note,
-      dry_run: !counted,
-    });
-    const [skipped, replayed] = [count(result.skipped, 'message'), count(result.replayed, 'message')];
-    if (counted) return notify(`Moved ${name}: ${skipped} skipped, ${replayed} to be delivered again.`, true);
-    progress(h('p.caution', `${skipped} would never be delivered, and ${replayed} would be delivered again.`));
-    counted = true;
-    return { again: 'Seek' };
-  }
-  /** @param {string} changed @param {() => void} reset */
-  function oninput(changed, reset) {
-    if (changed === 'note') return;
-    counted = false;
-    reset();
-  }
-  /** @type {Choice[]} */
-  const choices = [
-    ['earliest', 'The earliest message'],
-    ['latest', 'The end'],
-    ['committed', 'The consumer group’s offset'],
-  ];
-  const body = [
-    h('p', 'Going forward skips messages for good. Going back delivers them again. Parked messages stay as they are.'),
-    placeFields('Move to', choices, /^\d+$/.test(to ?? '') ? { kind: 'offset', offset: to } : { kind: to }),
-    noteField(),
-  ];
-  ask({ title: `Move the position of ${name}`, verb: 'Count the effect', danger: true, body, perform, oninput });
 }
 
 /**

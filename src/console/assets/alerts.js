@@ -1,15 +1,20 @@
 // Every alert, the cleared ones too, and whether its notices got out.
 
 import { button } from './actions.js';
-import { get, post } from './api.js';
-import { empty, fill, h, heading, live, main, notify, pager, query, table } from './dom.js';
+import { get, list, post } from './api.js';
+import { empty, fill, h, heading, isLimited, link, live, main, notify, pager, query, table } from './dom.js';
 import { go, remedyButton, remedyHint } from './remedy.js';
 import { capital, queueLink, sentence, stamp } from './words.js';
+
+const showsAll = query.all === 'true';
+/** A source has its alerts under its name as a queue does, but no page of its own. @type {Set<string>} */
+let sources = new Set();
 
 /** @param {Alert} alert */
 function action({ kind, queue, remedy }) {
   if (kind === 'endpoint_down') return go('See the end points', '/endpoints');
-  return remedyButton(remedy) || (queue && go('See the queue', queueLink(queue).href));
+  const page = queue && (sources.has(queue) ? go('See the source', link('/', { search: queue })) : go('See the queue', queueLink(queue).href));
+  return remedyButton(remedy) || page;
 }
 
 /** @param {Alert} alert */
@@ -26,7 +31,7 @@ const columns = [
     'Alert',
     ({ kind, queue, subject }) => [
       h('strong', capital(kind.replaceAll('_', ' '))),
-      h('small', queue ? queueLink(queue) : subject),
+      h('small', queue && !sources.has(queue) ? queueLink(queue) : (queue ?? subject)),
     ],
     'first',
   ],
@@ -52,15 +57,16 @@ async function test() {
 
 const other = h(
   'a.button',
-  { href: query.all ? '/alerts' : '/alerts?all=true' },
-  query.all ? 'Only the open ones' : 'Cleared ones too',
+  { href: showsAll ? '/alerts' : '/alerts?all=true' },
+  showsAll ? 'Only the open ones' : 'Cleared ones too',
 );
 fill(
   main,
-  heading('Alerts', 'Conditions that need a person, newest first.', other, button('Send a test notice', test)),
+  heading('Alerts', 'Conditions that need a person, newest first.', other, !isLimited && button('Send a test notice', test)),
   live(async () => {
-    const page = await get('/alerts', { all: query.all, after: query.after, limit: 50 });
-    const none = empty(query.all ? 'There have been no alerts' : 'No alert is open');
+    const [page, own] = await Promise.all([get('/alerts', { all: query.all, after: query.after, limit: 50 }), list('/sources')]);
+    sources = new Set(own.map(({ name }) => name));
+    const none = empty(query.after ? 'There are no earlier alerts' : showsAll ? 'There have been no alerts' : 'No alert is open');
     return h(
       'div.card',
       page.items.length ? table(columns, page.items, ({ id }) => id) : none,

@@ -6,25 +6,25 @@ import { go, remedyButton, remedyHint } from './remedy.js';
 import { isSearching, matches } from './shortlist.js';
 import { age, count, cut, names, number, sentence, sides } from './words.js';
 
-/** Alerts of the other kinds repeat what the queues and end points say of themselves. @type {Partial<Record<Alert['kind'], string>>} */
+/** In the order in which they are shown. @type {Record<Alert['kind'], string>} */
 const ALERTS = {
-  lane_stopped: 'has a lane that has been stopped for over an hour',
-  message_unavailable: 'has a message that keeps finding its end point unavailable',
-  retention_closing: 'may lose unread messages to Kafka’s retention',
   records_lost: 'has lost messages to Kafka’s retention',
-  instance_not_running: 'is not running',
-  configuration_refused: 'still runs its former configuration',
+  retention_closing: 'may lose unread messages to Kafka’s retention',
   database_down: 'cannot use its database',
+  configuration_refused: 'still runs its former configuration',
+  seek_needed: 'waits for a seek',
+  queue_error: 'has a fault',
+  limit_reached: 'has reached a limit',
+  instance_not_running: 'is not running',
+  endpoint_down: 'was down when it was last tried',
+  partition_blocked: 'is blocked by a message',
+  message_unavailable: 'has a message that keeps finding its end point unavailable',
+  lane_stopped: 'has a lane that has been stopped for over an hour',
+  messages_failing: 'has messages that fail and are retried without limit',
+  messages_held: 'has messages that have failed',
 };
 /** @type {Alert['kind'][]} */
-const SHOWN_ELSEWHERE = [
-  'messages_held',
-  'messages_failing',
-  'partition_blocked',
-  'endpoint_down',
-  'seek_needed',
-  'queue_error',
-];
+const GRAVEST = ['records_lost', 'retention_closing', 'database_down'];
 const SHOWN = 8;
 let showsAll = false;
 
@@ -137,14 +137,18 @@ function stopped(queues) {
     const words = [names(subjects), `${subjects.length > 1 ? 'have' : 'has'} been stopped${lasting(partition.since)}.`];
     const page =
       byQueue.length > 1 ? go('See the instances', '/instances') : go('See the queue', `/queues/${queue.name}`);
-    return item('bad', key, words, explained(partition), remedyButton(partition.remedy) || page);
+    return item(partition.cause === 'records_lost' ? 'bad.grave' : 'bad', key, words, explained(partition), remedyButton(partition.remedy) || page);
   });
 }
 
 /** @param {Endpoint} endpoint */
+const isClosed = ({ state }) => state === 'down' || state === 'paused';
+
+/** @param {Endpoint} endpoint */
 function ofEndpoint(endpoint) {
   const { name, state, since, reason, queues } = endpoint;
-  const words = `has been ${state}${lasting(since)}. Messages for it from ${names(queues)} wait, and use no tries.`;
+  const tried = state === 'down' && !endpoint.is_probed && endpoint.last_tried_at;
+  const words = `has been ${state}${lasting(since)}${tried ? `, as of its last try ${age(tried)} ago` : ''}. Messages for it from ${names(queues)} wait, and use no tries.`;
   const [tone, detail, action] =
     state === 'down'
       ? ['bad', reason, go('See the end points', '/endpoints')]
@@ -179,28 +183,76 @@ function ofSource(source) {
   return found;
 }
 
-/** @param {Alert} alert @param {Queue[]} queues */
-function ofAlert({ id, kind, subject, explanation, remedy, queue: name }, queues) {
+/** @typedef {{ queues: Queue[], endpoints: Endpoint[], sources: Source[] }} Standing */
+
+/** Whether the item of its queue, source or end point says the same. @param {Alert} alert @param {Standing} standing */
+function isRepeat({ kind, subject, queue: name }, { queues, endpoints, sources }) {
+  const [queue, source] = [queues.find((it) => it.name === name), sources.find((it) => it.name === name)];
+  const partition = queue?.partitions.find(({ instance }) => instance === subject);
+  switch (kind) {
+    case 'messages_held':
+      return Boolean((queue ?? source)?.parked.hold);
+    case 'partition_blocked':
+      return partition?.cause === 'message_failed';
+    case 'records_lost':
+      return partition?.cause === 'records_lost';
+    case 'seek_needed':
+      return partition?.state === 'error';
+    case 'queue_error':
+      return Boolean(queue?.error || queue?.partitions.some(({ state }) => state === 'error') || source?.state === 'error');
+    case 'limit_reached':
+      return Boolean(queue?.partitions.some(({ cause }) => cause === 'queue_full') || source?.state === 'blocked');
+    case 'endpoint_down':
+      return endpoints.some((it) => it.name === subject && isClosed(it));
+    default:
+      return false;
+  }
+}
+
+/** `alike` are about the kinds of error of one queue, if there are several. @param {Alert[]} alike @param {Queue[]} queues */
+function ofAlerts(alike, queues) {
+  const [{ id, kind, subject, explanation, remedy, queue: name }] = alike;
   const queue = queues.find((queue) => queue.name === name);
   const partition = queue?.partitions.find((partition) => partition.instance === subject);
-  if (
-    SHOWN_ELSEWHERE.includes(kind) ||
-    (kind === 'limit_reached' && name) ||
-    (kind === 'records_lost' && partition?.state === 'error')
-  )
-    return null;
-  const run = kind === 'retention_closing' && queue && queueButtons(queue, partition?.partition).run;
+  const controls = kind === 'retention_closing' && queue && partition && queueButtons(queue, partition.partition);
+  const run = controls && (isPausedItself(partition) ? controls.resume : partition.state === 'idle' && controls.run);
   const detail = explained({ explanation: explanation?.replace(`${subject}: `, ''), remedy });
-  const words = [subject, `${ALERTS[kind] ?? 'needs a look'}.`];
-  return item(
-    'bad',
-    `alert ${id}`,
-    words,
-    detail,
-    remedyButton(remedy),
-    run,
-    queue && go('See the queue', `/queues/${name}`),
+  const words = [subject.split('/')[0], `${ALERTS[kind] ?? 'needs a look'}.`];
+  const page = queue ? go('See the queue', `/queues/${name}`) : kind === 'endpoint_down' && go('See the end points', '/endpoints');
+  const review = alike.length > 1 && go('Review the errors', link('/parked', { queue: name }));
+  return item(GRAVEST.includes(kind) ? 'bad.grave' : 'bad', `alert ${id}`, words, detail, review || remedyButton(remedy), run, page);
+}
+
+/** @param {Alert[]} alerts @param {Standing} standing */
+function ofAllAlerts(alerts, standing) {
+  const kinds = Object.keys(ALERTS);
+  const news = alerts.filter((alert) => !isRepeat(alert, standing)).sort((a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind));
+  const alike = Map.groupBy(news, ({ id, kind, queue, remedy }) => (remedy?.action === 'review_errors' ? `${kind} ${queue}` : id));
+  return [...alike.values()].map((same) => ofAlerts(same, standing.queues));
+}
+
+/** What may need no one, but is not all well either. @param {Queue[]} queues */
+function doubts(queues) {
+  const unowned = queues.filter(({ partitions }) =>
+    partitions.some(({ state, cause }) => state === 'unassigned' && cause !== 'configuration_differs'),
   );
+  const words = [names(unowned.map(({ name }) => name)), `${unowned.length > 1 ? 'have' : 'has'} a partition that no node is working.`];
+  const warned = Map.groupBy(queues.filter(({ warning }) => warning), ({ warning }) => warning ?? '');
+  return [
+    unowned.length ? item('warn', 'unassigned', words, null, go('See the instances', '/instances')) : null,
+    ...[...warned].map(([warning, alike]) =>
+      item('warn', warning, [names(alike.map(({ name }) => name)), `${alike.length > 1 ? 'have' : 'has'} a warning.`], sentence(warning), go('See the queue', `/queues/${alike[0].name}`)),
+    ),
+  ];
+}
+
+/** @param {(Queue | Source)[]} all */
+function calm(all) {
+  const retrying = all.reduce((sum, { parked }) => sum + parked.retry, 0);
+  const rest = retrying
+    ? `No message is on hold. ${count(retrying, 'message')} failed, and will be tried again.`
+    : 'No message is on hold, and no queue is stuck.';
+  return item('good', 'calm', [isSearching() ? 'Nothing that matches needs you.' : 'Nothing needs you.', rest]);
 }
 
 /** @param {ClusterNode[]} nodes */
@@ -224,25 +276,22 @@ export async function attention({ endpoints, alerts, nodes, ...all }) {
   const chosen = new Set([...queues, ...sources].map(({ name }) => name));
   let reads = 0;
   const found = await Promise.all([
-    ...alerts.filter(({ queue }) => !queue).map((alert) => ofAlert(alert, queues)),
+    ...ofAllAlerts(
+      alerts.filter(({ queue }) => !queue || chosen.has(queue) || !isSearching()),
+      { queues, endpoints, sources },
+    ),
     ofNodes(nodes),
     ...stopped(queues),
     ...endpoints
-      .filter((endpoint) => endpoint.state !== 'up' && endpoint.queues.some((name) => chosen.has(name)))
+      .filter((endpoint) => isClosed(endpoint) && endpoint.queues.some((name) => chosen.has(name)))
       .map(ofEndpoint),
     ...queues.flatMap((queue) => ofQueue(queue, () => reads++ < SHOWN)),
     ...sources.flatMap(ofSource),
-    ...alerts
-      .filter(({ queue }) => queue && (chosen.has(queue) || !isSearching()))
-      .map((alert) => ofAlert(alert, queues)),
+    ...doubts(queues),
   ]);
-  const items = found
-    .filter((one) => one !== null)
-    .sort((a, b) => +b.classList.contains('bad') - +a.classList.contains('bad'));
-  const calm = item('good', 'calm', [
-    isSearching() ? 'Nothing that matches needs you.' : 'Nothing needs you.',
-    'No message is on hold, and no queue is stuck.',
-  ]);
+  /** @param {HTMLElement} one */
+  const rank = (one) => ['grave', 'bad', 'warn'].findIndex((tone) => one.classList.contains(tone));
+  const items = found.filter((one) => one !== null).sort((a, b) => rank(a) - rank(b));
   const shown = showsAll ? items : items.slice(0, SHOWN);
   function onclick() {
     showsAll = true;
@@ -254,6 +303,6 @@ export async function attention({ endpoints, alerts, nodes, ...all }) {
       'footer.actions',
       h('button.quiet', { type: 'button', onclick }, `Show ${number(items.length - shown.length)} more`),
     );
-  const list = h('ul.attention', items.length ? shown : calm);
+  const list = h('ul.attention', items.length ? shown : calm([...queues, ...sources]));
   return chosen.size + items.length > 0 && h('section.card', h('header', h('h2', 'Needs attention')), list, rest);
 }

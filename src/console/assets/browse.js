@@ -1,6 +1,6 @@
 // Looks at a queue's topic without consuming it, and writes a message to it.
 
-import { button, place, placeFields } from './actions.js';
+import { button } from './actions.js';
 import { call, get, list } from './api.js';
 import { ask } from './dialog.js';
 import {
@@ -20,6 +20,7 @@ import {
   valuesOf,
 } from './dom.js';
 import { headerList, payloadView } from './payload.js';
+import { place, placeFields } from './seek.js';
 import { check, kindOf } from './syntax.js';
 import { cut, size, stamp, toLocal } from './words.js';
 
@@ -126,11 +127,17 @@ function form(queues, queue) {
 
 const results = h('div.card', h('p.empty', 'Reading the topic…'));
 fill(main, heading('Browse', LEAD), results);
-try {
+await browse().catch((error) => results.replaceWith(problem(error)));
+
+async function browse() {
   const queues = await list('/queues');
+  if (!queues.length) {
+    const advice = 'Only a queue has one. What a source could not pass on is under Reprocessing.';
+    return fill(results, empty('You have no topic to browse', advice));
+  }
   const { queue = queues[0].name, partition, after } = query;
   // Arriving from the menu, there would seldom be anything unread to show.
-  if (!query.queue) Object.assign(query, { queue, from: 'earliest' });
+  if (!query.queue) Object.assign(query, { queue, from: query.from ?? 'earliest' });
   const search = form(queues, queue);
   fill(
     main,
@@ -155,6 +162,4 @@ try {
       : empty('No messages from there on', 'Start earlier, or choose another partition.'),
     pager(page.next),
   );
-} catch (error) {
-  results.replaceWith(problem(error));
 }

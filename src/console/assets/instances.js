@@ -3,7 +3,7 @@
 import { isPausedItself, queueButtons } from './actions.js';
 import { get, list } from './api.js';
 import { card, empty, fill, h, heading, link, live, main, pager, query, table } from './dom.js';
-import { remedyHint } from './remedy.js';
+import { go, remedyButton, remedyHint } from './remedy.js';
 import { searchField, shortlist } from './shortlist.js';
 import { badge, capital, cut, messageLink, number, relative, sentence, span, stamp } from './words.js';
 
@@ -29,10 +29,11 @@ function why({ state, explanation, remedy, blocked_by: blocker, retention_left_s
       ? ['By ', messageLink(blocker, `message ${blocker}`)]
       : cut(sentence(explanation) + remedyHint(remedy), name ? 600 : 90);
   const isStopped = !['running', 'idle'].includes(state);
-  return (
-    (isStopped || name) &&
-    h('small', text, isStopped && left != null && ` · Kafka keeps what is unread for ${span(left * 1000)}`)
-  );
+  const kept = isStopped && left != null && ` · Kafka keeps what is unread for ${span(left * 1000)}`;
+  // Resume is among the queue's controls, or the end point's.
+  const button = name && !['resume_queue', 'resume_endpoint'].includes(remedy?.action ?? '') && remedyButton(remedy);
+  const elsewhere = name && remedy?.action === 'resume_endpoint' && go('See the end points', '/endpoints');
+  return (isStopped || name) && [h('small', text, kept), (button || elsewhere) && h('div.actions', button, elsewhere)];
 }
 
 /** @param {Queue} queue */

@@ -3,7 +3,7 @@
 import { button } from './actions.js';
 import { list, post } from './api.js';
 import { ask, attempt, noteField } from './dialog.js';
-import { empty, facts, fill, h, heading, live, main, notify, table } from './dom.js';
+import { empty, facts, fill, h, heading, isLimited, live, main, notify, table } from './dom.js';
 import { age, number, relative, sentence, sides, stamp } from './words.js';
 
 /** @param {Answer<'post', '/reload'>} reloaded */
@@ -60,7 +60,7 @@ fill(
   heading(
     'Nodes',
     lead,
-    button('Reload…', () => attempt(reload)),
+    !isLimited && button('Reload…', () => attempt(reload)),
   ),
   live(async () => {
     const [nodes, alerts] = await Promise.all([list('/nodes'), list('/alerts', { limit: 1000 })]);

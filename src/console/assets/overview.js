@@ -4,7 +4,7 @@ import { sourceButton } from './actions.js';
 import { list } from './api.js';
 import { attention } from './attention.js';
 import { chart, legend } from './chart.js';
-import { card, empty, fill, h, heading, link, live, main, table } from './dom.js';
+import { card, empty, fill, h, heading, isLimited, link, live, main, table } from './dom.js';
 import { matches, searchField, shortlist } from './shortlist.js';
 import { badge, capital, number, queueLink, stateOf } from './words.js';
 
@@ -85,8 +85,7 @@ fill(
       list('/endpoints'),
       list('/sources'),
       list('/alerts', { limit: 1000 }),
-      // Someone who is limited to some queues may not see the nodes.
-      list('/nodes').catch((error) => (error.status === 403 ? [] : Promise.reject(error))),
+      isLimited ? [] : list('/nodes'),
     ]);
     const { shown, rest } = shortlist(queues);
     const only = shown.length <= MOST_NAMED ? shown.map(({ name }) => name).join() : null;

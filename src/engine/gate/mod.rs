@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, sync::Arc, task::Waker, time::Duration};
 
 use parking_lot::Mutex;
 
-use crate::model::{Blame, Now, Outcome, Timestamp, Uptime};
+use crate::model::{Blame, Evidence, Failure, Now, Outcome, Timestamp, Uptime};
 
 const FIRST_PROBE: Duration = Duration::from_millis(50);
 const SLOWEST_PROBE: Duration = Duration::from_secs(10);
@@ -17,7 +17,7 @@ const SLOWEST_FRESH_PROBE: Duration = Duration::from_secs(1);
 /// One message that times out may just be slow.
 const TIMEOUTS_TO_GO_DOWN: u32 = 2;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
-/// With nothing to send for this long, a down end point is given the benefit of the doubt.
+/// With nothing to send for this long, the next messages go at full speed. Status goes by the [`Evidence`], which stays.
 const FORGIVEN_AFTER: Duration = Duration::from_secs(2);
 /// Timers are coarser than a high rate's spacing, so tries may start this far ahead of the rate.
 const BURST: Duration = Duration::from_millis(10);
@@ -36,6 +36,7 @@ pub struct Gate {
     limits: Limits,
     paused: bool,
     down: Option<Down>,
+    evidence: Evidence,
     /// First tries in a row that a broken target would explain.
     streak: u32,
     /// The error that the streak's refusals share, where only that counts against the target.
@@ -92,6 +93,7 @@ impl Gate {
             limits,
             paused: false,
             down: None,
+            evidence: Evidence::default(),
             streak: 0,
             repeated: None,
             timeouts: 0,
@@ -108,6 +110,10 @@ impl Gate {
 
     pub fn down(&self) -> Option<&Down> {
         self.down.as_ref()
+    }
+
+    pub fn evidence(&self) -> &Evidence {
+        &self.evidence
     }
 
     pub fn is_paused(&self) -> bool {
@@ -192,7 +198,7 @@ impl Gate {
         if at <= now { Answer::Go } else { Answer::Wait(Some(at)) }
     }
 
-    fn go_down(&mut self, reason: &str, probe: bool, retry_after: Option<Duration>, now: Now) {
+    fn go_down(&mut self, reason: &str, ended: &Ended, retry_after: Option<Duration>, now: Now) {
         let starts = self.down.is_none();
         let at = now.uptime;
         let fresh = || Down {
@@ -204,13 +210,19 @@ impl Gate {
             wanted_at: at,
         };
         let down = self.down.get_or_insert_with(fresh);
-        if starts || probe {
+        if starts || ended.probe {
             down.probe_at = at + down.backoff.mul_f64(0.5 + self.rng.f64() / 2.0);
             down.backoff = down.backoff.mul_f64(1.6).min(SLOWEST_PROBE);
             reason.clone_into(&mut down.reason);
         }
         down.asked_until = down.asked_until.max(at + retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER));
         down.wanted_at = at;
+        self.evidence.failure = Some(Failure {
+            since: down.since.wall,
+            latest_at: now.wall,
+            reason: down.reason.clone(),
+            by_refusals: matches!(ended.outcome, Outcome::Failed(_)),
+        });
         if starts {
             self.wake_all();
         }
@@ -220,7 +232,7 @@ impl Gate {
     fn learn(&mut self, ended: &Ended, now: Now) -> bool {
         match ended.outcome {
             Outcome::Invalid | Outcome::Skipped => {}
-            Outcome::Unavailable { retry_after, .. } => self.go_down(ended.reason, ended.probe, retry_after, now),
+            Outcome::Unavailable { retry_after, .. } => self.go_down(ended.reason, ended, retry_after, now),
             Outcome::TimedOut => self.timed_out(ended, now),
             Outcome::Failed(Blame::Unclear) => return self.refused(ended, self.limits.down_after, now),
             Outcome::Failed(Blame::UnlessRepeated(error)) => {
@@ -234,6 +246,7 @@ impl Gate {
                     self.last_delivery = now.wall;
                 }
                 (self.streak, self.timeouts, self.last_answer) = (0, 0, Some(now.uptime));
+                (self.evidence.answered_at, self.evidence.failure) = (Some(now.wall), None);
                 self.come_up(now.uptime);
             }
         }
@@ -244,7 +257,7 @@ impl Gate {
         let others_were_answered = self.last_answer.is_some_and(|at| at > ended.began);
         self.timeouts = self.timeouts.saturating_add((!others_were_answered && !ended.broke_before).into());
         if self.timeouts >= TIMEOUTS_TO_GO_DOWN || self.down.is_some() {
-            self.go_down(ended.reason, ended.probe, None, now);
+            self.go_down(ended.reason, ended, None, now);
         }
     }
 
@@ -253,6 +266,8 @@ impl Gate {
         let (down_after, before) = (down_after.unwrap_or(u32::MAX), self.streak);
         (self.streak, self.timeouts, self.last_answer) = (before.saturating_add(ended.firsts), 0, Some(now.uptime));
         if self.streak < down_after {
+            self.evidence.refused_at = Some(now.wall);
+            self.evidence.failure.take_if(|failure| !failure.by_refusals);
             self.come_up(now.uptime);
             return false;
         }
@@ -260,7 +275,7 @@ impl Gate {
             down.backoff = down.backoff.min(SLOWEST_FRESH_PROBE);
         }
         let reason = format!("it refused {down_after} messages in a row, the latest with {}", ended.reason);
-        self.go_down(&reason, ended.probe, None, now);
+        self.go_down(&reason, ended, None, now);
         before >= down_after
     }
 
@@ -320,6 +335,11 @@ impl Pass {
         }
         gate.leave_line(self.ticket);
         Ok(probe)
+    }
+
+    /// Whether the probe that is under way is this partition's.
+    pub fn is_probing(&self) -> bool {
+        self.gate.lock().probing == Some(self.ticket)
     }
 
     pub fn withdraw(&self) {

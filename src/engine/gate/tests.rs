@@ -164,12 +164,16 @@ fn retry_after_outlasts_a_success_and_is_capped_at_an_hour() {
 }
 
 #[test]
-fn an_outage_that_nobody_waits_on_ends_after_two_seconds() {
+fn probing_ends_two_seconds_after_nobody_waits_and_the_evidence_of_the_outage_only_with_an_answer() {
     let [a] = partitions(Limits::default());
     a.tries(first(AWAY), 0);
     let tick = |at| a.pass.gate.lock().tick(ms(at));
     assert_eq!((tick(1999), a.is_down()), (Some(ms(2000)), true));
     assert_eq!((tick(2000), a.is_down()), (None, false));
+    let has_failed = || a.pass.gate.lock().evidence().failure.is_some();
+    assert!(has_failed());
+    a.tries(first(Outcome::Delivered), 3000);
+    assert!(!has_failed());
 }
 
 #[test]

@@ -111,10 +111,9 @@ impl Engine {
     }
 
     fn report(&self, now: Now) -> Report {
-        let outage = |(route, _): &(super::EndpointSlot, _)| {
-            let gate = route.gate.lock();
-            let down = gate.down()?;
-            Some(Outage { endpoint: route.endpoint.clone(), reason: down.reason.clone(), since: down.since.wall })
+        let outage = |(index, (route, _)): (usize, &(super::EndpointSlot, _))| {
+            let (reason, since) = route.gate.lock().down().map(|down| (down.reason.clone(), down.since.wall))?;
+            Some(Outage { endpoint: route.endpoint.clone(), reason, since, is_awaited: self.waits_for(index, now) })
         };
         // Until the store has answered once, the engine does not know whether it is paused or full.
         let known = self.journal.confirmed_at.is_some() || now.uptime < self.taking_over_until;
@@ -129,10 +128,20 @@ impl Engine {
             cause,
             since: if condition == self.report.condition { self.report.since } else { now.wall },
             condition,
-            outages: self.routes.iter().filter_map(outage).collect(),
+            outages: self.routes.iter().enumerate().filter_map(outage).collect(),
             oldest_unread_at: self.window.oldest().and_then(|oldest| oldest.timestamp),
             next_firing_at: self.runs.instance.next_firing(),
         }
+    }
+
+    /// Whether this route's end point, if it is down, holds up one of the partition's messages.
+    fn waits_for(&self, route: usize, now: Now) -> bool {
+        let has_stuck = self.memo.stuck.is_some_and(|stuck| match self.window.get(stuck.offset) {
+            Some(record) => record.route == route,
+            None if self.routes.len() == 1 => true,
+            None => self.store.due.iter().any(|due| self.route_of(due.endpoint.as_ref()) == route),
+        });
+        has_stuck || self.routes[route].1.is_probing() || self.has_work_for(route, now)
     }
 
     fn condition(&self, now: Now) -> Condition {
@@ -145,8 +154,7 @@ impl Engine {
             if paused && affected {
                 Some(Condition::EndpointPaused(route.endpoint.clone()))
             } else {
-                let waits = self.memo.stuck.is_some() || self.in_flight.probes > 0 || self.has_work_for(index, now);
-                (down && waits).then(|| Condition::EndpointDown(route.endpoint.clone()))
+                (down && self.waits_for(index, now)).then(|| Condition::EndpointDown(route.endpoint.clone()))
             }
         });
         if !self.policy.active {

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use super::{
     causes::{self, Stop},
+    endpoints,
     facts::{self, Facts},
     sources,
 };
 use crate::{
     model::{
-        Alert, AlertKind as Kind, Condition, Halt, Mode, Outage, PartitionState, QueueName, Remedy, Status, Timestamp,
-        roughly, variant_name,
+        Alert, AlertKind as Kind, Condition, Halt, Mode, PartitionState, QueueName, Remedy, Status, Timestamp, roughly,
+        variant_name,
     },
     parts::Parts,
     store::{self, AlertCondition, PartitionRow, Store},
@@ -40,6 +41,7 @@ pub async fn update(parts: &Parts, rows: &[PartitionRow], mut seen: Vec<AlertCon
             seen.extend(parked::by_group(&parts.store, &source.name, false).await?);
         }
     }
+    seen.extend(endpoints::alerts(parts, rows).await?);
     for condition in &mut seen {
         condition.recipients = recipients(parts, condition);
     }
@@ -124,16 +126,6 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
     }
     let lasted = |since: Timestamp, patience| facts.now.since(since) >= patience;
     let expected = facts.expected_since;
-    for outage in row.report.iter().flat_map(|report| &report.outages).filter(|_| row.owner.is_some()) {
-        let Outage { endpoint, reason, since } = outage;
-        let reason = causes::clause(reason);
-        let message = format!(
-            "end point {endpoint} is down: {reason}. Its messages wait and use no tries. Mend the target, and they go \
-             on by themselves"
-        );
-        let early = !lasted(*since, PATIENCE);
-        found.push(AlertCondition { early, ..AlertCondition::new(Kind::EndpointDown, endpoint, None, message) });
-    }
     let about = |kind, message: String| {
         AlertCondition::new(kind, instance, Some(&instance.queue), format!("{instance}: {message}"))
     };

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::{
-    config::Service,
-    model::{Alert, AlertKind, Occasion, Timestamp, printable, roughly, variant_name},
+    config::{Service, Settings},
+    model::{Alert, AlertKind, Occasion, Remedy, Timestamp, printable, roughly, variant_name},
 };
 
 pub struct NoticeText {
@@ -18,7 +18,8 @@ pub struct NoticeText {
 }
 
 impl NoticeText {
-    pub fn about(service: &Service, alert: &Alert, occasion: Occasion, key: &str) -> Self {
+    pub fn about(settings: &Settings, alert: &Alert, occasion: Occasion, key: &str) -> Self {
+        let service = &settings.service;
         let (message, opened_at) = (printable(&alert.message), alert.opened_at);
         let lasted = roughly(alert.cleared_at.unwrap_or_else(Timestamp::now).since(opened_at));
         let (prefix, text) = match occasion {
@@ -29,7 +30,7 @@ impl NoticeText {
             Occasion::Reminder => ("Still open: ", format!("This is still open, after {lasted}.\n\n{message}")),
             Occasion::Opened | Occasion::Test => ("", message),
         };
-        let (kind, link) = (variant_name(&alert.kind), service.link(&page(alert)));
+        let (kind, link) = (variant_name(&alert.kind), service.link(&page(settings, alert)));
         Self {
             key: key.into(),
             title: printable(&format!("[{}] {prefix}{}: {}", service.name, alert.subject, kind.replace('_', " "))),
@@ -68,17 +69,17 @@ impl NoticeText {
     }
 }
 
-/// The console's page on which the alert is dealt with. Names and groups need no escaping in a URL.
-fn page(alert: &Alert) -> String {
-    match (&alert.queue, alert.kind, alert.subject.split_once('/')) {
-        (Some(queue), AlertKind::MessagesHeld | AlertKind::MessagesFailing, Some((_, group))) => {
-            format!("/parked?queue={queue}&error_group={group}")
+/// The console's page that has the button for what the alert advises. Names and groups need no escaping in a URL.
+fn page(settings: &Settings, alert: &Alert) -> String {
+    match (&alert.remedy, &alert.queue) {
+        (Some(Remedy::RepairMessage { id }), _) => format!("/parked/{id}"),
+        (Some(Remedy::ReviewErrors { queue, error_group }), _) => {
+            format!("/parked?queue={queue}&error_group={error_group}")
         }
-        (Some(queue), AlertKind::MessagesHeld | AlertKind::LaneStopped | AlertKind::LimitReached, _) => {
-            format!("/parked?queue={queue}")
-        }
-        (Some(queue), ..) => format!("/queues/{queue}"),
-        (None, AlertKind::ConfigurationRefused, _) => "/nodes".into(),
-        (None, ..) => "/".into(),
+        (Some(Remedy::ReviewParked { queue }), _) => format!("/parked?queue={queue}"),
+        (Some(Remedy::Reload), _) => "/nodes".into(),
+        (_, Some(queue)) if settings.queue(queue).is_some() => format!("/queues/{queue}"),
+        _ if alert.kind == AlertKind::EndpointDown => "/endpoints".into(),
+        _ => "/".into(),
     }
 }

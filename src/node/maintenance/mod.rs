@@ -1,8 +1,10 @@
 //! A node's background chores, one to a file. Each tries again by itself.
 
 mod controls;
+mod evidence;
 mod failures;
 mod leases;
+mod oldest_unread;
 mod open_files;
 mod outages;
 mod purging;
@@ -12,7 +14,9 @@ mod timed_retries;
 
 use std::sync::Arc;
 
-pub use self::{controls::apply_pauses, open_files::raise_open_files_limit, survey::update_alerts_now};
+pub use self::{
+    controls::apply_pauses, evidence::save_evidence_now, open_files::raise_open_files_limit, survey::update_alerts_now,
+};
 use super::shared::Shared;
 use crate::tasks::{self, Task};
 
@@ -31,6 +35,8 @@ pub fn spawn(shared: &Arc<Shared>) -> Vec<Task> {
         keep("controls", shared, controls::follow),
         keep("survey", shared, survey::run),
         keep("outages", shared, outages::watch),
+        keep("evidence", shared, evidence::save),
+        keep("oldest unread", shared, oldest_unread::find),
         keep("rates", shared, rates::save),
         keep("timed retries", shared, timed_retries::release),
         keep("purge", shared, purging::resolved),

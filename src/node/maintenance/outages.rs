@@ -22,9 +22,12 @@ pub async fn watch(shared: Arc<Shared>) {
         let parts = shared.parts();
         seen.retain(|endpoint, _| parts.targets.contains_key(endpoint));
         for (endpoint, target) in &parts.targets {
-            let reason = target.route.gate.lock().down().map(|down| down.reason.clone());
+            let (reason, failure) = {
+                let gate = target.route.gate.lock();
+                (gate.down().map(|down| down.reason.clone()), gate.evidence().failure.clone())
+            };
             let (fault, earlier) = seen.entry(endpoint.clone()).or_default();
-            if let Some(reason) = &reason {
+            if let Some(reason) = failure.map(|failure| failure.reason).or_else(|| reason.clone()) {
                 if fault.failed(Instant::now()) {
                     tracing::warn!(%endpoint, reason, "the end point is down; its messages wait and use no tries");
                 }

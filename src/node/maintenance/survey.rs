@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::{sync::watch, time::sleep};
+use tokio::time::sleep;
 
 use super::failures::Failures;
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
 
 pub async fn run(shared: Arc<Shared>) {
-    let (store, (latest, mut news)) = (&shared.store, watch::channel(Arc::default()));
+    let (store, latest, mut news) = (&shared.store, &shared.surveyed, shared.surveyed.subscribe());
     let read = async {
         let mut failures = Failures::of("read the partitions");
         loop {

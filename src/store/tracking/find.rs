@@ -14,14 +14,6 @@ use crate::{
 const STRETCH: i64 = 16_384;
 const STRETCHES_PER_QUERY: i64 = 16;
 
-/// Appends `(?, ?, …)`, which planners follow into an index more surely than a subquery.
-fn list<T: Into<crate::store::sql::Value>>(sql: Sql, values: impl IntoIterator<Item = T>) -> Sql {
-    let numbered = values.into_iter().enumerate();
-    numbered
-        .fold(sql.push("("), |sql, (index, value)| sql.push(if index == 0 { "?" } else { ", ?" }).bind(value))
-        .push(")")
-}
-
 fn with_id(sql: Sql, id: &MessageId) -> Sql {
     let sql = sql.push("FROM tracked WHERE queue = ? AND part = ? AND record_offset = ? AND generation = ?");
     sql.at(&id.instance).bind(id.offset).bind(&*id.generation)
@@ -43,9 +35,9 @@ async fn by_value(
     let (mut found, mut newest) = (Vec::new(), last.min(before) / STRETCH);
     while newest >= first / STRETCH && found.len() < limit {
         let sql = Sql::new("SELECT id FROM tracked WHERE search_hash = ? AND id / 16384 IN").bind(search_hash(text));
-        let sql = list(sql, (0..STRETCHES_PER_QUERY).map(|back| newest - back));
+        let sql = sql.list((0..STRETCHES_PER_QUERY).map(|back| newest - back));
         // Adding zero keeps the planner from walking the whole table in the order of its ids.
-        let sql = list(sql.push("AND queue IN"), queues).push("AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?");
+        let sql = sql.push("AND queue IN").list(queues).push("AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?");
         found.extend(db.column::<i64>(sql.bind(before).bind(limit - found.len())).await?);
         newest -= STRETCHES_PER_QUERY;
     }
@@ -55,12 +47,13 @@ async fn by_value(
 fn message(row: &Row, events: &mut HashMap<ParkedId, Vec<TrackedEvent>>) -> Result<TrackedMessage> {
     let (instance, offset, parked_id) = (row.instance()?, row.get("record_offset")?, row.get("parked_id")?);
     let (endpoint, parked_status) = (row.get::<Option<String>>("endpoint")?, row.get::<Option<Status>>("status")?);
-    let mut story = vec![TrackedEvent { event: EventKind::Received, at: row.get("received_at")?, detail: None }];
+    let mut story =
+        vec![TrackedEvent { event: EventKind::Received, at: row.get("received_at")?, detail: None, revision: None }];
     match parked_id {
         Some(id) => story.extend(events.remove(&id).unwrap_or_default()),
         None => {
             let event = if endpoint.is_some() { EventKind::Delivered } else { EventKind::Skipped };
-            story.push(TrackedEvent { event, at: row.get("closed_at")?, detail: None });
+            story.push(TrackedEvent { event, at: row.get("closed_at")?, detail: None, revision: None });
         }
     }
     let generation = row.get::<String>("generation")?.into();
@@ -71,10 +64,16 @@ fn message(row: &Row, events: &mut HashMap<ParkedId, Vec<TrackedEvent>>) -> Resu
         offset,
         search: row.get("search")?,
         endpoint,
-        status: story.last().map_or(EventKind::Received, |last| last.event),
+        status: story
+            .iter()
+            .map(|it| it.event)
+            .rfind(|event| *event != EventKind::Edited)
+            .unwrap_or(EventKind::Received),
         parked_id: parked_id.filter(|_| parked_status.is_some()),
         parked_status,
         payload_size: row.get("payload_size")?,
+        revision: row.get("revision")?,
+        edited_payload_size: row.get("edited_size")?,
         events: story,
     })
 }
@@ -98,7 +97,8 @@ impl Store {
         }
         let select = Sql::new(
             "SELECT t.id, t.queue, t.generation, t.part, t.record_offset, t.search, t.received_at, t.closed_at,
-             t.parked_id, t.endpoint, CAST(length(t.payload) AS BIGINT) AS payload_size, p.status
+             t.parked_id, t.endpoint, CAST(length(t.payload) AS BIGINT) AS payload_size, p.status,
+             t.revision, CAST(length(t.edited_payload) AS BIGINT) AS edited_size
              FROM tracked t LEFT JOIN parked p ON p.id = t.parked_id WHERE t.id IN (?) ORDER BY t.id + 0 DESC LIMIT ?",
         );
         let rows = db.rows(select.bind(ids).bind(limit)).await?;
@@ -107,14 +107,20 @@ impl Store {
         let mut events = HashMap::<_, Vec<_>>::new();
         let select = Sql::new("SELECT * FROM tracked_events WHERE parked_id IN (?) ORDER BY parked_id, id");
         for row in db.rows(select.bind(&parked[..])).await? {
-            let event = TrackedEvent { event: row.get("event")?, at: row.get("at")?, detail: row.get("detail")? };
+            let event = TrackedEvent {
+                event: row.get("event")?,
+                at: row.get("at")?,
+                detail: row.get("detail")?,
+                revision: row.get("revision")?,
+            };
             events.entry(row.get("parked_id")?).or_default().push(event);
         }
         rows.iter().map(|row| Ok((row.get("id")?, message(row, &mut events)?))).collect()
     }
 
     /// `None` if the message is not tracked; `Some(None)` if it is, but without a payload.
-    pub async fn tracked_payload(&self, id: &MessageId) -> Result<Option<Option<Bytes>>> {
-        Ok(self.db.read().await?.column(with_id(Sql::new("SELECT payload"), id)).await?.pop())
+    pub async fn tracked_payload(&self, id: &MessageId, edited: bool) -> Result<Option<Option<Bytes>>> {
+        let select = Sql::new(if edited { "SELECT edited_payload" } else { "SELECT payload" });
+        Ok(self.db.read().await?.column(with_id(select, id)).await?.pop())
     }
 }

@@ -72,7 +72,7 @@ async fn settle(tx: &mut Connection, tries: &HashMap<ParkedId, &Vec<Try>>) -> Re
 }
 
 async fn write_events(tx: &mut Connection, history: Vec<(ParkedId, &Vec<Try>)>) -> Result<()> {
-    let row = |id: ParkedId, attempt: &Try| -> Option<[Value; 4]> {
+    let row = |id: ParkedId, attempt: &Try| -> Option<[Value; 5]> {
         let event = match attempt.outcome {
             OutcomeKind::Delivered => EventKind::Delivered,
             OutcomeKind::Skipped => EventKind::Skipped,
@@ -80,11 +80,12 @@ async fn write_events(tx: &mut Connection, history: Vec<(ParkedId, &Vec<Try>)>) 
             OutcomeKind::Unavailable => return None,
         };
         let at = attempt.started_at.0.saturating_add(attempt.duration_ms);
-        Some([id.into(), at.into(), variant_name(&event).into(), attempt.error.as_deref().into()])
+        let revision = Some(attempt.revision).filter(|revision| *revision > 0);
+        Some([id.into(), at.into(), variant_name(&event).into(), attempt.error.as_deref().into(), revision.into()])
     };
     let rows: Vec<_> =
         history.iter().flat_map(|(id, tries)| tries.iter().filter_map(|attempt| row(*id, attempt))).collect();
-    tx.insert("INSERT INTO tracked_events (parked_id, at, event, detail)", rows, "").await.map(drop)
+    tx.insert("INSERT INTO tracked_events (parked_id, at, event, detail, revision)", rows, "").await.map(drop)
 }
 
 /// Keeps a message's first event and its latest ones, as its history of tries does.
@@ -118,12 +119,34 @@ pub(super) async fn acted(tx: &mut Connection, action: Action, ids: &[ParkedId],
     prune(tx, &ids).await
 }
 
+/// Call this once these rows, which may or may not be tracked, have their new revisions.
+pub(super) async fn edited(tx: &mut Connection, ids: &[ParkedId], actor: &str) -> Result<()> {
+    let update = Sql::new(
+        "UPDATE tracked SET revision = (SELECT p.revision FROM parked p WHERE p.id = tracked.parked_id),
+         edited_payload = CASE WHEN payload IS NOT NULL THEN (SELECT COALESCE(r.unwrapped, r.value) FROM parked p
+           JOIN revisions r ON r.parked_id = p.id AND r.revision = p.revision
+           WHERE p.id = tracked.parked_id AND p.revision > 0) END
+         WHERE parked_id IS NOT NULL AND parked_id IN (?) RETURNING parked_id",
+    );
+    let ids: Vec<ParkedId> = tx.column(update.bind(ids)).await?;
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let insert = Sql::new(
+        "INSERT INTO tracked_events (parked_id, at, event, detail, revision)
+         SELECT id, ?, ?, ?, revision FROM parked WHERE id IN (?)",
+    );
+    let insert = insert.bind(tx.now().await?).bind(variant_name(&EventKind::Edited)).bind(format!("by {actor}"));
+    tx.run(insert.bind(&ids[..])).await?;
+    prune(tx, &ids).await
+}
+
 impl Store {
     /// Forgets the queue's messages that were closed before `before`, a chunk to a transaction.
     pub async fn purge_tracked(&self, queue: &QueueName, before: Timestamp) -> Result<()> {
         loop {
             let due = Sql::new(
-                "SELECT id, CAST(COALESCE(length(payload), 0) AS BIGINT) AS size FROM tracked
+                "SELECT id, CAST(COALESCE(length(payload), 0) + COALESCE(length(edited_payload), 0) AS BIGINT) AS size FROM tracked
                  WHERE queue = ? AND closed_at IS NOT NULL AND closed_at < ? ORDER BY closed_at LIMIT ?",
             );
             let (mut ids, mut bytes) = (Vec::<i64>::new(), 0);
