@@ -69,9 +69,9 @@ pub async fn run(node: &Arc<Node>, listener: TcpListener, stop: CancellationToke
     let settings = node.parts().settings.clone();
     let service = &settings.service;
     let (ops, for_tls) = (Ops::new(node.clone()), node.clone());
-    let (for_sign_in, tls) = (ops.clone(), move || for_tls.parts().listener_tls.clone());
-    let sign_in = SignIn::new(move || for_sign_in.settings(), node.store().clone());
-    let router = api::router(ops, sign_in.clone()).merge(console::router(sign_in));
+    let (sign_in, tls) = (SignIn::new(node.watch_parts()), move || for_tls.parts().listener_tls.clone());
+    let revoking = sign_in.keep_revoking();
+    let router = console::router(api::router(ops, sign_in.clone()), sign_in.clone());
     tracing::info!(
         node = service.node,
         version = env!("CARGO_PKG_VERSION"),
@@ -84,6 +84,8 @@ pub async fn run(node: &Arc<Node>, listener: TcpListener, stop: CancellationToke
     let worked = work(node, stop).await;
     close_api.cancel();
     let _ = tokio::time::timeout(API_DRAIN, api).await;
+    sign_in.finish().await;
+    drop(revoking);
     node.store().close().await;
     worked.inspect(|()| tracing::info!("stopped, with everything saved"))
 }

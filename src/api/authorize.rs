@@ -10,6 +10,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use percent_encoding::percent_decode;
 
 use super::{Problem, esqueue};
 use crate::{
@@ -21,6 +22,8 @@ use crate::{
 
 /// Without `[auth]`, who the caller says they are, for the audit trail.
 pub const USER_HEADER: &str = "siding-user";
+/// The console sends the name that its page shows, percent-encoded. The cookie may since have become someone else's.
+const SHOWN_USER_HEADER: &str = "siding-shown-user";
 
 /// `None` for a route that is open to all.
 pub(super) fn needed(method: &Method, route: &str) -> Option<Permission> {
@@ -61,12 +64,15 @@ async fn pass(ops: &Arc<Ops>, sign_in: &SignIn, mut request: Request, next: Next
     let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
     if let Some(permission) = needed(request.method(), route) {
         let headers = request.headers();
-        let by_cookie =
-            !headers.contains_key(header::AUTHORIZATION) && sign_in.browser().cookie(headers, Jar::Session).is_some();
+        let has_cookie = sign_in.browser().cookie(headers, Jar::Session).is_some();
         let caller = match &ops.settings().auth {
             Some(auth) if route == esqueue::ROUTE => esqueue::caller(auth, &request)?,
-            Some(_) if by_cookie => signed_in(sign_in, request.method(), headers).await?,
-            Some(auth) => bearer(auth, headers)?,
+            Some(_) if headers.contains_key(SHOWN_USER_HEADER) => signed_in(sign_in, request.method(), headers).await?,
+            Some(auth) => match bearer(auth, headers) {
+                // A proxy may put its own login into Authorization.
+                Err(_) if has_cookie => signed_in(sign_in, request.method(), headers).await?,
+                caller => caller?,
+            },
             None => local(headers)?,
         };
         caller.may(permission)?;
@@ -84,7 +90,15 @@ async fn signed_in(sign_in: &SignIn, method: &Method, headers: &HeaderMap) -> Re
     }
     let caller = sign_in.caller(headers).await;
     let caller = caller.map_err(|error| Problem::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
-    caller.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "your sign-in has ended; sign in again"))
+    let caller =
+        caller.ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "your sign-in has ended; sign in again"))?;
+    let is_another = |shown: &HeaderValue| percent_decode(shown.as_bytes()).ne(caller.name().bytes());
+    if headers.get(SHOWN_USER_HEADER).is_some_and(is_another) {
+        let detail =
+            format!("this browser is now signed in as {}, so nothing was done; reload the page", caller.name());
+        return Err(Problem::new(StatusCode::UNAUTHORIZED, detail));
+    }
+    Ok(caller)
 }
 
 fn bearer(auth: &Auth, headers: &HeaderMap) -> Result<Caller, Problem> {

@@ -32,6 +32,11 @@ impl Problem {
         Self { kind: "about:blank".into(), title, status: status.as_u16(), detail: detail.into(), explanation: None }
     }
 
+    /// Worded for a reader who has no shell.
+    pub fn for_people(&self) -> &str {
+        self.explanation.as_deref().unwrap_or(&self.detail)
+    }
+
     pub(super) fn invalid(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, detail)
     }
@@ -64,7 +69,9 @@ impl From<Denied> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let mut response = (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(self)).into_response();
+        let mut response = (status, [(header::CONTENT_TYPE, MEDIA_TYPE)], Json(&self)).into_response();
+        // The console makes a page of it for a browser.
+        response.extensions_mut().insert(self);
         let (name, value) = match status {
             StatusCode::UNAUTHORIZED => (header::WWW_AUTHENTICATE, "Bearer realm=\"siding\""),
             StatusCode::SERVICE_UNAVAILABLE => (header::RETRY_AFTER, "5"),

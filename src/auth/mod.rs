@@ -1,9 +1,11 @@
 //! Who is calling, and what they may do.
 
 mod browser;
+mod grounds;
 mod jwt;
 mod oidc;
 mod password;
+mod revocations;
 mod sign_in;
 
 use base64::{Engine as _, prelude::BASE64_URL_SAFE_NO_PAD};
@@ -13,7 +15,7 @@ use secrecy::ExposeSecret;
 pub use self::{
     browser::{Browser, Jar},
     password::{PASSWORD_LIMIT, hash_password},
-    sign_in::{OIDC_CALLBACK, SESSION_LIFE, SignIn, SignInError},
+    sign_in::{OIDC_CALLBACK, SESSION_LIFE, SignIn, SignInError, SignedOut},
 };
 use crate::{
     config::{Auth, Role},

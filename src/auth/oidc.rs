@@ -21,6 +21,9 @@ use crate::{
 
 const REQUEST_LIMIT: Duration = Duration::from_secs(10);
 const REPLY_LIMIT: usize = 1 << 20;
+/// The claims that name an account, the best first.
+const ACCOUNT_NAMES: &[&str] = &["preferred_username", "email"];
+const OTHER_NAMES: &[&str] = &["upn", "name", "sub"];
 
 pub(super) struct Provider<'a> {
     pub settings: &'a Oidc,
@@ -69,6 +72,12 @@ fn strings(claims: &Value, name: &str) -> Option<Vec<String>> {
     Some(values.iter().filter_map(|value| Some(value.as_str()?.to_owned())).collect())
 }
 
+fn name_among(sources: &[&Value], claims: &[&str]) -> Option<String> {
+    let values = claims.iter().flat_map(|claim| sources.iter().filter_map(move |source| source[*claim].as_str()));
+    let names = values.map(|name| String::from_iter(name.trim().chars().filter(|c| !c.is_control()).take(200)));
+    names.into_iter().find(|name| !name.is_empty())
+}
+
 impl Provider<'_> {
     async fn discover(&self) -> Result<Discovery> {
         let issuer = self.settings.issuer.trim_end_matches('/');
@@ -94,7 +103,7 @@ impl Provider<'_> {
             ("client_id", &self.settings.client_id),
             ("redirect_uri", &self.callback),
             ("scope", &self.settings.scopes.join(" ")),
-            ("state", &derived("state", secret)),
+            ("state", &Self::state(secret)),
             ("nonce", &derived("nonce", secret)),
             ("code_challenge", &digest(&derived("verifier", secret))),
             ("code_challenge_method", "S256"),
@@ -102,8 +111,12 @@ impl Provider<'_> {
         Ok(url)
     }
 
+    pub fn state(secret: &str) -> String {
+        derived("state", secret)
+    }
+
     pub fn began(secret: &str, state: &str) -> bool {
-        digest(state) == digest(&derived("state", secret))
+        digest(state) == digest(&Self::state(secret))
     }
 
     async fn redeem(&self, found: &Discovery, secret: &str, code: &str) -> Result<Value> {
@@ -129,34 +142,41 @@ impl Provider<'_> {
         fetch("the ID token", request.body(serde_urlencoded::to_string(form)?)).await
     }
 
-    pub async fn finish(&self, secret: &str, code: &str) -> Result<Identity> {
+    /// `unnamed` hears why the user's details could not be had, if only a better name was wanted of them.
+    pub async fn finish(&self, secret: &str, code: &str, unnamed: impl FnOnce(&anyhow::Error)) -> Result<Identity> {
         let found = self.discover().await?;
         let tokens = self.redeem(&found, secret, code).await?;
         let keys = fetch("the provider's keys", self.http.get(&found.jwks_uri)).await?;
         let (client_id, nonce) = (&self.settings.client_id, &derived("nonce", secret));
         let expected = jwt::Expected { issuer: &found.issuer, client_id, nonce, now: Timestamp::now() };
-        let mut claims = jwt::verify(tokens["id_token"].as_str().context("no ID token came")?, &keys, &expected)?;
+        let claims = jwt::verify(tokens["id_token"].as_str().context("no ID token came")?, &keys, &expected)?;
 
         // Some providers keep everything but the subject out of the ID token.
-        if strings(&claims, &self.settings.role_claim).is_none()
+        let (claimed, mut details) = (strings(&claims, &self.settings.role_claim), Value::Null);
+        if (claimed.is_none() || name_among(&[&claims], ACCOUNT_NAMES).is_none())
             && let Some((url, token)) = found.userinfo_endpoint.zip(tokens["access_token"].as_str())
         {
-            let more = fetch("the user's details", self.http.get(url).bearer_auth(token)).await?;
-            ensure!(more["sub"] == claims["sub"], "the user's details are about someone else");
-            for (name, value) in more.as_object().into_iter().flatten() {
-                claims[name] = value.clone();
+            match self.details(&url, token, &claims["sub"]).await {
+                Ok(fetched) => details = fetched,
+                Err(error) if claimed.is_none() => return Err(error),
+                Err(error) => unnamed(&error),
             }
         }
-        let mut names = ["preferred_username", "email", "sub"].into_iter().filter_map(|name| claims[name].as_str());
-        let name = names.find(|name| !name.is_empty()).unwrap_or_default().chars().filter(|c| !c.is_control());
-        let claimed = strings(&claims, &self.settings.role_claim).unwrap_or_default();
-        Ok(Identity { name: name.take(200).collect(), claimed })
+        let name = [ACCOUNT_NAMES, OTHER_NAMES].iter().find_map(|names| name_among(&[&details, &claims], names));
+        let claimed = claimed.or_else(|| strings(&details, &self.settings.role_claim));
+        Ok(Identity { name: name.unwrap_or_default(), claimed: claimed.unwrap_or_default() })
+    }
+
+    async fn details(&self, url: &str, token: &str, subject: &Value) -> Result<Value> {
+        let details = fetch("the user's details", self.http.get(url).bearer_auth(token)).await?;
+        ensure!(details["sub"] == *subject, "the user's details are about someone else");
+        Ok(details)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::strings;
+    use super::*;
 
     #[test]
     fn a_role_claim_is_one_value_or_a_list_by_its_name_or_its_path() {
@@ -165,5 +185,14 @@ mod tests {
             assert_eq!(strings(&claims, name).unwrap(), [value]);
         }
         assert_eq!(strings(&claims, "realm.groups"), None);
+    }
+
+    #[test]
+    fn the_best_name_is_taken_from_whichever_source_has_it() {
+        let sources = [serde_json::json!({"email": "a@x.example"}), serde_json::json!({"preferred_username": "a\nb"})];
+        assert_eq!(name_among(&sources.each_ref(), ACCOUNT_NAMES).as_deref(), Some("ab"));
+        let blank = serde_json::json!({"preferred_username": " ", "email": 1, "name": "Day Shift", "sub": "00u1"});
+        assert_eq!(name_among(&[&blank, &Value::Null], ACCOUNT_NAMES), None);
+        assert_eq!(name_among(&[&blank], OTHER_NAMES).as_deref(), Some("Day Shift"));
     }
 }

@@ -1,19 +1,28 @@
 //! Sign-ins to the console. One holds on every node, and gives only what the configuration gives now: removing a user
-//! or changing their password ends theirs.
+//! or changing their password ends theirs, for good.
 
 use std::{sync::Arc, time::Duration};
 
 use axum::http::HeaderMap;
 use parking_lot::Mutex;
 use secrecy::ExposeSecret as _;
-use serde::{Deserialize, Serialize};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, watch},
+    time::{sleep, timeout},
+};
 
-use super::{Browser, Caller, Jar, digest, oidc, password};
+use super::{
+    Browser, Caller, Jar, digest,
+    grounds::{Grounds, admitted, users},
+    oidc, password,
+    revocations::Revocations,
+};
 use crate::{
-    config::{Fingerprint, Part, Role, Settings, User},
+    config::{Fingerprint, Part, Settings},
     model::{Actor, roughly},
+    parts::Parts,
     store::{self, Audit, Store},
+    tasks::{self, Task},
 };
 
 pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
@@ -21,6 +30,9 @@ pub const OIDC_CALLBACK: &str = "/sign-in/callback";
 const ATTEMPTS: u32 = 10;
 const ATTEMPT_WINDOW: Duration = Duration::from_secs(300);
 const TURN_LIMIT: Duration = Duration::from_secs(10);
+/// How long a sign-out waits for the database. The browser keeps its cookie until it has the answer.
+const CLOSE_LIMIT: Duration = Duration::from_secs(2);
+const SAVE_EVERY: Duration = Duration::from_millis(500);
 
 /// Each holds a whole sentence for whoever is signing in.
 #[derive(Debug, thiserror::Error)]
@@ -42,19 +54,21 @@ impl From<store::Error> for SignInError {
 
 type Result<T> = std::result::Result<T, SignInError>;
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Grounds {
-    /// The digest of the user's `password_hash`.
-    Password(String),
-    /// The issuer, and those of the claim's values that gave a role.
-    Oidc(String, Vec<String>),
+/// How far a sign-out has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SignedOut {
+    Everywhere,
+    /// This node refuses the sign-in, and ends it in the database as soon as it can.
+    Here,
+    /// Only the browser can forget it.
+    NotAtAll,
 }
 
-/// Serves every request with the settings of that moment, so a reload needs no word with it.
+/// Serves every request with the settings of that moment.
 pub struct SignIn {
-    current: Box<dyn Fn() -> Arc<Settings> + Send + Sync>,
+    parts: watch::Receiver<Arc<Parts>>,
     store: Store,
+    revocations: Revocations,
     /// For the OpenID provider, with the `[auth]` that it was made for.
     http: Mutex<Option<(Option<Fingerprint>, reqwest::Client)>>,
     /// One at a time, so that a flood of attempts takes at most one core from delivery.
@@ -62,12 +76,8 @@ pub struct SignIn {
     provider_calls: Arc<Semaphore>,
 }
 
-fn users(settings: &Settings) -> &[User] {
-    settings.auth.as_ref().map_or(&[], |auth| &auth.users)
-}
-
 async fn turn(turns: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
-    let turn = tokio::time::timeout(TURN_LIMIT, turns.clone().acquire_owned()).await.ok().and_then(|turn| turn.ok());
+    let turn = timeout(TURN_LIMIT, turns.clone().acquire_owned()).await.ok().and_then(|turn| turn.ok());
     turn.ok_or_else(|| SignInError::Unavailable("Many others are signing in. Try again shortly.".into()))
 }
 
@@ -79,59 +89,92 @@ fn random_secret() -> Result<String> {
 }
 
 impl SignIn {
-    pub fn new(current: impl Fn() -> Arc<Settings> + Send + Sync + 'static, store: Store) -> Arc<Self> {
+    pub fn new(parts: watch::Receiver<Arc<Parts>>) -> Arc<Self> {
         let (hashing, provider_calls) = (Arc::new(Semaphore::new(1)), Arc::new(Semaphore::new(8)));
-        Arc::new(Self { current: Box::new(current), store, http: Mutex::default(), hashing, provider_calls })
+        let (store, revocations) = (parts.borrow().store.clone(), Revocations::default());
+        revocations.add_configuration(parts.borrow().settings.clone());
+        Arc::new(Self { parts, store, revocations, http: Mutex::default(), hashing, provider_calls })
+    }
+
+    /// Ends the sign-ins that a reload takes away, and tells the database of those that it has missed.
+    pub fn keep_revoking(self: &Arc<Self>) -> Task {
+        let sign_in = self.clone();
+        tasks::keep("sign-ins", move || {
+            let sign_in = sign_in.clone();
+            async move {
+                // Apart, so that waiting for the database lets no configuration pass unseen.
+                tokio::join!(sign_in.follow_reloads(), sign_in.keep_saving());
+            }
+        })
+    }
+
+    async fn follow_reloads(&self) {
+        let mut parts = self.parts.clone();
+        while parts.changed().await.is_ok() {
+            self.revocations.add_configuration(parts.borrow_and_update().settings.clone());
+        }
+    }
+
+    async fn keep_saving(&self) {
+        loop {
+            if let Err(error) = self.revocations.save(&self.store).await {
+                tracing::debug!("cannot end sign-ins in the database: {error}");
+            }
+            sleep(SAVE_EVERY).await;
+        }
+    }
+
+    /// For a node that stops.
+    pub async fn finish(&self) {
+        let _ = timeout(CLOSE_LIMIT, self.revocations.save(&self.store)).await;
     }
 
     pub fn settings(&self) -> Arc<Settings> {
-        (self.current)()
+        self.parts.borrow().settings.clone()
     }
 
     pub fn browser(&self) -> Browser {
         Browser::new(&self.settings().service)
     }
 
+    /// What the database knows the request's cookie by.
+    fn presented(&self, headers: &HeaderMap) -> Option<String> {
+        self.browser().cookie(headers, Jar::Session).map(digest)
+    }
+
     /// Whoever the request's cookie stands for.
     pub async fn caller(&self, headers: &HeaderMap) -> Result<Option<Caller>> {
-        let Some(token) = self.browser().cookie(headers, Jar::Session) else { return Ok(None) };
-        let session = self.store.session(&digest(token)).await?;
-        Ok(session.and_then(|(name, grounds)| self.admitted(name, &serde_json::from_str(&grounds).ok()?)))
-    }
-
-    fn admitted(&self, name: String, grounds: &Grounds) -> Option<Caller> {
-        let settings = self.settings();
-        let (role, queues) = match grounds {
-            Grounds::Password(hash) => {
-                let is_them = |user: &&User| user.name == name && digest(user.password_hash.expose_secret()) == *hash;
-                users(&settings).iter().find(is_them).map(|user| (user.role, user.queues.clone()))?
-            }
-            Grounds::Oidc(issuer, claimed) => {
-                let oidc = settings.auth.as_ref()?.oidc.as_ref().filter(|oidc| oidc.issuer == *issuer)?;
-                let roles = claimed.iter().filter_map(|value| oidc.roles.get(value));
-                (*roles.max_by_key(|role| **role == Role::Operator)?, None)
-            }
+        let Some(digest) = self.presented(headers).filter(|it| !self.revocations.has_sign_out(it)) else {
+            return Ok(None);
         };
-        Some(Caller { kind: "user", name, role, queues })
+        let session =
+            self.store.session(&digest).await?.filter(|(name, grounds)| self.revocations.admit(name, grounds));
+        Ok(session.and_then(|(name, grounds)| admitted(&self.settings(), &name, &grounds)))
     }
 
-    async fn open(&self, name: &str, grounds: &Grounds) -> Result<String> {
+    async fn open(&self, headers: &HeaderMap, name: &str, grounds: &Grounds) -> Result<String> {
+        self.revocations.save_configurations(&self.store).await?;
         let (token, grounds) = (random_secret()?, serde_json::to_string(grounds).unwrap_or_default());
         let audit = Audit::new(&Actor { name: name.into(), note: None }, "sign-in", None, "the console".into());
-        self.store.open_session(&digest(&token), (name, &grounds), SESSION_LIFE, audit).await?;
+        let earlier = self.presented(headers);
+        self.store.open_session(&digest(&token), earlier.as_deref(), (name, &grounds), SESSION_LIFE, audit).await?;
         Ok(token)
     }
 
-    pub async fn close(&self, headers: &HeaderMap) -> Result<()> {
-        let Some(token) = self.browser().cookie(headers, Jar::Session) else { return Ok(()) };
-        if self.store.session(&digest(token)).await?.is_some() {
-            self.store.close_session(&digest(token)).await?;
+    pub async fn close(&self, headers: &HeaderMap) -> SignedOut {
+        let Some(digest) = self.presented(headers) else { return SignedOut::Everywhere };
+        let is_noted = self.revocations.add_sign_out(&digest);
+        // On a task of its own, since a statement that is dropped halfway would keep its connection busy.
+        let store = self.store.clone();
+        match timeout(CLOSE_LIMIT, tokio::spawn(async move { store.close_session(&digest).await })).await {
+            Ok(Ok(Ok(()))) => SignedOut::Everywhere,
+            _ if is_noted => SignedOut::Here,
+            _ => SignedOut::NotAtAll,
         }
-        Ok(())
     }
 
     /// The cookie's value. An unknown name gets the same answers as a known one, after the same work.
-    pub async fn with_password(&self, name: &str, password: String) -> Result<String> {
+    pub async fn with_password(&self, headers: &HeaderMap, name: &str, password: String) -> Result<String> {
         let wrong = || SignInError::Refused("The name or the password is wrong.".into());
         let (settings, name) = (self.settings(), name.trim().to_ascii_lowercase());
         let user = users(&settings).iter().find(|user| user.name.eq_ignore_ascii_case(&name));
@@ -149,7 +192,7 @@ impl SignIn {
         });
         match (checked.await, user) {
             (Ok(true), Some(user)) => {
-                self.open(&user.name, &Grounds::Password(digest(user.password_hash.expose_secret()))).await
+                self.open(headers, &user.name, &Grounds::Password(digest(user.password_hash.expose_secret()))).await
             }
             _ => {
                 // A name that is no user's may be a password in the wrong box, so it is not logged.
@@ -178,18 +221,19 @@ impl SignIn {
         SignInError::Unavailable("Single sign-on failed. Try again; if it lasts, the service's log says why.".into())
     }
 
-    /// Where to send the browser, and the secret that it must bring back.
-    pub async fn begin_oidc(&self) -> Result<(String, String)> {
+    /// Where to send the browser, the `state` that the provider will answer with, and the secret to bring back.
+    pub async fn begin_oidc(&self) -> Result<(String, String, String)> {
         let settings = self.settings();
         let (provider, secret, _turn) =
             (self.provider(&settings)?, random_secret()?, turn(&self.provider_calls).await?);
         let url = provider.begin(&secret).await.map_err(|error| self.provider_failed(&error))?;
-        Ok((url.into(), secret))
+        Ok((url.into(), oidc::Provider::state(&secret), secret))
     }
 
     /// The cookie's value. `answer` is the provider's code, or its error.
     pub async fn finish_oidc(
         &self,
+        headers: &HeaderMap,
         secret: &str,
         state: &str,
         answer: std::result::Result<&str, &str>,
@@ -204,7 +248,11 @@ impl SignIn {
         let code =
             answer.map_err(|error| SignInError::Refused(format!("The provider refused the sign-in: {error}")))?;
         let _turn = turn(&self.provider_calls).await?;
-        let identity = provider.finish(secret, code).await.map_err(|error| self.provider_failed(&error))?;
+        let unnamed = |error: &anyhow::Error| {
+            let cause = settings.secrets.redact(format!("{error:#}"));
+            tracing::warn!(cause, "single sign-on gave no account name, so the audit trail may show an id");
+        };
+        let identity = provider.finish(secret, code, unnamed).await.map_err(|error| self.provider_failed(&error))?;
         let (oidc::Identity { name, mut claimed }, oidc) = (identity, provider.settings);
         claimed.retain(|value| oidc.roles.contains_key(value));
         if claimed.is_empty() {
@@ -213,6 +261,6 @@ impl SignIn {
                 oidc.role_claim
             )));
         }
-        self.open(&format!("oidc:{name}"), &Grounds::Oidc(oidc.issuer.clone(), claimed)).await
+        self.open(headers, &format!("oidc:{name}"), &Grounds::Oidc(oidc.issuer.clone(), claimed)).await
     }
 }

@@ -2,6 +2,8 @@
 //! through the HTTP API, so the console can do nothing that the API would refuse.
 
 mod assets;
+mod parameters;
+mod refusals;
 mod render;
 mod sign_in;
 
@@ -11,17 +13,18 @@ use askama::Template;
 use axum::{
     Router,
     extract::{DefaultBodyLimit, State},
-    http::{HeaderMap, HeaderValue, Uri, header},
+    http::{HeaderMap, StatusCode, Uri, header},
     middleware,
     response::{IntoResponse, Redirect, Response},
     routing::{get, post},
 };
+use utoipa::IntoParams as _;
 
-use crate::auth::{Caller, OIDC_CALLBACK, PASSWORD_LIMIT, Permission, SignIn};
-
-/// Trusted Types make the browser itself refuse to turn any string into markup, so users' text can only be text.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-    form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+use self::{parameters::Misfit, refusals::Refusal};
+use crate::{
+    auth::{Caller, OIDC_CALLBACK, PASSWORD_LIMIT, SignIn, SignInError},
+    model::Filter,
+};
 
 struct Page {
     route: &'static str,
@@ -29,22 +32,42 @@ struct Page {
     section: &'static str,
     /// Its file in assets/, which draws it.
     script: &'static str,
+    /// All that its script reads from the query. An address with any other is refused.
+    parameters: &'static [&'static str],
 }
+
+/// Among a page's parameters, it stands for each field of a [`Filter`].
+const FILTER: &str = "*";
 
 /// The menu has the first page of each section.
 const PAGES: &[Page] = &[
-    Page { route: "/", section: "Overview", script: "overview.js" },
-    Page { route: "/parked", section: "Reprocessing", script: "reprocessing.js" },
-    Page { route: "/parked/{id}", section: "Reprocessing", script: "message.js" },
-    Page { route: "/instances", section: "Instances", script: "instances.js" },
-    Page { route: "/queues/{queue}", section: "Instances", script: "instances.js" },
-    Page { route: "/endpoints", section: "End points", script: "endpoints.js" },
-    Page { route: "/tracking", section: "Tracking", script: "tracking.js" },
-    Page { route: "/browse", section: "Browse", script: "browse.js" },
-    Page { route: "/alerts", section: "Alerts", script: "alerts.js" },
-    Page { route: "/nodes", section: "Nodes", script: "nodes.js" },
-    Page { route: "/audit", section: "Audit", script: "audit.js" },
+    Page { route: "/", section: "Overview", script: "overview.js", parameters: &["search"] },
+    Page { route: "/parked", section: "Reprocessing", script: "reprocessing.js", parameters: &[FILTER, "after"] },
+    Page { route: "/parked/{id}", section: "Reprocessing", script: "message.js", parameters: &[] },
+    Page { route: "/instances", section: "Instances", script: "instances.js", parameters: &["search"] },
+    Page { route: "/queues/{queue}", section: "Instances", script: "instances.js", parameters: &["after"] },
+    Page { route: "/endpoints", section: "End points", script: "endpoints.js", parameters: &[] },
+    Page { route: "/tracking", section: "Tracking", script: "tracking.js", parameters: &["search", "queue", "after"] },
+    Page {
+        route: "/browse",
+        section: "Browse",
+        script: "browse.js",
+        parameters: &["queue", "partition", "from", "after"],
+    },
+    Page { route: "/alerts", section: "Alerts", script: "alerts.js", parameters: &["all", "after"] },
+    Page { route: "/nodes", section: "Nodes", script: "nodes.js", parameters: &[] },
+    Page { route: "/audit", section: "Audit", script: "audit.js", parameters: &["queue", "after"] },
 ];
+
+impl Page {
+    fn known_parameters(&self) -> Vec<String> {
+        let names = self.parameters.iter().flat_map(|name| match *name {
+            FILTER => Filter::into_params(|| None).into_iter().map(|parameter| parameter.name).collect(),
+            name => vec![name.to_owned()],
+        });
+        names.collect()
+    }
+}
 
 #[derive(Template)]
 #[template(path = "page.html")]
@@ -54,48 +77,67 @@ struct Frame<'a> {
     menu: Vec<&'a Page>,
     user: Option<&'a str>,
     role: &'a str,
+    is_limited: bool,
 }
 
-pub fn router(sign_in: Arc<SignIn>) -> Router {
+/// Adds the console to the routes of the `api`.
+pub fn router(api: Router, sign_in: Arc<SignIn>) -> Router {
     let pages = PAGES.iter().fold(Router::new(), |router, page| {
         router.route(page.route, get(move |sign_in, uri, headers| show(page, sign_in, uri, headers)))
     });
-    pages
+    let pages = pages
         .route("/assets/{name}", get(assets::serve))
         .route("/sign-in", get(sign_in::form).post(sign_in::with_password))
+        .route("/sign-in/current", get(sign_in::current))
         .route("/sign-in/oidc", get(sign_in::begin_oidc))
         .route(OIDC_CALLBACK, get(sign_in::finish_oidc))
         .route("/sign-out", post(sign_in::sign_out))
         .layer(DefaultBodyLimit::max(16 * PASSWORD_LIMIT))
-        .layer(middleware::map_response(protect))
-        .with_state(sign_in)
-}
-
-async fn protect(mut response: Response) -> Response {
-    for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::REFERRER_POLICY, "same-origin"),
-        (header::CACHE_CONTROL, "no-store"),
-    ] {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
-    }
-    response
+        .layer(middleware::map_response(render::protect))
+        .with_state(sign_in.clone());
+    api.merge(pages).layer(middleware::from_fn_with_state(sign_in, refusals::as_pages))
 }
 
 async fn show(page: &'static Page, State(sign_in): State<Arc<SignIn>>, uri: Uri, headers: HeaderMap) -> Response {
     let here = uri.path_and_query().map_or("/", |path| path.as_str());
+    let service = &sign_in.settings().service.name;
     let caller = match sign_in.settings().auth {
         None => None,
         Some(_) => match sign_in.caller(&headers).await {
             Ok(Some(caller)) => Some(caller),
             Ok(None) => return Redirect::to(&sign_in::leading_to("/sign-in", here)).into_response(),
-            Err(error) => return sign_in::refusal(&sign_in, here, "", &error),
+            Err(error) => return unchecked(service, here, &error),
         },
     };
-    let operates = caller.as_ref().is_none_or(|caller| caller.may(Permission::Operate).is_ok());
+    if let Err(misfit) = parameters::check(uri.query().unwrap_or_default(), &page.known_parameters()) {
+        return wrong_address(service, uri.path(), misfit);
+    }
     let mut menu = Vec::from_iter(PAGES);
     menu.dedup_by_key(|page| page.section);
-    let (user, role) = (caller.as_ref().map(Caller::name), if operates { "operator" } else { "viewer" });
-    render::html(&Frame { service: &sign_in.settings().service.name, page, menu, user, role })
+    let is_limited = caller.as_ref().is_some_and(|caller| caller.queues().is_some());
+    menu.retain(|page| !(is_limited && page.route == "/nodes"));
+    let (user, role) = (caller.as_ref().map(Caller::name), sign_in::role(caller.as_ref()));
+    render::html(&Frame { service, page, menu, user, role, is_limited })
+}
+
+/// Not the sign-in form, which would look as if the reader were signed out.
+fn unchecked(service: &str, here: &str, error: &SignInError) -> Response {
+    let page = Refusal {
+        service,
+        title: "This page cannot be shown now",
+        faults: vec![error.to_string()],
+        advice: "You have not been signed out.",
+        links: vec![(sign_in::own_path(here), "Try again")],
+        offers_sign_out: true,
+    };
+    (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "5")], render::html(&page)).into_response()
+}
+
+fn wrong_address(service: &str, path: &str, Misfit { faults, rest }: Misfit) -> Response {
+    let without = if rest.is_empty() { path.into() } else { format!("{path}?{rest}") };
+    let advice = "Nothing is shown, since leaving a condition out could show more than the address was meant to.";
+    let links =
+        vec![(&*without, if faults.len() == 1 { "Open the page without it" } else { "Open the page without them" })];
+    let page = Refusal { service, title: "Check the address", faults, advice, links, offers_sign_out: false };
+    (StatusCode::BAD_REQUEST, render::html(&page)).into_response()
 }

@@ -4,19 +4,22 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use askama::Template;
 use axum::{
+    Json,
     body::Bytes,
     extract::{FromRequest as _, Query, Request, State},
     http::{HeaderMap, StatusCode, header},
     response::{AppendHeaders, IntoResponse, Redirect, Response},
 };
-use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use base64::{Engine as _, prelude::BASE64_URL_SAFE_NO_PAD};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::auth::{Jar, SESSION_LIFE, SignIn, SignInError};
+use crate::auth::{Caller, Jar, Permission, SESSION_LIFE, SignIn, SignInError, SignedOut};
 
 /// How long someone may stay at the provider.
 const OIDC_LIFE: Duration = Duration::from_secs(600);
 const FORM_WAIT: Duration = Duration::from_secs(10);
 const NEXT_LIMIT: usize = 1000;
+pub(super) const ENDED: &str = "Your sign-in has ended. Sign in again to carry on.";
 
 type Service = State<Arc<SignIn>>;
 type Fields = HashMap<String, String>;
@@ -37,7 +40,7 @@ fn field<'a>(fields: &'a Fields, name: &str) -> &'a str {
 }
 
 /// `next` comes from a link that anyone can write, so it must be a path on this site.
-fn own_path(next: &str) -> &str {
+pub(super) fn own_path(next: &str) -> &str {
     let is_plain = next.len() <= NEXT_LIMIT && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
     if is_plain && next.starts_with('/') && !next.starts_with("//") { next } else { "/" }
 }
@@ -49,7 +52,7 @@ pub(super) fn leading_to(route: &str, next: &str) -> String {
     }
 }
 
-fn page(sign_in: &SignIn, next: &str, name: &str, problem: Option<String>) -> Response {
+pub(super) fn page(sign_in: &SignIn, next: &str, name: &str, problem: Option<String>) -> Response {
     let settings = sign_in.settings();
     let (service, auth) = (&settings.service, &settings.auth);
     // The provider returns to the public address, and the cookie must have been set there.
@@ -88,12 +91,31 @@ fn conclude(sign_in: &SignIn, next: &str, name: &str, token: Result<String, Sign
 pub(super) async fn form(State(sign_in): Service, Query(query): Query<Fields>) -> Response {
     match sign_in.settings().auth {
         None => Redirect::to("/").into_response(),
-        Some(_) => page(&sign_in, field(&query, "next"), "", None),
+        Some(_) => page(&sign_in, field(&query, "next"), "", query.contains_key("ended").then(|| ENDED.into())),
+    }
+}
+
+/// Without `[auth]` there is no caller.
+pub(super) fn role(caller: Option<&Caller>) -> &'static str {
+    if caller.is_none_or(|caller| caller.may(Permission::Operate).is_ok()) { "operator" } else { "viewer" }
+}
+
+/// Whom a page would be drawn for now, or null. An open tab asks, since another tab may have changed that.
+pub(super) async fn current(State(sign_in): Service, headers: HeaderMap) -> Response {
+    let shown =
+        |caller: Option<&Caller>| serde_json::json!({ "user": caller.map_or("", Caller::name), "role": role(caller) });
+    if sign_in.settings().auth.is_none() {
+        return Json(shown(None)).into_response();
+    }
+    match sign_in.caller(&headers).await {
+        Ok(caller) => Json(caller.as_ref().map(|caller| shown(Some(caller)))).into_response(),
+        Err(error) => (StatusCode::SERVICE_UNAVAILABLE, error.to_string()).into_response(),
     }
 }
 
 pub(super) async fn with_password(State(sign_in): Service, request: Request) -> Response {
-    if !sign_in.browser().is_same_origin(request.headers()) {
+    let headers = request.headers().clone();
+    if !sign_in.browser().is_same_origin(&headers) {
         return refusal(&sign_in, "/", "", &foreign());
     }
     let Ok(Ok(body)) = tokio::time::timeout(FORM_WAIT, Bytes::from_request(request, &())).await else {
@@ -105,38 +127,49 @@ pub(super) async fn with_password(State(sign_in): Service, request: Request) -> 
         );
     };
     let form: Fields = url::form_urlencoded::parse(&body).into_owned().collect();
-    let token = sign_in.with_password(field(&form, "name"), field(&form, "password").into()).await;
+    let token = sign_in.with_password(&headers, field(&form, "name"), field(&form, "password").into()).await;
     conclude(&sign_in, field(&form, "next"), field(&form, "name"), token)
 }
 
-pub(super) async fn begin_oidc(State(sign_in): Service, Query(query): Query<Fields>) -> Response {
-    let next = own_path(field(&query, "next"));
-    match sign_in.begin_oidc().await {
-        Ok((url, secret)) => {
-            let kept = format!("{secret}.{}", utf8_percent_encode(next, NON_ALPHANUMERIC));
-            with_cookie(&sign_in, (Jar::Oidc, &kept, OIDC_LIFE), &url)
-        }
-        Err(error) => refusal(&sign_in, next, "", &error),
-    }
+pub(super) async fn begin_oidc(State(sign_in): Service, Query(query): Query<Fields>, headers: HeaderMap) -> Response {
+    let (next, browser) = (own_path(field(&query, "next")), sign_in.browser());
+    let (url, state, secret) = match sign_in.begin_oidc().await {
+        Ok(begun) => begun,
+        Err(error) => return refusal(&sign_in, next, "", &error),
+    };
+    let kept = format!("{secret}.{}", BASE64_URL_SAFE_NO_PAD.encode(next));
+    let added = browser.set_cookie(Jar::Oidc(&state), &kept, OIDC_LIFE);
+    let dropped =
+        browser.crowded_out(&headers, &added).into_iter().map(|jar| browser.set_cookie(jar, "", Duration::ZERO));
+    let cookies = Vec::from_iter(dropped.chain([added]).map(|cookie| (header::SET_COOKIE, cookie)));
+    (AppendHeaders(cookies), Redirect::to(&url)).into_response()
 }
 
 pub(super) async fn finish_oidc(State(sign_in): Service, Query(query): Query<Fields>, headers: HeaderMap) -> Response {
-    let (secret, next) =
-        sign_in.browser().cookie(&headers, Jar::Oidc).and_then(|kept| kept.split_once('.')).unwrap_or_default();
+    let (state, browser) = (field(&query, "state"), sign_in.browser());
+    let kept = browser.cookie(&headers, Jar::Oidc(state));
+    let (secret, next) = kept.and_then(|kept| kept.split_once('.')).unwrap_or_default();
+    let next = BASE64_URL_SAFE_NO_PAD.decode(next).unwrap_or_default();
     let error = query.get("error_description").map_or(field(&query, "error"), String::as_str);
     let answer = query.get("code").map(String::as_str).ok_or(error);
-    let token = sign_in.finish_oidc(secret, field(&query, "state"), answer).await;
-    let spent = AppendHeaders([(header::SET_COOKIE, sign_in.browser().set_cookie(Jar::Oidc, "", Duration::ZERO))]);
-    (spent, conclude(&sign_in, &percent_decode_str(next).decode_utf8_lossy(), "", token)).into_response()
+    let token = sign_in.finish_oidc(&headers, secret, state, answer).await;
+    let spent = kept.map(|_| (header::SET_COOKIE, browser.set_cookie(Jar::Oidc(state), "", Duration::ZERO)));
+    (AppendHeaders(spent), conclude(&sign_in, &String::from_utf8_lossy(&next), "", token)).into_response()
 }
 
+/// The browser loses its cookie whatever the database says, since its user may be about to walk away.
 pub(super) async fn sign_out(State(sign_in): Service, headers: HeaderMap) -> Response {
-    let closed =
-        if sign_in.browser().is_same_origin(&headers) { sign_in.close(&headers).await } else { Err(foreign()) };
-    match closed {
-        Ok(()) => with_cookie(&sign_in, (Jar::Session, "", Duration::ZERO), "/sign-in"),
-        Err(error) => refusal(&sign_in, "/", "", &error),
+    if !sign_in.browser().is_same_origin(&headers) {
+        return refusal(&sign_in, "/", "", &foreign());
     }
+    let rest = match sign_in.close(&headers).await {
+        SignedOut::Everywhere => return with_cookie(&sign_in, (Jar::Session, "", Duration::ZERO), "/sign-in"),
+        SignedOut::Here => "this node will end the sign-in there as soon as it does",
+        SignedOut::NotAtAll => "a copy of the sign-in's cookie would work until it expires",
+    };
+    let told = format!("This browser is signed out. The database does not answer; {rest}.");
+    let cookie = [(header::SET_COOKIE, sign_in.browser().set_cookie(Jar::Session, "", Duration::ZERO))];
+    (StatusCode::ACCEPTED, cookie, page(&sign_in, "/", "", Some(told))).into_response()
 }
 
 #[cfg(test)]

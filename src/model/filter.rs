@@ -24,7 +24,7 @@ pub struct Filter {
     pub interface: Option<String>,
     pub endpoint: Option<String>,
     pub error_group: Option<String>,
-    /// Found in the error or in the present payload. The case of A to Z is ignored.
+    /// Part of the key, the error or the present payload. Letter case, and space around it, are ignored.
     pub text: Option<String>,
     /// Parked at or after this time.
     pub since: Option<Timestamp>,

@@ -105,6 +105,11 @@ impl Node {
         self.shared.parts()
     }
 
+    /// They change with each reload.
+    pub fn watch_parts(&self) -> watch::Receiver<Arc<Parts>> {
+        self.shared.parts.subscribe()
+    }
+
     pub fn notifiers(&self) -> Vec<Arc<Notifier>> {
         self.reporters.notifiers()
     }

@@ -45,6 +45,7 @@ mod submission;
 mod tally;
 #[cfg(test)]
 pub mod testing;
+mod text_search;
 mod tracking;
 mod transitions;
 mod undo;

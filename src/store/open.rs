@@ -202,6 +202,7 @@ async fn open_sqlite(path: &Path) -> Result<Backend> {
         // Fewer checkpoints of the log, and fewer hand-overs between its thread and ours, in a bulk action.
         .pragma("wal_autocheckpoint", "4000")
         .row_buffer_size(1024)
+        .with_regexp()
         .disable_statement_logging();
     let pool = |size| SqlitePoolOptions::new().max_connections(size).test_before_acquire(false);
     let write = pool(1).connect_with(options.clone().pragma("cache_size", "-8192")).await;

@@ -9,6 +9,7 @@ use super::{
     Result, Store,
     message::{SUMMARY, summary},
     sql::{Dialect, Sql, Value},
+    text_search,
 };
 use crate::model::{Filter, ParkedId, ParkedMessage, QueueName, Status};
 
@@ -65,25 +66,7 @@ impl Search {
             }
         }
         let Some(text) = text else { return sql };
-        // PostgreSQL cannot turn a NUL into text, so on both databases a payload with one is matched byte for byte.
-        // Reading the others as Latin-1 accepts any bytes, and lower() then folds only A to Z, as SQLite's does.
-        let sql = sql.push(match dialect {
-            Dialect::Sqlite => {
-                "AND (instr(lower(m.error), ?) > 0 OR (SELECT CASE WHEN instr(r.value, x'00') > 0 THEN instr(r.value, ?)
-                 ELSE instr(lower(CAST(r.value AS TEXT)), CAST(? AS TEXT)) END"
-            }
-            Dialect::Postgres => {
-                r#"AND (strpos(lower(m.error COLLATE "C"), ?) > 0 OR (SELECT
-                 CASE WHEN position(decode('00', 'hex') IN r.value) > 0 THEN position(? IN r.value)
-                 ELSE strpos(lower(convert_from(r.value, 'LATIN1') COLLATE "C"), convert_from(?, 'LATIN1')) END"#
-            }
-        });
-        let folded = text.to_ascii_lowercase();
-        let sql = sql.bind(&*folded).bind(Bytes::from(text)).bind(Bytes::from(folded));
-        sql.push(
-            "FROM (SELECT parked_id, revision, COALESCE(unwrapped, value) AS value FROM revisions) r
-             WHERE r.parked_id = m.id AND r.revision = m.revision) > 0)",
-        )
+        text_search::narrow(sql, dialect, &text)
     }
 
     /// Appends `FROM` and `WHERE` for every match, as `m`.

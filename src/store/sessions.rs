@@ -5,9 +5,11 @@ use std::time::Duration;
 use super::{Audit, Result, Store, sql::Sql};
 
 impl Store {
+    /// It ends the sign-in that it `replaces` in its browser, which no one could sign out of any more.
     pub async fn open_session(
         &self,
         digest: &str,
+        replaces: Option<&str>,
         (name, grounds): (&str, &str),
         lasts: Duration,
         mut audit: Audit,
@@ -16,6 +18,7 @@ impl Store {
         let insert = Sql::new("INSERT INTO sessions (digest, name, grounds, expires_at) VALUES (?, ?, ?, ?)");
         let expires_at = tx.now().await? + lasts;
         tx.run(insert.bind(digest).bind(name).bind(grounds).bind(expires_at)).await?;
+        tx.run(Sql::new("DELETE FROM sessions WHERE digest = ?").bind(replaces)).await?;
         tx.run(Sql::new("DELETE FROM password_attempts WHERE account = ?").bind(name)).await?;
         audit.write(&mut tx, 1).await?;
         tx.commit().await
@@ -29,9 +32,26 @@ impl Store {
         db.row(sql).await?.map(|row| Ok((row.get("name")?, row.get("grounds")?))).transpose()
     }
 
+    /// Writes only if there is such a sign-in, since anyone may ask.
     pub async fn close_session(&self, digest: &str) -> Result<()> {
+        if self.session(digest).await?.is_none() {
+            return Ok(());
+        }
         let mut tx = self.db.begin().await?;
         tx.run(Sql::new("DELETE FROM sessions WHERE digest = ?").bind(digest)).await?;
+        tx.commit().await
+    }
+
+    /// `ends` is given a name and its grounds.
+    pub async fn close_sessions_where(&self, ends: impl Fn(&str, &str) -> bool) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        for row in tx.rows(Sql::new("SELECT DISTINCT name, grounds FROM sessions ORDER BY name, grounds")).await? {
+            let (name, grounds): (String, String) = (row.get("name")?, row.get("grounds")?);
+            if ends(&name, &grounds) {
+                tx.run(Sql::new("DELETE FROM sessions WHERE name = ? AND grounds = ?").bind(name).bind(grounds))
+                    .await?;
+            }
+        }
         tx.commit().await
     }
 

@@ -7,11 +7,12 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createRequire } from 'node:module';
+import { connect, createServer as createTcpServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-const { CHROMIUM, SIDING_BINARY, SIDING_TEST_KAFKA, SIDING_TEST_PACKAGES } = process.env;
+const { CHROMIUM, SIDING_BINARY, SIDING_TEST_KAFKA, SIDING_TEST_PACKAGES, SIDING_TEST_POSTGRES } = process.env;
 assert(SIDING_TEST_PACKAGES, 'run scripts/test-console');
 const installed = createRequire(`${SIDING_TEST_PACKAGES}/`);
 
@@ -50,8 +51,44 @@ async function startTarget() {
   return Object.assign(target, { accepted: [], isReady: false });
 }
 
-/** Whoever `provider.account` names is signed in without a question. An account is in the group of its own name. */
-async function startProvider(callback) {
+/** A new PostgreSQL database behind a proxy, which `cut` closes and `mend` opens again. */
+async function startDatabase(name) {
+  const psql = (statement) => execFileSync('psql', ['-q', `${SIDING_TEST_POSTGRES}/postgres`, '-c', statement]);
+  psql(`CREATE DATABASE ${name}`);
+  const [url, sockets] = [new URL(`${SIDING_TEST_POSTGRES}/${name}`), new Set()];
+  const upstream = { host: url.hostname, port: url.port, noDelay: true };
+  let isCut = false;
+  const proxy = createTcpServer({ noDelay: true }, (near) => {
+    if (isCut) return near.destroy();
+    const far = connect(upstream);
+    for (const [from, to] of [
+      [near, far],
+      [far, near],
+    ]) {
+      sockets.add(from);
+      from.on('error', () => {}).on('close', () => to.destroy());
+      from.pipe(to);
+    }
+  }).listen(0, '127.0.0.1');
+  await once(proxy, 'listening');
+  url.port = proxy.address().port;
+  function cut() {
+    isCut = true;
+    for (const socket of sockets) socket.destroy();
+  }
+  function drop() {
+    cut();
+    proxy.close();
+    psql(`DROP DATABASE ${name} WITH (FORCE)`);
+  }
+  return { url, cut, mend: () => (isCut = false), drop };
+}
+
+/**
+ * Whoever `provider.account` names is signed in without a question, once `provider.delay` is over. An account is in the
+ * group of its own name, and is called by it unless `provider.username` is set. Only UserInfo has that name.
+ */
+async function startProvider(callback, groupsInToken) {
   const { default: Provider } = await import(installed.resolve('oidc-provider'));
   const server = await listen();
   const key = generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ format: 'jwk' });
@@ -59,17 +96,19 @@ async function startProvider(callback) {
     clients: [{ client_id: 'siding', client_secret: 'a secret+with:signs', redirect_uris: [callback] }],
     jwks: { keys: [key] },
     pkce: { required: () => true },
-    claims: { profile: ['preferred_username', 'groups'] },
+    claims: { openid: groupsInToken ? ['sub', 'groups'] : ['sub'], profile: ['preferred_username', 'groups'] },
     features: { devInteractions: { enabled: false } },
     ttl: { AccessToken: 60, Grant: 60, IdToken: 60, Interaction: 60, Session: 60 },
     findAccount: (_, id) => ({
       accountId: id,
-      claims: () => ({ sub: id, preferred_username: id, groups: ['staff', id] }),
+      claims: () => ({ sub: id, preferred_username: server.username ?? id, groups: ['staff', id] }),
     }),
   });
   const serve = provider.callback();
   return server.on('request', async (request, response) => {
+    if (request.url === '/me' && server.lacksUserInfo) return response.writeHead(500).end();
     if (!request.url.startsWith('/interaction/')) return serve(request, response);
+    await server.delay;
     const grant = new provider.Grant({ accountId: server.account, clientId: 'siding' });
     grant.addOIDCScope('openid profile');
     await provider.interactionFinished(request, response, {
@@ -79,12 +118,13 @@ async function startProvider(callback) {
   });
 }
 
-export async function startInstallation() {
+export async function startInstallation({ postgres = false, groupsInToken = false } = {}) {
   const [folder, name] = [mkdtempSync(`${tmpdir()}/siding-browser-`), `browser${randomBytes(6).toString('hex')}`];
   const spare = await listen();
   await once(spare.close(), 'close');
   const url = `http://127.0.0.1:${spare.port}`;
-  const [target, provider] = [await startTarget(), await startProvider(`${url}/sign-in/callback`)];
+  const [target, provider] = [await startTarget(), await startProvider(`${url}/sign-in/callback`, groupsInToken)];
+  const database = postgres ? await startDatabase(name) : null;
   const run = (command, input) => execFileSync(SIDING_BINARY, command, { cwd: folder, input, encoding: 'utf8' }).trim();
   const hash = run(['hash-password'], `${PASSWORD}\n`);
   const queue = (queue, mode) =>
@@ -93,7 +133,7 @@ export async function startInstallation() {
     `${folder}/queues.toml`,
     `
     include = ["extra.toml"]
-    service = { name = "${name}", listen = "127.0.0.1:${spare.port}", public_url = "${url}" }
+    service = { name = "${name}", listen = "127.0.0.1:${spare.port}", public_url = "${url}", database = "${database?.url ?? 'sqlite://siding.db'}" }
     providers.kafka.bootstrap_servers = "${SIDING_TEST_KAFKA}"
     endpoints.erp = { type = "http", url = "http://127.0.0.1:${target.port}" }
     ${queue('sqout', 'sequential')}
@@ -142,7 +182,20 @@ export async function startInstallation() {
     await browser.close();
     siding.kill('SIGKILL');
     for (const server of [target, provider]) server.close().closeAllConnections();
+    database?.drop();
     rmSync(folder, { recursive: true, force: true });
   }
-  return { name, url, target, provider, browser, api, include, hangUp: () => siding.kill('SIGHUP'), stop };
+  return {
+    name,
+    url,
+    target,
+    provider,
+    database,
+    hash,
+    browser,
+    api,
+    include,
+    hangUp: () => siding.kill('SIGHUP'),
+    stop,
+  };
 }

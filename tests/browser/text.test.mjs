@@ -5,6 +5,7 @@ import { test } from 'node:test';
 
 import { decode, fromHex, restoreLineEnds, toHex, withPlainLineEnds } from '../../src/console/assets/bytes.js';
 import { changes } from '../../src/console/assets/diff.js';
+import { spread } from '../../src/console/assets/oneline.js';
 import { check, layOut } from '../../src/console/assets/syntax.js';
 
 let seed = 1;
@@ -90,4 +91,57 @@ test('laying out adds only white space', () => {
     '{\n  "a": [\n    1.10,\n    {}\n  ],\n  "b": "x,\\"{"\n}',
   );
   assert.equal(text('XML', '<a><b>1</b><c/></a>'), '<a>\n  <b>1</b>\n  <c/>\n</a>');
+});
+
+const VALUES = ['1.10', '-0', 'null', '"a, b"', '"\\"}\\\\"', '"é :"', '{}', '[]'];
+/** As tokens, with `"OLD"` among them twice or more. */
+function jsonTokens(depth = 0) {
+  const isObject = random(2);
+  const values = [...pick(VALUES, 4).map((value) => [value]), ['"OLD"'], depth < 2 ? jsonTokens(depth + 1) : ['7']];
+  const members = values.flatMap((value, at) => [at ? ',' : [], isObject ? [`"k${at}"`, ':'] : [], value].flat());
+  return isObject ? ['{', ...members, '}'] : ['[', ...members, ']'];
+}
+
+test('an edit of JSON that is laid out changes its own tokens, however the line is spaced', () => {
+  for (let round = 0; round < 500; round++) {
+    const line = `${jsonTokens()
+      .map((token) => pick([' ', '\t'], 3).join('') + token)
+      .join('')}${pick(['\r\n', ' '], 2)}`;
+    const { shown, restore } = spread('JSON', line);
+    assert.equal(restore(shown), line);
+    assert.equal(restore(shown.replaceAll('\n', '\n\n ')), line);
+    assert.equal(restore(shown.replaceAll('"OLD"', '12')), line.replaceAll('"OLD"', '12'));
+  }
+});
+
+test('what is added to a line is spaced like the rest of it', () => {
+  for (const [comma, colon] of [
+    [',', ':'],
+    [', ', ': '],
+  ])
+    for (let round = 0; round < 200; round++) {
+      const spaced = (text) =>
+        text.replaceAll(/("(?:[^"\\]|\\.)*")|[,:]/g, (sign, string) => string ?? { ',': comma, ':': colon }[sign]);
+      const line = `{"a":${jsonTokens().join('')},"z":0}`;
+      const { shown, restore } = spread('JSON', spaced(line));
+      const edited = shown.replaceAll('"OLD"', '{\n"x"  :[1,\n{}]}').replace(',\n  "z": 0', '');
+      assert.equal(restore(edited), spaced(line.replaceAll('"OLD"', '{"x":[1,{}]}').replace(',"z":0', '')));
+    }
+});
+
+test('going back to one line never changes what the edited text means, nor whether it is valid', () => {
+  const meaning = (text) => (check('JSON', text) ? 'invalid' : JSON.stringify(JSON.parse(text)));
+  for (let round = 0; round < 5000; round++) {
+    const { shown, restore } = spread('JSON', jsonTokens().join(''));
+    const at = random(shown.length);
+    const edited = shown.slice(0, at) + pick([...' \n"\\,1\u00a0'], 3).join('') + shown.slice(at + random(3));
+    assert.equal(meaning(restore(edited)), meaning(edited), edited);
+  }
+});
+
+test('a broken line is laid out too, and text that already has lines is not', () => {
+  const { shown, restore } = spread('JSON', '{"a":1 "b":2}');
+  assert.equal(restore(shown), '{"a":1 "b":2}');
+  assert.deepEqual(JSON.parse(restore(shown.replace('1', '1,'))), { a: 1, b: 2 });
+  assert.deepEqual([spread('JSON', '{"a":1,\n"b":2}'), spread('XML', '<a>\n<b/></a>')], [null, null]);
 });

@@ -40,6 +40,7 @@ mod restarts;
 mod retention;
 mod saved_files;
 mod schedules;
+mod search;
 mod secrecy;
 mod seeks;
 mod sign_in;

@@ -49,7 +49,7 @@ fn queries_find_exactly_what_they_name(scenario: &Scenario) {
         ("text=CAF%C3%A9%5C", &[2]),
         ("text=251", &[]),
         ("text=Binary", &[3]),
-        ("text=binary", &[]),
+        ("text=binary+", &[3]),
         ("text=%27%3B+NEEDLE", &[5]),
         (&format!("key=a&since={parked_at}"), &[0, 1]),
         (&format!("key=a&until={parked_at}"), &[]),

@@ -14,7 +14,11 @@ fn attempt(siding: &Siding, name: &str, password: &str) -> Response {
 }
 
 fn sign_in(siding: &Siding) -> String {
-    let response = attempt(siding, "OPS", PASSWORD).is(303);
+    cookie_of(attempt(siding, "OPS", PASSWORD))
+}
+
+fn cookie_of(response: Response) -> String {
+    let response = response.is(303);
     let (cookie, attributes) = response.headers["set-cookie"].to_str().unwrap().split_once(';').unwrap();
     assert!(attributes.contains("HttpOnly") && attributes.contains("SameSite=Lax"));
     cookie.into()
@@ -42,6 +46,104 @@ fn a_sign_in_holds_on_every_node_until_it_is_ended_or_the_password_changes() {
     second.restart();
     assert_eq!(read(&kept), 401);
     assert!(!first.log().contains(PASSWORD));
+}
+
+fn status_with(siding: &Siding, cookie: &str) -> u16 {
+    siding.request("GET", "/api/v1/parked", &[("cookie", cookie)], "").status
+}
+
+#[test]
+fn a_sign_in_that_a_restart_or_a_reload_ended_stays_ended_when_the_user_is_put_back() {
+    const TOKEN: &str = "admin-0123456789abcdef";
+    for is_shared in [false, true] {
+        let scenario = Scenario::new();
+        is_shared.then(|| scenario.use_postgres());
+        scenario.queue("orders", 1, ONE_TRY);
+        let hash = run(binary().arg("hash-password"), PASSWORD.as_bytes()).succeeds().stdout;
+        let user = |name: &str| format!("auth.users.{name} = {{ password_hash = '{}', role = 'viewer' }}", hash.trim());
+        scenario.configure(&format!("auth.tokens.admin = {{ token = '{TOKEN}', role = 'operator' }}"));
+        ["ops", "other"].iter().for_each(|name| scenario.configure(&user(name)));
+        let siding = scenario.start();
+        siding.use_token(TOKEN);
+        let other = cookie_of(attempt(&siding, "other", PASSWORD));
+        let reload: &dyn Fn() = &|| {
+            // Making a command writes the configuration.
+            scenario.command(&[]);
+            siding.post("/reload", serde_json::json!({})).is(200);
+        };
+        for apply in [reload, &|| siding.restart()] {
+            let cookie = sign_in(&siding);
+            assert_eq!(status_with(&siding, &cookie), 200);
+            // No request comes between the two, as when a laptop is shut.
+            scenario.unset("auth.users.ops");
+            apply();
+            scenario.configure(&user("ops"));
+            apply();
+            assert_eq!([status_with(&siding, &cookie), status_with(&siding, &other)], [401, 200]);
+            siding.restart();
+            assert_eq!([status_with(&siding, &cookie), status_with(&siding, &other)], [401, 200]);
+        }
+    }
+}
+
+#[test]
+fn a_sign_out_while_the_database_is_silent_takes_the_cookie_and_reaches_every_node_later() {
+    let scenario = Scenario::new();
+    let mut url: url::Url = scenario.use_postgres().parse().unwrap();
+    scenario.queue("orders", 1, ONE_TRY);
+    add_user(&scenario, PASSWORD);
+    let direct = scenario.start();
+    let proxy = Proxy::to(url.socket_addrs(|| None).unwrap()[0]);
+    url.set_port(Some(proxy.address().port())).unwrap();
+    scenario.configure(&format!("service.database = '{url}'"));
+    let cut_off = scenario.start();
+    let cookie = sign_in(&cut_off);
+    proxy.blackhole();
+    let answer = cut_off.request("POST", "/sign-out", &[("cookie", &cookie), ("origin", &cut_off.url())], "").is(202);
+    assert!(answer.headers["set-cookie"].to_str().unwrap().contains("-session=; Path=/; Max-Age=0"));
+    assert_eq!([status_with(&cut_off, &cookie), status_with(&direct, &cookie)], [401, 200]);
+    proxy.mend();
+    eventually("the other node refuses it", || status_with(&direct, &cookie) == 401);
+}
+
+#[test]
+fn a_cookie_counts_beside_a_proxys_login_and_only_for_the_user_whom_the_page_shows() {
+    let scenario = Scenario::new();
+    scenario.queue("orders", 1, ONE_TRY);
+    add_user(&scenario, PASSWORD);
+    let siding = scenario.start();
+    let cookie = sign_in(&siding);
+    let pause = |headers: &[_]| siding.request("POST", "/api/v1/queues/orders/pause", headers, "");
+    let (cookie, own) = (("cookie", &*cookie), ("sec-fetch-site", "same-origin"));
+    for login in ["Basic cHJveHk6c2VjcmV0", "Bearer a-proxys-own", "Negotiate YQ=="] {
+        let login = ("authorization", login);
+        assert_eq!(
+            [&[login, cookie, own][..], &[login, cookie], &[login, own]].map(|it| pause(it).status),
+            [200, 403, 401]
+        );
+    }
+    pause(&[cookie, own, ("siding-shown-user", "%6Fps")]).is(200);
+    assert!(pause(&[cookie, own, ("siding-shown-user", "other")]).is(401).text().contains("now signed in as ops"));
+    assert!(pause(&[own, ("siding-shown-user", "ops")]).is(401).text().contains("your sign-in has ended"));
+}
+
+#[test]
+fn a_refusal_is_a_page_for_a_browser_and_stays_json_for_a_program() {
+    let scenario = Scenario::new();
+    scenario.queue("orders", 1, ONE_TRY);
+    let siding = scenario.start();
+    for (path, status) in [("/api/v1/parked?status=held", 400), ("/api/v1/parked/7", 404), ("/parkd", 404)] {
+        for (accept, media_type) in [
+            ("text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8", "text/html; charset=utf-8"),
+            ("text/html, image/gif, image/jpeg, *; q=.2, */*; q=.2", "application/problem+json"),
+            ("*/*", "application/problem+json"),
+        ] {
+            assert_eq!(
+                siding.request("GET", path, &[("accept", accept)], "").is(status).headers["content-type"],
+                media_type
+            );
+        }
+    }
 }
 
 #[test]

@@ -216,7 +216,7 @@ pub struct FilterFlags {
     /// In this error group, as `parked groups` names it
     #[arg(long, value_name = "GROUP")]
     error_group: Option<String>,
-    /// With this text in the error or the payload, in any letter case
+    /// With this text in the key, error or payload, in any letter case
     #[arg(long)]
     text: Option<String>,
     /// Parked at or after this time: RFC 3339, or how long ago, such as 2h

@@ -1,25 +1,35 @@
 // Calls the HTTP API. A failure is an Error whose message is a sentence for the operator.
 
 import { link } from './dom.js';
+import { checkSignIn, sessionHeaders } from './session.js';
 import { sentence } from './words.js';
 
 /** Longer than the service lets a query run. */
 const READ_LIMIT_MS = 70_000;
+const PAGE_LIMIT = 100;
 
 /** @param {string} method @param {string} path @param {RequestInit & { query?: Query }} [options] */
-export async function call(method, path, { query, ...options } = {}) {
+export async function call(method, path, { query, headers, ...options } = {}) {
   const signal = method === 'GET' ? AbortSignal.timeout(READ_LIMIT_MS) : undefined;
-  const response = await fetch(link(`/api/v1${path}`, query), { method, signal, ...options }).catch(() => {
+  const request = { method, signal, headers: { ...sessionHeaders, ...headers }, ...options };
+  const response = await fetch(link(`/api/v1${path}`, query), request).catch(() => {
     const advice =
       method === 'GET' ? 'Check the service and your connection.' : 'Look whether it took effect before you repeat it.';
     throw new Error(`Siding did not answer. ${advice}`);
   });
   if (response.ok) return response;
+  if (response.status === 401) checkSignIn();
   const { detail, explanation } = await response.json().catch(() => ({}));
   throw Object.assign(new Error(sentence(explanation ?? detail ?? `the answer was HTTP ${response.status}`)), {
     status: response.status,
   });
 }
+
+/**
+ * Whether a request may have taken effect all the same. A proxy, or a database that is cut off, answers with a 5xx.
+ * @param {Failure} error
+ */
+export const isUnanswered = (error) => !error.status || error.status >= 500;
 
 /**
  * @template {string} Path
@@ -29,12 +39,21 @@ export async function call(method, path, { query, ...options } = {}) {
  */
 export const get = async (path, query) => (await call('GET', path, { query })).json();
 /**
+ * The items of every page.
  * @template {string} Path
  * @param {Path} path
  * @param {Query} [query]
  * @returns {Promise<Items<Path>>}
  */
-export const list = async (path, query) => (await (await call('GET', path, { query })).json()).items;
+export async function list(path, query) {
+  /** @type {{ items: unknown[], next?: Maybe<string> }[]} */
+  const pages = [];
+  do {
+    if (pages.length === PAGE_LIMIT) throw new Error(`The list at ${path} has over ${PAGE_LIMIT} pages.`);
+    pages.push(await (await call('GET', path, { query: { ...query, after: pages.at(-1)?.next } })).json());
+  } while (pages.at(-1)?.next);
+  return /** @type {Items<Path>} */ (pages.flatMap((page) => page.items));
+}
 /**
  * @template {string} Path
  * @param {Path} path

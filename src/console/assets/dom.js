@@ -2,6 +2,8 @@
 
 export const main = /** @type {HTMLElement} */ (document.querySelector('main'));
 export const operates = document.body.dataset.role === 'operator';
+/** To some of the queues. */
+export const isLimited = 'limited' in document.body.dataset;
 const REFRESH_MS = 2000;
 const NOTICE_MS = 8000;
 

@@ -76,7 +76,7 @@ function form() {
       until: fromLocal(values.until),
       error_group: query.error_group,
     }),
-    h('div.grow', field('Text in the error or payload', input('text', 'search'))),
+    h('div.grow', field('Text in the key, error or payload', input('text', 'search'))),
     field('Queue', queueChooser([])),
     field('Status', choose('status', STATUSES)),
     h('button', 'Search'),

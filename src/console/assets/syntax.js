@@ -4,7 +4,7 @@ const DEEPEST_INDENT = 40;
 /** By their first character. @type {Record<string, 'JSON' | 'XML'>} */
 const KINDS = { '{': 'JSON', '[': 'JSON', '<': 'XML' };
 const JSON_TOKEN = /"(?:[^"\\]|\\.)*"?|[{}[\],:]|[^\s"{}[\],:]+/g;
-const XML_TOKEN =
+export const XML_TOKEN =
   /<!--[\s\S]*?(?:-->|$)|<!\[CDATA\[[\s\S]*?(?:\]\]>|$)|<\?[\s\S]*?(?:\?>|$)|<!DOCTYPE[^[>]*(?:\[[\s\S]*?\]\s*)?>|<(?:[^<>"']|"[^"<]*"|'[^'<]*')*>?|[^<]+/g;
 const XML_TAG = /^<(\/?)([^\s/<>=!?"'&]+)((?:\s+[^\s/<>="'&]+\s*=\s*(?:"[^"]*"|'[^']*'))*)\s*(\/?)>$/;
 const BARE_AMPERSAND = /&(?![\w.:-]+;|#\d+;|#x[0-9a-fA-F]+;)/;
@@ -71,31 +71,40 @@ const newline = (depth) => ['', `\n${'  '.repeat(Math.max(0, Math.min(depth, DEE
  * @param {string} kind
  * @param {string} text
  */
-export const layOut = (kind, text) => (kind === 'XML' ? layOutXml(text) : layOutJson(text));
+export function layOut(kind, text) {
+  const tokens = [...(text.match(kind === 'XML' ? XML_TOKEN : JSON_TOKEN) ?? [])];
+  return layOutTokens(
+    kind,
+    tokens.filter((token) => token.trim()),
+  );
+}
+
+/** @param {string} kind @param {string[]} tokens */
+export const layOutTokens = (kind, tokens) => (kind === 'XML' ? layOutXml(tokens) : layOutJson(tokens));
 
 /** @param {string} token */
 const opens = (token) => token === '{' || token === '[';
 /** @param {string} token */
 const closes = (token) => token === '}' || token === ']';
 
-/** @param {string} text */
-function* layOutJson(text) {
-  const tokens = text.match(JSON_TOKEN) ?? [];
+/** @param {string[]} tokens */
+function* layOutJson(tokens) {
   let depth = 0;
   for (const [at, token] of tokens.entries()) {
     if (closes(token) && !opens(tokens[at - 1])) yield newline(--depth);
     if (token[0] === '"') yield [tokens[at + 1] === ':' ? 'name' : 'string', token];
     else yield [/^[{}[\],:]$/.test(token) ? '' : 'literal', token === ':' ? ': ' : token];
+    // A comma is missing between two values.
+    if (!/^[{[,:]$/.test(token) && !/^[}\],:]$/.test(tokens[at + 1] ?? ',')) yield ['', ' '];
     if (token === ',') yield newline(depth);
     if (opens(token) && !closes(tokens[at + 1])) yield newline(++depth);
   }
 }
 
-/** @param {string} text */
-function* layOutXml(text) {
+/** @param {string[]} tokens */
+function* layOutXml(tokens) {
   let [depth, previous] = [0, ''];
-  for (const token of text.match(XML_TOKEN) ?? []) {
-    if (!token.trim()) continue;
+  for (const token of tokens) {
     const role = /^<!\[CDATA|^[^<]/.test(token)
       ? 'text'
       : token.startsWith('</')

@@ -1,0 +1,36 @@
+//! What a sign-in rests on. It gives only what a configuration gives for that.
+
+use secrecy::ExposeSecret as _;
+use serde::{Deserialize, Serialize};
+
+use super::{Caller, digest};
+use crate::config::{Role, Settings, User};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Grounds {
+    /// The digest of the user's `password_hash`.
+    Password(String),
+    /// The issuer, and those of the claim's values that gave a role.
+    Oidc(String, Vec<String>),
+}
+
+pub(super) fn users(settings: &Settings) -> &[User] {
+    settings.auth.as_ref().map_or(&[], |auth| &auth.users)
+}
+
+/// `grounds` is as the store keeps it.
+pub(super) fn admitted(settings: &Settings, name: &str, grounds: &str) -> Option<Caller> {
+    let (role, queues) = match serde_json::from_str(grounds).ok()? {
+        Grounds::Password(hash) => {
+            let is_them = |user: &&User| user.name == name && digest(user.password_hash.expose_secret()) == hash;
+            users(settings).iter().find(is_them).map(|user| (user.role, user.queues.clone()))?
+        }
+        Grounds::Oidc(issuer, claimed) => {
+            let oidc = settings.auth.as_ref()?.oidc.as_ref().filter(|oidc| oidc.issuer == issuer)?;
+            let roles = claimed.iter().filter_map(|value| oidc.roles.get(value));
+            (*roles.max_by_key(|role| **role == Role::Operator)?, None)
+        }
+    };
+    Some(Caller { kind: "user", name: name.into(), role, queues })
+}
