@@ -37,14 +37,17 @@ declare global {
   type AuditEntry = Schemas['AuditEntry'];
   type BrowsedMessage = Schemas['BrowsedMessage'];
   type BulkChunk = Schemas['BulkChunk'];
+  type BulkResult = Schemas['BulkResult'];
   type ClusterNode = Schemas['NodeStatus'];
   type Endpoint = Schemas['EndpointStatus'];
   type ErrorGroup = Schemas['ErrorGroup'];
+  type Field = Schemas['Field'];
   type Followers = Schemas['Followers'];
   type HeaderText = Schemas['HeaderText'];
   type ParkedDetail = Schemas['ParkedDetail'];
   type ParkedMessage = Schemas['ParkedMessage'];
   type Partition = Schemas['PartitionStatus'];
+  type Preview = Schemas['Preview'];
   type Queue = Schemas['QueueStatus'];
   type Rates = Schemas['QueueRates'];
   type Remedy = Schemas['Remedy'];

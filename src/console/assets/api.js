@@ -97,7 +97,7 @@ export async function* bulk(request) {
       yield last;
     }
   }
-  if (!last || last.count + last.skipped < last.total)
+  if (!last || (!last.stopped && last.count + last.skipped < last.total))
     throw new Error('The connection broke before all were done. The audit trail has the count.');
 }
 

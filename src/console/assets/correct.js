@@ -45,6 +45,19 @@ const changeOf = ({ path, was, value, exact }) =>
   exact ??
   (path ? { [path.startsWith('$') ? 'json' : 'xml']: path, set: value, was: was || undefined } : { replace: was, with: value });
 
+/** @param {{ json: string } | { xml: string }} selector */
+export const pathOf = (selector) => ('json' in selector ? selector.json : selector.xml);
+
+/**
+ * The field that a group's errors name with the fewest different values, since an order's number is seldom what is wrong.
+ * @param {ErrorGroup} group
+ * @returns {Draft[] | undefined}
+ */
+export function draftsFor({ variables = [] }) {
+  const [likely] = variables.filter(({ field }) => field).sort((a, b) => a.distinct - b.distinct);
+  return likely?.field ? [{ path: pathOf(likely.field), was: likely.values[0]?.value }] : undefined;
+}
+
 /**
  * @param {import('./bulk.js').Scope} scope
  * @param {number} example A message whose fields are suggested.
@@ -131,7 +144,7 @@ export function correct(scope, example, drafts = [{}], isComplete = false) {
 }
 
 /**
- * After an edit has been delivered: the offer to mend the rest of its error group in the same way, if that would change any.
+ * After an edit has been delivered: what draws the offer to mend the rest of its error group in the same way, if that would change any.
  * @param {ParkedMessage} message
  */
 export async function offerFor({ id, queue, error_group: group }) {
@@ -145,11 +158,11 @@ export async function offerFor({ id, queue, error_group: group }) {
   const drafts = changes.map((change) =>
     'replace' in change
       ? { was: change.replace, value: change.with, exact: change }
-      : { path: 'json' in change ? change.json : change.xml, was: String(change.was), value: String(change.set), exact: change },
+      : { path: pathOf(change), was: String(change.was), value: String(change.set), exact: change },
   );
   const values = drafts.map(({ path = 'the text', was }) => `${path.match(/[\p{L}\d_ ]+/gu)?.at(-1)} ${cut(was, 60)}`);
   const more = `${number(found.count)} more in this group ${found.count === 1 ? 'has' : 'have'} ${values.join(' or ')}.`;
-  return h(
+  return () => h(
     'div.offer',
     h('p', h('a', { href: link('/parked', scope.filter) }, more), ' Correct them the same way?'),
     button('Correct them…', () => correct(scope, id, drafts, true), 'primary'),

@@ -17,12 +17,13 @@ export const noteField = () =>
  * @property {Child} body
  * @property {string} verb
  * @property {boolean} [danger]
+ * @property {boolean} [wide]
  * @property {Perform} perform
  * @property {(field: string, reset: () => void) => void} [oninput]
  */
 
-/** @param {Question} question */
-export function ask({ title, body, verb, danger, perform, oninput }) {
+/** Answers with its form. @param {Question} question */
+export function ask({ title, body, verb, danger, wide, perform, oninput }) {
   const [fault, progress] = [h('div'), h('div', { role: 'status' })];
   const confirm = h(`button.${danger ? 'danger' : 'primary'}`, verb);
   /** @type {HTMLButtonElement} */
@@ -37,7 +38,7 @@ export function ask({ title, body, verb, danger, perform, oninput }) {
     h('div.actions', cancel, confirm),
   );
   /** @type {HTMLDialogElement} */
-  const dialog = h('dialog', { 'aria-labelledby': 'question', onclose: () => dialog.remove() }, form);
+  const dialog = h('dialog', { class: wide && 'wide', 'aria-labelledby': 'question', onclose: () => dialog.remove() }, form);
   form.oninput = (event) => oninput?.(/** @type {HTMLInputElement} */ (event.target).name, reset);
 
   function reset() {
@@ -66,6 +67,7 @@ export function ask({ title, body, verb, danger, perform, oninput }) {
   }
   document.body.append(dialog);
   dialog.showModal();
+  return form;
 }
 
 /**

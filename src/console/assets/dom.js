@@ -197,7 +197,13 @@ export function pager(next, onward = 'Next page') {
  * @param {...Child} children
  */
 export function filters(convert, ...children) {
-  const form = h('form.filters', { role: 'search' }, children);
+  // After Back, a browser would put back what was typed last, while the page goes by its address.
+  const form = h('form.filters', { role: 'search', autocomplete: 'off' }, children);
+  addEventListener('pageshow', (event) => {
+    if (!event.persisted) return;
+    form.reset();
+    for (const chooser of form.querySelectorAll('select')) chooser.dispatchEvent(new Event('change'));
+  });
   form.onsubmit = (event) => {
     event.preventDefault();
     location.assign(link(location.pathname, convert(valuesOf(form))));

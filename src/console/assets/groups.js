@@ -2,6 +2,7 @@
 
 import { get } from './api.js';
 import { card, h, link } from './dom.js';
+import { marksOf } from './preview.js';
 import { cut, number, relative } from './words.js';
 
 const GROUPS = 12;
@@ -28,7 +29,7 @@ export async function groupList(filter, buttons) {
       'li',
       { 'data-key': group.id },
       h('strong.tally', number(group.count)),
-      h('div', cause, about),
+      h('div', cause, about, marksOf(group)),
       h('div.actions', buttons(group, within)),
     );
   };

@@ -1,7 +1,9 @@
 // One parked message: why it is here, its payload, its history and what waits behind it.
 
-import { ACTIONS, actOn, button } from './actions.js';
+import { button } from './actions.js';
 import { get, payloadOf } from './api.js';
+import { ACTIONS, actOn, assign, DONE, leaveNote, named, undoButton } from './bulk.js';
+import { correct, offerFor, pathOf } from './correct.js';
 import { attempt } from './dialog.js';
 import { card, facts, fill, h, heading, link, live, main, notify, patch, problem, refresh, select } from './dom.js';
 import { editor } from './editor.js';
@@ -19,9 +21,12 @@ const body = h('div.columns', { hidden: true }, h('div.stack', card('Payload', p
 /** The revision on the page. @type {number | null} */
 let shown = null;
 let isEditing = false;
+/** The offer to mend the rest of its group, and the size of that group when it was made. @type {[number, Maybe<() => Child>] | null} */
+let offer = null;
 
 /** @param {ParkedDetail} message */
-function standing({ status, behind, due_at: due, endpoint }) {
+function standing({ status, behind, due_at: due, retry_at: at, endpoint }) {
+  if (at) return ['It is to be retried at ', stamp(at), behind && [', after ', messageLink(behind, `message ${behind}`)], '.'];
   if (behind && status === 'hold')
     return [
       'It is on hold. Once retried, it still waits for ',
@@ -46,10 +51,39 @@ function summary(message) {
   const offered = Object.keys(ACTIONS).filter((action) => ACTIONS[action].from.includes(message.status));
   const buttons = !isEditing && [
     message.status === 'hold' && button('Edit', () => attempt(() => edit(message)), 'primary'),
-    offered.map((action) => button(`${capital(action)}…`, () => actOn(action, [message]))),
+    offered.map((action) => button(`${capital(action)}…`, () => actOn(action, message))),
+    button('Assign…', () => assign(named([message]), message.assignee), 'quiet'),
+    button('Note…', () => leaveNote(named([message])), 'quiet'),
   ];
   const error = message.error && message.status !== 'delivered' && h('p.error', message.error);
-  return [heading(`Message ${id}`, [badge(message.status), ' ', standing(message)], buttons), error];
+  return [heading(`Message ${id}`, [badge(message.status), ' ', standing(message)], buttons), error, pointer(message)];
+}
+
+/** Which of its values the error names. @param {ParkedDetail} message */
+function pointer({ id, queue, status, error_group: group, error_fields: fields = [] }) {
+  if (!fields.length || !ACTIONS.delete.from.includes(status)) return null;
+  const values = fields.map(({ field, value }, at) => [at > 0 && ', ', h('code', pathOf(field)), ` “${cut(value, 100)}”`]);
+  const [{ field, value }] = fields;
+  const all = () => correct({ filter: { queue, error_group: group } }, id, [{ path: pathOf(field), was: value }]);
+  return h('div.offer', h('p', 'The error names ', values, '.'), !isEditing && button('Correct it in the whole group…', all));
+}
+
+/** A preview reads every payload, so it is made again only when the group has changed. @param {ParkedDetail} message */
+async function offered(message) {
+  if (message.status !== 'delivered' || !message.revision || !message.error_group) return null;
+  const { items } = await get('/error-groups', { queue: message.queue, error_group: message.error_group });
+  const size = items[0]?.count ?? 0;
+  if (offer?.[0] !== size) offer = [size, size ? await offerFor(message) : null];
+  return offer[1];
+}
+
+/** Those whose values its error names. @param {ParkedDetail} message @param {number} revision */
+async function faultyFields({ revision: latest, error_fields: named = [] }, revision) {
+  if (!named.length || revision !== latest) return [];
+  const { items } = await get(`/parked/${id}/fields`).catch(() => ({ items: [] }));
+  return items.filter((one) =>
+    named.some(({ field, value }) => value === one.value && [one.path, one.general_path].includes(pathOf(field))),
+  );
 }
 
 /** @param {ParkedDetail} message */
@@ -71,6 +105,7 @@ async function edit(message) {
 /** @param {ParkedDetail} message @param {number} revision */
 async function showPayload(message, revision) {
   const [bytes, original] = await Promise.all([payloadOf(id, revision), revision ? payloadOf(id, 0) : undefined]);
+  const faulty = await faultyFields(message, revision);
   if (isEditing) return;
   /** @type {Choice[]} */
   const choices = message.revisions.map(({ revision }) => [
@@ -98,14 +133,14 @@ async function showPayload(message, revision) {
   );
   fill(
     payload,
-    payloadView(bytes),
+    payloadView(bytes, faulty),
     revision > 0 &&
       h('div.stack.padded', h('h3', 'Difference from the original'), difference(...comparable(original, bytes))),
   );
 }
 
 /** @param {ParkedDetail} message */
-function timeline({ history, audit }) {
+function timeline({ history, audit, action_id: latest }) {
   const tries = history.map(({ started_at: at, outcome, revision, duration_ms: took, error, reply }) => {
     const sent =
       outcome === 'invalid'
@@ -121,12 +156,13 @@ function timeline({ history, audit }) {
       content: [h('p', badge(outcome), ' ', h('span.muted', sent)), error && h('p.detail', error), answer],
     };
   });
-  const actions = audit.map(({ at, actor, action, note }) => {
-    const done = ACTIONS[action]?.done ?? (action === 'edit' ? 'Edited' : capital(action));
+  const actions = audit.map(({ at, actor, action, note, count: many, target, action_id: taken, retry_at: due }) => {
+    const others = many > 1 && [', with ', h('a', { href: link('/parked', { action_id: taken, status: 'all' }) }, count(many - 1, 'other'))];
+    const undo = taken === latest && undoButton(action, taken);
     return {
       at,
       kind: 'person',
-      content: [h('p', `${done} by `, h('strong', actor)), note && h('p.detail', `“${note}”`)],
+      content: [h('p', `${DONE[action] ?? capital(action)} by `, h('strong', actor), others, due && [', for ', stamp(due)], ' ', undo), (others || action === 'assign') && h('small', cut(target, 300)), note && h('p.detail', `“${note}”`)],
     };
   });
   const events = [...actions, ...tries].sort((a, b) => Date.parse(a.at) - Date.parse(b.at)).reverse();
@@ -175,6 +211,9 @@ const details = (message) =>
         ['Queue', queueLink(message.queue)],
         ['Position', `Partition ${message.partition}, offset ${message.offset}`],
         ['Key', message.key_base64 ? `${cut(message.key_base64, 500)} (base64)` : cut(message.key ?? '', 500)],
+        ['Business key', message.business_key !== message.key && message.business_key],
+        ['Assignee', message.assignee],
+        ['Note', message.note],
         ['System', message.system],
         ['Interface', message.interface],
         ['End point', message.endpoint],
@@ -220,7 +259,7 @@ fill(
       details(message),
       message.headers.length > 0 && card('Headers', null, h('div.padded', headerList(message.headers))),
     );
-    return summary(message);
+    return [summary(message), (await offered(message).catch(() => null))?.()];
   }),
   body,
 );

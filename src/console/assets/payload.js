@@ -22,20 +22,39 @@ const visible = (text) =>
     (hidden) => `\\u${hidden.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
 
-/** @param {Bytes | null} bytes */
-export function payloadView(bytes) {
+/** Two characters that Unicode keeps for a program's own use. */
+const [OPEN, CLOSE] = ['\ufdd0', '\ufdd1'];
+
+/**
+ * `draw` gets the text with `fields` between OPEN and CLOSE, which become marks in what it makes of that.
+ * @param {string} text
+ * @param {Field[]} fields
+ * @param {(text: string) => Iterable<string[]>} draw `[class, text]` pairs
+ */
+function withMarks(text, fields, draw) {
+  const isPlain = !text.includes(OPEN) && !text.includes(CLOSE);
+  const marked = fields.filter(({ end }) => isPlain && end <= text.length).sort((a, b) => b.start - a.start);
+  for (const { start, end } of marked) text = text.slice(0, start) + OPEN + text.slice(start, end) + CLOSE + text.slice(end);
+  let isMarked = false;
+  return [...draw(text)].flatMap(([style, piece]) =>
+    (marked.length ? piece.split(/([\ufdd0\ufdd1])/) : [piece]).flatMap((part) => {
+      if (marked.length && (part === OPEN || part === CLOSE)) isMarked = part === OPEN;
+      else if (part) return [isMarked || style ? h(isMarked ? 'mark' : `span.${style}`, visible(part)) : visible(part)];
+      return [];
+    }),
+  );
+}
+
+/** @param {Bytes | null} bytes @param {Field[]} [faulty] The fields to mark. */
+export function payloadView(bytes, faulty = []) {
   if (!bytes) return empty('No payload', 'This message is a tombstone: its value is null.');
   if (!bytes.length) return empty('The payload is empty');
   const decoded = decode(bytes);
   const [start, kind] = [decoded?.text.slice(0, SHOWN) ?? '', decoded && kindOf(decoded.text)];
   /** @type {Maybe<[name: string, draw: () => string | (Node | string)[]]>[]} */
   const offered = [
-    kind && [
-      'Formatted',
-      () =>
-        [...layOut(kind, start)].map(([style, text]) => (style ? h(`span.${style}`, visible(text)) : visible(text))),
-    ],
-    decoded && ['As it is', () => visible(start)],
+    kind && ['Formatted', () => withMarks(start, faulty, (text) => layOut(kind, text))],
+    decoded && ['As it is', () => withMarks(start, faulty, (text) => [['', text]])],
     ['Hex', () => toHex(bytes.subarray(0, HEX_SHOWN), true)],
   ];
   const views = offered.filter((view) => view != null);

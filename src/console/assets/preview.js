@@ -1,10 +1,22 @@
 // Shows what a bulk action has chosen, before it is confirmed.
 
 import { h } from './dom.js';
-import { badge, count, cut, number } from './words.js';
+import { badge, count, cut, number, stamp } from './words.js';
 
 /** @param {ParkedMessage} message */
 export const keyOf = (message) => cut(message.business_key ?? message.key ?? 'No key', 60);
+
+/** Who has it, the latest note, and for a group what is due. @param {ParkedMessage | ErrorGroup} marked */
+export function marksOf(marked) {
+  const { assignee, note, retry_at: at } = marked;
+  const timed = 'timed' in marked && marked.timed;
+  const parts = [
+    timed && [`${number(timed)} ${timed === 1 ? 'is' : 'are'} due `, stamp(at)],
+    assignee && ['Assigned to ', h('strong', assignee)],
+    note && `“${cut(note, 200)}”`,
+  ].filter(Boolean);
+  return parts.length > 0 && h('small', parts.map((part, index) => [index > 0 && ' · ', part]));
+}
 
 /** @param {Preview['sample'][number]} sampled */
 function row({ message, differences }) {

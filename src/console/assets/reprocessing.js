@@ -1,7 +1,9 @@
 // Parked messages: their errors by cause, and the list. The filter is the page's query, in the API's own names.
 
-import { ACTIONS, actOn, actOnAll, button } from './actions.js';
+import { button } from './actions.js';
 import { get, list } from './api.js';
+import { ACTIONS, actOnAll, assign, leaveNote, named } from './bulk.js';
+import { correct, draftsFor } from './correct.js';
 import {
   card,
   empty,
@@ -21,6 +23,7 @@ import {
   table,
 } from './dom.js';
 import { groupList } from './groups.js';
+import { keyOf, marksOf } from './preview.js';
 import { badge, capital, count, cut, fromLocal, messageLink, number, relative, toLocal } from './words.js';
 
 const PAGE = 50;
@@ -35,11 +38,14 @@ const STATUSES = [
   ['deleted', 'Deleted'],
   ['all', 'All'],
 ];
-const MORE = { key: 'Key', system: 'System', interface: 'Interface', endpoint: 'End point', partition: 'Partition' };
+const MORE = { key: 'Key', system: 'System', interface: 'Interface', endpoint: 'End point', partition: 'Partition', assignee: 'Assignee' };
 
 const { after, ...given } = query;
 /** @type {Query} */
-const filter = /^\d+$/.test(given.partition) ? { ...given, partition: Number(given.partition) } : given;
+const filter = { ...given };
+// In a request's body these are not text. What is misspelt stays so, and the service names it.
+for (const name of ['partition', 'action_id']) if (/^\d+$/.test(given[name])) filter[name] = Number(given[name]);
+if (['true', 'false'].includes(given.edited)) filter.edited = given.edited === 'true';
 const isFiltered = Object.keys(filter).length > 0;
 /** @type {Set<number>} */
 const chosen = new Set();
@@ -66,6 +72,8 @@ function form() {
   const time = (name, label) => field(label, input(name, 'datetime-local', toLocal(query[name])));
   const more = [
     Object.entries(MORE).map(([name, label]) => field(label, input(name, 'text'))),
+    field('Edited', choose('edited', [['', 'Either'], ['true', 'Yes'], ['false', 'No']])),
+    field('Action number', input('action_id', 'text')),
     time('since', 'Parked since'),
     time('until', 'Parked before'),
   ];
@@ -80,10 +88,11 @@ function form() {
     field('Queue', queueChooser([])),
     field('Status', choose('status', STATUSES)),
     h('button', 'Search'),
+    query.assignee !== 'me' && h('a.button', { href: link('/parked', { ...given, assignee: 'me' }) }, 'Mine'),
     isFiltered && h('a.button.quiet', { href: '/parked' }, 'Clear'),
     h(
       'details',
-      { open: [...Object.keys(MORE), 'since', 'until'].some((name) => name in query) },
+      { open: [...Object.keys(MORE), 'edited', 'action_id', 'since', 'until'].some((name) => name in query) },
       h('summary', 'More filters'),
       h('div.filters', more),
     ),
@@ -92,16 +101,17 @@ function form() {
 
 /** @param {ErrorGroup} group @param {Query} within */
 function groupButtons(group, within) {
-  const failing = group.parked.hold + group.parked.retry;
+  const [failing, scope] = [group.parked.hold + group.parked.retry, { filter: within }];
+  const trial = failing > TRIAL ? TRIAL : 1;
   return (
     failing > 0 && [
-      failing > 1 &&
-        button(`Try ${failing > TRIAL ? TRIAL : 'one'} first`, () =>
-          actOnAll('retry', within, failing > TRIAL ? TRIAL : 1),
-        ),
-      button('Retry…', () => actOnAll('retry', within)),
-      group.parked.retry > 0 && button('Hold…', () => actOnAll('hold', within)),
-      button('Delete…', () => actOnAll('delete', within), 'quiet'),
+      button('Correct…', () => correct(scope, group.example_id, draftsFor(group))),
+      failing > 1 && button(`Try ${trial > 1 ? trial : 'one'} first`, () => actOnAll('retry', { ...scope, limit: trial })),
+      button('Retry…', () => actOnAll('retry', scope)),
+      group.parked.retry > 0 && button('Hold…', () => actOnAll('hold', scope), 'quiet'),
+      button('Assign…', () => assign(scope, group.assignee), 'quiet'),
+      button('Note…', () => leaveNote(scope), 'quiet'),
+      button('Delete…', () => actOnAll('delete', scope), 'quiet'),
     ]
   );
 }
@@ -131,30 +141,32 @@ function messageList(page) {
       (message) => tick(`Select message ${message.id}`, [message]),
       'tick',
     ],
-    ['Message', (message) => [messageLink(message.id), h('small', cut(message.key ?? 'No key', 60))], 'first'],
-    ['Status', (message) => badge(message.status)],
+    ['Message', (message) => [messageLink(message.id), h('small', keyOf(message))], 'first'],
+    ['Status', (message) => [badge(message.status), message.retry_at && h('small', 'Due ', relative(message.retry_at))]],
     [
       'Queue',
       (message) => [message.queue, h('small', [message.system, message.interface].filter(Boolean).join(' · '))],
       'origin',
     ],
-    ['Error', (message) => (message.error ? cut(message.error, 200) : h('span.muted', 'It has not failed.')), 'wide'],
+    ['Error', (message) => [message.error ? cut(message.error, 200) : h('span.muted', 'It has not failed.'), marksOf(message)], 'wide'],
     ['Tries', (message) => message.tries, 'number'],
     ['Parked', (message) => relative(message.parked_at), 'number'],
   ];
 
-  const scope = picked.length ? picked : items;
+  const shown = picked.length ? picked : items;
+  const [scope, which] = picked.length ? [named(picked), 'selected'] : [{ filter }, 'all'];
   const offered = Object.keys(ACTIONS).filter((action) =>
-    scope.some((message) => ACTIONS[action].from.includes(message.status)),
+    shown.some((message) => ACTIONS[action].from.includes(message.status)),
   );
-  /** @param {string} action */
-  const act = (action) =>
-    button(`${capital(action)} ${picked.length ? 'selected' : 'all'}…`, () =>
-      picked.length ? actOn(action, picked) : actOnAll(action, filter),
-    );
+  const open = shown.find((message) => ACTIONS.delete.from.includes(message.status));
   const buttons = [
     picked.length > 0 && h('span.muted', `${count(picked.length, 'message')} selected`),
-    offered.map(act),
+    open && button(`Correct ${which}…`, () => correct(scope, open.id)),
+    offered.map((action) => button(`${capital(action)} ${which}…`, () => actOnAll(action, scope))),
+    open && [
+      button(`Assign ${which}…`, () => assign(scope), 'quiet'),
+      button(`Note on ${which}…`, () => leaveNote(scope), 'quiet'),
+    ],
   ];
   const none =
     isFiltered || after
