@@ -29,7 +29,7 @@ test('a few are corrected first, after a look at the differences, and then the r
   await parkOrders(12, 'BADFORD');
   await page.goto('/parked');
   await press(page, 'Correct all…');
-  await page.getByLabel('Field').fill('$.siteid');
+  await page.getByLabel(/^Field/).fill('$.siteid');
   await page.getByLabel('New value').fill('wrong again');
   await press(dialog(), 'Preview');
   await sees(page, '12 messages would change.');
