@@ -1,4 +1,4 @@
-//! The condition of a search by text: it is in a parked message's error, key or present payload, in any letter case.
+//! The condition of a search by text: it is in a parked message's error, keys or present payload, in any letter case.
 //!
 //! The stored bytes are read as the console shows them, so nothing is kept for a search and parking pays nothing for
 //! it. Neither database can decode a column or fold its case beyond A to Z. So the text is encoded instead, in each
@@ -19,8 +19,8 @@ pub(super) fn narrow(sql: Sql, dialect: Dialect, text: &str) -> Sql {
     let text = Some(text.trim()).filter(|trimmed| !trimmed.is_empty()).unwrap_or(text);
     let sql =
         sql.push("AND EXISTS (SELECT 1 FROM (SELECT m.record_key AS bytes UNION ALL SELECT").push(match dialect {
-            Dialect::Sqlite => "CAST(m.error AS BLOB)",
-            Dialect::Postgres => "convert_to(m.error, 'UTF8')",
+            Dialect::Sqlite => "CAST(m.error AS BLOB) UNION ALL SELECT CAST(m.business_key AS BLOB)",
+            Dialect::Postgres => "convert_to(m.error, 'UTF8') UNION ALL SELECT convert_to(m.business_key, 'UTF8')",
         });
     let sql = sql.push(
         "UNION ALL SELECT COALESCE(r.unwrapped, r.value) FROM revisions r
@@ -74,9 +74,12 @@ impl Cases {
         };
         let sql = self.sql.push("WHEN").push(is_plain).push("AND substr(t.bytes, 1, 2) NOT IN (?, ?)");
         let sql = sql.bind(Bytes::from_static(b"\xff\xfe")).bind(Bytes::from_static(b"\xfe\xff"));
-        let sql = sql.push("THEN").push(has_it).bind(longest.to_ascii_lowercase());
-        let cases = Self { sql, ..self };
-        if text.is_ascii() { cases } else { cases.push("AND CASE").in_bytes(text).push("ELSE FALSE END") }
+        if text.is_ascii() {
+            return Self { sql: sql.push("THEN").push(has_it).bind(longest.to_ascii_lowercase()), ..self };
+        }
+        // Given an AND here, SQLite would work out both of its sides.
+        let sql = sql.push("THEN CASE WHEN NOT").push(has_it).bind(longest.to_ascii_lowercase()).push("THEN FALSE");
+        Self { sql, ..self }.in_bytes(text).push("ELSE FALSE END")
     }
 
     /// With its mark, or starting with a character of Latin-1, as JSON and XML do.

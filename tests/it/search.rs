@@ -19,7 +19,7 @@ fn utf_16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
 }
 
 fn a_search_reads_keys_errors_and_payloads_as_a_person_does(scenario: &Scenario) {
-    let queue = scenario.queue("orders", 1, ONE_TRY);
+    let queue = scenario.queue("orders", 1, &format!("{ONE_TRY}\ntracking.search = {{ header = 'order' }}"));
     scenario.target.answer(|request| match request.header("siding-key") {
         Some("refused") => Reply::status(422).body("GRÖSSE fehlt"),
         _ => Reply::status(422).body("no"),
@@ -27,7 +27,7 @@ fn a_search_reads_keys_errors_and_payloads_as_a_person_does(scenario: &Scenario)
     let (longest, longest_ascii) = ("Жж".repeat(256), "Ab".repeat(512));
     let records = [
         Record::keyed("WO-1003/Bühne", "{}"),
-        Record::keyed("refused", "x"),
+        Record::keyed("refused", "x").header("order", "PO-Köln"),
         Record::new("{\"text\": \"ÜBERGABE Halle 7\"}"),
         Record::new(encoded(WINDOWS_1252, "ÜBERGABE für 5 €")),
         Record::new(utf_16("\u{feff}<a>Übergabe 😀</a>", u16::to_le_bytes)),
@@ -62,6 +62,7 @@ fn a_search_reads_keys_errors_and_payloads_as_a_person_does(scenario: &Scenario)
         ("bühne", &[0, 19]),
         ("wo-1003 ", &[0]),
         ("\t1003\u{a0}\r\n", &[0]),
+        ("KÖLN", &[1]),
         ("größe", &[]),
         ("grösse FEHLT", &[1]),
         ("übergabe", handovers),

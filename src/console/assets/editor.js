@@ -50,7 +50,7 @@ function draft(bytes, onchange) {
   const [kind, initial] = [decoded && kindOf(decoded.text), decoded?.text ?? toHex(bytes)];
   const label = decoded ? 'Payload' : 'Payload, in hex';
   const area = h('textarea.code', { 'aria-label': label, spellcheck: 'false', autocapitalize: 'none' });
-  const tools = h('div');
+  const [tools, spacing] = [h('div'), h('small')];
   const switches = ['Formatted', 'As it is'].map((name, at) =>
     h('button', { type: 'button', onclick: () => present(text(), at === 0) }, name),
   );
@@ -73,6 +73,7 @@ function draft(bytes, onchange) {
     restore = layout?.restore ?? ((edited) => restoreLineEnds(whole, edited));
     parts = split(layout?.shown ?? withPlainLineEnds(whole));
     for (const [at, button] of switches.entries()) button.ariaPressed = String(isFormatted === (at === 0));
+    fill(spacing, isFormatted ? 'The layout is not saved.' : 'Every space is saved.');
     area.rows = rowsFor(parts[0]);
     fill(tools, finder(parts, area, show));
     show(0);
@@ -84,7 +85,7 @@ function draft(bytes, onchange) {
     onchange(PAUSE_MS * (parts.length > 1 ? 5 : 1));
   };
   present(initial, true);
-  const choice = isFormatted && h('div', h('div.switch', switches), h('small', 'The layout is not saved.'));
+  const choice = isFormatted && h('div', h('div.switch', switches), spacing);
   return {
     elements: [h('div.tools', tools, choice), area],
     kind,
