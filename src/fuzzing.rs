@@ -8,6 +8,7 @@ mod codec;
 mod config;
 mod engine;
 mod expr;
+mod grouping;
 mod http;
 mod model;
 pub mod properties;

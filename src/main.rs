@@ -13,6 +13,7 @@ mod demo;
 mod endpoint;
 mod engine;
 mod expr;
+mod grouping;
 mod health;
 mod http;
 mod kafka;

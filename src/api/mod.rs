@@ -11,6 +11,7 @@ mod openapi;
 mod parked;
 mod problem;
 mod queues;
+mod rules;
 mod server;
 mod service;
 mod sources;
@@ -37,6 +38,7 @@ fn routes() -> OpenApiRouter {
         .merge(queues::routes())
         .merge(parked::routes())
         .merge(actions::routes())
+        .merge(rules::routes())
         .merge(tracking::routes())
         .merge(nodes::routes())
         .merge(sources::routes())

@@ -11,6 +11,7 @@ mod client;
 mod correct;
 mod edit;
 mod export;
+mod groups;
 mod init;
 mod output;
 mod parked;
@@ -18,6 +19,8 @@ mod password;
 mod queue;
 mod reload;
 mod route;
+mod rules;
+mod sample_error;
 mod selection;
 mod send;
 mod show;
@@ -88,6 +91,9 @@ async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
         Command::Endpoint(command) => queue::endpoint(&client()?, command).await.map(|()| ExitCode::SUCCESS),
         Command::Alerts(command) => alerts::run(&client()?, command).await,
         Command::Track(arguments) => track::run(&client()?, arguments).await.map(|()| ExitCode::SUCCESS),
+        Command::Rules { for_group, paging } => {
+            rules::run(&client()?, for_group, &paging).await.map(|()| ExitCode::SUCCESS)
+        }
         Command::Audit { queue, paging } => action::audit(&client()?, queue, &paging).await.map(|()| ExitCode::SUCCESS),
     }
 }

@@ -8,7 +8,7 @@ use super::{
     Client, Usage, act, action,
     arguments::{ExportFormat, Listing, Parked},
     correct, edit, export,
-    output::{brief, number, optional, relative, shell_word, table, tell},
+    output::{brief, optional, relative, shell_word, table, tell},
     show,
 };
 use crate::{
@@ -67,13 +67,7 @@ fn flags(filter: &Filter) -> String {
 async fn groups(client: &Client, Listing { paging, filter }: Listing) -> Result<()> {
     let filter = Filter::from(filter);
     let page = client.list::<ErrorGroup>(&["error-groups"], &filter, &paging).await?;
-    let row = |group: &ErrorGroup| {
-        let (first, last) = (relative(group.first_at), relative(group.last_at));
-        [group.id.clone(), number(group.count), group.queues.join(","), first, last, brief(&group.example, 120)]
-    };
-    client.print_page(&page, "No parked message with an error matches.", |groups| {
-        table(["GROUP", ">COUNT", "QUEUE", "FIRST", "LAST", "EXAMPLE"], groups.iter().map(row))
-    })?;
+    client.print_page(&page, "No parked message with an error matches.", super::groups::listing)?;
     if let Some(ErrorGroup { id, example_id, parked, .. }) = page.items.first()
         && !client.json
         && parked.hold + parked.retry > 0

@@ -15,14 +15,15 @@ use super::{
     arguments::Route,
     exit_status,
     output::{self, printable_block, say},
+    sample_error::Failure,
     send,
 };
 use crate::{
     config::Settings,
-    endpoint::Endpoint,
+    endpoint::{Endpoint, TryResult},
     http::Clients,
     model::{EndpointName, Header, Record, Timestamp},
-    processor::{Disposition, Processor},
+    processor::{Disposition, Processor, Tried},
 };
 
 #[derive(Default, Serialize)]
@@ -40,6 +41,9 @@ struct Report {
     endpoint: Option<EndpointName>,
     request: Option<String>,
     error: Option<String>,
+    /// What would come of `--error`, or of the message's being invalid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure: Option<Failure>,
 }
 
 pub async fn run(settings: &Settings, arguments: Route, json: bool) -> Result<ExitCode> {
@@ -49,6 +53,7 @@ pub async fn run(settings: &Settings, arguments: Route, json: bool) -> Result<Ex
     })?;
     let clients = Clients::default();
     let processor = Processor::new(queue, &settings.secrets, &clients)?;
+    let error = arguments.error.clone();
     let given = sample(arguments)?;
     let record = processor.codec().sample(given.clone()).await?;
     let record = record.map_err(|misfit| anyhow!("it would not be sent, since {misfit}"))?;
@@ -78,13 +83,26 @@ pub async fn run(settings: &Settings, arguments: Route, json: bool) -> Result<Ex
             Report { outcome: "invalid", error: Some(settings.secrets.redact(reason)), ..report }
         }
     };
+    let result = match (&report.error, error.filter(|_| report.endpoint.is_some())) {
+        (Some(reason), _) => Some(TryResult::invalid(reason.clone())),
+        (None, error) => error.map(TryResult::failed),
+    };
+    let tried = Tried { id, revision: 0, record, endpoint: report.endpoint.clone(), editors: Vec::new() };
+    let failure = match result {
+        Some(result) => Some(Failure::of(settings, queue, &processor, &tried, result).await?),
+        None => None,
+    };
+    let report = Report { failure, ..report };
     if json { output::json(&report) } else { print(&report, queue.processor.name.as_deref()) }?;
     Ok(exit_status(report.error.is_none()))
 }
 
-fn sample(Route { file, labels, .. }: Route) -> Result<Record> {
+fn sample(Route { file, labels, error, .. }: Route) -> Result<Record> {
     let mut value = Vec::new();
-    send::open(&file)?.read_to_end(&mut value).with_context(|| format!("cannot read {}", send::name(&file)))?;
+    // Many rules can be tried with no payload at all.
+    if error.is_none() || file.as_os_str() != "-" || !std::io::stdin().is_terminal() {
+        send::open(&file)?.read_to_end(&mut value).with_context(|| format!("cannot read {}", send::name(&file)))?;
+    }
     let bytes = |text: &str| Bytes::copy_from_slice(text.as_bytes());
     let header = |pair: String| match pair.split_once('=') {
         Some((name, value)) => Header { name: bytes(name), value: Some(bytes(value)) },
@@ -98,6 +116,7 @@ fn sample(Route { file, labels, .. }: Route) -> Result<Record> {
 fn print(report: &Report, processor: Option<&str>) -> Result<()> {
     let outcome = match (&report.endpoint, &report.error) {
         (Some(endpoint), _) => format!("sent to end point {endpoint}"),
+        (None, Some(error)) if report.failure.as_ref().is_some_and(Failure::has_rule) => format!("invalid: {error}"),
         (None, Some(error)) => format!("held as invalid: {error}"),
         (None, None) => "skipped".into(),
     };
@@ -110,6 +129,9 @@ fn print(report: &Report, processor: Option<&str>) -> Result<()> {
         ("Outcome", Some(outcome)),
     ] {
         value.map_or(Ok(()), |value| say(format!("{label:10} {}", output::printable(&value))))?;
+    }
+    if let Some(failure) = &report.failure {
+        return failure.print();
     }
     match &report.request {
         Some(request) if std::io::stdout().is_terminal() => {

@@ -46,9 +46,10 @@ pub async fn run(client: &Client, id: i64, revision: Option<u32>) -> Result<()> 
         let row = |attempt: &Try| {
             let said = brief(attempt.error.as_deref().or(attempt.reply.as_deref()).unwrap_or_default(), 100);
             let (took, outcome) = (format!("{} ms", attempt.duration_ms), attempt.outcome.as_str().into());
-            [moment(attempt.started_at), took, attempt.revision.to_string(), outcome, said]
+            let rule = optional(attempt.rule.as_ref().map(|rule| rule.told()));
+            [moment(attempt.started_at), took, attempt.revision.to_string(), outcome, said, rule]
         };
-        let tries = table(["TRIED", ">TOOK", ">REVISION", "OUTCOME", "ANSWER"], detail.history.iter().map(row));
+        let tries = table(["TRIED", ">TOOK", ">REVISION", "OUTCOME", "ANSWER", "RULE"], detail.history.iter().map(row));
         output::say(format!("\n{tries}"))?;
     }
     if !detail.audit.is_empty() {
@@ -107,7 +108,11 @@ fn facts(detail: &ParkedDetail) -> String {
         let value = cut(&header.value).unwrap_or_else(|| "(null)".into());
         facts.push(("Header", Some(format!("{}: {value}", brief(&header.name, 200)))));
     }
-    facts.extend([("Error", message.error.clone()), ("Group", message.error_group.clone()), ("Next", next)]);
+    facts.push(("Error", message.error.clone()));
+    let named = detail.error_fields.iter().map(|it| format!("{} = {}", it.field.path(), brief(&it.value, 200)));
+    facts.extend(named.map(|field| ("Field", Some(field))));
+    facts.extend([("Rule", message.rule.clone()), ("Advice", detail.advice.clone())]);
+    facts.extend([("Group", message.error_group.clone()), ("Next", next)]);
     let lines = facts.into_iter().filter_map(|(label, value)| Some(format!("{label:10} {}", printable(&value?))));
     lines.collect::<Vec<_>>().join("\n")
 }

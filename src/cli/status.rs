@@ -201,8 +201,8 @@ fn section(heading: &str, entries: &[String]) -> Option<String> {
 
 fn causes_of(groups: &[ErrorGroup], failed: i64) -> Option<String> {
     let width = groups.first().map_or(0, |largest| number(largest.count).len());
-    let line = |ErrorGroup { count, queues, example, .. }: &ErrorGroup| {
-        format!("  {:>width$} in {}: {}", number(*count), queues.join(","), brief(example, 100))
+    let line = |ErrorGroup { count, queues, name, .. }: &ErrorGroup| {
+        format!("  {:>width$} in {}: {}", number(*count), queues.join(","), brief(name, 160))
     };
     let mut entries: Vec<_> = groups.iter().map(line).collect();
     let command = if groups.is_empty() { "list" } else { "groups" };

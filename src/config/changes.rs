@@ -1,13 +1,15 @@
 //! Tells what differs between two configurations. It goes by all that was read, so a new key needs no line here.
 
-use std::{collections::BTreeSet, fmt};
+use std::{collections::BTreeSet, fmt, sync::Arc};
 
+use indexmap::IndexMap;
 use openssl::{hash::MessageDigest, pkcs5::pbkdf2_hmac};
 use serde::{Deserialize, Serialize};
 
 use super::{
     endpoints::Target,
     reader::Fingerprint,
+    rules::Rule,
     service::FIXED,
     settings::Settings,
     sources::{Destination, Origin},
@@ -21,7 +23,7 @@ const DIGEST_ROUNDS: usize = 20_000;
 /// What a reload replaces as a whole.
 #[derive(Clone, Copy, Debug)]
 pub enum Part<'a> {
-    /// With its provider, its processor and their end points.
+    /// With its provider, its processor, their end points and its rules.
     Queue(&'a str),
     Provider(&'a str),
     Processor(&'a str),
@@ -46,6 +48,7 @@ impl Settings {
                 let processor = queue.processor.name.as_ref().and_then(|name| self.fingerprint(Part::Processor(name)));
                 let mut used = vec![service("time_zone"), provider(&queue.provider), processor];
                 used.extend(queue.processor.endpoints().iter().map(|name| self.fingerprint(Part::Endpoint(name))));
+                used.extend(self.own_rules().filter(|(rule, _)| rule.applies_to(name)).map(|(_, print)| Some(print)));
                 (&["queues", name], used)
             }
             Part::Endpoint(name) => match &self.endpoints.get(name)?.target {
@@ -75,6 +78,10 @@ impl Settings {
             Part::ListenerTls => return self.listener_tls,
         };
         Some([self.written.fingerprint(keys)?].into_iter().chain(used.into_iter().flatten()).collect())
+    }
+
+    fn own_rules(&self) -> impl Iterator<Item = (&Arc<Rule>, Fingerprint)> {
+        self.rules.iter().zip(self.written.item_fingerprints(&["rules"]))
     }
 
     /// Twelve hexadecimal digits, equal on nodes that run the same configuration. Safe to show.
@@ -157,7 +164,20 @@ pub fn difference(old: &Settings, new: &Settings) -> Changes {
             list.push(keys.join("."));
         }
     }
+    compare_rules(old, new, &mut changes);
     changes
+}
+
+fn compare_rules(old: &Settings, new: &Settings, changes: &mut Changes) {
+    let [old, new] = [old, new].map(|settings| {
+        settings.own_rules().map(|(rule, print)| (format!("rules.{}", rule.name), print)).collect::<IndexMap<_, _>>()
+    });
+    changes.removed.extend(old.keys().filter(|name| !new.contains_key(*name)).cloned());
+    changes.added.extend(new.keys().filter(|name| !old.contains_key(*name)).cloned());
+    // A rule that has moved may now match what another did.
+    let kept = new.iter().filter(|(name, _)| old.contains_key(*name));
+    let pairs = kept.zip(old.iter().filter(|(name, _)| new.contains_key(*name)));
+    changes.changed.extend(pairs.filter(|(now, before)| now != before).map(|((name, _), _)| name.clone()));
 }
 
 fn fingerprint(settings: &Settings, keys: &[&str]) -> Option<Fingerprint> {

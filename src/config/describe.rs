@@ -37,6 +37,10 @@ pub fn describe(settings: &Settings, now: Timestamp) -> String {
             Origin::Amqp(_) => {}
         }
     }
+    let own: Vec<_> = settings.rules.iter().filter(|rule| !rule.is_built_in).map(|rule| &*rule.name).collect();
+    if !own.is_empty() {
+        text += &format!("\nRules, in the order in which they are tried: {}\n", own.join(", "));
+    }
     text
 }
 

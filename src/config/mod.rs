@@ -11,12 +11,14 @@ mod database;
 mod describe;
 mod endpoints;
 mod load;
+mod maximo_rules;
 mod oidc;
 mod processors;
 mod providers;
 mod queues;
 mod reader;
 mod role;
+mod rules;
 mod service;
 mod settings;
 mod sources;
@@ -37,12 +39,14 @@ pub use self::{
         Statement, Target,
     },
     load::{load, load_database, load_listen, reload},
+    maximo_rules::{LOGIN_ADVICE, MAXIMO_RULES},
     oidc::Oidc,
     processors::Route,
     providers::{AmqpAddress, AmqpProvider, AmqpServer, Broker, KafkaProvider, SchemaRegistry},
     queues::{Compression, Format, OrderBy, Queue, Selector, Start, Tracking},
     reader::{FileSet, Files, Fingerprint, Problems, Refusal, Secrets, Syntax, looks_secret},
     role::Role,
+    rules::{ErrorPattern, Rule},
     service::{LogFormat, Service},
     settings::{Settings, schema},
     sources::{AmqpSource, Destination, DirectorySource, Origin, PostedSource, Source},

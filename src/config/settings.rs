@@ -16,6 +16,7 @@ use super::{
     reader::{
         Files, Fingerprint, Kind, Problems, Refusal, Secrets, Shape, Table, Written, json_schema, keys, kinds::*,
     },
+    rules::{self, Rule},
     service::{self, Service},
     sources::{self, PostedSource, Source},
 };
@@ -35,6 +36,8 @@ pub struct Settings {
     /// `None` without an `[auth]` table.
     pub auth: Option<Auth>,
     pub recipients: Vec<Arc<Recipient>>,
+    /// In the order in which they are tried: the site's own, and then the built-in ones.
+    pub rules: Vec<Arc<Rule>>,
     pub secrets: Secrets,
     /// The files that were named, without those that they include.
     pub(super) paths: Vec<PathBuf>,
@@ -51,6 +54,15 @@ impl Settings {
 
     pub fn queue(&self, name: &str) -> Option<&Arc<Queue>> {
         self.queues.iter().find(|queue| &*queue.name == name)
+    }
+
+    pub fn rule(&self, name: &str) -> Option<&Arc<Rule>> {
+        self.rules.iter().find(|rule| rule.name == name)
+    }
+
+    /// That of the rule with this name, if there still is one.
+    pub fn advice(&self, rule: &str) -> Option<String> {
+        Some(self.secrets.redact(self.rule(rule)?.advice.clone()?))
     }
 
     /// Every file that was read, as it was then.
@@ -83,6 +95,8 @@ keys! {
         endpoints = later(Shape::Table(endpoints::Keys::declarations).named()),
         /// What writes into queues and topics, by name.
         sources = later(Shape::Table(sources::Keys::declarations).named()),
+        /// What known errors mean. The first that matches applies.
+        rules = later(Shape::Tables(rules::Keys::declarations)),
         /// Who is told of alerts, by name.
         alerts = later(Shape::Table(alerts::Keys::declarations).named()),
         /// Who may use the API and the console.
@@ -105,7 +119,7 @@ pub fn schema() -> serde_json::Value {
     root
 }
 
-/// Included files share the sections, and a processor's routes. Anything else belongs to one file.
+/// Included files share the sections, the rules and a processor's routes. Anything else belongs to one file.
 pub fn join(keys: &[&str]) -> bool {
     matches!(keys, [_] | ["auth", "tokens" | "users"] | ["processors", _] | ["processors", _, "routes"])
 }
@@ -121,7 +135,7 @@ pub fn part_of_service<T>(root: &Table, part: fn(&Table) -> T) -> T {
 
 /// The result is completed with the files, once the reader has finished with them.
 pub fn read(root: &Table, running: Option<&Service>) -> Option<impl FnOnce(Vec<PathBuf>, Written) -> Settings + use<>> {
-    let Keys { include: _already_read, providers, queues, processors, endpoints, sources, alerts, auth, own } =
+    let Keys { include: _already_read, providers, queues, processors, endpoints, sources, rules, alerts, auth, own } =
         Keys::of(root);
     let providers = providers::read_all(&providers);
     let endpoints = endpoints.named(|_, table| endpoints::read(table, &providers));
@@ -146,11 +160,13 @@ pub fn read(root: &Table, running: Option<&Service>) -> Option<impl FnOnce(Vec<P
     }
     let with_parked: Vec<&str> = [all_queues.names(), sources.names()].concat();
     let auth = auth::read(&auth, &with_parked, service.public_url.is_some());
+    let rules = rules::read_all(&rules, &all_queues.names(), &endpoints);
     let recipients = alerts.named(|name, table| alerts::read(name, table, &with_parked).map(Arc::new)).into_list()?;
 
     let (queues, sources, endpoints) = (all_queues.into_list()?, sources.into_list()?, endpoints.into_map()?);
     let (amqp_providers, providers) = (providers.amqp.into_list()?, providers.kafka.into_map()?);
     let posted_sources: BTreeMap<String, _> = posted_sources.into_map()?;
+    let rules = rules?;
     Some(move |paths, written: Written| Settings {
         service,
         providers,
@@ -161,6 +177,7 @@ pub fn read(root: &Table, running: Option<&Service>) -> Option<impl FnOnce(Vec<P
         amqp_providers,
         auth,
         recipients,
+        rules,
         secrets: written.secrets().clone(),
         listener_tls: written.fingerprint(&["service", "tls"]),
         paths,

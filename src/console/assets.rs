@@ -45,6 +45,7 @@ const ASSETS: &[(&str, &str)] = embedded![
     "saving.js",
     "seek.js",
     "session.js",
+    "rules.js",
     "shortlist.js",
     "syntax.js",
     "tracking.js",

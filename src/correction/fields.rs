@@ -17,7 +17,7 @@ use crate::{
     model::Field,
 };
 
-const MOST_FIELDS: usize = 2000;
+pub const MOST_FIELDS: usize = 2000;
 /// A field with a longer value is not listed.
 const VALUE_LIMIT: usize = 1024;
 /// Nor is one with a longer path.

@@ -23,17 +23,16 @@ pub use self::{
 };
 use self::{
     prepared::{PreparedMessage, Request},
+    result::ERROR_LIMIT,
     text::{digest, hex, shown},
 };
 use crate::{
     config::{self, Secrets, Target},
     expr::Message,
     http::Clients,
-    model::{Outcome, REPLY_LIMIT, storable_text},
+    model::{Outcome, REPLY_LIMIT, WHOLE_REPLY_LIMIT, storable_text},
 };
 
-/// How much of an error is kept. The reply beside it keeps more.
-const ERROR_LIMIT: usize = 500;
 /// A try that breaks off after this long, or after half its timeout, has timed out: a gateway may give up first.
 const SLOW: Duration = Duration::from_secs(10);
 
@@ -89,7 +88,7 @@ impl Endpoint {
             Client::Kafka(_) => kafka::prepare(message).map(Request::Kafka),
             Client::Amqp(client) => client.prepare(message).map(Request::Amqp),
         };
-        let request = request.map_err(|reason| self.error(reason))?;
+        let request = request.map_err(|reason| self.error(reason, ERROR_LIMIT))?;
         let (body, request_size) = match &request {
             Request::Http(request) => (message.body(), request.size()),
             Request::Sql(row) => (None, row.size()),
@@ -119,7 +118,7 @@ impl Endpoint {
         self.secrets.redact(text.unwrap_or_else(|try_result| try_result.error.unwrap_or_default()))
     }
 
-    /// Ends within the end point's timeout.
+    /// Ends within the end point's timeout. A result with an error has yet to be [cut](TryResult::cut).
     pub async fn deliver(&self, delivery: &Delivery) -> TryResult {
         let (prepared_message, deadline) = (&*delivery.prepared.0, Instant::now() + self.timeout);
         // The others are boxed so that their size is not copied about with every http try.
@@ -162,12 +161,13 @@ impl Endpoint {
             outcome = Outcome::TimedOut;
         }
         // Secrets go before the cut, which could otherwise leave the start of one.
-        let reply = reply.map(|reply| storable_text(self.secrets.redact(reply).as_bytes(), REPLY_LIMIT));
-        TryResult { outcome, error: error.map(|error| self.error(error)), reply }
+        let limit = if error.is_some() { WHOLE_REPLY_LIMIT } else { REPLY_LIMIT };
+        let reply = reply.map(|reply| storable_text(self.secrets.redact(reply).as_bytes(), limit));
+        TryResult { outcome, error: error.map(|error| self.error(error, WHOLE_REPLY_LIMIT)), reply }
     }
 
-    fn error(&self, text: String) -> String {
-        let one_line = self.secrets.redact(text).split_whitespace().take(ERROR_LIMIT).collect::<Vec<_>>().join(" ");
-        storable_text(self.secrets.redact(one_line).as_bytes(), ERROR_LIMIT)
+    fn error(&self, text: String, limit: usize) -> String {
+        let one_line = self.secrets.redact(text).split_whitespace().take(limit).collect::<Vec<_>>().join(" ");
+        storable_text(self.secrets.redact(one_line).as_bytes(), limit)
     }
 }

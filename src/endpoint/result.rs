@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use crate::model::{Blame, Outcome};
+use crate::model::{Blame, Outcome, REPLY_LIMIT};
+
+/// How much of an error is kept. The reply beside it keeps more.
+pub(super) const ERROR_LIMIT: usize = 500;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TryResult {
@@ -25,8 +28,19 @@ impl TryResult {
         Self { outcome: Outcome::Invalid, error: Some(reason), reply: None }
     }
 
+    /// As much as is kept of it. Why a message is invalid is Siding's own text, and has its own limit.
+    pub fn cut(mut self) -> Self {
+        let error = self.error.as_mut().filter(|_| self.outcome != Outcome::Invalid);
+        for (text, limit) in [(error, ERROR_LIMIT), (self.reply.as_mut(), REPLY_LIMIT)] {
+            if let Some(text) = text.filter(|text| text.len() > limit) {
+                *text = text[..text.floor_char_boundary(limit)].into();
+            }
+        }
+        self
+    }
+
     /// The message's own fault, which never counts against the target.
-    pub(super) fn failed(reason: String) -> Self {
+    pub fn failed(reason: String) -> Self {
         Self { outcome: Outcome::Failed(Blame::Message), error: Some(reason), reply: None }
     }
 

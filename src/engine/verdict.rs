@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Policy;
-use crate::model::{Blame, Outcome, Standing, Status, Timestamp};
+use crate::model::{Blame, Outcome, RuleOutcome, Ruling, Standing, Status, Timestamp};
 
 /// Timeouts in a row after which a message is taken to be what breaks its target.
 pub const BREAKS_TO_FAIL: u32 = 5;
@@ -26,6 +26,8 @@ pub enum Verdict {
     Excused,
     /// An earlier try may still be running. The message is parked for a while, and uses no try.
     Later,
+    /// A rule ends the message as delivered or deleted. It is parked in that status, which leaves a trace of why.
+    Resolved(Status),
 }
 
 /// Whether this timeout or lost reply is the message's own doing: the message has had enough of them in a row, and the
@@ -66,10 +68,30 @@ pub fn count_doubt(outcome: Outcome, verdict: Verdict, standing: &mut Standing) 
     if verdict == Verdict::Later && standing.breaks >= WAITS_TO_FAIL { Verdict::Failed } else { verdict }
 }
 
-pub fn apply(verdict: Verdict, standing: &mut Standing, policy: &Policy, now: Timestamp, rng: &mut fastrand::Rng) {
+/// A rule speaks only of a try that counts against the message.
+pub fn overrule(verdict: Verdict, ruling: &Ruling) -> Verdict {
+    match ruling.outcome {
+        _ if !matches!(verdict, Verdict::Failed | Verdict::Hold) => verdict,
+        Some(RuleOutcome::Retry) => Verdict::Failed,
+        Some(RuleOutcome::Hold) => Verdict::Hold,
+        Some(RuleOutcome::Delivered) => Verdict::Resolved(Status::Delivered),
+        Some(RuleOutcome::Delete) => Verdict::Resolved(Status::Deleted),
+        None if ruling.is_corrected => Verdict::Failed,
+        None | Some(RuleOutcome::Unavailable) => verdict,
+    }
+}
+
+pub fn apply(
+    verdict: Verdict,
+    standing: &mut Standing,
+    (policy, ruling): (&Policy, &Ruling),
+    now: Timestamp,
+    rng: &mut fastrand::Rng,
+) {
     standing.due_at = now;
     match verdict {
         Verdict::Delivered => standing.status = Status::Delivered,
+        Verdict::Resolved(status) => (standing.status, standing.tries) = (status, standing.tries.saturating_add(1)),
         Verdict::Again | Verdict::Excused => {}
         Verdict::Later => {
             let doubling = Duration::from_millis(500) * 2u32.saturating_pow(standing.breaks);
@@ -77,11 +99,14 @@ pub fn apply(verdict: Verdict, standing: &mut Standing, policy: &Policy, now: Ti
         }
         Verdict::Failed | Verdict::Hold => {
             standing.tries = standing.tries.saturating_add(1);
-            if verdict == Verdict::Hold || policy.max_try_count.is_some_and(|most| standing.tries >= most) {
+            let most = ruling.max_try_count.unwrap_or(policy.max_try_count).filter(|_| !ruling.is_corrected);
+            // What was wrong has been corrected, so there is nothing to wait for.
+            let usual = if ruling.is_corrected { &[][..] } else { &policy.retry_backoff };
+            if verdict == Verdict::Hold || most.is_some_and(|most| standing.tries >= most) {
                 standing.status = Status::Hold;
             } else {
                 standing.status = Status::Retry;
-                standing.due_at = now + backoff(&policy.retry_backoff, standing.tries, rng);
+                standing.due_at = now + backoff(ruling.retry_backoff.as_deref().unwrap_or(usual), standing.tries, rng);
             }
         }
     }

@@ -32,6 +32,8 @@ pub struct Filter {
     pub until: Option<Timestamp>,
     /// `me` is the caller.
     pub assignee: Option<String>,
+    /// Whose error this rule matched.
+    pub rule: Option<String>,
     /// Whether it has a revision besides the original.
     pub edited: Option<bool>,
     /// Taken by this action.

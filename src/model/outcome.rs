@@ -8,10 +8,14 @@ use std::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Timestamp;
+use super::{RuleMatch, Timestamp};
 
 /// How much of a target's reply is kept with a try.
 pub const REPLY_LIMIT: usize = 4096;
+/// How much of it is read for the cause of an error, and for rules.
+pub const WHOLE_REPLY_LIMIT: usize = 64 << 10;
+/// What an error has between its HTTP status and a SOAP fault's code.
+pub const SOAP_FAULT: &str = "SOAP fault ";
 /// A message's history is its first try and this many of the latest.
 pub const HISTORY_LIMIT: usize = 20;
 
@@ -107,6 +111,7 @@ pub struct Try {
     pub error: Option<String>,
     /// The start of the target's reply, as text.
     pub reply: Option<String>,
+    pub rule: Option<RuleMatch>,
 }
 
 /// Any bytes as text that both databases accept, cut to `limit` bytes.

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    ActionId, ActionProgress, EndpointName, Header, Offset, ParkedCounts, ParkedId, Partition, QueueName, Status,
-    Timestamp, Try,
+    ActionId, ActionProgress, EndpointName, ErrorField, ErrorVariable, Header, Offset, ParkedCounts, ParkedId,
+    Partition, QueueName, Status, Timestamp, Try,
 };
 
 /// Any bytes in JSON: as text, and in base64 too where the text is not exact.
@@ -28,6 +28,8 @@ pub struct ParkedMessage {
     pub tries: u32,
     pub error: Option<String>,
     pub error_group: Option<String>,
+    /// The rule that matched its error.
+    pub rule: Option<String>,
     /// 0 until it is edited.
     pub revision: u32,
     /// A listing shows its first 1,024 bytes.
@@ -63,6 +65,13 @@ pub struct ParkedDetail {
     pub behind: Option<ParkedId>,
     /// When the backoff of a `retry` message ends.
     pub due_at: Option<Timestamp>,
+    /// The cause of its error, as its group is named.
+    pub error_name: Option<String>,
+    /// The values of the payload that its error names, the likeliest to be at fault first.
+    #[serde(default)]
+    pub error_fields: Vec<ErrorField>,
+    /// That of its rule.
+    pub advice: Option<String>,
     pub headers: Vec<HeaderText>,
     /// The first try and the latest 20, oldest first.
     pub history: Vec<Try>,
@@ -136,11 +145,26 @@ pub struct Revision {
     pub note: Option<String>,
 }
 
-/// The messages whose errors differ only in ids and numbers.
+/// The messages whose errors have one cause.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct ErrorGroup {
     pub id: String,
+    /// The words of the error, with each variable part as `‹FIELD›`, or as `‹…›` if it is not from the payload.
+    #[serde(default)]
+    pub name: String,
     pub count: i64,
+    /// The most telling first.
+    #[serde(default)]
+    pub variables: Vec<ErrorVariable>,
+    /// How many of its newest messages `variables` counts. The groups of a page share 20,000.
+    #[serde(default)]
+    pub counted: u64,
+    /// The rule that matched its newest message.
+    pub rule: Option<String>,
+    /// That rule's.
+    pub advice: Option<String>,
+    /// A rule for this error, to add to the configuration. Null once it is there, and for a source's messages.
+    pub rule_toml: Option<String>,
     /// The error of its newest message.
     pub example: String,
     pub example_id: ParkedId,

@@ -14,8 +14,8 @@ use crate::{
     auth::Permission::{self, Operate, View},
     config::Queue,
     model::{
-        Action, ErrorGroup, ExportedMessage, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage,
-        QueueName, Record, Status, Timestamp,
+        Action, ExportedMessage, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage, QueueName, Record,
+        Status, Timestamp,
     },
     store::{Audit, Chosen, Effect, NewRevision, REVISION_LIMIT, Refusal, Search},
 };
@@ -123,7 +123,7 @@ impl Session {
         if known.is_empty() { Err(self.no_such_queue(name)) } else { Ok(known) }
     }
 
-    async fn readable(&self, filter: Filter) -> Result<Search> {
+    pub(super) async fn readable(&self, filter: Filter) -> Result<Search> {
         let queues = self.readable_queues(filter.queue.as_deref()).await?;
         let open = || Status::ALL.into_iter().filter(|status| status.is_open()).collect();
         self.search(queues, filter.status.as_ref().map_or_else(open, |named| named.as_slice().to_vec()), filter)
@@ -151,15 +151,6 @@ impl Session {
         Ok(Page { items: self.parts.store.exported(&ids).await?, next })
     }
 
-    pub async fn error_groups(&self, filter: Filter, paging: &Paging) -> Result<Page<ErrorGroup>> {
-        let search = self.readable(filter).await?;
-        let (skip, limit) = (paging.skip()?, paging.limit()?);
-        let _turn = self.ops.searches.take().await?;
-        let mut page = Page::counted(self.parts.store.error_groups(&search, skip, limit + 1).await?, skip, limit);
-        self.parts.store.add_marks(&mut page.items).await?;
-        Ok(page)
-    }
-
     pub(super) async fn message(&self, permission: Permission, id: ParkedId) -> Result<ParkedMessage> {
         self.caller.may(permission)?;
         let message = self.parts.store.parked_message(id).await?.ok_or_else(|| not_found(id))?;
@@ -182,7 +173,11 @@ impl Session {
 
     pub async fn detail(&self, id: ParkedId) -> Result<ParkedDetail> {
         self.message(View, id).await?;
-        self.parts.store.parked_detail(id).await?.ok_or_else(|| not_found(id))
+        let detail = self.parts.store.parked_detail(id).await?.ok_or_else(|| not_found(id))?;
+        Ok(ParkedDetail {
+            advice: detail.message.rule.as_deref().and_then(|rule| self.parts.settings.advice(rule)),
+            ..detail
+        })
     }
 
     pub async fn followers(&self, id: ParkedId) -> Result<Followers> {

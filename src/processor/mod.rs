@@ -2,7 +2,10 @@
 //!
 //! A parked message passes through here again whenever it is claimed, so a corrected configuration repairs it.
 
+mod decoding;
+mod examine;
 mod route;
+mod rules;
 
 use std::{
     cell::{Cell, OnceCell},
@@ -12,13 +15,17 @@ use std::{
 
 use bytes::Bytes;
 
-use self::route::{Route, check_size};
+pub use self::examine::{Examined, Examiner, Tried, cause_of};
+use self::{
+    decoding::decode,
+    route::{Route, check_size},
+};
 use crate::{
-    codec::{self, Codec, Decodable, Decoded},
+    codec::{self, Codec, Decodable},
     config::{OrderBy, Queue, Secrets},
     expr::{Message, Selectors},
     http::Clients,
-    model::{EndpointName, Lane, MessageId, Mode, Record, SEARCH_LIMIT, storable_text},
+    model::{EndpointName, Lane, MessageId, Mode, SEARCH_LIMIT, storable_text},
     tasks::panic_text,
 };
 
@@ -223,23 +230,4 @@ impl Processor {
     pub fn sample_id(&self) -> MessageId {
         MessageId { instance: self.queue.name.instance(0), generation: "sample".into(), offset: 0 }
     }
-}
-
-/// A message that cannot be decoded still has its key and headers, and perhaps a lane by them. `extended` keeps a copy
-/// of the record, if decoding adds headers.
-fn decode<'a>(
-    id: &'a MessageId,
-    record: &'a Decodable,
-    extended: &'a OnceCell<Record>,
-) -> (Message<'a>, Result<(), String>) {
-    let Decoded { payload, system, interface, content_type, binary, headers } = record.decode();
-    let mut record = record.record();
-    if !headers.is_empty() {
-        let own = record.headers.iter().filter(|own| headers.iter().all(|added| added.name != own.name));
-        let headers = own.chain(&headers).cloned().collect();
-        record = extended.get_or_init(|| Record { headers, ..record.clone() });
-    }
-    let mut message = Message::new(id, record, payload.as_ref().ok().cloned().flatten(), content_type);
-    (message.system, message.interface, message.binary) = (system, interface, binary.into());
-    (message, payload.map(drop))
 }

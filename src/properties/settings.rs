@@ -6,10 +6,8 @@ use super::{Property, two_parts};
 use crate::{
     config::{self, Problems, Settings, Statement},
     engine::Schedule,
-    model::{
-        Glob, Header, MessageId, Record, Statuses, Timestamp, TraceContext, error_group, format_duration,
-        parse_duration,
-    },
+    grouping::Words,
+    model::{Glob, Header, MessageId, Record, Statuses, Timestamp, TraceContext, format_duration, parse_duration},
 };
 
 /// Expansion, sizes, rates, addresses and the placing of an error, reached as a configuration file reaches them.
@@ -77,7 +75,7 @@ pub const SCHEDULE: Property = Property {
 pub const WORDS: Property = Property {
     check: |input| {
         let (text, rest) = two_parts(input);
-        assert_eq!(error_group(text).len(), 12);
+        assert_eq!(Words::diagnosis(text).cause.group.len(), 12);
         let statuses = text.parse::<Statuses>().inspect(|statuses| assert!(!statuses.as_slice().is_empty())).is_ok();
         let id = MessageId::parse(text)
             .inspect(|id| assert_eq!(MessageId::parse(&id.idempotency_key(2)).as_ref(), Some(id)));

@@ -25,9 +25,9 @@ use crate::{
     http::Clients,
     kafka::{self, Commit, Leader, Member, PendingCommits, Provider, Topic, Watermarks},
     model::{EndpointName, Offset, Partition, QueueName, Timestamp},
-    processor::Processor,
+    processor::{Examiner, Processor},
     store::Fingerprint,
-    telemetry::metrics::{Meter, Meters},
+    telemetry::metrics::{Meter, Meters, RuleMeter},
 };
 
 /// One for each partition.
@@ -48,6 +48,9 @@ pub struct Queue {
     pub handles: Mutex<BTreeMap<Partition, Arc<PartitionHandle>>>,
     /// For partitions that are stopped: the timestamp of the first record from an offset on.
     pub oldest_unread: Mutex<HashMap<Partition, (Offset, Option<Timestamp>)>>,
+    pub(super) examiner: Examiner,
+    /// For each of the rules that apply to the queue.
+    pub(super) rule_meters: HashMap<String, RuleMeter>,
     pub(super) secrets: Secrets,
     /// One for each target, and then one for messages that have none.
     pub(super) meters: Vec<Meter>,
@@ -96,7 +99,10 @@ impl Queue {
         let endpoints = processor.endpoints();
         let target = |name| targets.get(name).cloned().context("no such end point");
         let metered = endpoints.iter().map(|name| &**name).chain([""]);
+        let rules = all.rules.iter().filter(|rule| rule.applies_to(&settings.name));
         Ok(Self {
+            examiner: Examiner::new(all, settings)?,
+            rule_meters: rules.map(|rule| (rule.name.clone(), meters.of_rule(&rule.name, &settings.name))).collect(),
             targets: endpoints.iter().map(target).collect::<Result<_, _>>()?,
             meters: metered.map(|name| meters.meter(&settings.name, name)).collect(),
             fingerprint: Arc::new(Self::fingerprint_of(settings)),

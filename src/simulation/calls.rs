@@ -134,8 +134,12 @@ impl Real {
                     revision: 0,
                     error: Some(format!("kind {}", ["a", "b", "c"][now.0 as usize % 3])),
                     reply: None,
+                    rule: None,
                 };
+                let diagnosis = crate::grouping::Words::diagnosis(attempt.error.as_deref().unwrap());
+                let of_rows = tried.iter().map(|id| (*id, diagnosis.clone())).collect();
                 let submission = Submission {
+                    diagnoses: crate::store::Diagnoses { of_rows, ..Default::default() },
                     instance: queue.instance(partition),
                     fingerprint: self.fingerprint(process),
                     details: details.collect(),

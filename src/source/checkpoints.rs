@@ -13,11 +13,12 @@ use super::{
     writer::{BATCH_BYTES, SourceMessage, Unwritten},
 };
 use crate::{
+    grouping::Words,
     model::{
         Checkpoint, Claim, Claimed, Cursor, Due, Epoch, OutcomeKind, Park, ParkedId, Settlement, Standing, Status,
         Timestamp, Try, millis,
     },
-    store::{Detail, Fingerprint, Reply, Store, Stored, Submission},
+    store::{Detail, Diagnoses, Fingerprint, Reply, Store, Stored, Submission},
 };
 
 /// How stale the count and the position in a file may be. A store with one node has a far longer lease.
@@ -102,11 +103,14 @@ fn submission(
         };
         checkpoint.parks.push(Park { offset: record.offset, lane: None, size: record.size(), standing });
         let error = fault.map(|fault| session.fit_to_show(fault));
+        let diagnosis = error.as_deref().map(|error| Box::new(Words::diagnosis(error)));
         let tries = vec![attempt(Timestamp::now(), OutcomeKind::Invalid, 0, error)];
         let (system, interface) = (settings.system.clone(), settings.interface.clone());
-        details.insert(record.offset, Detail { record, system, interface, tries, ..Detail::default() });
+        details.insert(record.offset, Detail { record, system, interface, tries, diagnosis, ..Detail::default() });
     }
+    let mut diagnoses = Diagnoses::default();
     for (settlement, attempt) in settled {
+        diagnoses.of_rows.extend(attempt.error.as_deref().map(|error| (settlement.id, Words::diagnosis(error))));
         tries.insert(settlement.id, vec![attempt]);
         checkpoint.settlements.push(settlement);
     }
@@ -117,6 +121,7 @@ fn submission(
         checkpoint: Checkpoint { cursor, memo, report, ..checkpoint },
         details,
         tries,
+        diagnoses,
         tracking_events: None,
         losses: Vec::new(),
         endpoints: Arc::new([]),
@@ -125,7 +130,15 @@ fn submission(
 }
 
 fn attempt(started_at: Timestamp, outcome: OutcomeKind, revision: u32, error: Option<String>) -> Try {
-    Try { started_at, duration_ms: millis(Timestamp::now().since(started_at)), outcome, revision, error, reply: None }
+    Try {
+        started_at,
+        duration_ms: millis(Timestamp::now().since(started_at)),
+        outcome,
+        revision,
+        error,
+        reply: None,
+        rule: None,
+    }
 }
 
 async fn retry(session: &SourceSession<'_>, rows: Vec<Claimed>, mut stored: HashMap<ParkedId, Stored>) -> Settled {

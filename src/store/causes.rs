@@ -48,7 +48,7 @@ impl Store {
     /// A failed or held message behind which another has been waiting since before `since`.
     pub async fn lane_blocker(&self, queue: &QueueName, since: Timestamp) -> Result<Option<BlockingMessage>> {
         let sql = Sql::new(
-            "SELECT id, record_offset, status, error, due_at, parked_at FROM parked WHERE id IN (SELECT
+            "SELECT id, record_offset, status, error, error_group, due_at, parked_at FROM parked WHERE id IN (SELECT
              (SELECT h.id FROM parked h WHERE h.queue = w.queue AND h.part = w.part AND h.lane BETWEEN w.lane AND w.lane
               AND h.lane IS NOT NULL AND h.resolved_at IS NULL ORDER BY h.lane, h.id LIMIT 1)
              FROM (SELECT queue, part, lane, parked_at FROM parked WHERE queue = ? AND status = 'waiting'

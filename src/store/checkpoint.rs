@@ -14,11 +14,11 @@ use super::{
     identity::Identity,
     lanes, parking,
     row::Row,
+    rules,
     servers::Purpose,
     sql::{Dialect, Sql, Value},
     submission::{Reply, Submission, Writing},
-    tally::{self, Tally},
-    tracking,
+    tally, tracking,
     writer::Request,
 };
 use crate::model::{Actor, Checkpoint, Instance, QueueName, RunKind, Saved, millis, variant_name};
@@ -65,7 +65,11 @@ fn only_moves_the_cursor(submission: &Submission) -> bool {
     let Submission { checkpoint: Checkpoint { parks, settlements, claims, runs, .. }, tracking_events, losses, .. } =
         submission;
     let has_rows = !parks.is_empty() || !settlements.is_empty() || !claims.is_empty();
-    !has_rows && runs.is_empty() && losses.is_empty() && tracking_events.as_ref().is_none_or(Vec::is_empty)
+    !has_rows
+        && submission.diagnoses.rule_matches.is_empty()
+        && runs.is_empty()
+        && losses.is_empty()
+        && tracking_events.as_ref().is_none_or(Vec::is_empty)
 }
 
 /// Saves in one statement checkpoints that only move their cursors, as a sequential partition's does after nearly every
@@ -100,7 +104,8 @@ async fn apply(tx: &mut Connection, me: &Identity, submissions: &[&Submission]) 
         submissions.iter().zip(&rows).filter_map(|(submission, row)| Some((submission, row.as_ref()?)))
     {
         let (generation, topic_id) = (row.get("generation")?, row.get("topic_id")?);
-        writings.push(Writing { submission, generation, topic_id, tally: Tally::default(), parked: HashMap::new() });
+        let (tally, parked, ruled) = Default::default();
+        writings.push(Writing { submission, generation, topic_id, tally, parked, ruled });
     }
     totals.extend(take_up_repeats(tx, me, submissions, &mut rows).await?);
     write(tx, me, &mut writings).await?;
@@ -161,6 +166,7 @@ async fn write(tx: &mut Connection, me: &Identity, writings: &mut [Writing<'_>])
     parking::settle(tx, writings).await?;
     parking::park(tx, writings).await?;
     tracking::record(tx, writings).await?;
+    rules::record(tx, writings).await?;
     tally::save(tx, &Vec::from_iter(writings.iter().map(|it| (&it.submission.instance, &it.tally)))).await?;
     write_runs(tx, me, writings).await?;
     for Submission { instance, losses, .. } in Vec::from_iter(writings.iter().map(|writing| writing.submission)) {

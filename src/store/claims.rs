@@ -10,7 +10,9 @@ use super::{
     sql::{Sql, Value},
     submission::{Reply, Stored, Submission},
 };
-use crate::model::{Claim, Claimed, Due, EndpointName, Instance, ParkedId, Record, Standing, Timestamp, Turn, millis};
+use crate::model::{
+    Claim, Claimed, Due, EndpointName, Instance, ParkedId, Record, Standing, Timestamp, Turn, millis, rule_actor,
+};
 
 const UNCLAIMED_HEADS: &str = "FROM parked WHERE queue = ? AND part = ? AND endpoint = ? AND turn = ? AND head = 1 AND turn IS NOT NULL AND claim IS NULL";
 
@@ -80,10 +82,12 @@ pub(super) async fn take(tx: &mut Connection, owners: &mut [(&Submission, &mut R
     };
     tx.each(Vec::from_iter(marks.into_iter().map(mark))).await?;
     let content = Sql::new(
-        "SELECT p.id, p.generation, p.record_offset, p.record_time, p.record_key, p.headers, r.value FROM parked p
+        "SELECT p.id, p.generation, p.record_offset, p.record_time, p.record_key, p.headers, r.value,
+         CASE WHEN p.revision > 0 THEN (SELECT string_agg(e.edited_by, ',') FROM revisions e
+                                        WHERE e.parked_id = p.id AND e.edited_by LIKE ?) END AS editors FROM parked p
          JOIN revisions r ON r.parked_id = p.id AND r.revision = p.revision WHERE p.id IN (?)",
     );
-    for row in tx.rows(content.bind(Vec::from_iter(owner_of.keys().map(|id| id.0)))).await? {
+    for row in tx.rows(content.bind(rule_actor("%")).bind(Vec::from_iter(owner_of.keys().map(|id| id.0)))).await? {
         let id: ParkedId = row.get("id")?;
         // The owner holds a row that comes without its content, so that one damaged row stops only its own lane.
         match (stored(&row), owner_of.get(&id)) {
@@ -123,7 +127,9 @@ fn stored(row: &Row) -> Result<Stored> {
         value: row.get("value")?,
         headers: row.get("headers")?,
     };
-    Ok(Stored { record, generation: row.get::<String>("generation")?.into() })
+    // A rule's name holds no comma.
+    let editors = row.get::<Option<String>>("editors")?.iter().flat_map(|all| all.split(',')).map(Into::into).collect();
+    Ok(Stored { record, generation: row.get::<String>("generation")?.into(), editors })
 }
 
 /// Frees what these checkpoints claimed when they were first committed.

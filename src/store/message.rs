@@ -6,13 +6,13 @@ use bytes::Bytes;
 
 use super::{Result, Store, history::audit_entry, row::Row, sql::Sql};
 use crate::model::{
-    Content, ExportedMessage, Followers, Header, HeaderText, Outcomes, ParkedDetail, ParkedId, ParkedMessage,
-    QueueName, Revision, Status, Try, Turn, text_and_base64,
+    Content, ErrorValue, ExportedMessage, Followers, Header, HeaderText, Outcomes, ParkedDetail, ParkedId,
+    ParkedMessage, QueueName, Revision, Status, Try, Turn, text_and_base64,
 };
 
 /// With `record_key`, the columns of `p` that [`summary`] reads.
 pub(super) const SUMMARY: &str =
-    "SELECT p.id, p.queue, p.part, p.record_offset, p.status, p.tries, p.error, p.error_group,
+    "SELECT p.id, p.queue, p.part, p.record_offset, p.status, p.tries, p.error, p.error_group, p.rule,
     p.revision, p.system, p.interface, p.endpoint, p.size, p.record_time, p.parked_at, p.updated_at, p.business_key, p.assignee,
     p.retry_at, p.action_id, (SELECT a.note FROM actions a WHERE a.id = p.note_id) AS note";
 
@@ -31,6 +31,7 @@ pub(super) fn summary(row: &Row) -> Result<ParkedMessage> {
         tries: row.get("tries")?,
         error: row.get("error")?,
         error_group: row.get("error_group")?,
+        rule: row.get("rule")?,
         revision: row.get("revision")?,
         key,
         key_base64,
@@ -57,6 +58,7 @@ fn attempt(row: &Row) -> Result<Try> {
         revision: row.get("revision")?,
         error: row.get("error")?,
         reply: row.get("reply")?,
+        rule: row.get::<Option<String>>("rule")?.and_then(|json| serde_json::from_str(&json).ok()),
     })
 }
 
@@ -89,7 +91,9 @@ impl Store {
 
     pub async fn parked_detail(&self, id: ParkedId) -> Result<Option<ParkedDetail>> {
         let mut db = self.db.read().await?;
-        let sql = Sql::new(SUMMARY).push(", p.record_key, p.headers, p.turn, p.due_at,").push(AHEAD);
+        let sql = Sql::new(SUMMARY)
+            .push(", p.record_key, p.headers, p.turn, p.due_at, p.error_name, p.error_values,")
+            .push(AHEAD);
         let Some(row) = db.row(sql.push("AS behind FROM parked p WHERE p.id = ?").bind(id)).await? else {
             return Ok(None);
         };
@@ -107,6 +111,9 @@ impl Store {
             message: summary(&row)?,
             behind: row.get("behind")?,
             due_at: (row.get::<Option<Turn>>("turn")? == Some(Turn::Retry)).then_some(row.get("due_at")?),
+            error_name: row.get("error_name")?,
+            error_fields: ErrorValue::fields(&row.get::<Option<String>>("error_values")?.unwrap_or_default()),
+            advice: None,
             headers: row.get::<Vec<Header>>("headers")?.iter().map(HeaderText::from).collect(),
             history: db.rows(tries.bind(id)).await?.iter().map(attempt).collect::<Result<_>>()?,
             revisions: db.rows(revisions.bind(id)).await?.iter().map(revision).collect::<Result<_>>()?,

@@ -59,6 +59,7 @@ pub struct BlockingMessage {
     pub offset: Offset,
     pub status: Status,
     pub error: Option<String>,
+    pub error_group: Option<String>,
     pub due_at: Timestamp,
     pub parked_at: Timestamp,
 }
@@ -66,7 +67,7 @@ pub struct BlockingMessage {
 impl BlockingMessage {
     /// Its kind of error.
     pub fn cause(&self) -> String {
-        self.error.as_deref().map(crate::model::error_group).unwrap_or_default()
+        self.error_group.clone().unwrap_or_default()
     }
 }
 
@@ -76,6 +77,7 @@ pub(super) fn blocker(row: &Row) -> Result<BlockingMessage> {
         offset: row.get("record_offset")?,
         status: row.get("status")?,
         error: row.get("error")?,
+        error_group: row.get("error_group")?,
         due_at: row.get("due_at")?,
         parked_at: row.get("parked_at")?,
     })
@@ -130,8 +132,7 @@ impl Store {
             return Ok(Vec::new());
         }
         let find = |instance: &&Instance| {
-            let sql =
-                "SELECT id, record_offset, status, error, due_at, parked_at FROM parked WHERE queue = ? AND part = ?";
+            let sql = "SELECT id, record_offset, status, error, error_group, due_at, parked_at FROM parked WHERE queue = ? AND part = ?";
             Sql::new(sql).at(instance).push(match mode {
                 Mode::Sequential => {
                     "AND lane = 0 AND lane IS NOT NULL AND resolved_at IS NULL ORDER BY lane, id LIMIT 1"

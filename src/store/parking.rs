@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     connection::Connection,
-    encoding::{encode_headers, ordinary_turn},
+    encoding::{encode_headers, json, ordinary_turn},
     error::{Error, Result},
     group_marks, lanes,
     row::Row,
     sql::{Sql, Value},
-    submission::{Detail, Submission, Writing},
+    submission::{Detail, Ruled, Submission, Writing},
 };
-use crate::model::{HISTORY_LIMIT, Lane, Offset, ParkedId, Settlement, Standing, Status, Try, Turn, error_group};
+use crate::model::{Diagnosis, HISTORY_LIMIT, Lane, Offset, ParkedId, Settlement, Standing, Status, Try, Turn};
 
 fn has_failed(standing: &Standing) -> bool {
     matches!(standing.status, Status::Retry | Status::Hold)
@@ -19,6 +19,23 @@ fn has_failed(standing: &Standing) -> bool {
 
 fn last_error(tries: &[Try]) -> Option<&str> {
     tries.iter().rev().find_map(|attempt| attempt.error.as_deref())
+}
+
+/// The columns `error_group`, `error_name`, `error_values`, `rule` and `assignee`.
+fn columns(diagnosis: Option<&Diagnosis>) -> [Value; 5] {
+    [
+        diagnosis.map(|it| &*it.cause.group).into(),
+        diagnosis.map(|it| &*it.cause.name).into(),
+        diagnosis.map(|it| json(&it.cause.values)).into(),
+        diagnosis.and_then(|it| it.rule.as_deref()).into(),
+        diagnosis.and_then(|it| it.assignee.as_deref()).into(),
+    ]
+}
+
+/// Set if the diagnosis's rule has more to write than the row's own columns.
+fn ruled(id: ParkedId, revision: u32, status: Status, diagnosis: Option<&Diagnosis>) -> Option<Ruled<'_>> {
+    let (diagnosis, is_deleted) = (diagnosis?, status == Status::Deleted);
+    (is_deleted || diagnosis.correction.is_some()).then_some(Ruled { id, revision, diagnosis, is_deleted })
 }
 
 /// Notes the ids of the new rows in each writing.
@@ -40,8 +57,13 @@ pub(super) async fn park(tx: &mut Connection, writings: &mut [Writing<'_>]) -> R
             let detail = details.get(&park.offset).ok_or_else(missing)?;
             let (standing, error) = (&park.standing, last_error(&detail.tries));
             let stored_bytes = park.size + detail.unwrapped.as_ref().map_or(0, |payload| payload.len() as u64);
-            let group = error.map(error_group);
-            tally.moved(None, (standing.status, group.clone()), stored_bytes.cast_signed());
+            let (diagnosis, is_open) = (detail.diagnosis.as_deref(), standing.status.is_open());
+            tally.moved(
+                None,
+                (standing.status, diagnosis.map(|it| it.cause.group.clone())),
+                stored_bytes.cast_signed(),
+            );
+            let [group, name, values, rule, assignee] = columns(diagnosis);
             rows.push([
                 (&instance.queue).into(),
                 instance.partition.into(),
@@ -49,7 +71,7 @@ pub(super) async fn park(tx: &mut Connection, writings: &mut [Writing<'_>]) -> R
                 topic_id.as_deref().into(),
                 park.offset.into(),
                 park.lane.into(),
-                park.lane.is_none_or(|lane| headless.remove(&lane)).into(),
+                (is_open && park.lane.is_none_or(|lane| headless.remove(&lane))).into(),
                 standing.status.into(),
                 ordinary_turn(standing.status).into(),
                 standing.due_at.into(),
@@ -59,10 +81,10 @@ pub(super) async fn park(tx: &mut Connection, writings: &mut [Writing<'_>]) -> R
                 standing.endpoint.as_deref().unwrap_or_default().into(),
                 park.size.into(),
                 stored_bytes.into(),
-                has_failed(standing).into(),
+                (has_failed(standing) || !is_open).into(),
                 now.into(),
                 now.into(),
-                group.into(),
+                group,
                 error.into(),
                 detail.system.as_deref().into(),
                 detail.interface.as_deref().into(),
@@ -70,19 +92,31 @@ pub(super) async fn park(tx: &mut Connection, writings: &mut [Writing<'_>]) -> R
                 detail.record.key.clone().into(),
                 encode_headers(&detail.record.headers).into(),
                 detail.business_key.as_deref().into(),
+                (!is_open).then_some(now).into(),
+                name,
+                values,
+                rule,
+                assignee,
             ]);
         }
     }
     let insert =
         "INSERT INTO parked (queue, part, generation, topic_id, record_offset, lane, head, status, turn, due_at,
         tries, breaks, failures, endpoint, size, stored_bytes, kept, parked_at, updated_at, error_group, error, system,
-        interface, record_time, record_key, headers, business_key)";
+        interface, record_time, record_key, headers, business_key, resolved_at, error_name, error_values, rule, assignee)";
     let mut inserted = Vec::new();
     for row in tx.insert(insert, rows, "RETURNING id, queue, part, record_offset").await? {
         let (id, offset): (ParkedId, Offset) = (row.get("id")?, row.get("record_offset")?);
         let Ok(index) = instances.binary_search(&row.instance()?) else { continue };
         writings[index].parked.insert(offset, id);
         inserted.extend(writings[index].submission.details.get(&offset).map(|detail| (id, detail)));
+    }
+    for Writing { submission, parked, ruled: all, .. } in writings {
+        let submission = *submission;
+        all.extend(submission.checkpoint.parks.iter().filter_map(|park| {
+            let diagnosis = submission.details.get(&park.offset)?.diagnosis.as_deref();
+            ruled(*parked.get(&park.offset)?, 0, park.standing.status, diagnosis)
+        }));
     }
     let revision = |(id, detail): &(ParkedId, &Detail)| -> [Value; 4] {
         [(*id).into(), 0.into(), detail.record.value.clone().into(), detail.unwrapped.clone().into()]
@@ -106,34 +140,44 @@ pub(super) async fn settle(tx: &mut Connection, writings: &mut [Writing<'_>]) ->
     let rows = tx.rows(current.bind(&ids[..])).await?;
     let rows: HashMap<ParkedId, &Row> = rows.iter().map(|row| Ok((row.get("id")?, row))).collect::<Result<_>>()?;
 
-    let (mut removed, mut resolved, mut returned, mut history) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let (mut removed, mut returned, mut errors, mut history) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    // Delivered, and deleted.
+    let mut resolved = [Vec::new(), Vec::new()];
     let (mut all_freed, mut all_freed_urgently, mut failed) = (Vec::new(), Vec::new(), Vec::new());
-    for Writing { submission, tally, .. } in writings {
+    for Writing { submission, tally, ruled: all_ruled, .. } in writings {
         let (mut freed, mut freed_urgently, submission) = (Vec::new(), Vec::new(), *submission);
         for settlement in &submission.checkpoint.settlements {
             let Some(row) = rows.get(&settlement.id) else { continue };
             let tries = submission.tries.get(&settlement.id).map_or(&[][..], Vec::as_slice);
             let (was, status): (Status, _) = (row.get("status")?, settlement.standing.status);
             // Once a claim has run out, an operator's action stands over anything but the delivery of that revision.
-            let delivered =
-                status == Status::Delivered && was.is_open() && row.get::<u32>("revision")? == settlement.revision;
+            let is_same = was.is_open() && row.get::<u32>("revision")? == settlement.revision;
+            let is_claimed = row.get::<Option<i64>>("claim")?.is_some();
+            let is_resolved = is_same && (status == Status::Delivered || status == Status::Deleted && is_claimed);
             let group: Option<String> = row.get("error_group")?;
             let urgent = row.get::<Option<Turn>>("turn")? == Some(Turn::Urgent);
-            if delivered {
+            // An outage does not replace the error that an operator is working from, unless it is why the row is held.
+            let error = last_error(tries).filter(|_| used_a_try(tries) || status == Status::Hold);
+            let diagnosis = submission.diagnoses.of_rows.get(&settlement.id).filter(|_| error.is_some());
+            if is_resolved {
                 if urgent { &mut freed_urgently } else { &mut freed }.extend(settlement.lane);
                 tally.moved(Some((was, group)), (status, None), row.get("stored_bytes")?);
-                if !row.get::<bool>("kept")? {
+                // Only a rule resolves a row with an error.
+                if !row.get::<bool>("kept")? && error.is_none() {
                     removed.push(settlement.id);
                     continue;
                 }
-                resolved.push(settlement.id);
-            } else if row.get::<Option<i64>>("claim")?.is_some() {
+                resolved[usize::from(status == Status::Deleted)].push(settlement.id);
+            } else if is_claimed {
                 let status = if status.is_open() { status } else { was };
-                // An outage does not replace the error that an operator is working from, unless it is why the row is held.
-                let error = last_error(tries).filter(|_| used_a_try(tries) || status == Status::Hold);
-                tally.moved(Some((was, group.clone())), (status, error.map(error_group).or(group)), 0);
+                let next = diagnosis.map(|it| it.cause.group.clone()).or(group.clone());
+                tally.moved(Some((was, group)), (status, next), 0);
                 failed.extend(error.map(|_| settlement.id));
-                returned.push(put_back(settlement, status, urgent && !used_a_try(tries), error));
+                returned.push(put_back(settlement, status, urgent && !used_a_try(tries)));
+            }
+            if is_resolved || is_claimed {
+                errors.extend(error.map(|error| set_error(settlement.id, error, diagnosis)));
+                all_ruled.extend(ruled(settlement.id, settlement.revision, status, diagnosis).filter(|_| is_same));
             }
             history.push((settlement.id, tries));
         }
@@ -142,16 +186,19 @@ pub(super) async fn settle(tx: &mut Connection, writings: &mut [Writing<'_>]) ->
     }
 
     tx.each(returned).await?;
+    tx.each(errors).await?;
     group_marks::inherit(tx, &failed).await?;
     if !removed.is_empty() {
         tx.run(Sql::new("DELETE FROM parked WHERE id IN (?)").bind(&removed[..])).await?;
     }
-    if !resolved.is_empty() {
+    for (status, ids) in
+        [Status::Delivered, Status::Deleted].into_iter().zip(resolved).filter(|(_, ids)| !ids.is_empty())
+    {
         let resolve = Sql::new(
-            "UPDATE parked SET status = 'delivered', head = 0, turn = NULL, claim = NULL, claimed_until = NULL,
+            "UPDATE parked SET status = ?, head = 0, turn = NULL, claim = NULL, claimed_until = NULL, kept = 1,
              tries = tries + 1, updated_at = ?, resolved_at = ? WHERE id IN (?)",
         );
-        tx.run(resolve.bind(Value::Now(0)).bind(Value::Now(0)).bind(&resolved[..])).await?;
+        tx.run(resolve.bind(status).bind(Value::Now(0)).bind(Value::Now(0)).bind(&ids[..])).await?;
     }
     lanes::promote(tx, &all_freed, false).await?;
     lanes::promote(tx, &all_freed_urgently, true).await?;
@@ -164,13 +211,11 @@ fn used_a_try(tries: &[Try]) -> bool {
     tries.iter().any(|attempt| attempt.outcome != crate::model::OutcomeKind::Unavailable)
 }
 
-fn put_back(settlement: &Settlement, status: Status, urgent: bool, error: Option<&str>) -> Sql {
+fn put_back(settlement: &Settlement, status: Status, urgent: bool) -> Sql {
     let Standing { tries: count, due_at, endpoint, breaks, failures, .. } = &settlement.standing;
     Sql::new(
         "UPDATE parked SET status = ?, turn = ?, due_at = ?, tries = ?, breaks = ?, failures = ?, endpoint = ?,
-         claim = NULL, claimed_until = NULL, kept = COALESCE(?, kept),
-         updated_at = CASE WHEN ? = 1 THEN ? ELSE updated_at END,
-         error = COALESCE(?, error), error_group = COALESCE(?, error_group) WHERE id = ?",
+         claim = NULL, claimed_until = NULL, kept = COALESCE(?, kept) WHERE id = ?",
     )
     .bind(status)
     .bind(ordinary_turn(status).map(|turn| if urgent { 0 } else { turn }))
@@ -180,15 +225,23 @@ fn put_back(settlement: &Settlement, status: Status, urgent: bool, error: Option
     .bind(*failures)
     .bind(endpoint.as_deref().unwrap_or_default())
     .bind(has_failed(&settlement.standing).then_some(true))
-    .bind(error.is_some())
-    .bind(Value::Now(0))
-    .bind(error)
-    .bind(error.map(error_group))
     .bind(settlement.id)
 }
 
+/// A rule assigns a row that is nobody's, or whose error another rule had matched.
+fn set_error(id: ParkedId, error: &str, diagnosis: Option<&Diagnosis>) -> Sql {
+    let [group, name, values, rule, assignee] = columns(diagnosis);
+    let sql = Sql::new(
+        "UPDATE parked SET updated_at = ?, error = ?, error_group = COALESCE(?, error_group), error_name = ?,
+         error_values = ?, assignee = CASE WHEN rule <> ? THEN COALESCE(?, assignee) ELSE COALESCE(assignee, ?) END,
+         rule = ? WHERE id = ?",
+    );
+    let sql = sql.bind(Value::Now(0)).bind(error).bind(group).bind(name).bind(values);
+    sql.bind(rule.clone()).bind(assignee.clone()).bind(assignee).bind(rule).bind(id)
+}
+
 async fn write_tries(tx: &mut Connection, history: Vec<(ParkedId, &[Try])>) -> Result<()> {
-    let row = |id: ParkedId, attempt: &Try| -> [Value; 7] {
+    let row = |id: ParkedId, attempt: &Try| -> [Value; 8] {
         [
             id.into(),
             attempt.started_at.into(),
@@ -197,10 +250,11 @@ async fn write_tries(tx: &mut Connection, history: Vec<(ParkedId, &[Try])>) -> R
             attempt.revision.into(),
             attempt.error.as_deref().into(),
             attempt.reply.as_deref().into(),
+            attempt.rule.as_ref().map(json).into(),
         ]
     };
     let rows: Vec<_> = history.iter().flat_map(|(id, tries)| tries.iter().map(|attempt| row(*id, attempt))).collect();
-    let insert = "INSERT INTO tries (parked_id, started_at, duration_ms, outcome, revision, error, reply)";
+    let insert = "INSERT INTO tries (parked_id, started_at, duration_ms, outcome, revision, error, reply, rule)";
     tx.insert(insert, rows, "").await.map(drop)
 }
 

@@ -44,6 +44,7 @@ impl Search {
             since,
             until,
             assignee,
+            rule,
             edited,
             action_id,
         } = self.filter.clone();
@@ -56,6 +57,7 @@ impl Search {
             ("AND m.error_group = ?", error_group.map(Value::from)),
             ("AND m.parked_at >= ?", since.map(Value::from)),
             ("AND m.parked_at < ?", until.map(Value::from)),
+            ("AND m.rule = ?", rule.map(Value::from)),
             ("AND m.assignee = ?", assignee.map(Value::from)),
             ("AND (m.revision > 0) = (? = 1)", edited.map(Value::from)),
             ("AND m.id IN (SELECT parked_id FROM acted WHERE action_id = ?)", action_id.map(Value::from)),

@@ -1,11 +1,16 @@
 //! What an owner hands to the store, and what it gets back.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 
 use super::tally::Tally;
-use crate::model::{Checkpoint, EndpointName, Instance, Loss, Offset, ParkedId, Record, Saved, Timestamp, Try};
+use crate::model::{
+    Checkpoint, Diagnosis, EndpointName, Instance, Loss, Offset, ParkedId, Record, Saved, Timestamp, Try,
+};
 
 /// The settings on which a queue's positions and parked rows depend.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,12 +49,21 @@ pub struct Submission {
     pub details: HashMap<Offset, Detail>,
     /// The tries behind its settlements.
     pub tries: HashMap<ParkedId, Vec<Try>>,
+    pub diagnoses: Diagnoses,
     /// `None` unless the queue is tracked.
     pub tracking_events: Option<Vec<TrackingEvent>>,
     pub losses: Vec<Loss>,
     pub endpoints: Arc<[EndpointName]>,
     /// For the partition's instance, and for the retry instance.
     pub keep_runs: (u32, u32),
+}
+
+#[derive(Debug, Default)]
+pub struct Diagnoses {
+    /// Of the latest error behind each settlement that has one.
+    pub of_rows: HashMap<ParkedId, Diagnosis>,
+    /// How many tries each rule has matched since the last checkpoint.
+    pub rule_matches: BTreeMap<String, u64>,
 }
 
 #[derive(Debug, Default)]
@@ -61,6 +75,8 @@ pub struct Detail {
     pub interface: Option<String>,
     pub business_key: Option<String>,
     pub tries: Vec<Try>,
+    /// Of the latest error among them.
+    pub diagnosis: Option<Box<Diagnosis>>,
 }
 
 /// A record that a checkpoint finishes or parks.
@@ -80,6 +96,8 @@ pub struct TrackingEvent {
 pub struct Stored {
     pub record: Record,
     pub generation: Arc<str>,
+    /// The rules that have corrected it, as the actors of its revisions.
+    pub editors: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -97,4 +115,14 @@ pub(super) struct Writing<'a> {
     pub tally: Tally,
     /// The ids of its new rows.
     pub parked: HashMap<Offset, ParkedId>,
+    /// The rows that a rule corrects or deletes.
+    pub ruled: Vec<Ruled<'a>>,
+}
+
+pub(super) struct Ruled<'a> {
+    pub id: ParkedId,
+    /// The one that failed.
+    pub revision: u32,
+    pub diagnosis: &'a Diagnosis,
+    pub is_deleted: bool,
 }

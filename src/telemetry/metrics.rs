@@ -29,7 +29,11 @@ pub struct Meters {
     /// Each queue and end point that has a meter.
     metered: Mutex<BTreeSet<(QueueName, String)>>,
     source_messages: Family<Labels, Counter>,
+    rule_matches: Family<Labels, Counter>,
 }
+
+/// How many tries one rule has matched in one queue.
+pub type RuleMeter = Counter;
 
 /// The series of one queue and end point, looked up once.
 pub struct Meter {
@@ -44,6 +48,7 @@ impl Default for Meters {
         Self {
             tries: Family::default(),
             source_messages: Family::default(),
+            rule_matches: Family::default(),
             durations: Family::new_with_constructor(buckets),
             metered: Mutex::default(),
         }
@@ -55,6 +60,10 @@ impl Meters {
     pub fn of_source(&self, source: &str) -> [Counter; 2] {
         let labels = |outcome: &str| vec![("source", source.to_owned()), ("outcome", outcome.to_owned())];
         ["sent", "parked"].map(|outcome| self.source_messages.get_or_create_owned(&labels(outcome)))
+    }
+
+    pub fn of_rule(&self, rule: &str, queue: &str) -> RuleMeter {
+        self.rule_matches.get_or_create_owned(&vec![("rule", rule.to_owned()), ("queue", queue.to_owned())])
     }
 
     /// `endpoint` is empty for messages that reach none.
@@ -105,6 +114,7 @@ pub fn encode(meters: &Meters, stored: Option<&Stored>, database_is_up: bool, no
     registry.register("tries", "Tries on this node, by outcome", meters.tries.clone());
     registry.register("delivery_duration_seconds", "How long tries took on this node", meters.durations.clone());
     registry.register("source_messages", "Messages that sources took on this node", meters.source_messages.clone());
+    registry.register("rule_matches", "Tries on this node whose error a rule matched", meters.rule_matches.clone());
     registry.register("task_restarts", "Background tasks that failed and were started again", tasks::RESTARTS.clone());
     let up: Gauge = Gauge::default();
     up.set(database_is_up.into());
@@ -216,6 +226,7 @@ mod tests {
         let meters = Meters::default();
         meters.meter("cqin", "erp").count(OutcomeKind::Failed, Duration::from_millis(20));
         meters.of_source("jms")[0].inc();
+        meters.of_rule("record-locked", "cqin").inc();
         let text = encode(&meters, Some(&stored), true, at.parse::<Timestamp>().unwrap() + Duration::from_secs(90));
         let mut lines: Vec<_> = text.lines().filter(|line| !line.starts_with("# HELP")).collect();
         // Other tests in this process make tasks fail.

@@ -23,7 +23,7 @@ const LAYERS: &[&[&str]] = &[
     &["codec", "expr"],
     &["kafka", "amqp", "http", "store"],
     &["config", "tasks"],
-    &["engine"],
+    &["engine", "grouping"],
     &["model"],
 ];
 

@@ -105,6 +105,14 @@ pub enum Command {
     Track(Track),
     /// Print the password_hash for a console user; the password is asked for, or read from standard input
     HashPassword,
+    /// List the rules for known errors, and how often each has matched
+    Rules {
+        /// Print a rule for this error group, to add to the configuration
+        #[arg(long, value_name = "ERROR_GROUP")]
+        for_group: Option<String>,
+        #[command(flatten)]
+        paging: Paging,
+    },
     /// Show who did what, newest first
     Audit {
         /// Only the entries about this queue
@@ -183,6 +191,9 @@ pub struct Route {
     /// A payload, or a whole Maximo envelope; - is standard input
     #[arg(default_value = "-")]
     pub file: PathBuf,
+    /// Show what the rules would do if the target refused the message with this error
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub error: Option<String>,
     #[command(flatten)]
     pub labels: Labels,
 }

@@ -225,6 +225,9 @@ pub struct FilterFlags {
     /// Parked before this time
     #[arg(long, value_name = "TIME", value_parser = time)]
     until: Option<Timestamp>,
+    /// Whose error this rule matched
+    #[arg(long, value_name = "NAME")]
+    rule: Option<String>,
     /// Assigned to this name; me is you
     #[arg(long, value_name = "NAME")]
     assignee: Option<String>,
@@ -254,6 +257,7 @@ impl From<FilterFlags> for Filter {
             since: flags.since,
             until: flags.until,
             assignee: flags.assignee.or(flags.mine.then(|| "me".into())),
+            rule: flags.rule,
             edited: flags.edited,
             action_id: flags.taken_by.map(ActionId),
         }

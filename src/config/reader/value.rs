@@ -123,6 +123,21 @@ impl<'a> Value<'a> {
 
     /// Expanded, without spaces around it, and possibly empty.
     pub fn text(&self) -> Option<String> {
+        self.expanded(str::trim)
+    }
+
+    /// Expanded, with any spaces that it has around it.
+    pub fn verbatim(&self) -> Option<String> {
+        self.expanded(|text| text)
+    }
+
+    /// False for a number, a boolean or a date that is written without quotes.
+    pub fn is_string(&self) -> bool {
+        let Place { file, start, .. } = self.place();
+        self.context.document.files[file].text[start..].starts_with(['"', '\''])
+    }
+
+    fn expanded(&self, trim: fn(&str) -> &str) -> Option<String> {
         if self.item.is_some() {
             return self.item.clone();
         }
@@ -141,7 +156,7 @@ impl<'a> Value<'a> {
             let label = expanded.clone().filter(|text| is_public && text != written && is_harmless(text));
             self.context.notes.borrow_mut().shown.insert(self.place(), label);
         }
-        let text = expanded?.trim().to_owned();
+        let text = trim(&expanded?).to_owned();
         self.record(|reading| reading.text.clone_from(&text));
         Some(text)
     }

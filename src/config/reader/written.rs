@@ -105,7 +105,13 @@ impl Written {
         Some(self.hash(self.document.root.find(keys)?, true))
     }
 
-    /// The same, without what depends on the machine: where its files are, and its certificates and keys.
+    /// Of each item of the list under `keys`.
+    pub fn item_fingerprints(&self, keys: &[&str]) -> Vec<Fingerprint> {
+        let Some(Node { content: Content::List(items), .. }) = self.document.root.find(keys) else { return Vec::new() };
+        items.iter().map(|item| self.hash(item, true)).collect()
+    }
+
+    /// As [`Self::fingerprint`], without what depends on the machine: where its files are, and its certificates and keys.
     pub fn portable_fingerprint(&self, keys: &[&str]) -> Option<Fingerprint> {
         Some(self.hash(self.document.root.find(keys)?, false))
     }

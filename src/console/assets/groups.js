@@ -3,9 +3,26 @@
 import { get } from './api.js';
 import { card, h, link } from './dom.js';
 import { marksOf } from './preview.js';
+import { offerRule, ruleAdvice } from './rules.js';
 import { cut, number, relative } from './words.js';
 
 const GROUPS = 12;
+const VALUES_SHOWN = 5;
+
+/** The name of a cause, in which every second part is a variable. @param {string} name */
+const marked = (name) => name.split(/[‹›]/).map((part, index) => (index % 2 ? h('var', part) : part));
+
+/** @param {ErrorGroup} group */
+function commonValues({ variables = [], counted = 0, count }) {
+  const lines = variables.map(({ name, values, distinct }) => {
+    const shown = values
+      .slice(0, VALUES_SHOWN)
+      .map(({ value, count }, index) => [index > 0 && ', ', h('code', cut(value, 40)), `\u00a0×\u00a0${number(count)}`]);
+    const others = distinct > VALUES_SHOWN && ` and ${number(distinct - VALUES_SHOWN)} more`;
+    return h('small.values', h('var', name ?? '…'), ' ', shown, others);
+  });
+  return [lines, lines.length > 0 && counted < count && h('small', `Counted in the newest ${number(counted)}.`)];
+}
 
 /**
  * @param {Query} filter
@@ -24,13 +41,15 @@ export async function groupList(filter, buttons) {
       ' · latest ',
       relative(group.last_at),
     );
-    const cause = h('a.cause', { href: link('/parked', within) }, cut(group.example, 300));
+    const cause = h('a.cause', { href: link('/parked', within) }, marked(group.name ?? ''));
+    const { rule_toml: toml } = group;
+    const offer = toml && h('button.quiet', { onclick: () => offerRule(toml) }, 'Rule…');
     return h(
       'li',
       { 'data-key': group.id },
       h('strong.tally', number(group.count)),
-      h('div', cause, about, marksOf(group)),
-      h('div.actions', buttons(group, within)),
+      h('div', cause, commonValues(group), ruleAdvice(group), about, marksOf(group)),
+      h('div.actions', buttons(group, within), offer),
     );
   };
   const all =

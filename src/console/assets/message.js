@@ -8,6 +8,7 @@ import { attempt } from './dialog.js';
 import { card, facts, fill, h, heading, link, live, main, notify, patch, problem, refresh, select } from './dom.js';
 import { editor } from './editor.js';
 import { comparable, difference, headerList, payloadView } from './payload.js';
+import { ruleAdvice, ruleEffect } from './rules.js';
 import { badge, capital, count, cut, messageLink, number, queueLink, relative, size, stamp } from './words.js';
 
 const id = location.pathname.split('/').pop() ?? '';
@@ -25,7 +26,7 @@ let isEditing = false;
 let offer = null;
 
 /** @param {ParkedDetail} message */
-function standing({ status, behind, due_at: due, retry_at: at, endpoint }) {
+function standing({ status, behind, due_at: due, retry_at: at, endpoint, history }) {
   if (at) return ['It is to be retried at ', stamp(at), behind && [', after ', messageLink(behind, `message ${behind}`)], '.'];
   if (behind && status === 'hold')
     return [
@@ -41,7 +42,7 @@ function standing({ status, behind, due_at: due, retry_at: at, endpoint }) {
         ? ['It is tried again ', relative(due), ' at the earliest. To edit it, hold it first.']
         : 'It is due for another try.',
     waiting: 'It is next in its lane, and goes when its instance runs and its end point is up.',
-    delivered: `It reached ${endpoint ?? 'its end point'}.`,
+    delivered: history.at(-1)?.rule ? 'A rule counts it as delivered.' : `It reached ${endpoint ?? 'its end point'}.`,
     deleted: 'It was deleted, and will not be delivered unless it is reopened.',
   }[status];
 }
@@ -56,7 +57,7 @@ function summary(message) {
     button('Note…', () => leaveNote(named([message])), 'quiet'),
   ];
   const error = message.error && message.status !== 'delivered' && h('p.error', message.error);
-  return [heading(`Message ${id}`, [badge(message.status), ' ', standing(message)], buttons), error, pointer(message)];
+  return [heading(`Message ${id}`, [badge(message.status), ' ', standing(message)], buttons), error, ruleAdvice(message), pointer(message)];
 }
 
 /** Which of its values the error names. @param {ParkedDetail} message */
@@ -141,7 +142,7 @@ async function showPayload(message, revision) {
 
 /** @param {ParkedDetail} message */
 function timeline({ history, audit, action_id: latest }) {
-  const tries = history.map(({ started_at: at, outcome, revision, duration_ms: took, error, reply }) => {
+  const tries = history.map(({ started_at: at, outcome, revision, duration_ms: took, error, reply, rule }) => {
     const sent =
       outcome === 'invalid'
         ? 'Not sent'
@@ -153,7 +154,7 @@ function timeline({ history, audit, action_id: latest }) {
     return {
       at,
       kind: outcome,
-      content: [h('p', badge(outcome), ' ', h('span.muted', sent)), error && h('p.detail', error), answer],
+      content: [h('p', badge(outcome), ' ', h('span.muted', sent)), error && h('p.detail', error), ruleEffect(rule), answer],
     };
   });
   const actions = audit.map(({ at, actor, action, note, count: many, target, action_id: taken, retry_at: due }) => {

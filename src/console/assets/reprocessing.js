@@ -24,6 +24,7 @@ import {
 } from './dom.js';
 import { groupList } from './groups.js';
 import { keyOf, marksOf } from './preview.js';
+import { ruleList } from './rules.js';
 import { badge, capital, count, cut, fromLocal, messageLink, number, relative, toLocal } from './words.js';
 
 const PAGE = 50;
@@ -38,7 +39,7 @@ const STATUSES = [
   ['deleted', 'Deleted'],
   ['all', 'All'],
 ];
-const MORE = { key: 'Key', system: 'System', interface: 'Interface', endpoint: 'End point', partition: 'Partition', assignee: 'Assignee' };
+const MORE = { key: 'Key', system: 'System', interface: 'Interface', endpoint: 'End point', partition: 'Partition', assignee: 'Assignee', rule: 'Rule' };
 
 const { after, ...given } = query;
 /** @type {Query} */
@@ -195,6 +196,7 @@ fill(
   // Apart, so that the list never waits for a count of a million rows.
   live(() => groupList(filter, groupButtons)),
   live(async () => messageList(await get('/parked', { ...filter, after, limit: PAGE }))),
+  live(ruleList),
 );
 // Without the names the form still works, and the regions below say what is wrong.
 Promise.all([list('/queues'), list('/sources')]).then(

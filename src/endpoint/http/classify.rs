@@ -12,7 +12,7 @@ use crate::{
     config::Http,
     endpoint::TryResult,
     expr::{self, Expression},
-    model::{Blame, Outcome, sniff_content_type},
+    model::{Blame, Outcome, SOAP_FAULT, sniff_content_type},
 };
 
 /// The longest reply that `failed_when` can judge.
@@ -107,7 +107,7 @@ pub fn soap_fault(reply: &Reply) -> Option<SoapFault> {
     let code = code?;
     let code = code.rsplit(':').next().unwrap_or_default();
     Some(SoapFault {
-        text: format!("SOAP fault {code}: {}", reason.as_deref().unwrap_or("no text")),
+        text: format!("{SOAP_FAULT}{code}: {}", reason.as_deref().unwrap_or("no text")),
         blames_sender: matches!(code.split('.').next(), Some("Client" | "Sender")),
     })
 }

@@ -11,10 +11,11 @@ use crate::{
     endpoint::TryResult,
     expr,
     http::{Clients, Roots, fill},
+    model::WHOLE_REPLY_LIMIT,
 };
 
 /// Reading a reply to its end lets the connection be used again. A longer or slower one is cut off.
-const GLANCE_LIMIT: usize = 64 << 10;
+const GLANCE_LIMIT: usize = WHOLE_REPLY_LIMIT;
 const GLANCE_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Transport {

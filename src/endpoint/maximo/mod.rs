@@ -15,17 +15,12 @@ use super::{
     http::{self, Draft, Read, Reply, batch::bare},
 };
 use crate::{
-    config::Maximo,
+    config::{LOGIN_ADVICE, MAXIMO_RULES, Maximo},
     expr::Message,
     http::Clients,
     model::{Blame, Outcome},
 };
 
-/// The codes for a bad API key, a refused login and a wrong password.
-const LOGIN_REFUSED: &[&str] = &["BMXAA9549E", "BMXAA7901E", "BMXAA0021E"];
-/// The codes that every message gets alike: the user may not use the object structure, and Maximo has no database.
-const OUTAGES: &[&str] = &["BMXAA9301E", "BMXAA6395E"];
-const LOGIN_ADVICE: &str = "check the end point's url, and its api_key or username and password";
 const COMPARED_WORDS: usize = 100;
 const BULK_REPLY_LIMIT: usize = 16 << 20;
 
@@ -149,7 +144,7 @@ fn is_login_page(reply: &Reply) -> bool {
 }
 
 fn refuses_login(said: &str) -> bool {
-    LOGIN_REFUSED.iter().any(|code| said.contains(code))
+    MAXIMO_RULES.iter().any(|rule| rule.refuses_login && said.contains(rule.code))
 }
 
 fn members(json: &[u8]) -> Option<HashMap<String, IgnoredAny>> {
@@ -192,7 +187,7 @@ fn error_message(reply: &Value) -> Option<String> {
     Some(if message.starts_with(code) { message.into() } else { format!("{code} - {message}") })
 }
 
-/// A code shows that Maximo itself is answering, so the code says more than the status.
+/// A code shows that Maximo itself is answering, so the error starts with it. Rules say what each code means.
 fn by_its_code(try_result: TryResult, said: &str, payload: &[u8]) -> TryResult {
     let is_code = |word: &str| {
         word.bytes().take(5).all(|byte| byte.is_ascii_uppercase())
@@ -206,12 +201,6 @@ fn by_its_code(try_result: TryResult, said: &str, payload: &[u8]) -> TryResult {
     // An enterprise service may go on with a stack trace, or the rest of a page.
     let text = text.split("\n\tat ").next().and_then(|text| text.split("</").next()).unwrap_or(text);
     match try_result.outcome {
-        _ if LOGIN_REFUSED.iter().any(|code| text.starts_with(code)) => {
-            TryResult { reply: try_result.reply, ..TryResult::unavailable(false, format!("{text}; {LOGIN_ADVICE}")) }
-        }
-        _ if OUTAGES.iter().any(|code| text.starts_with(code)) => {
-            TryResult { reply: try_result.reply, ..TryResult::unavailable(false, text.into()) }
-        }
         Outcome::Failed(_) => TryResult { outcome: refusal(text, payload), error: Some(text.into()), ..try_result },
         _ => TryResult { error: Some(text.into()), ..try_result },
     }

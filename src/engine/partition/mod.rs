@@ -29,8 +29,8 @@ use window::Window;
 
 use super::{EndpointSlot, Policy, gate::Pass, offsets::Offsets, timetable::Timetable};
 use crate::model::{
-    Checkpoint, Controls, Epoch, Lane, Loss, Now, Offset, OwnerState, Ownership, ParkedId, Report, RunKind, Timestamp,
-    Uptime,
+    Checkpoint, Controls, Epoch, Lane, Loss, Now, Offset, OwnerState, Ownership, ParkedId, Report, Ruling, RunKind,
+    Timestamp, Uptime,
 };
 
 /// Where a message is: still only in Kafka, or parked.
@@ -106,6 +106,8 @@ pub struct Engine {
     journal: Journal,
     /// The messages of rejected batches, each with the largest batch it may be in next.
     split: BTreeMap<Slot, usize>,
+    /// What rules say of the tries whose outcomes are about to be handled.
+    rulings: BTreeMap<Slot, Ruling>,
     runs: Runs,
     in_flight: InFlight,
     rotation: Rotation,
@@ -166,6 +168,7 @@ impl Engine {
                 ..FromStore::default()
             },
             split: BTreeMap::new(),
+            rulings: BTreeMap::new(),
             in_flight: InFlight::default(),
             rotation: Rotation::default(),
             wake_at: None,

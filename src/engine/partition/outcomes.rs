@@ -6,10 +6,17 @@ use crate::{
         gate::Ended,
         verdict::{self, Verdict},
     },
-    model::{Blame, Mode, Now, Outcome, OutcomeKind, Status, Stuck},
+    model::{Blame, Mode, Now, Outcome, OutcomeKind, Ruling, Status, Stuck},
 };
 
 impl Engine {
+    /// Call this just before the outcome of the message's try is handled.
+    pub fn handle_ruling(&mut self, slot: Slot, ruling: Ruling) {
+        if self.message(slot).is_some() {
+            self.rulings.insert(slot, ruling);
+        }
+    }
+
     /// Returns how the outcome is counted, which differs where the engine puts the blame elsewhere.
     pub fn handle_outcome(&mut self, slot: Slot, outcome: Outcome, reason: &str, now: Now) -> OutcomeKind {
         let Some(message) = self.message(slot) else { return outcome.kind() };
@@ -51,7 +58,9 @@ impl Engine {
         let outcomes: Vec<_> =
             outcomes.iter().map(|&(slot, own)| (slot, if whole { first_outcome } else { own })).collect();
         let (atomic, hold_on_timeout) = (route.batch.is_some_and(|batching| batching.atomic), route.hold_on_timeout);
-        let rejected = whole && atomic && matches!(first_outcome, Outcome::Failed(_) | Outcome::Invalid);
+        // A rule must not decide on a message by an answer that may be about another.
+        let is_ruled = outcomes.iter().any(|(slot, _)| self.rulings.contains_key(slot));
+        let rejected = whole && (atomic || is_ruled) && matches!(first_outcome, Outcome::Failed(_) | Outcome::Invalid);
         // A message that breaks its target can be blamed only when sent alone.
         if rejected || (whole && first_outcome.broke()) {
             self.split.extend(outcomes.iter().map(|(slot, _)| (*slot, outcomes.len().div_ceil(2))));
@@ -60,6 +69,7 @@ impl Engine {
             self.end_request(first, Outcome::Invalid, 0, reason, now);
             for (slot, _) in &outcomes {
                 self.land(*slot);
+                self.rulings.remove(slot);
                 if let Slot::Record(offset) = slot {
                     self.window.offer(*offset);
                 }
@@ -110,17 +120,18 @@ impl Engine {
 
     fn settle(&mut self, slot: Slot, outcome: Outcome, verdict: Verdict, now: Now) -> OutcomeKind {
         self.land(slot);
+        let ruling = self.rulings.remove(&slot).unwrap_or_default();
         let message = match slot {
             Slot::Record(offset) => self.window.get_mut(offset),
             Slot::Row(id) => self.rows.get_mut(&id),
         };
         let Some(message) = message else { return outcome.kind() };
         let was = message.standing.status;
-        let verdict = verdict::count_doubt(outcome, verdict, &mut message.standing);
+        let verdict = verdict::overrule(verdict::count_doubt(outcome, verdict, &mut message.standing), &ruling);
         let was_refused = matches!(outcome, Outcome::Failed(_)) && verdict != Verdict::Again;
         message.standing.failures = message.standing.failures.saturating_add(was_refused.into());
         message.known_bad |= verdict != Verdict::Again;
-        verdict::apply(verdict, &mut message.standing, &self.policy, now.wall, &mut self.rng);
+        verdict::apply(verdict, &mut message.standing, (&self.policy, &ruling), now.wall, &mut self.rng);
 
         let offset = message.offset;
         let own_stuck = self.memo.stuck.take_if(|stuck| stuck.offset == offset);
@@ -144,7 +155,7 @@ impl Engine {
                 if was == Status::Retry { self.runs.retry.run_mut() } else { self.runs.instance.run_mut() }
             {
                 match verdict {
-                    Verdict::Delivered => run.delivered += 1,
+                    Verdict::Delivered | Verdict::Resolved(Status::Delivered) => run.delivered += 1,
                     Verdict::Later => {}
                     _ => run.failed += 1,
                 }
@@ -165,9 +176,10 @@ impl Engine {
         }
         match verdict {
             Verdict::Delivered => outcome.kind(),
-            Verdict::Hold if outcome == Outcome::Invalid => OutcomeKind::Invalid,
-            Verdict::Failed | Verdict::Hold => OutcomeKind::Failed,
+            Verdict::Resolved(Status::Delivered) => OutcomeKind::Delivered,
             Verdict::Again | Verdict::Excused | Verdict::Later => OutcomeKind::Unavailable,
+            _ if outcome == Outcome::Invalid => OutcomeKind::Invalid,
+            Verdict::Failed | Verdict::Hold | Verdict::Resolved(_) => OutcomeKind::Failed,
         }
     }
 }

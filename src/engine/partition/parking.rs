@@ -37,16 +37,18 @@ impl Engine {
         self.room() > 0 && !self.is_full() && !self.must_save_parks()
     }
 
-    /// Parks a picked record as it stands.
+    /// Parks a picked record as it stands. One that a rule has resolved is in no lane, since nothing waits for it.
     pub(super) fn park(&mut self, offset: Offset) {
-        let Some(message) = self.window.remove(offset, Some(self.journal.sequence + 1)) else { return };
+        let is_open = self.window.get(offset).is_some_and(|message| message.standing.status.is_open());
+        let Some(message) = self.window.remove(offset, is_open.then_some(self.journal.sequence + 1)) else { return };
         self.offsets.finish(offset);
         self.split.remove(&Slot::Record(offset));
         let pending = &mut self.journal.pending;
         pending.parks += 1;
         pending.park_bytes += message.size;
         pending.memory += message.memory;
-        self.journal.parks.push(Park { offset, lane: message.lane, size: message.size, standing: message.standing });
+        let lane = message.lane.filter(|_| is_open);
+        self.journal.parks.push(Park { offset, lane, size: message.size, standing: message.standing });
     }
 
     pub(super) fn park_waiting(&mut self, now: Now) {

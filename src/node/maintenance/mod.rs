@@ -9,6 +9,7 @@ mod open_files;
 mod outages;
 mod purging;
 mod rates;
+mod regrouping;
 mod survey;
 mod timed_retries;
 
@@ -41,6 +42,7 @@ pub fn spawn(shared: &Arc<Shared>) -> Vec<Task> {
         keep("timed retries", shared, timed_retries::release),
         keep("purge", shared, purging::resolved),
         keep("purge of tracking", shared, purging::tracked),
+        keep("regrouping", shared, regrouping::run),
         keep("open files", shared, open_files::watch),
     ]
 }

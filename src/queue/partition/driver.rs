@@ -7,7 +7,7 @@ use tokio::time::{sleep, sleep_until};
 
 use super::{
     alarm::Alarm,
-    clock,
+    clock, failures,
     handle::PartitionHandle,
     opening::Verdict,
     payloads::{Payload, Payloads},
@@ -23,7 +23,7 @@ use crate::{
         Checkpoint, Epoch, Instance, Loss, Now, Offset, Outcome, OutcomeKind, ParkedId, ReadMark, Saved, Timestamp,
         Try, Uptime, millis,
     },
-    processor::Disposition,
+    processor::{Disposition, Examined},
     queue::{
         memory::{Allowance, Share},
         resources::Resources,
@@ -56,6 +56,8 @@ enum Event {
         started: Now,
         result: BatchResult,
     },
+    /// The tries of one request, of which some had an error. True if they got one answer for all.
+    Examined(Vec<Slot>, (Now, Now), Vec<Examined>, bool),
     /// `None` if the epoch has passed.
     Saved(Option<Box<Reply>>, Offset),
     /// The rows that a checkpoint claimed are ready, but for those that lack their schemas.
@@ -308,13 +310,14 @@ impl<'a> PartitionDriver<'a> {
         }
         let (settings, next) = (&self.queue.settings, checkpoint.cursor.next);
         let tracking_events = self.payloads.tracking_events(self.queue, &checkpoint);
-        let (details, tries) = self.payloads.hand_over(&checkpoint);
+        let (details, tries, diagnoses) = self.payloads.hand_over(&checkpoint);
         let submission = Arc::new(Submission {
             instance: self.instance.clone(),
             fingerprint: self.queue.fingerprint.clone(),
             checkpoint,
             details,
             tries,
+            diagnoses,
             tracking_events,
             losses,
             endpoints: self.queue.processor.endpoints().clone(),
@@ -337,6 +340,7 @@ impl<'a> PartitionDriver<'a> {
         match event {
             Event::Tried { slot, started, result } => self.tried(slot, started, result, now),
             Event::TriedBatch { slots, started, result } => self.tried_batch(&slots, started, result, now),
+            Event::Examined(slots, times, examined, whole) => self.settle(&slots, times, examined, whole, now),
             Event::Saved(None, _) => self.fenced = true,
             Event::Saved(Some(reply), next) => {
                 self.saved = Some(next);
@@ -381,7 +385,7 @@ impl<'a> PartitionDriver<'a> {
             Item::Record(payload, epoch) => (payload, epoch),
             Item::End(offset) => return engine.handle_read_to(offset),
         };
-        let (end, (unordered, unsearchable)) = (payload.record.offset + 1, payload.misses(&queue.settings));
+        let (end, (unordered, unsearchable)) = (payload.record().offset + 1, payload.misses(&queue.settings));
         epoch.into_iter().for_each(|leader_epoch| engine.handle_read_mark(ReadMark { end, leader_epoch }));
         payloads.arrive(queue, payload, |arrival| {
             let is_new = engine.handle_record(arrival, now);
@@ -399,46 +403,63 @@ impl<'a> PartitionDriver<'a> {
     }
 
     fn tried(&mut self, slot: Slot, started: Now, result: TryResult, now: Now) {
-        let counted =
-            self.engine.handle_outcome(slot, result.outcome, result.error.as_deref().unwrap_or_default(), now);
-        self.count(slot, counted, &result, started, now);
+        if result.error.is_some() {
+            return self.tried_batch(&[slot], started, BatchResult::Whole(result), now);
+        }
+        let counted = self.engine.handle_outcome(slot, result.outcome, "", now);
+        self.count(slot, counted, Examined::plain(result), (started, now));
     }
 
     fn tried_batch(&mut self, slots: &[Slot], started: Now, result: BatchResult, now: Now) {
-        let (whole, results) = match &result {
-            BatchResult::Whole(result) => (true, std::slice::from_ref(result)),
-            BatchResult::Each(results) => (false, results.as_slice()),
+        let (whole, results) = match result {
+            BatchResult::Whole(result) => (true, vec![result; slots.len()]),
+            BatchResult::Each(results) => (false, results),
         };
-        let each = || slots.iter().copied().zip(results.iter().cycle());
-        let outcomes: Vec<_> = each().map(|(slot, result)| (slot, result.outcome)).collect();
+        if results.iter().all(|result| result.error.is_none()) {
+            return self.settle(slots, (started, now), results.into_iter().map(Examined::plain).collect(), whole, now);
+        }
+        let tried = slots.iter().map(|slot| Some(self.payloads.get(*slot)?.tried(self.queue, self.instance)));
+        let work = failures::examine(self.queue.clone(), tried.zip(results).collect(), whole && slots.len() > 1);
+        let slots = slots.to_vec();
+        self.work.push(work.map(move |examined| Event::Examined(slots, (started, now), examined, whole)).boxed());
+    }
+
+    /// `times` are when the request began and ended.
+    fn settle(&mut self, slots: &[Slot], times: (Now, Now), examined: Vec<Examined>, whole: bool, now: Now) {
+        let mut outcomes = Vec::with_capacity(slots.len());
+        for (slot, Examined { result, ruling, .. }) in slots.iter().copied().zip(&examined) {
+            ruling.iter().for_each(|ruling| self.engine.handle_ruling(slot, ruling.clone()));
+            outcomes.push((slot, result.outcome));
+        }
         // If the end point goes down, that is for what made it unavailable.
-        let telling = results.iter().find(|result| result.outcome.kind() == OutcomeKind::Unavailable);
-        let reason = telling.or(results.first()).and_then(|result| result.error.as_deref());
+        let telling = examined.iter().find(|it| it.result.outcome.kind() == OutcomeKind::Unavailable);
+        let reason = telling.or(examined.first()).and_then(|it| it.result.error.as_deref());
         let counted = self.engine.handle_batch(&outcomes, whole, reason.unwrap_or_default(), now);
-        for ((slot, result), counted) in each().zip(counted) {
-            self.count(slot, counted, result, started, now);
+        for ((slot, examined), counted) in slots.iter().zip(examined).zip(counted) {
+            self.count(*slot, counted, examined, times);
         }
     }
 
     /// Takes a try to the metrics, to its trace, and to the history of a message that may be parked.
-    fn count(&mut self, slot: Slot, counted: OutcomeKind, result: &TryResult, started: Now, now: Now) {
+    fn count(&mut self, slot: Slot, counted: OutcomeKind, examined: Examined, (started, ended): (Now, Now)) {
         let Some(payload) = self.payloads.get(slot) else { return };
-        let (duration, revision) = (now.uptime - started.uptime, payload.revision);
+        let (duration, revision, offset) = (ended.uptime - started.uptime, payload.revision, payload.record().offset);
         let route = payload.routed.disposition.endpoint().unwrap_or(self.queue.targets.len());
         self.queue.meters[route].count(counted, duration);
-        let (offset, attempt) = (payload.record.offset, || {
-            let TryResult { error, reply, .. } = result.clone();
-            Try { started_at: started.wall, duration_ms: millis(duration), outcome: counted, revision, error, reply }
-        });
+        let (TryResult { error, reply, .. }, rule, diagnosis) = examined.into_parts(counted, revision);
+        rule.iter().filter_map(|rule| self.queue.rule_meters.get(&rule.name)).for_each(|meter| _ = meter.inc());
+        let (started_at, duration_ms) = (started.wall, millis(duration));
+        let attempt = Try { started_at, duration_ms, outcome: counted, revision, error, reply, rule };
         if let Some(spans) = &self.resources.spans
-            && let Some(span) = self.payloads.span(self.queue, slot, &attempt())
+            && let Some(span) = self.payloads.span(self.queue, slot, &attempt)
         {
             spans.add(span);
         }
-        if matches!(counted, OutcomeKind::Delivered | OutcomeKind::Skipped) && matches!(slot, Slot::Record(_)) {
-            return self.payloads.finish(self.queue, slot, now.wall);
+        let is_finished = matches!(counted, OutcomeKind::Delivered | OutcomeKind::Skipped) && attempt.rule.is_none();
+        if is_finished && matches!(slot, Slot::Record(_)) {
+            return self.payloads.finish(self.queue, slot, ended.wall);
         }
-        tracing::debug!(instance = %self.instance, offset, outcome = counted.as_str(), error = result.error, "tried");
-        self.payloads.note(slot, attempt());
+        tracing::debug!(instance = %self.instance, offset, outcome = counted.as_str(), error = attempt.error, "tried");
+        self.payloads.note(slot, attempt, diagnosis);
     }
 }

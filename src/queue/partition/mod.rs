@@ -3,6 +3,7 @@
 pub mod alarm;
 pub mod clock;
 mod driver;
+mod failures;
 pub mod handle;
 mod opening;
 pub mod owner;

@@ -1,6 +1,9 @@
 //! The payloads and tries of the messages that an engine holds, which it knows only by their slots.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use crate::{
     codec::Decodable,
@@ -9,29 +12,34 @@ use crate::{
     engine::{Arrival, Slot},
     expr::Message,
     model::{
-        Checkpoint, Claimed, EndpointName, HISTORY_LIMIT, Instance, MessageId, Offset, ParkedId, Record, Timestamp,
-        Try, storable_text,
+        Checkpoint, Claimed, Diagnosis, EndpointName, HISTORY_LIMIT, Instance, MessageId, Offset, Park, ParkedId,
+        Record, Timestamp, Try, storable_text,
     },
-    processor::{Disposition, Routed},
+    processor::{Disposition, Routed, Tried},
     queue::state::Queue,
-    store::{Detail, TrackingEvent},
+    store::{Detail, Diagnoses, TrackingEvent},
     telemetry::spans::{Span, Trace},
 };
 
 /// What the engine, this table and the allocator spend on a message beyond its bytes, and on each header.
-const MESSAGE_OVERHEAD: u64 = 640;
+const MESSAGE_OVERHEAD: u64 = 704;
 const HEADER_OVERHEAD: u64 = 128;
 /// How much is kept of why a message is invalid.
 const REASON_LIMIT: usize = 2000;
 
 pub struct Payload {
-    pub record: Record,
+    record: Decodable,
+    generation: Arc<str>,
+    /// Who has made its revisions.
+    editors: Vec<String>,
     pub routed: Routed<Prepared>,
     pub revision: u32,
     pub trace: Option<Box<Trace>>,
     /// Set for a record of a tracked queue.
     received_at: Option<Timestamp>,
     tries: Vec<Try>,
+    /// Of its latest error.
+    diagnosis: Option<Box<Diagnosis>>,
 }
 
 impl Payload {
@@ -43,9 +51,29 @@ impl Payload {
             // It may quote the payload or a template.
             *reason = storable_text(queue.secrets.redact(std::mem::take(reason)).as_bytes(), REASON_LIMIT);
         }
-        let record = record.into_record();
-        let trace = Trace::of(&record, &id, queue.exports_spans);
-        Self { record, routed, revision, trace, received_at: None, tries: Vec::new() }
+        let trace = Trace::of(record.record(), &id, queue.exports_spans);
+        let (editors, received_at, tries, diagnosis) = Default::default();
+        Self { record, generation: id.generation, editors, routed, revision, trace, received_at, tries, diagnosis }
+    }
+
+    pub fn edited_by(self, editors: Vec<String>) -> Self {
+        Self { editors, ..self }
+    }
+
+    pub fn record(&self) -> &Record {
+        self.record.record()
+    }
+
+    /// What it takes to examine an error of this message.
+    pub fn tried(&self, queue: &Queue, instance: &Instance) -> Tried {
+        let (generation, offset) = (self.generation.clone(), self.record().offset);
+        Tried {
+            id: MessageId { instance: instance.clone(), generation, offset },
+            revision: self.revision,
+            record: self.record.clone(),
+            endpoint: self.endpoint(queue).cloned(),
+            editors: self.editors.clone(),
+        }
     }
 
     fn endpoint<'a>(&self, queue: &'a Queue) -> Option<&'a EndpointName> {
@@ -55,9 +83,9 @@ impl Payload {
     /// What tracking keeps of a record that is finished at `closed_at`, or else parked.
     fn tracking_event(&mut self, queue: &Queue, closed_at: Option<Timestamp>) -> Option<TrackingEvent> {
         let (received_at, tracking) = (self.received_at?, queue.settings.tracking.as_ref()?);
-        let payload = self.routed.unwrapped.as_ref().or(self.record.value.as_ref());
+        let payload = self.routed.unwrapped.as_ref().or(self.record.record().value.as_ref());
         Some(TrackingEvent {
-            offset: self.record.offset,
+            offset: self.record.record().offset,
             payload: payload.filter(|_| tracking.store_payload).cloned(),
             endpoint: self.endpoint(queue).cloned(),
             search: if closed_at.is_some() { self.routed.search.take() } else { self.routed.search.clone() },
@@ -74,7 +102,11 @@ impl Payload {
             Disposition::Invalid(reason) => reason.len() as u64,
         };
         let unwrapped = self.routed.unwrapped.as_ref().map_or(0, |payload| payload.len() as u64);
-        self.record.size() + unwrapped + made + MESSAGE_OVERHEAD + HEADER_OVERHEAD * self.record.headers.len() as u64
+        self.record().size()
+            + unwrapped
+            + made
+            + MESSAGE_OVERHEAD
+            + HEADER_OVERHEAD * self.record().headers.len() as u64
     }
 
     /// Whether `order_by`'s selectors, and tracking's `search`, found no value. An invalid message is held anyway.
@@ -95,14 +127,16 @@ pub struct Payloads {
     payloads: HashMap<Slot, Payload>,
     /// The tracked records that were finished since the last checkpoint left.
     tracking_events: Vec<TrackingEvent>,
+    /// How many tries each rule has matched since then.
+    rule_matches: BTreeMap<String, u64>,
 }
 
 impl Payloads {
     /// Keeps a record if `admit` does.
     pub fn arrive(&mut self, queue: &Queue, mut payload: Payload, admit: impl FnOnce(Arrival) -> bool) {
         payload.received_at = queue.settings.tracking.as_ref().map(|_| Timestamp::now());
-        let Record { offset, timestamp, .. } = payload.record;
-        let (lane, route, size) = (payload.routed.lane, payload.routed.disposition.endpoint(), payload.record.size());
+        let Record { offset, timestamp, .. } = *payload.record();
+        let (lane, route, size) = (payload.routed.lane, payload.routed.disposition.endpoint(), payload.record().size());
         if admit(Arrival {
             offset,
             lane,
@@ -142,13 +176,22 @@ impl Payloads {
     /// What a checkpoint adds to tracking, if the queue has it. Ask before [`Self::hand_over`].
     pub fn tracking_events(&mut self, queue: &Queue, checkpoint: &Checkpoint) -> Option<Vec<TrackingEvent>> {
         queue.settings.tracking.as_ref()?;
-        let parked = |offset| self.payloads.get_mut(&Slot::Record(offset))?.tracking_event(queue, None);
-        self.tracking_events.extend(checkpoint.parks.iter().map(|park| park.offset).filter_map(parked));
+        let parked = |park: &Park| {
+            let closed_at = (!park.standing.status.is_open()).then_some(park.standing.due_at);
+            self.payloads.get_mut(&Slot::Record(park.offset))?.tracking_event(queue, closed_at)
+        };
+        self.tracking_events.extend(checkpoint.parks.iter().filter_map(parked));
         Some(std::mem::take(&mut self.tracking_events))
     }
 
-    pub fn note(&mut self, slot: Slot, attempt: Try) {
-        let Some(Payload { tries, .. }) = self.payloads.get_mut(&slot) else { return };
+    pub fn note(&mut self, slot: Slot, attempt: Try, diagnosis: Option<Diagnosis>) {
+        let Some(Payload { tries, diagnosis: latest, .. }) = self.payloads.get_mut(&slot) else { return };
+        if attempt.error.is_some() {
+            *latest = diagnosis.map(Box::new);
+        }
+        if let Some(rule) = &attempt.rule {
+            *self.rule_matches.entry(rule.name.clone()).or_default() += 1;
+        }
         if tries.len() > HISTORY_LIMIT {
             tries.remove(1);
         }
@@ -156,9 +199,13 @@ impl Payloads {
     }
 
     /// Hands over what a checkpoint parks and settles.
-    pub fn hand_over(&mut self, checkpoint: &Checkpoint) -> (HashMap<Offset, Detail>, HashMap<ParkedId, Vec<Try>>) {
-        let detail = |Payload { record, routed, tries, .. }| Detail {
-            record,
+    pub fn hand_over(
+        &mut self,
+        checkpoint: &Checkpoint,
+    ) -> (HashMap<Offset, Detail>, HashMap<ParkedId, Vec<Try>>, Diagnoses) {
+        let detail = |Payload { record, routed, tries, diagnosis, .. }| Detail {
+            record: record.into_record(),
+            diagnosis,
             unwrapped: routed.unwrapped,
             system: routed.system,
             interface: routed.interface,
@@ -168,7 +215,13 @@ impl Payloads {
         let parks = checkpoint.parks.iter().map(|park| park.offset);
         let details =
             parks.filter_map(|offset| Some((offset, detail(self.payloads.remove(&Slot::Record(offset))?)))).collect();
-        let rows = checkpoint.settlements.iter().map(|settlement| settlement.id);
-        (details, rows.filter_map(|id| Some((id, self.payloads.remove(&Slot::Row(id))?.tries))).collect())
+        let mut diagnoses = Diagnoses { rule_matches: std::mem::take(&mut self.rule_matches), ..Diagnoses::default() };
+        let settled = |id: ParkedId| {
+            let Payload { tries, diagnosis, .. } = self.payloads.remove(&Slot::Row(id))?;
+            diagnoses.of_rows.extend(diagnosis.map(|diagnosis| (id, *diagnosis)));
+            Some((id, tries))
+        };
+        let tries = checkpoint.settlements.iter().map(|settlement| settlement.id).filter_map(settled).collect();
+        (details, tries, diagnoses)
     }
 }

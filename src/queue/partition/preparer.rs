@@ -142,15 +142,15 @@ impl Preparer {
         rows: Vec<(Claimed, Stored)>,
     ) -> (impl Future<Output = Vec<(ParkedId, Payload)>> + use<>, Vec<ParkedId>) {
         let (mut loaded, mut undecoded, instance) = (Vec::new(), Vec::new(), self.instance.clone());
-        for (row, Stored { record, generation }) in rows {
+        for (row, Stored { record, generation, editors }) in rows {
             match self.schemas.load(engine, record) {
-                Ok(record) => loaded.push((row, generation, record)),
+                Ok(record) => loaded.push((row, generation, editors, record)),
                 Err(_) => undecoded.push(row.id),
             }
         }
         let prepare = move |queue: &Queue| {
-            let payload = |(row, generation, record): (Claimed, _, _)| {
-                (row.id, Payload::new(queue, &instance, generation, row.revision, record))
+            let payload = |(row, generation, editors, record): (Claimed, _, _, _)| {
+                (row.id, Payload::new(queue, &instance, generation, row.revision, record).edited_by(editors))
             };
             loaded.into_iter().map(payload).collect()
         };
@@ -158,7 +158,7 @@ impl Preparer {
     }
 }
 
-async fn on_own_thread<T: Send + 'static>(queue: Arc<Queue>, work: impl FnOnce(&Queue) -> T + Send + 'static) -> T {
+pub async fn on_own_thread<T: Send + 'static>(queue: Arc<Queue>, work: impl FnOnce(&Queue) -> T + Send + 'static) -> T {
     let (_turn, shared) = (queue.threads.acquire().await, queue.clone());
     match tokio::task::spawn_blocking(move || work(&shared)).await.map_err(|error| error.try_into_panic()) {
         Ok(done) => done,

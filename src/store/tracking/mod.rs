@@ -80,8 +80,12 @@ async fn write_events(tx: &mut Connection, history: Vec<(ParkedId, &Vec<Try>)>) 
             OutcomeKind::Unavailable => return None,
         };
         let at = attempt.started_at.0.saturating_add(attempt.duration_ms);
+        let detail = match (&attempt.rule, &attempt.error, event) {
+            (Some(rule), Some(error), EventKind::Delivered) => Some(format!("by rule {}, after {error}", rule.name)),
+            (_, error, _) => error.clone(),
+        };
         let revision = Some(attempt.revision).filter(|revision| *revision > 0);
-        Some([id.into(), at.into(), variant_name(&event).into(), attempt.error.as_deref().into(), revision.into()])
+        Some([id.into(), at.into(), variant_name(&event).into(), detail.into(), revision.into()])
     };
     let rows: Vec<_> =
         history.iter().flat_map(|(id, tries)| tries.iter().filter_map(|attempt| row(*id, attempt))).collect();
