@@ -62,8 +62,12 @@ impl Contender {
 
 /// The queues are named `q0`, `q1` and so on. Everything that is not given has its default.
 pub fn siding(queues: &[(&Topic, &str)], url: &str, endpoint: &str) -> anyhow::Result<Process> {
+    siding_on("sqlite://siding.db", queues, url, endpoint)
+}
+
+pub fn siding_on(database: &str, queues: &[(&Topic, &str)], url: &str, endpoint: &str) -> anyhow::Result<Process> {
     let mut config = format!(
-        "service = {{ name = '{}', listen = '127.0.0.1:0' }}\nproviders.kafka.bootstrap_servers = '{}'\n\
+        "service = {{ name = '{}', database = '{database}', listen = '127.0.0.1:0' }}\nproviders.kafka.bootstrap_servers = '{}'\n\
          [endpoints.target]\ntype = 'http'\nurl = '{url}'\n{endpoint}\n",
         unique("bench"),
         queues[0].0.brokers
@@ -130,6 +134,11 @@ impl Process {
         let before = self.cpu_seconds()?;
         tokio::time::sleep(span).await;
         Ok((self.cpu_seconds()? - before) / span.as_secs_f64() * 100.0)
+    }
+
+    /// The peak starts again from what it uses now.
+    pub fn forget_peak(&self) -> anyhow::Result<()> {
+        Ok(fs::write(format!("/proc/{}/clear_refs", self.child.id()), "5")?)
     }
 
     pub fn peak_megabytes(&self) -> anyhow::Result<f64> {

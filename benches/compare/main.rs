@@ -3,6 +3,7 @@
 
 mod bridge;
 mod contender;
+mod corrections;
 mod loops;
 mod many;
 mod parked;
@@ -17,7 +18,7 @@ use anyhow::Context as _;
 
 use report::Report;
 
-const WORKLOADS: [&str; 12] = [
+const WORKLOADS: [&str; 13] = [
     "instant",
     "slow",
     "sequential",
@@ -26,6 +27,7 @@ const WORKLOADS: [&str; 12] = [
     "latency",
     "scale",
     "parked",
+    "corrections",
     "tracking",
     "idle",
     "many",
@@ -54,6 +56,7 @@ async fn main() -> anyhow::Result<()> {
             "latency" => bench.latency().await?,
             "scale" => bench.scale().await?,
             "parked" => bench.parked().await?,
+            "corrections" => bench.corrections().await?,
             "tracking" => bench.tracking().await?,
             "bridge" => bench.bridge().await?,
             "idle" => bench.idle().await?,

@@ -36,7 +36,7 @@ impl Api {
         Ok(count / asked.elapsed().as_secs_f64())
     }
 
-    async fn post(&self, path: &str, body: Value) -> Result<Value> {
+    pub async fn post(&self, path: &str, body: Value) -> Result<Value> {
         Ok(self.0.post(format!("{}{path}", self.1)).json(&body).send().await?.error_for_status()?.json().await?)
     }
 }

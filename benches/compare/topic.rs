@@ -27,7 +27,7 @@ pub struct Stamp {
 impl Stamp {
     fn payload(self) -> String {
         let Self { number, bad, sent_micros } = self;
-        let start = format!(r#"{MARKER}{number:010}{}{sent_micros:016}","text":""#, u8::from(bad));
+        let start = format!(r#"{MARKER}{number:010}{}{sent_micros:016}","site":"SITE-0","text":""#, u8::from(bad));
         format!("{start}{}\"}}", "x".repeat(SIZE - start.len() - 2))
     }
 

@@ -51,7 +51,7 @@ pub(super) fn query_pairs(query: Option<&str>) -> Vec<(Bytes, Bytes)> {
         .collect()
 }
 
-fn parse_query<T: DeserializeOwned>(query: &str) -> Result<T, Problem> {
+pub(super) fn parse_query<T: DeserializeOwned>(query: &str) -> Result<T, Problem> {
     let fields = serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(query.as_bytes()));
     serde_path_to_error::deserialize(fields).map_err(|error| Problem::invalid(format!("in the query, {error}")))
 }

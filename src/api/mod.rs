@@ -15,6 +15,7 @@ mod rules;
 mod server;
 mod service;
 mod sources;
+mod spreadsheet;
 mod tracking;
 
 use std::sync::{Arc, LazyLock};
@@ -44,6 +45,7 @@ fn routes() -> OpenApiRouter {
         .merge(sources::routes())
         .merge(esqueue::routes())
         .merge(download::routes())
+        .merge(spreadsheet::routes())
 }
 
 pub fn router(ops: Arc<Ops>, sign_in: Arc<SignIn>) -> Router {

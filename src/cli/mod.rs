@@ -25,6 +25,7 @@ mod selection;
 mod send;
 mod show;
 mod source;
+mod spreadsheet;
 mod status;
 mod topics;
 mod track;

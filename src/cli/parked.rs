@@ -9,7 +9,7 @@ use super::{
     arguments::{ExportFormat, Listing, Parked},
     correct, edit, export,
     output::{brief, optional, relative, shell_word, table, tell},
-    show,
+    show, spreadsheet,
 };
 use crate::{
     model::{ActionId, ErrorGroup, Filter, ParkedMessage},
@@ -24,7 +24,11 @@ pub async fn run(client: &Client, command: Parked) -> Result<ExitCode> {
         Parked::List(listing) => list(client, listing).await?,
         Parked::Show { id, payload: true, revision } => show::payload_only(client, id, revision).await?,
         Parked::Show { id, payload: false, revision } => show::run(client, id, revision).await?,
-        Parked::Export { format, limit, filter } => {
+        Parked::Export { fields: Some(fields), separator, limit, filter, .. } => {
+            spreadsheet::export(client, filter.into(), fields, separator, limit).await?;
+        }
+        Parked::Import(import) => return spreadsheet::import(client, import).await,
+        Parked::Export { format, limit, filter, .. } => {
             export::run(client, filter.into(), limit, if client.json { ExportFormat::Jsonl } else { format }).await?;
         }
         Parked::Edit(edit) if edit.set.is_empty() && edit.replace.is_empty() => return edit::run(client, edit).await,

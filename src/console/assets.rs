@@ -47,6 +47,7 @@ const ASSETS: &[(&str, &str)] = embedded![
     "session.js",
     "rules.js",
     "shortlist.js",
+    "spreadsheet.js",
     "syntax.js",
     "tracking.js",
     "words.js",

@@ -1,13 +1,10 @@
 //! Lists a payload's values, each with a path that a change accepts and its place in the text.
 
-use std::{
-    collections::{HashMap, HashSet},
-    ops::ControlFlow,
-};
+use std::{collections::HashMap, ops::ControlFlow};
 
 use super::{
     charset::Source,
-    document::{Document, Format, Path},
+    document::Document,
     json,
     leaf::Leaf,
     xml::{XmlDocument, is_nil_attribute},
@@ -26,26 +23,13 @@ const PATH_LIMIT: usize = 1024;
 /// The first fields of a JSON or XML payload, in its order. Any other payload has none.
 pub fn fields(payload: &[u8], content_type: Option<&str>) -> Vec<Field> {
     let Ok(source) = Source::read(payload, content_type) else { return Vec::new() };
-    let document = Document::detect(&source.text);
-    document.map(|it| list(&source.text, &it, MOST_FIELDS, |leaf| leaf.value.len() <= VALUE_LIMIT)).unwrap_or_default()
-}
-
-/// The first fields that a path matches, however long their values are. A path that starts with `$` is JSON's.
-pub fn fields_at(path: &str, payload: &[u8], content_type: Option<&str>) -> Result<Vec<Field>, String> {
-    let format = if path.trim_start().starts_with('$') { Format::Json } else { Format::Xml };
-    let (path, source) = (Path::parse(format, path)?, Source::read(payload, content_type)?);
-    let document = Document::parse(format, &source.text)?;
-    let starts: HashSet<usize> = document.matches(&path)?.iter().flatten().map(|leaf| leaf.range().start).collect();
-    Ok(list(&source.text, &document, starts.len().min(MOST_FIELDS), |leaf| starts.contains(&leaf.range().start)))
-}
-
-fn list(text: &str, document: &Document, most: usize, is_wanted: impl Fn(&Leaf) -> bool) -> Vec<Field> {
-    let mut found = Vec::new();
-    walk(document, &mut |paths, leaf| {
-        if is_wanted(&leaf) {
+    let (text, mut found) = (&*source.text, Vec::new());
+    let Some(document) = Document::detect(text) else { return Vec::new() };
+    walk(&document, &mut |paths, leaf| {
+        if leaf.value.len() <= VALUE_LIMIT {
             found.push((paths.clone(), leaf));
         }
-        if found.len() < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if found.len() < MOST_FIELDS { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
     found.sort_by_key(|(_, leaf)| leaf.range().start);
     let (mut at, mut line, mut column, mut start) = (0, 1, 1, 0);

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Error, Result, correcting::Difference};
-use crate::model::{Action, ActionId, Change, Filter, ParkedId, ParkedMessage, Status, Timestamp, is_unsafe};
+use crate::model::{
+    Action, ActionId, Change, Filter, ParkedId, ParkedMessage, SheetReport, Status, Timestamp, is_unsafe,
+};
 
 pub const NAMED_LIMIT: usize = 1000;
 const ASSIGNEE_LIMIT: usize = 200;
@@ -214,6 +216,9 @@ pub struct BulkResult {
     pub selection: Option<String>,
     /// Present if this request chose the messages.
     pub preview: Option<Preview>,
+    /// Present in the preview of an import.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sheet: Option<SheetReport>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, ToSchema)]

@@ -54,7 +54,7 @@ struct Corrector {
     shown: usize,
 }
 
-async fn load(codec: &dyn Codec, record: Record) -> Result<Decodable> {
+pub(super) async fn load(codec: &dyn Codec, record: Record) -> Result<Decodable> {
     match codec.try_load(record) {
         Ok(record) => Ok(record),
         Err(record) => Ok(codec.load(record).await?),

@@ -35,7 +35,7 @@ pub use parked::{ActionRequest, OUTCOMES_LIMIT, Payload, not_editable};
 pub use position::Position;
 pub use seek::{PartitionSeek, SeekRequest, SeekResult};
 pub use send::{Envelope, LINES_BYTES, LINES_LIMIT, Sent, SentLines};
-pub use spreadsheet::{CSV_COLUMNS, csv_rows};
+pub use spreadsheet::{CSV_COLUMNS, FieldExport, FieldsQuery, ImportQuery, Separator, csv_rows};
 
 use crate::{
     auth::{Caller, Denied, Permission},

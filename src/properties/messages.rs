@@ -100,7 +100,8 @@ pub const LINES: Property = Property {
         };
         let from_stream = lines::Reader::of_stream(Cursor::new(input.to_vec()), 1 << 20).map(all).ok();
         assert_eq!(open(lines::Position::default()).map(all).ok(), from_stream);
-        assert!(from_stream.is_some() || lines::split(input).is_err());
+        // A request may be one line of a file, so only a whole text is doubted for its carriage returns.
+        assert!(from_stream.is_some() || lines::split(input).is_err() || input.contains(&b'\r'));
         let Some(whole) = from_stream else { return false };
         if let Some(((_, at), rest)) = whole[whole.len() / 2..].split_first() {
             assert_eq!(all(open(*at).unwrap()), rest);

@@ -10,8 +10,8 @@ use bytes::Bytes;
 
 use crate::{
     model::{
-        Action, Actor, Checkpoint, EndpointName, Epoch, Filter, Offset, OutcomeKind, Ownership, ParkedId, Partition,
-        QueueName, Record, Saved, Status, Timestamp, Try,
+        Action, ActionId, Actor, Checkpoint, EndpointName, Epoch, Filter, Offset, OutcomeKind, Ownership, ParkedId,
+        Partition, QueueName, Record, Saved, Status, Timestamp, Try, Undoable,
     },
     store::{
         Acted, Audit, Bid, Chosen, Detail, Effect, Fingerprint, HoldNext, NewRevision, Registration, Search, Seek,
@@ -32,6 +32,17 @@ pub type Process = u32;
 /// Stands for a queue's `order_by`. Each gives the same key another lane.
 pub type Ordering = u8;
 
+/// Stands for a payload. 0 is the record's own, and each correction makes another.
+pub type Content = u32;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Operation {
+    Status(Action),
+    RetryAt(Timestamp),
+    Correct { content: Content, retry: bool, at: Option<Timestamp> },
+    Undo(ActionId, Undoable),
+}
+
 #[derive(Clone, Debug)]
 pub enum Call {
     /// The process's later calls carry this ordering, whether or not the store agrees.
@@ -41,8 +52,10 @@ pub enum Call {
     Acquire(Process, Partition),
     /// With the rows among its settlements that used a try.
     Save(Process, Partition, Box<Checkpoint>, Vec<ParkedId>),
-    Act(Action, Vec<ParkedId>),
-    Edit(ParkedId),
+    Act(Operation, Vec<ParkedId>),
+    /// For which rows the action can still be undone.
+    Undoable(ActionId, Undoable),
+    HurryTimedRetries,
     Pause(Partition, bool),
     Run(Partition),
     HoldNext(Partition, Offset),
@@ -56,8 +69,9 @@ pub enum Answer {
     Renewed(BTreeMap<Partition, Epoch>),
     Acquired(Option<Box<Ownership>>),
     Saved(Option<Saved>),
-    Acted(Acted),
-    Edited(Option<u32>),
+    /// With the action's id, and the payload that each row now has.
+    Acted(Acted, Option<ActionId>, Vec<Content>),
+    Undoable(Vec<ParkedId>),
     Held(Option<HoldNext>),
     Done,
 }
@@ -99,7 +113,7 @@ impl Real {
     pub async fn call(&mut self, now: Timestamp, call: Call) -> Answer {
         self.store.set_clock(now);
         let (store, queue, actor) = (self.store.clone(), self.queue.clone(), Actor { name: "test".into(), note: None });
-        let payload = Bytes::from(vec![b'x'; SIZE as usize]);
+        let payload = |content: Content| Bytes::from(format!("{content:0width$}", width = SIZE as usize));
         match call {
             Call::Register(process, ordering) => {
                 let own = fingerprint(&"x".repeat(ordering.into()));
@@ -122,7 +136,7 @@ impl Real {
                 Answer::Acquired(acquired.map(|acquired| acquired.ownership.into()))
             }
             Call::Save(process, partition, checkpoint, tried) => {
-                let record = |offset| Record { offset, value: Some(payload.clone()), ..Record::default() };
+                let record = |offset| Record { offset, value: Some(payload(0)), ..Record::default() };
                 let details = checkpoint
                     .parks
                     .iter()
@@ -138,13 +152,15 @@ impl Real {
                 };
                 let diagnosis = crate::grouping::Words::diagnosis(attempt.error.as_deref().unwrap());
                 let of_rows = tried.iter().map(|id| (*id, diagnosis.clone())).collect();
+                let tries = checkpoint.settlements.iter().filter(|settlement| tried.contains(&settlement.id));
+                let tries = tries.map(|it| (it.id, vec![Try { revision: it.revision, ..attempt.clone() }])).collect();
                 let submission = Submission {
                     diagnoses: crate::store::Diagnoses { of_rows, ..Default::default() },
                     instance: queue.instance(partition),
                     fingerprint: self.fingerprint(process),
                     details: details.collect(),
                     checkpoint: *checkpoint,
-                    tries: tried.into_iter().map(|id| (id, vec![attempt.clone()])).collect(),
+                    tries,
                     tracking_events: None,
                     losses: Vec::new(),
                     endpoints: endpoints().into(),
@@ -152,18 +168,26 @@ impl Real {
                 };
                 Answer::Saved(self.process(process).save(Arc::new(submission)).await.unwrap().map(|reply| reply.saved))
             }
-            Call::Act(action, ids) => {
-                let mut audit = Audit::new(&actor, action.as_str(), None, String::new());
-                let (effect, chosen) = (Effect::Status(action), Vec::from_iter(ids.into_iter().map(Chosen::from)));
-                Answer::Acted(store.perform(&effect, &chosen, &Status::ALL, &mut audit).await.unwrap().unwrap())
+            Call::Act(operation, ids) => {
+                let effect = match operation {
+                    Operation::Status(action) => Effect::Status(action),
+                    Operation::RetryAt(at) => Effect::RetryAt(at),
+                    Operation::Correct { content, retry, at } => {
+                        let revision = |id: &ParkedId| (*id, NewRevision { value: payload(content), unwrapped: None });
+                        Effect::Revise { revisions: ids.iter().map(revision).collect(), retry, at }
+                    }
+                    Operation::Undo(action, kind) => Effect::Undo(action, kind),
+                };
+                let mut audit = Audit::new(&actor, "test", None, String::new());
+                let chosen = Vec::from_iter(ids.into_iter().map(Chosen::from));
+                let acted = store.perform(&effect, &chosen, &Status::ALL, &mut audit).await.unwrap().unwrap();
+                let mut records = store.records(&acted.done).await.unwrap();
+                records.sort_by_key(|(id, ..)| *id);
+                let content = |record: Record| str::from_utf8(&record.value.unwrap()).unwrap().parse().unwrap();
+                Answer::Acted(acted, audit.action_id(), records.into_iter().map(|(.., it)| content(it)).collect())
             }
-            Call::Edit(id) => {
-                let revisions = [(id, NewRevision { value: payload, unwrapped: None })].into();
-                let mut audit = Audit::new(&actor, "edit", None, String::new());
-                let effect = Effect::Revise { revisions, retry: false, at: None };
-                let acted = store.perform(&effect, &[id.into()], &[Status::Hold], &mut audit).await.unwrap().unwrap();
-                Answer::Edited(store.seen(&acted.done).await.unwrap().pop().map(|row| row.revision))
-            }
+            Call::Undoable(action, kind) => Answer::Undoable(store.undoable(action, kind).await.unwrap()),
+            Call::HurryTimedRetries => store.hurry_timed_retries().await.map(|_| Answer::Done).unwrap(),
             Call::Pause(partition, paused) => {
                 store.set_paused(&queue, Some(partition), paused, &actor).await.map(|()| Answer::Done).unwrap()
             }

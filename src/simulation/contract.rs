@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use super::{
-    calls::{Answer, Call, LEASE, Real, SIZE},
+    calls::{Answer, Call, Content, LEASE, Operation, Real, SIZE},
     memory::Memory,
     scenario::EPOCH,
     world::World,
 };
 use crate::{
     model::{
-        Action, Checkpoint, Claim, Cursor, Due, Lane, Offset, Ownership, Park, ParkedId, Saved, Settlement, Standing,
-        Status, Timestamp, Turn,
+        Action, ActionId, Checkpoint, Claim, Cursor, Due, Lane, Offset, Ownership, Park, ParkedId, Saved, Settlement,
+        Standing, Status, Timestamp, Turn, Undoable,
     },
     store::{Refusal, testing::Scratch},
 };
@@ -70,8 +70,19 @@ impl Stores {
     }
 
     async fn act(&mut self, action: Action, id: i64) -> Result<(), Refusal> {
-        let Answer::Acted(acted) = self.call(Call::Act(action, vec![ParkedId(id)])).await else { unreachable!() };
-        acted.refused.first().map_or(Ok(()), |(_, refusal)| Err(*refusal))
+        self.perform(Operation::Status(action), &[id]).await.map(drop)
+    }
+
+    /// Gives the action's id and the rows' payloads, or the first refusal.
+    async fn perform(&mut self, operation: Operation, ids: &[i64]) -> Result<(ActionId, Vec<Content>), Refusal> {
+        let call = Call::Act(operation, ids.iter().copied().map(ParkedId).collect());
+        let Answer::Acted(acted, action, contents) = self.call(call).await else { unreachable!() };
+        acted.refused.first().map_or_else(|| Ok((action.unwrap(), contents)), |(_, refusal)| Err(*refusal))
+    }
+
+    async fn undoable(&mut self, action: ActionId, kind: Undoable) -> Vec<i64> {
+        let Answer::Undoable(ids) = self.call(Call::Undoable(action, kind)).await else { unreachable!() };
+        ids.into_iter().map(|id| id.0).collect()
     }
 
     /// One owner, and one lane whose rows 1, 2 and 3 have offsets 10, 20 and 30.
@@ -212,6 +223,56 @@ async fn the_owner_learns_of_a_lane_that_an_operator_emptied_even_if_a_row_was_r
     stores.act(Action::Reopen, 3).await.unwrap();
     let saved = stores.save(|_| {}).await;
     assert_eq!((saved.freed.first().copied(), saved.open), (LANE, 1));
+}
+
+#[tokio::test]
+async fn a_correction_keeps_its_lane_in_order_and_is_undone_for_the_rows_that_have_not_gone() {
+    let mut stores = Stores::with_lane(Status::Hold).await;
+    let correct = |content| Operation::Correct { content, retry: true, at: None };
+    let (edit, contents) = stores.perform(correct(7), &[1, 2, 3]).await.unwrap();
+    assert_eq!((contents, stores.claim(Vec::new()).await), (vec![7; 3], vec![10]));
+    assert_eq!(stores.perform(correct(8), &[1]).await, Err(Refusal::Claimed));
+    let delivered = vec![Settlement { revision: 1, ..settled(1, Status::Delivered).remove(0) }];
+    assert_eq!(stores.claim(delivered).await, [20]);
+
+    assert_eq!(stores.undoable(edit, Undoable::Edit).await, [2, 3]);
+    let undo = Operation::Undo(edit, Undoable::Edit);
+    assert_eq!(stores.perform(undo, &[2]).await, Err(Refusal::Claimed));
+    assert_eq!(stores.perform(undo, &[3]).await.unwrap().1, [0]);
+    assert_eq!(stores.undoable(edit, Undoable::Edit).await, [2]);
+}
+
+#[tokio::test]
+async fn a_late_delivery_of_a_former_revision_does_not_resolve_a_corrected_row() {
+    let mut stores = Stores::with_lane(Status::Retry).await;
+    stores.claim(Vec::new()).await;
+    stores.now = stores.now + CLAIM_LASTS;
+    stores.perform(Operation::Correct { content: 7, retry: true, at: None }, &[1]).await.unwrap();
+    assert_eq!(stores.claim(settled(1, Status::Delivered)).await, [10]);
+}
+
+#[tokio::test]
+async fn an_undone_deletion_comes_back_in_order_with_its_first_row_on_hold() {
+    let mut stores = Stores::with_lane(Status::Retry).await;
+    let (deletion, _) = stores.perform(Operation::Status(Action::Delete), &[1, 2]).await.unwrap();
+    stores.perform(Operation::Undo(deletion, Undoable::Delete), &[1, 2]).await.unwrap();
+    assert_eq!(stores.claim(Vec::new()).await, [30]);
+    stores.act(Action::Retry, 1).await.unwrap();
+    assert_eq!(stores.claim(Vec::new()).await, [10]);
+}
+
+#[tokio::test]
+async fn a_timed_retry_keeps_its_lane_through_a_hold_and_is_hurried_at_its_time() {
+    let (mut stores, at) = (Stores::with_lane(Status::Hold).await, EPOCH + Duration::from_secs(1));
+    stores.perform(Operation::RetryAt(at), &[1]).await.unwrap();
+    let (hold, _) = stores.perform(Operation::Status(Action::Hold), &[1]).await.unwrap();
+    stores.perform(Operation::Undo(hold, Undoable::Hold), &[1]).await.unwrap();
+    assert_eq!(stores.claim(Vec::new()).await, [0; 0]);
+    for (now, turn) in [(EPOCH, Turn::Retry), (at, Turn::Urgent)] {
+        stores.now = now;
+        stores.call(Call::HurryTimedRetries).await;
+        assert_eq!(stores.save(|_| {}).await.due, [Due { endpoint: Some("a".into()), turn, at }]);
+    }
 }
 
 /// This is what makes the simulation evidence about the real stores.

@@ -2,13 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::calls::{Answer, Call, LEASE, Ordering, Process, SIZE, endpoints};
-use crate::{
-    model::{
-        Action, Checkpoint, Claimed, Controls, Cursor, Due, Epoch, Lane, Offset, OwnerState, Ownership, ParkedId,
-        Partition, Report, Saved, Standing, Status, Timestamp, Turn,
-    },
-    store::{Acted, HoldNext, Refusal},
+use super::calls::{Answer, Call, Content, LEASE, Ordering, Process, SIZE, endpoints};
+use crate::model::{
+    ActionId, Checkpoint, Claimed, Controls, Cursor, Due, Epoch, Lane, Offset, OwnerState, Ownership, ParkedId,
+    Partition, Report, Saved, Standing, Status, Timestamp, Turn,
 };
 
 /// The owner of a partition that its process has disowned.
@@ -25,7 +22,7 @@ pub struct CursorRow {
     lease_until: Timestamp,
     report: Option<Report>,
     /// The lanes of deleted rows, by version.
-    deletions: Vec<(i64, Lane)>,
+    pub deletions: Vec<(i64, Lane)>,
 }
 
 #[derive(Debug)]
@@ -33,14 +30,37 @@ pub struct Row {
     pub partition: Partition,
     pub offset: Offset,
     pub standing: Standing,
-    pub revision: u32,
-    lane: Option<Lane>,
-    urgent: bool,
-    kept: bool,
+    /// Of each revision.
+    pub contents: Vec<Content>,
+    pub lane: Option<Lane>,
+    pub urgent: bool,
+    pub kept: bool,
     pub claim: Option<(i64, Timestamp)>,
+    pub retry_at: Option<Timestamp>,
+    /// The latest that took it.
+    pub action: Option<ActionId>,
+    pub was_deleted: bool,
+    pub tried_revisions: BTreeSet<u32>,
+}
+
+/// A row as an action found it.
+#[derive(Clone, Copy, Debug)]
+pub struct Before {
+    pub revision: u32,
+    pub status: Status,
+    pub urgent: bool,
+    pub retry_at: Option<Timestamp>,
 }
 
 impl Row {
+    pub fn revision(&self) -> u32 {
+        self.contents.len() as u32 - 1
+    }
+
+    pub fn content(&self) -> Content {
+        self.contents[self.revision() as usize]
+    }
+
     fn turn(&self) -> Option<Turn> {
         match self.standing.status {
             Status::Retry | Status::Waiting if self.urgent => Some(Turn::Urgent),
@@ -55,6 +75,8 @@ impl Row {
 pub struct Memory {
     pub cursors: Vec<CursorRow>,
     pub rows: BTreeMap<ParkedId, Row>,
+    /// By their ids, from 1.
+    pub actions: Vec<BTreeMap<ParkedId, Before>>,
     /// Everything that was asked of it, and when.
     pub calls: Vec<(Timestamp, Call)>,
     pub ordering: Ordering,
@@ -69,6 +91,7 @@ impl Memory {
         Self {
             cursors: (0..partitions).map(|_| CursorRow::default()).collect(),
             rows: BTreeMap::new(),
+            actions: Vec::new(),
             calls: Vec::new(),
             ordering: 0,
             orderings: BTreeMap::new(),
@@ -104,8 +127,13 @@ impl Memory {
             Call::Save(process, partition, checkpoint, tried) => {
                 Answer::Saved(self.save(now, *process, *partition, checkpoint, tried))
             }
-            Call::Act(action, ids) => Answer::Acted(self.act(now, *action, ids)),
-            Call::Edit(id) => Answer::Edited(self.edit(*id)),
+            Call::Act(operation, ids) => {
+                let (acted, action) = self.act(now, *operation, ids);
+                let contents = acted.done.iter().map(|id| self.rows[id].content()).collect();
+                Answer::Acted(acted, action, contents)
+            }
+            Call::Undoable(action, kind) => Answer::Undoable(self.undoable(*action, *kind)),
+            Call::HurryTimedRetries => self.hurry_timed_retries(now),
             Call::HoldNext(partition, end) => Answer::Held(self.hold_next(now, *partition, *end)),
             Call::Pause(partition, paused) => {
                 self.touch(*partition).controls.paused = *paused;
@@ -132,7 +160,7 @@ impl Memory {
         self.orderings.get(&process).copied().unwrap_or(0) == self.ordering
     }
 
-    fn touch(&mut self, partition: Partition) -> &mut CursorRow {
+    pub fn touch(&mut self, partition: Partition) -> &mut CursorRow {
         let row = &mut self.cursors[partition as usize];
         row.controls.version += 1;
         row
@@ -142,7 +170,7 @@ impl Memory {
         self.rows.iter().filter(|(_, row)| row.standing.status.is_open())
     }
 
-    fn open_in(&self, partition: Partition) -> impl Iterator<Item = (&ParkedId, &Row)> {
+    pub fn open_in(&self, partition: Partition) -> impl Iterator<Item = (&ParkedId, &Row)> {
         self.open().filter(move |(_, row)| row.partition == partition)
     }
 
@@ -218,7 +246,7 @@ impl Memory {
             }
         }
         let (open, queue_rows) = (self.open_in(partition).count() as i64, self.open().count() as u64);
-        let queue_bytes = self.open().map(|(_, row)| SIZE * u64::from(row.revision + 1)).sum();
+        let queue_bytes = self.open().map(|(_, row)| SIZE * u64::from(row.revision() + 1)).sum();
         Some(Saved { controls, claimed, due, freed: freed.into_iter().collect(), open, queue_rows, queue_bytes })
     }
 
@@ -226,8 +254,9 @@ impl Memory {
         let has_failed = |standing: &Standing| matches!(standing.status, Status::Retry | Status::Hold);
         for settlement in &checkpoint.settlements {
             let Some(row) = self.rows.get_mut(&settlement.id) else { continue };
+            row.tried_revisions.extend(tried.contains(&settlement.id).then_some(settlement.revision));
             let (was, status) = (row.standing.status, settlement.standing.status);
-            if status == Status::Delivered && was.is_open() && row.revision == settlement.revision {
+            if status == Status::Delivered && was.is_open() && row.revision() == settlement.revision {
                 let (lane, hurried, kept) = (row.lane, row.turn() == Some(Turn::Urgent), row.kept);
                 (row.standing.status, row.claim) = (status, None);
                 if !kept {
@@ -251,11 +280,15 @@ impl Memory {
                 partition,
                 offset: park.offset,
                 standing,
-                revision: 0,
+                contents: vec![0],
                 lane: park.lane,
                 urgent: false,
                 kept,
                 claim: None,
+                retry_at: None,
+                action: None,
+                was_deleted: false,
+                tried_revisions: BTreeSet::new(),
             };
             self.rows.insert(ParkedId(self.last_id), row);
         }
@@ -281,61 +314,11 @@ impl Memory {
                     size: SIZE,
                     memory: SIZE,
                     batch_key: 0,
-                    revision: row.revision,
+                    revision: row.revision(),
                     standing: row.standing.clone(),
                 });
             }
         }
         claimed
-    }
-
-    fn act(&mut self, now: Timestamp, action: Action, ids: &[ParkedId]) -> Acted {
-        let (found, missing): (BTreeSet<_>, BTreeSet<_>) = ids.iter().partition(|id| self.rows.contains_key(id));
-        let partitions: BTreeSet<_> = found.iter().map(|id: &ParkedId| self.rows[id].partition).collect();
-        let mut acted = Acted::default();
-        for id in found {
-            let row = self.rows.get_mut(&id).unwrap();
-            if !action.applies_to().contains(&row.standing.status) {
-                acted.refused.push((id, Refusal::Status(row.standing.status)));
-                continue;
-            } else if row.claim.is_some_and(|(_, until)| until > now) {
-                acted.refused.push((id, Refusal::Claimed));
-                continue;
-            }
-            (row.standing.status, row.claim, row.kept, row.urgent) =
-                (action.result(), None, true, action == Action::Retry);
-            let cursor = &mut self.cursors[row.partition as usize];
-            match action {
-                Action::Retry => (row.standing.due_at, row.standing.tries, row.standing.breaks) = (Timestamp(1), 0, 0),
-                Action::Hold => {}
-                Action::Delete => cursor.deletions.extend(row.lane.map(|lane| (cursor.controls.version + 1, lane))),
-                Action::Reopen => row.lane = None,
-            }
-            acted.done.push(id);
-        }
-        acted.refused.extend(missing.into_iter().map(|id| (id, Refusal::NotFound)));
-        for partition in partitions.into_iter().filter(|_| !acted.done.is_empty()) {
-            self.touch(partition);
-        }
-        acted
-    }
-
-    fn edit(&mut self, id: ParkedId) -> Option<u32> {
-        let row = self.rows.get_mut(&id).filter(|row| row.standing.status == Status::Hold && row.revision < 100)?;
-        row.revision += 1;
-        let (partition, revision) = (row.partition, row.revision);
-        self.touch(partition);
-        Some(revision)
-    }
-
-    fn hold_next(&mut self, now: Timestamp, partition: Partition, end: Offset) -> Option<HoldNext> {
-        let CursorRow { memo, cursor, .. } = &self.cursors[partition as usize];
-        let stuck = memo.stuck;
-        let offset = stuck.map(|stuck| stuck.offset).or(Some(cursor.next).filter(|next| *next < end))?;
-        let held = stuck.and_then(|stuck| stuck.parked).and_then(|id| self.act(now, Action::Hold, &[id]).done.pop());
-        if held.is_none() {
-            self.touch(partition).controls.hold_next = Some(offset);
-        }
-        Some(HoldNext { offset, held })
     }
 }

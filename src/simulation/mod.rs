@@ -3,6 +3,7 @@
 //! A failure prints its seed. `SIDING_SEED=N cargo test --bin siding simulation` replays that seed alone with every
 //! event printed, and `SIDING_SEEDS=N` runs more of them.
 
+mod actions;
 mod calls;
 mod contract;
 mod faults;
@@ -69,6 +70,11 @@ fn every_promise_holds_through_faults_and_everything_drains() {
         "reordered",
         "refused",
         "parked by a former ordering",
+        "corrected while it waited",
+        "sent after its correction was undone",
+        "undone hold",
+        "undone deletion",
+        "sent at its time",
     ] {
         assert!(seeds < 500 || seen.contains(case), "no seed reached: {case}");
     }

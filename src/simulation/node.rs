@@ -11,7 +11,8 @@ use std::{
 };
 
 use super::{
-    calls::{Answer, Call, Ordering, Process, SIZE, endpoints},
+    calls::{Answer, Call, Content, Ordering, Process, SIZE, endpoints},
+    memory::Row,
     promises::Key,
     scenario::{EPOCH, Message, Millis, TIMEOUT},
     target::Nature,
@@ -70,8 +71,8 @@ pub fn batch_key(offset: Offset) -> u64 {
     (offset % 7 == 6).into()
 }
 
-pub fn route(message: Message, revision: u32) -> Option<usize> {
-    (message.nature != Nature::Invalid || revision > 0).then_some(message.route)
+pub fn route(message: Message, content: Content) -> Option<usize> {
+    (message.nature != Nature::Invalid || content > 0).then_some(message.route)
 }
 
 impl World {
@@ -154,6 +155,10 @@ impl World {
         for (route, paused) in node.routes.iter().zip(self.paused_endpoints) {
             route.gate.lock().set_paused(paused);
         }
+        let is_due = |row: &Row| row.retry_at.is_some_and(|at| at <= self.time());
+        if now >= self.nodes[index].cut_until && self.store.rows.values().any(is_due) {
+            self.call(Call::HurryTimedRetries);
+        }
         self.renew(index, process);
         for partition in 0..self.assigned.len() as Partition {
             let (end, start) = (self.end(partition), self.starts[partition as usize]);
@@ -207,7 +212,8 @@ impl World {
             for row in &mut saved.claimed {
                 let message = self.message(Key { partition: owner.partition, offset: row.offset });
                 row.batch_key = batch_key(row.offset);
-                row.standing.endpoint = route(message, row.revision).map(|route| endpoints().swap_remove(route));
+                row.standing.endpoint =
+                    route(message, self.content(row.id, row.revision)).map(|route| endpoints().swap_remove(route));
             }
         }
         let Some(owned) = self.owned(owner) else { return };

@@ -1,13 +1,13 @@
 //! The simulated operator: does anything at random while faults rage, and afterwards only what status would advise.
 
 use super::{
-    calls::{Answer, Call},
+    calls::{Answer, Call, Content, Operation},
     promises::Key,
     scenario::{CALM, pick},
     target::Nature,
     world::{Event, World},
 };
-use crate::model::{Action, ParkedId, Partition, Status};
+use crate::model::{Action, ParkedId, Partition, Status, Timestamp, Undoable};
 
 impl World {
     pub fn operate(&mut self) {
@@ -20,19 +20,35 @@ impl World {
         let partition = self.rng.i32(0..self.assigned.len() as Partition);
         let known: Vec<_> = self.store.rows.keys().copied().chain([ParkedId(0)]).collect();
         let id = pick(&mut self.rng, &known);
-        match self.rng.u8(..16) {
+        let some = Vec::from_iter(known.iter().copied().filter(|_| self.rng.u8(..4) > 0));
+        let later = Timestamp(self.time().0 + self.rng.i64(0..6000));
+        match self.rng.u8(..22) {
             0 => {
                 let paused = self.rng.u8(..3) == 0;
                 self.call(Call::Pause(partition, paused));
             }
             1 => self.paused_endpoints[self.rng.usize(..2)] = self.rng.u8(..3) == 0,
             2 => drop(self.call(Call::Run(partition))),
-            3 => drop(self.call(Call::HoldNext(partition, self.end(partition)))),
-            4 | 5 => drop(self.call(Call::Edit(id))),
-            6 | 7 => self.act(Action::Retry, known),
-            8 => self.act(Action::Hold, vec![id]),
-            9 | 10 => self.act(Action::Delete, vec![id]),
-            11 => self.act(Action::Reopen, vec![id]),
+            3 => self.hold_next(partition),
+            4 | 5 => self.correct(vec![id], false, None),
+            6 | 7 => self.act(Operation::Status(Action::Retry), known),
+            8 => self.act(Operation::Status(Action::Hold), vec![id]),
+            9 | 10 => self.act(Operation::Status(Action::Delete), vec![id]),
+            11 => self.act(Operation::Status(Action::Reopen), vec![id]),
+            13 | 14 => {
+                let (retry, at) = pick(&mut self.rng, &[(false, None), (true, None), (true, Some(later))]);
+                self.correct(some, retry, at);
+            }
+            15 => self.act(Operation::RetryAt(later), some),
+            16 => {
+                let action = pick(&mut self.rng, &[Action::Hold, Action::Delete]);
+                self.act(Operation::Status(action), some);
+            }
+            17..=19 if !self.undoable.is_empty() => {
+                let (action, kind) = pick(&mut self.rng, &self.undoable[self.undoable.len().saturating_sub(3)..]);
+                let Answer::Undoable(ids) = self.call(Call::Undoable(action, kind)) else { unreachable!() };
+                self.act(Operation::Undo(action, kind), ids);
+            }
             12 if self.rng.u8(..3) == 0 => {
                 let next = self.store.cursors[partition as usize].cursor.next;
                 self.seek(partition, self.end(partition).min(next + 3));
@@ -53,18 +69,16 @@ impl World {
             } else if halted {
                 self.seek(partition, self.starts[partition as usize].max(next));
             } else if stuck.is_some_and(|stuck| self.is_bad(Key { partition, offset: stuck.offset })) {
-                self.call(Call::HoldNext(partition, self.end(partition)));
+                self.hold_next(partition);
             }
         }
         let needs_help = |row: &super::memory::Row| {
-            let hopeless = row.revision == 0 && self.is_bad(Key { partition: row.partition, offset: row.offset });
+            let hopeless = row.content() == 0 && self.is_bad(Key { partition: row.partition, offset: row.offset });
             row.standing.status == Status::Hold || (row.standing.status == Status::Retry && hopeless)
         };
         let ids: Vec<_> = self.store.open().filter(|(_, row)| needs_help(row)).map(|(id, _)| *id).collect();
         if !ids.is_empty() {
-            self.act(Action::Hold, ids.clone());
-            ids.iter().for_each(|id| drop(self.call(Call::Edit(*id))));
-            self.act(Action::Retry, ids);
+            self.correct(ids, true, None);
         }
     }
 
@@ -72,20 +86,46 @@ impl World {
         !matches!(self.message(key).nature, Nature::Good | Nature::Fickle)
     }
 
-    fn act(&mut self, action: Action, ids: Vec<ParkedId>) {
+    fn hold_next(&mut self, partition: Partition) {
+        self.added += 1;
+        self.call(Call::HoldNext(partition, self.end(partition)));
+    }
+
+    fn correct(&mut self, ids: Vec<ParkedId>, retry: bool, at: Option<Timestamp>) {
+        self.act(Operation::Correct { content: self.store.calls.len() as Content, retry, at }, ids);
+    }
+
+    fn act(&mut self, operation: Operation, ids: Vec<ParkedId>) {
         let claimed: Vec<_> =
             ids.iter().filter(|id| self.store.rows.get(id).is_some_and(|row| row.claim.is_some())).copied().collect();
-        let Answer::Acted(acted) = self.call(Call::Act(action, ids)) else { unreachable!() };
-        // Acting on a claim that ran out abandons its try, which may have landed.
-        for id in acted.done.iter().filter(|id| claimed.contains(id)) {
-            self.ledger.crashed(self.store.rows[id].partition);
-        }
-        for row in acted.done.iter().map(|id| &self.store.rows[id]) {
+        let Answer::Acted(acted, Some(action), _) = self.call(Call::Act(operation, ids)) else { return };
+        let kind = match operation {
+            Operation::Status(Action::Hold) => Some(Undoable::Hold),
+            Operation::Status(Action::Delete) => Some(Undoable::Delete),
+            Operation::Correct { .. } => Some(Undoable::Edit),
+            _ => None,
+        };
+        self.undoable.extend(kind.map(|kind| (action, kind)));
+        self.note("undone hold", matches!(operation, Operation::Undo(_, Undoable::Hold)));
+        self.note("undone deletion", matches!(operation, Operation::Undo(_, Undoable::Delete)));
+        for id in acted.done {
+            let row = &self.store.rows[&id];
             let key = Key { partition: row.partition, offset: row.offset };
-            match action {
-                Action::Delete => self.ledger.excuse(key),
-                Action::Reopen => self.ledger.unordered(key),
-                Action::Retry | Action::Hold => {}
+            // Acting on a claim that ran out abandons its try, which may have landed.
+            if claimed.contains(&id) {
+                self.ledger.crashed(row.partition);
+            }
+            match row.retry_at {
+                Some(at) => self.not_before.insert(id, at),
+                None => self.not_before.remove(&id),
+            };
+            match operation {
+                Operation::Status(Action::Delete) => self.ledger.excuse(key),
+                Operation::Status(Action::Reopen) | Operation::Undo(_, Undoable::Delete) => {
+                    self.ledger.unordered(key);
+                    self.added += 1;
+                }
+                _ => {}
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{
+    faults::Fault,
     node::{Owned, batch_key, route},
     promises::{Answer, Key},
     target::{self, Health, Nature},
@@ -10,7 +11,7 @@ use super::{
 };
 use crate::{
     engine::Slot,
-    model::{Outcome, OutcomeKind},
+    model::{Outcome, OutcomeKind, ParkedId, Status},
 };
 
 #[derive(Debug)]
@@ -31,21 +32,24 @@ impl World {
         let Owner { partition, epoch, .. } = owned.owner;
         let identify = |slot: &Slot| match slot {
             Slot::Record(offset) => (*offset, 0),
-            Slot::Row(id) => owned.rows[id],
+            Slot::Row(id) => (owned.rows[id].0, self.content(*id, owned.rows[id].1)),
         };
         let messages: Vec<_> = slots
             .iter()
             .map(identify)
-            .map(|(offset, revision)| (self.message(Key { partition, offset }), revision))
+            .map(|(offset, content)| (self.message(Key { partition, offset }), content))
             .collect();
         self.trace(format_args!("{:?} sends {slots:?}: {messages:?}", owned.owner));
         if std::mem::replace(&mut self.senders[partition as usize], epoch) > epoch {
             return Err(format!("{slots:?} was sent by a former owner after its successor had begun"));
         }
-        let destinations: BTreeSet<_> = messages
-            .iter()
-            .map(|(message, revision)| (route(*message, *revision), batch_key(message.offset)))
-            .collect();
+        for slot in slots {
+            if let Slot::Row(id) = slot {
+                self.check_row(owned, *id)?;
+            }
+        }
+        let destinations: BTreeSet<_> =
+            messages.iter().map(|(message, content)| (route(*message, *content), batch_key(message.offset))).collect();
         let (destination, _) = *destinations.first().unwrap();
         if destinations.len() > 1 || slots.len() > self.scenario.largest_batch() {
             return Err(format!("{slots:?} cannot share a request"));
@@ -56,11 +60,11 @@ impl World {
         let (health, atomic) =
             (self.health[messages[0].0.route], self.scenario.batch.is_some_and(|batch| batch.atomic));
         let (mut lanes, mut followers, mut answers) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
-        for (message, revision) in &messages {
+        for (message, content) in &messages {
             let key = Key { partition, offset: message.offset };
             answers.push(target::answer(
                 health,
-                if *revision > 0 { Nature::Good } else { message.nature },
+                if *content > 0 { Nature::Good } else { message.nature },
                 &mut self.rng,
             ));
             if atomic && message.lane.is_some_and(|lane| !lanes.insert(lane)) {
@@ -86,6 +90,26 @@ impl World {
         }
         let takes = answers.iter().map(|(_, takes)| *takes).max().unwrap();
         self.after(takes, Event::Answered(owned.owner, Request { items, whole: for_all.is_some(), followers }));
+        Ok(())
+    }
+
+    /// A parked message goes out as its operator last left it, and not before the time that they set.
+    fn check_row(&mut self, owned: &Owned, id: ParkedId) -> Result<(), String> {
+        let Some(row) = self.store.rows.get(&id) else { return Ok(()) };
+        let (revision, time) = (owned.rows[&id].1, self.not_before.get(&id).copied());
+        if revision != row.revision() {
+            return Err(format!("{id:?} was sent at revision {revision}, and is at {}", row.revision()));
+        }
+        // A node goes by its own clock.
+        if time.is_some_and(|time| self.time() < time) && !self.scenario.faults.contains(&Fault::ClockJump) {
+            return Err(format!("{id:?} was sent before the time of its retry"));
+        }
+        let cases = [
+            ("corrected while it waited", row.content() > 0 && row.standing.status == Status::Waiting),
+            ("sent after its correction was undone", row.content() == 0 && revision > 0),
+            ("sent at its time", time.is_some()),
+        ];
+        cases.into_iter().for_each(|(case, reached)| self.note(case, reached));
         Ok(())
     }
 

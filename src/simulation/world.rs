@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 
 use super::{
-    calls::{Answer, Call, Process},
+    calls::{Answer, Call, Content, Process},
     memory::Memory,
     node::{Node, Owned},
     promises::{Key, Ledger},
@@ -13,7 +13,7 @@ use super::{
     scenario::{CALM, EPOCH, Message, Millis, Scenario},
     target::Health,
 };
-use crate::model::{Checkpoint, Epoch, Loss, Now, Offset, ParkedId, Partition, Saved, Timestamp};
+use crate::model::{ActionId, Checkpoint, Epoch, Loss, Now, Offset, ParkedId, Partition, Saved, Timestamp, Undoable};
 
 /// Everything must have drained by then.
 const LIMIT: Millis = CALM + 600_000;
@@ -84,6 +84,12 @@ pub struct World {
     /// The newest epoch that has sent anything.
     pub senders: Vec<Epoch>,
     pub processes: Process,
+    /// What the operator could take back.
+    pub undoable: Vec<(ActionId, Undoable)>,
+    /// The rows that the operator has reopened or asked to set aside, which max_parked does not keep out.
+    pub added: u64,
+    /// The time that the operator has set for each row's retry, until another action on it.
+    pub not_before: BTreeMap<ParkedId, Timestamp>,
     pub seen: Coverage,
     events: BTreeMap<(Millis, usize), Event>,
     scheduled: usize,
@@ -118,6 +124,9 @@ impl World {
             accounted: BTreeSet::new(),
             blame: BTreeMap::new(),
             processes: 0,
+            undoable: Vec::new(),
+            added: 0,
+            not_before: BTreeMap::new(),
             seen: Coverage::new(),
             events: BTreeMap::new(),
             scheduled: 0,
@@ -181,7 +190,17 @@ impl World {
         if !matches!(call, Call::Save(..)) {
             self.trace(format_args!("{call:?}"));
         }
-        self.store.call(Timestamp(EPOCH.0 + self.now as i64), call)
+        self.store.call(self.time(), call)
+    }
+
+    /// By the database's clock.
+    pub fn time(&self) -> Timestamp {
+        Timestamp(EPOCH.0 + self.now as i64)
+    }
+
+    /// A row that is gone was never edited.
+    pub fn content(&self, id: ParkedId, revision: u32) -> Content {
+        self.store.rows.get(&id).map_or(0, |row| row.contents[revision as usize])
     }
 
     pub fn message(&self, key: Key) -> Message {
@@ -270,17 +289,11 @@ impl World {
                 ));
             }
         }
-        // Operators may add rows beyond the limit, by reopening and by hold-next.
-        let added = self
-            .store
-            .calls
-            .iter()
-            .filter(|(_, call)| matches!(call, Call::HoldNext(..) | Call::Act(crate::model::Action::Reopen, _)));
         let (open, slack) = (
             self.store.open().count() as u64,
             (policy.partitions - 1) * (1 + (policy.concurrency * self.scenario.largest_batch()) as u64),
         );
-        if open > policy.max_parked + slack && open > policy.max_parked + slack + added.count() as u64 {
+        if open > policy.max_parked + slack + self.added {
             return Err(format!("{open} rows are open, over max_parked"));
         }
         Ok(())

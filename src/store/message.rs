@@ -89,6 +89,19 @@ impl Store {
         self.db.read().await?.row(sql.bind(id)).await?.as_ref().map(summary).transpose()
     }
 
+    /// Those of `ids` that exist, in order. Pass a chunk.
+    pub async fn parked_summaries(&self, ids: &[ParkedId]) -> Result<Vec<ParkedMessage>> {
+        let sql = Sql::new(SUMMARY).push(", substr(p.record_key, 1, 1024) AS record_key FROM parked p");
+        self.db
+            .read()
+            .await?
+            .rows(sql.push("WHERE p.id IN (?) ORDER BY p.id").bind(ids))
+            .await?
+            .iter()
+            .map(summary)
+            .collect()
+    }
+
     pub async fn parked_detail(&self, id: ParkedId) -> Result<Option<ParkedDetail>> {
         let mut db = self.db.read().await?;
         let sql = Sql::new(SUMMARY)

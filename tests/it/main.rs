@@ -46,6 +46,7 @@ mod search;
 mod secrecy;
 mod seeks;
 mod sign_in;
+mod spreadsheets;
 mod status;
 mod stores;
 mod support;

@@ -24,6 +24,7 @@ fn lines_are_the_same_messages_however_their_file_was_saved_and_a_doubtful_file_
         utf16(&windows, u16::to_le_bytes),
         utf16(&windows, u16::to_be_bytes),
         windows.clone().into(),
+        format!("{windows}\u{1a}").into(),
     ];
     for file in &files {
         assert_eq!(send(file).succeeds().stdout, "Sent 3 messages to orders.\n");
@@ -34,6 +35,7 @@ fn lines_are_the_same_messages_however_their_file_was_saved_and_a_doubtful_file_
         (cut_short, "line 3 is damaged UTF-16LE"),
         (&utf16(&LINES.join("\n"), u16::to_le_bytes), "UTF-16"),
         (b"first\rsecond\r", "line 1 has carriage returns"),
+        (b"first\rsecond\r\n", "line 1 has carriage returns"),
     ] {
         let stderr = send(file).exits(2).stderr;
         assert!(stderr.contains(cause), "{stderr}");

@@ -7,7 +7,7 @@ use std::{ffi::OsString, net::SocketAddr, path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
-pub use self::parked::{Confirming, Edit, ExportFormat, Listing, Paging, Parked, Selection, Wait};
+pub use self::parked::{Confirming, Edit, ExportFormat, Import, Listing, Paging, Parked, Selection, Wait};
 use self::values::{address, header};
 use crate::{model::parse_duration, ops::Position};
 

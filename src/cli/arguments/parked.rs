@@ -5,7 +5,10 @@ use std::{path::PathBuf, time::Duration};
 use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 
 use super::values::{count, later, time};
-use crate::model::{ActionId, Filter, Statuses, Timestamp, parse_duration};
+use crate::{
+    model::{ActionId, Filter, Statuses, Timestamp, parse_duration},
+    ops::Separator,
+};
 
 #[derive(Subcommand)]
 pub enum Parked {
@@ -76,12 +79,39 @@ pub enum Parked {
         /// How to write them; --json means jsonl
         #[arg(long, default_value = "csv")]
         format: ExportFormat,
+        /// Only these JSON or XML values, as CSV for `parked import`: '$.ponum,$.siteid'
+        #[arg(long, value_name = "PATH,…", conflicts_with = "format")]
+        fields: Option<String>,
+        /// Between the cells; Excel expects semicolon where a comma is the decimal sign [default: comma]
+        #[arg(long, requires = "fields")]
+        separator: Option<Separator>,
         /// Only the oldest N
         #[arg(long, value_name = "N", value_parser = count)]
         limit: Option<u64>,
         #[command(flatten)]
         filter: FilterFlags,
     },
+    /// Correct messages from an edited `parked export --fields`
+    Import(Import),
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// The spreadsheet, saved as CSV; - is standard input
+    pub file: PathBuf,
+    /// Take every cell as it stands, even a lost zero or a respelt date
+    #[arg(long)]
+    pub as_typed: bool,
+    /// Retry the messages that it changes
+    #[arg(long, required_if_eq("wait", "true"))]
+    pub retry: bool,
+    /// The time of that retry: 06:00, 'tomorrow 06:00', RFC 3339, or a wait such as 2h
+    #[arg(long, value_name = "TIME", value_parser = later, requires = "retry", conflicts_with = "wait")]
+    pub at: Option<Timestamp>,
+    #[command(flatten)]
+    pub wait: Wait,
+    #[command(flatten)]
+    pub confirming: Confirming,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -109,6 +109,8 @@ impl Reader {
 /// The messages of a text that is all at hand. It cannot be unpacked, since a small one could fill the memory.
 pub fn split(text: &[u8]) -> io::Result<impl Iterator<Item = &[u8]>> {
     match Packing::of(text)? {
+        // This may be one line of a longer file, which its sender has read as a whole.
+        Packing::Plain if text.contains(&b'\n') => {}
         Packing::Plain => drop(check_line_endings(&mut { text }, u64::MAX)?),
         Packing::Gzip => return Err(refusal("it is compressed with gzip; unpack it")),
         Packing::Utf16(_) => return Err(refusal("it is UTF-16; save it as UTF-8")),

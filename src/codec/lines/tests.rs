@@ -72,7 +72,8 @@ fn what_is_doubtful_or_damaged_is_refused_before_its_first_line() {
                 "{cause}: {error}"
             );
         }
-        assert!(split(file).is_err(), "{cause}");
+        let is_whole_line = cause.contains("carriage returns") && file.is_ascii() && file.contains(&b'\n');
+        assert_eq!(split(file).is_ok(), is_whole_line, "{cause}");
     }
 }
 

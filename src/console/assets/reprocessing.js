@@ -25,6 +25,7 @@ import {
 import { groupList } from './groups.js';
 import { keyOf, marksOf } from './preview.js';
 import { ruleList } from './rules.js';
+import { exportFields, importSpreadsheet } from './spreadsheet.js';
 import { badge, capital, count, cut, fromLocal, messageLink, number, relative, toLocal } from './words.js';
 
 const PAGE = 50;
@@ -191,6 +192,8 @@ fill(
     'Messages that could not be delivered, and those that wait behind them.',
     download('Export CSV', 'csv'),
     download('Export JSON lines', 'jsonl'),
+    h('button', { type: 'button', onclick: () => exportFields(filter) }, 'Export fields…'),
+    button('Import…', importSpreadsheet),
   ),
   search,
   // Apart, so that the list never waits for a count of a million rows.

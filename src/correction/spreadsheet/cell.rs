@@ -67,3 +67,18 @@ fn is_formula(text: &str) -> bool {
 pub fn inert(cell: String) -> String {
     if is_formula(&cell) { format!("'{cell}") } else { cell }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::inert;
+
+    #[test]
+    fn a_cell_that_could_be_a_formula_gets_an_apostrophe() {
+        for cell in ["=1+1", "+1", "-1", "@SUM(A1)", " \n=1", "\0=1", "\tx", "＝1"] {
+            assert_eq!(inert(cell.into()), format!("'{cell}"));
+        }
+        for cell in ["", "1", "a=b", "{\"a\": -1}"] {
+            assert_eq!(inert(cell.into()), cell);
+        }
+    }
+}

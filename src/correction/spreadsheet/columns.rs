@@ -23,6 +23,13 @@ pub const SEPARATORS: [u8; 4] = *b",;\t|";
 #[derive(Debug)]
 pub struct Columns(Vec<(String, Path)>);
 
+pub struct Found<'a> {
+    pub message: &'a ParkedMessage,
+    /// Of `message.revision`. `None` if there is none that can be read.
+    pub payload: Option<&'a [u8]>,
+    pub content_type: Option<&'a str>,
+}
+
 pub fn record_of(message: &ParkedMessage) -> String {
     format!("{}/{}/{}", message.queue, message.partition, message.offset)
 }
@@ -82,15 +89,12 @@ impl Columns {
         format!("\u{feff}{}", line(names.map(String::from), separator))
     }
 
-    pub fn row(
-        &self,
-        message: &ParkedMessage,
-        payload: Option<&[u8]>,
-        content_type: Option<&str>,
-        separator: u8,
-    ) -> String {
+    pub fn row(&self, Found { message, payload, content_type }: Found, separator: u8) -> String {
         let context = |text: &str| inert(printable(text).chars().take(CONTEXT_LIMIT).collect());
-        let (key, error) = (message.key.as_deref().unwrap_or_default(), message.error.as_deref().unwrap_or_default());
+        let (key, error) = (
+            message.business_key.as_deref().or(message.key.as_deref()).unwrap_or_default(),
+            message.error.as_deref().unwrap_or_default(),
+        );
         let own = [
             message.id.to_string(),
             message.revision.to_string(),

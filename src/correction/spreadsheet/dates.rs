@@ -1,8 +1,8 @@
-//! Dates and times as spreadsheet programs spell them. They are recognised and compared, and never converted.
+//! Dates and times as spreadsheet programs spell them. A date is converted only if it can be no other.
 
 use std::sync::LazyLock;
 
-use chrono::NaiveDate;
+use chrono::{Datelike as _, NaiveDate};
 use regex::Regex;
 
 /// The start of each month's name in English, German, French, Spanish, Italian, Dutch and Portuguese.
@@ -48,6 +48,36 @@ fn iso_day(text: &str) -> Option<NaiveDate> {
 /// Whether no program would have turned what was typed into this.
 pub fn is_iso(text: &str) -> bool {
     iso_day(text).is_some()
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    YearFirst,
+    DayFirst,
+    MonthFirst,
+}
+
+/// Each day that the text can be, as ISO 8601 spells it. Only a text with a whole year and no time has any.
+pub fn readings(text: &str) -> Vec<(Order, String)> {
+    use Order::*;
+    let formats = [
+        (YearFirst, "%Y-%m-%d"),
+        (YearFirst, "%Y/%m/%d"),
+        (YearFirst, "%Y.%m.%d"),
+        (DayFirst, "%d/%m/%Y"),
+        (DayFirst, "%d-%m-%Y"),
+        (DayFirst, "%d.%m.%Y"),
+        (DayFirst, "%d-%b-%Y"),
+        (DayFirst, "%d %B %Y"),
+        (MonthFirst, "%m/%d/%Y"),
+        (MonthFirst, "%m-%d-%Y"),
+        (MonthFirst, "%B %d, %Y"),
+    ];
+    let read = |(order, format)| {
+        let day = NaiveDate::parse_from_str(text, format).ok().filter(|day| (1000..10_000).contains(&day.year()))?;
+        Some((order, day.to_string()))
+    };
+    formats.into_iter().filter_map(read).collect()
 }
 
 /// A date that has lost its format shows as its count of days.

@@ -6,14 +6,14 @@ use indexmap::IndexMap;
 
 use super::{
     cell::Stored,
-    columns::record_of,
+    columns::{Found, record_of},
     numbers,
     read::{Row, Sheet},
     verdict::{Usage, Verdict, judge},
 };
 use crate::{
     correction::json::check_kind,
-    model::{Change, Literal, ParkedId, ParkedMessage, Respelling, RowFault, RowRefusal, SheetReport},
+    model::{Change, Literal, ParkedId, Respelling, RowFault, RowRefusal, SheetReport},
 };
 
 const REFUSALS_SHOWN: usize = 1000;
@@ -21,14 +21,6 @@ const REFUSALS_SHOWN: usize = 1000;
 const QUOTE_LIMIT: usize = 60;
 /// Of the stored values that one import compares.
 const STORED_LIMIT: usize = 128 << 20;
-
-/// A message that a row names.
-pub struct Found<'a> {
-    pub message: &'a ParkedMessage,
-    /// Of `message.revision`. `None` if there is none that can be read.
-    pub payload: Option<&'a [u8]>,
-    pub content_type: Option<&'a str>,
-}
 
 pub struct Import {
     sheet: Sheet,
@@ -83,16 +75,13 @@ impl Import {
     }
 
     fn usages(&self) -> Vec<Usage> {
-        let has_decimal_comma = |cell: &String| {
-            cell.contains(',')
-                && matches!(&numbers::readings(cell)[..], [only] if cell.rfind(',') > cell.rfind('.') && only.contains('.'))
-        };
-        let has_decimal_comma =
-            self.sheet.has_semicolons || self.sheet.rows.iter().flat_map(|row| &row.cells).any(has_decimal_comma);
+        let mut cells = self.sheet.rows.iter().flat_map(|row| &row.cells);
+        let has_decimal_comma = self.sheet.has_semicolons || cells.any(|cell| numbers::has_decimal_comma(cell));
         let mut usages = Vec::from_iter(self.sheet.columns.paths().map(|_| Usage::default()));
         usages.iter_mut().for_each(|usage| usage.has_decimal_comma = has_decimal_comma);
-        for stored in self.sheet.rows.iter().filter_map(|row| self.stored.get(&row.id)?.as_ref().ok()) {
-            usages.iter_mut().zip(stored).for_each(|(usage, stored)| usage.note(stored));
+        for row in &self.sheet.rows {
+            let Some(Ok(stored)) = self.stored.get(&row.id) else { continue };
+            usages.iter_mut().zip(stored).zip(&row.cells).for_each(|((usage, stored), cell)| usage.note(stored, cell));
         }
         usages
     }
@@ -133,14 +122,16 @@ impl Import {
             let misfit = |cause: &str| (RowFault::Misfit, format!("{path} cannot be set: {cause}"));
             match (judge(&stored, cell, &usages[column], as_typed), stored) {
                 (Verdict::Same, _) => {}
-                (_, Stored::Absent) => return Err(misfit("the message has no such field")),
+                (_, Stored::Absent) => return Err(misfit("the message has no such field, in that letter case")),
                 (_, Stored::Unreadable) => return Err(misfit("the payload is neither JSON nor XML")),
                 (Verdict::Respelt, stored) => {
                     let (field, stored, cell) = (path.into(), brief(&stored.cell()), brief(cell));
-                    respelt
-                        .entry(column)
-                        .or_insert(Respelling { field, count: 0, row: row.number, stored, cell })
-                        .count += 1;
+                    let found = Respelling { field, count: 0, row: row.number, stored, cell };
+                    let known = respelt.entry(column).or_insert_with(|| found.clone());
+                    *known = Respelling {
+                        count: known.count + 1,
+                        ..if found.row < known.row { found } else { known.clone() }
+                    };
                 }
                 (Verdict::Doubtful(doubt), _) => {
                     return Err((RowFault::Doubtful, format!("{} in {path} {doubt}", Literal::from(brief(cell)))));

@@ -14,6 +14,6 @@ mod tests;
 mod verdict;
 
 pub use cell::inert;
-pub use columns::Columns;
-pub use import::{Found, Import};
+pub use columns::{Columns, Found};
+pub use import::Import;
 pub use read::{FILE_LIMIT, Sheet};

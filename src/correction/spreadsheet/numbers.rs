@@ -49,6 +49,11 @@ pub fn formatted_readings(text: &str) -> Vec<BigDecimal> {
     numbers.map(|it| if text.contains('%') { it * BigDecimal::new(1.into(), 2) } else { it }).collect()
 }
 
+/// Whether it is a number that only a comma for its decimals explains.
+pub fn has_decimal_comma(text: &str) -> bool {
+    text.rfind(',') > text.rfind('.') && matches!(&readings(text)[..], [only] if only.contains('.'))
+}
+
 /// For an id, which has no decimals, so `1.234` is over a thousand.
 pub fn whole(text: &str) -> Option<i64> {
     let readings = readings(text.trim().trim_start_matches('\''));

@@ -34,7 +34,9 @@ fn imported(file: impl AsRef<[u8]>, payloads: &[&str]) -> Result<(Vec<String>, S
 
 fn exported(fields: &str, payloads: &[&str], separator: u8) -> String {
     let columns = Columns::parse(fields).unwrap();
-    let rows = (1001..).zip(payloads).map(|(id, it)| columns.row(&message(id), Some(it.as_bytes()), None, separator));
+    let rows = (1001..).zip(payloads).map(|(id, it)| {
+        columns.row(Found { message: &message(id), payload: Some(it.as_bytes()), content_type: None }, separator)
+    });
     columns.heading(separator) + &rows.collect::<String>()
 }
 
@@ -45,8 +47,8 @@ fn verdicts(neighbour: &str, rows: &str) {
         let [stored, cell, expected] = row.trim_start().split(" | ").collect::<Vec<_>>()[..] else { panic!("{row}") };
         let ([stored, neighbour], mut usage) =
             ([stored, neighbour].map(|it| Stored::Value(Literal::from_json(it).unwrap())), Usage::default());
-        usage.note(&stored);
-        usage.note(&neighbour);
+        usage.note(&stored, cell);
+        usage.note(&neighbour, &neighbour.cell());
         let got = match judge(&stored, cell, &usage, false) {
             Verdict::New(value) => value.to_string(),
             Verdict::Doubtful(doubt) if expected.strip_prefix("? ").is_some_and(|it| doubt.contains(it)) => {
@@ -115,9 +117,9 @@ fn a_new_value_that_may_not_be_what_was_typed_is_refused() {
         "A" | 1.2E+18 | ? lost digits
         5 | 1,2E+18 | ? lost digits
         "A" | 1234567890123450000 | ? lost digits
-        "2030-01-15" | 1/20/2030 | ? not spelt like 2030-01-15
+        "2030-01-15" | 1/2/2030 | ? not spelt like 2030-01-15
+        "2030-01-15" | 1/20/30 | ? not spelt like
         "2030-01-15" | 47499 | ? not spelt like
-        "2030-01-15" | 2030-1-2 | ? not spelt like
         "2030-01-15T08:00:00Z" | 2030-01-16 | ? not spelt like
         "2030-01-15 08:00:00" | 1/15/2030 9:00 | ? not spelt like
         "A" | 3-Apr | ? is a date
@@ -134,8 +136,12 @@ fn a_new_value_that_may_not_be_what_was_typed_is_refused() {
         "5" | 1,5 | ? formatted
         "#,
     );
+    verdicts(
+        "null",
+        "\"A\" | B\u{a0}C | ? U+00A0\n\"A\" | B\0 | ? U+0000\n\"ö\" | o\u{308} | Respelt\n5 | 1\u{a0}500 | 1500",
+    );
     verdicts(r#""00777""#, "\"A\" | 124 | ? have 5 digits\n\"A\" | 12345 | \"12345\"");
-    verdicts(r#""2030-01-15""#, "null | 15.01.2030 | ? not spelt like 2030-01-15\n\"\" | 2030-02-01 | \"2030-02-01\"");
+    verdicts(r#""2030-01-15""#, "null | 3/4/2030 | ? not spelt like 2030-01-15\n\"\" | 2030-02-01 | \"2030-02-01\"");
 }
 
 #[test]
@@ -158,6 +164,12 @@ fn a_deliberate_change_is_written_as_its_field_spells_it() {
         "A" | 6000-200-10 | "6000-200-10"
         "10-20-30" | 10-20-31 | "10-20-31"
         "2030-01-15" | 2030-01-16 | "2030-01-16"
+        "2030-01-15" | 1/20/2030 | "2030-01-20"
+        "2030-01-15" | 02.03.2030 | "2030-03-02"
+        "2030-01-15" | 20 Feb 2030 | "2030-02-20"
+        "2030-01-15" | 2030/2/3 | "2030-02-03"
+        5 | 1500.0 | 1500
+        5 | 1500 | 1500
         "2030-01-02" | 2030-02-01 | "2030-02-01"
         "1/2/2030" | 12/25/2030 | "12/25/2030"
         "2030-01-15T08:00:00+01:00" | 2030-01-15T08:00:00-01:00 | "2030-01-15T08:00:00-01:00"
@@ -268,6 +280,21 @@ fn a_row_is_written_whole_or_is_reported_with_its_number() {
         (&*respelt.field, respelt.count, respelt.row, &*respelt.stored, &*respelt.cell),
         ("$.code", 2, 3, "007", "7")
     );
+}
+
+#[test]
+fn dates_that_nobody_changed_say_whether_the_day_or_the_month_comes_first() {
+    let before = [r#"["2030-01-15"]"#, r#"["2030-01-02"]"#, r#"["2030-01-15"]"#];
+    let third = |first: &str, second: &str| {
+        let file = format!("id,revision,$[0]\n1001,0,{first}\n1002,0,{second}\n1003,0,3/4/2030");
+        let (mut after, report) = imported(file, &before).unwrap();
+        assert_eq!(after[..2], before[..2]);
+        (after.remove(2), report.refused)
+    };
+    assert_eq!(third("1/15/2030", "1/2/2030"), (r#"["2030-03-04"]"#.into(), 0));
+    assert_eq!(third("15/01/2030", "02/01/2030"), (r#"["2030-04-03"]"#.into(), 0));
+    assert_eq!(third("1/15/2030", "2/1/2030"), (before[2].into(), 1));
+    assert_eq!(third("2030-01-15", "2030-01-02"), (before[2].into(), 1));
 }
 
 #[test]

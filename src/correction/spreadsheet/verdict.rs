@@ -1,12 +1,13 @@
 //! Tells a cell that someone changed from one that a spreadsheet program did.
 
 use encoding_rs::WINDOWS_1252;
+use unicode_normalization::UnicodeNormalization as _;
 
 use super::{
     cell::{EMPTY, NULL, Stored, is_marker, needs_apostrophe},
     dates, numbers,
 };
-use crate::model::{Literal, ValueKind};
+use crate::model::{Literal, ValueKind, is_unsafe};
 
 /// As Excel spells them in English, German, French, Spanish, Italian, Dutch and Portuguese.
 const TRUE: [&str; 7] = ["true", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"];
@@ -28,14 +29,24 @@ pub struct Usage {
     /// The length of the longest code with a leading zero.
     padded_width: usize,
     date: Option<String>,
+    /// In which the spreadsheet has respelt dates that nobody changed.
+    date_orders: Vec<dates::Order>,
     kinds: Vec<ValueKind>,
     /// A point in a cell may part thousands.
     pub has_decimal_comma: bool,
 }
 
 impl Usage {
-    pub fn note(&mut self, stored: &Stored) {
+    pub fn note(&mut self, stored: &Stored, cell: &str) {
         let Stored::Value(value) = stored else { return };
+        if cell != value.text() && dates::is_iso(value.text()) {
+            let same = Vec::from_iter(dates::readings(cell.trim()).into_iter().filter(|(_, day)| day == value.text()));
+            if let [(order, _)] = same[..]
+                && !self.date_orders.contains(&order)
+            {
+                self.date_orders.push(order);
+            }
+        }
         if is_padded(value.text()) {
             self.padded_width = self.padded_width.max(value.text().len());
         }
@@ -45,6 +56,16 @@ impl Usage {
         if *value != Literal::Null && !self.kinds.contains(&value.kind()) {
             self.kinds.push(value.kind());
         }
+    }
+
+    /// The day that a cell names, if that is sure.
+    fn iso_date(&self, cell: &str) -> Option<String> {
+        let mut days = dates::readings(cell);
+        days.dedup_by(|one, other| one.1 == other.1);
+        if days.len() > 1 {
+            days.retain(|(order, _)| self.date_orders == [*order]);
+        }
+        days.pop().map(|(_, day)| day)
     }
 
     /// A null takes the type that all its neighbours have.
@@ -115,7 +136,7 @@ fn is_respelling(stored: &str, cell: &str) -> bool {
         || truth(stored).is_some_and(|it| Some(it) == truth(cell.trim()) && cell == cell.to_uppercase())
         || numbers::is_respelling(stored.trim(), cell.trim())
         || dates::is_respelling(stored.trim(), cell.trim())
-        || !stored.is_ascii() && (is_lossy() || is_misread())
+        || !stored.is_ascii() && (is_lossy() || is_misread() || stored.nfc().eq(cell.nfc()))
 }
 
 /// The new value that a cell stands for, or why that is not sure.
@@ -126,6 +147,17 @@ fn meaning(stored: &str, kind: ValueKind, cell: &str, usage: &Usage) -> Result<S
             || cell.starts_with("###"));
     let width = if is_padded(stored) { stored.len() } else { usage.padded_width };
     let date = Some(stored).filter(|stored| dates::is_date(stored)).or(usage.date.as_deref());
+    if let Some(day) = date.filter(|model| model.len() == 10 && dates::is_iso(model)).and_then(|_| usage.iso_date(cell))
+    {
+        return Ok(day);
+    }
+    let is_invisible =
+        |c: char| is_unsafe(c) && !"\r\n".contains(c) || "\u{a0}\u{ad}\u{200b}\u{202f}\u{feff}".contains(c);
+    let invisible =
+        cell.chars().find(|c| is_invisible(*c) && !stored.contains(*c) && numbers::readings(cell).is_empty());
+    if let Some(character) = invisible {
+        return Err(format!("has the invisible character U+{:04X}; type it again", u32::from(character)));
+    }
     let is_odd_date = match date {
         _ if dates::is_date(cell) && dates::is_spelt_like(stored, cell) => false,
         Some(model) if dates::is_date(cell) => model == stored || !dates::is_spelt_like(model, cell),
@@ -165,6 +197,14 @@ fn spelt_as_stored(stored: &str, kind: ValueKind, cell: &str, usage: &Usage) -> 
     match &numbers::readings(cell)[..] {
         [one, other] if cell.contains(',') || usage.has_decimal_comma => {
             Err(format!("may be {one} or {other}; write it with no separator for thousands, or with another decimal"))
+        }
+        // A reader that expects a whole number may refuse `12.0`.
+        [only]
+            if kind == ValueKind::Number
+                && stored.parse::<i128>().is_ok()
+                && only.trim_end_matches('0').ends_with('.') =>
+        {
+            Ok(only.trim_end_matches('0').trim_end_matches('.').into())
         }
         [first, ..] if first == cell || !is_amount && cell.starts_with('+') => Ok(cell.into()),
         [only] if is_amount => Ok(only.clone()),

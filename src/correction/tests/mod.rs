@@ -232,12 +232,10 @@ fn fields_have_their_paths_and_places() {
     assert!(brief("plain").is_empty() && brief("{broken").is_empty());
     assert_eq!(brief(&format!("[\"{}\"{}]", "x".repeat(1025), ",1".repeat(3000)))[1999], "$[2000] $[*] \"1\" 1:5028");
 
-    let found = fields_at("$..q", "[\"😀\",{\"q\":10},{\"q\":[]}]".as_bytes(), None).unwrap();
-    let [field] = &found[..] else { panic!("{found:?}") };
+    let found = fields("[\"😀\",{\"q\":10},{\"q\":[]}]".as_bytes(), None);
+    let [_, field] = &found[..] else { panic!("{found:?}") };
     assert_eq!(
         (&*field.path, field.kind, field.column, field.start, field.end),
         ("$[1].q", ValueKind::Number, 11, 11, 13)
     );
-    assert_eq!(fields_at("$.absent", b"[1]", None), Ok(Vec::new()));
-    assert!(fields_at("//a", b"{}", None).unwrap_err().contains("cannot be read as XML"));
 }
