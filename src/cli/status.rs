@@ -8,12 +8,12 @@ use indexmap::IndexMap;
 use super::{
     Client,
     arguments::Paging,
-    output::{brief, messages, number, optional, printable, relative, table},
+    output::{brief, messages, moment, number, optional, printable, relative, table},
     selection::Status,
 };
 use crate::model::{
-    Alert, AlertKind, Cause, EndpointState, EndpointStatus, ErrorGroup, PartitionState, PartitionStatus, QueueStatus,
-    SourceStatus, Timestamp, roughly, variant_name,
+    Alert, AlertKind, Cause, EndpointState, EndpointStatus, ErrorGroup, PartitionState, PartitionStatus, QueueName,
+    QueueStatus, SourceStatus, TimedRetries, Timestamp, roughly, variant_name,
 };
 
 const ALERTS_SHOWN: usize = 10;
@@ -33,7 +33,8 @@ pub async fn run(client: &Client, patterns: &[String], only_problems: bool) -> R
     if only_problems {
         status.keep_problems();
     }
-    let failed: i64 = status.parked().map(|(_, parked)| parked.hold + parked.retry).sum();
+    let timed: i64 = timed_retries(&status).map(|(_, timed)| timed.count).sum();
+    let failed = status.parked().map(|(_, parked)| parked.hold + parked.retry).sum::<i64>() - timed;
     let mut causes = None;
     if failed > 0 && !client.json {
         causes = causes_of(&largest_groups(client, &status, patterns.is_empty()).await?, failed);
@@ -52,6 +53,7 @@ pub async fn run(client: &Client, patterns: &[String], only_problems: bool) -> R
         sections.push("Nothing needs attention.".into());
     }
     sections.extend(concerns);
+    sections.extend(due_later(&status));
     if only_problems {
         sections.push(format!("Queues with a problem: {} of {}.", number(status.queues.len()), number(matching)));
     }
@@ -69,6 +71,8 @@ async fn largest_groups(client: &Client, status: &Status, of_all: bool) -> Resul
         let failures = [("status", Some("retry,hold")), ("queue", queue)];
         groups.extend(client.list(&["error-groups"], &failures, &largest).await?.items);
     }
+    groups.iter_mut().for_each(|group| group.count -= group.marks.timed as i64);
+    groups.retain(|group| group.count > 0);
     groups.sort_by_key(|group| Reverse(group.count));
     groups.truncate(GROUPS_SHOWN);
     Ok(groups)
@@ -170,7 +174,7 @@ fn stoppages(status: &Status) -> Option<String> {
                 _ => queue.name.to_string(),
             };
             let PartitionStatus { state, reason, since, .. } = &alike[0];
-            if !is_moving(&alike[0]) {
+            if !is_moving(&alike[0]) && alike[0].cause != Some(Cause::RetryTimed) {
                 add(subject, variant_name(state), *since, reason.as_deref());
             }
         }
@@ -208,6 +212,28 @@ fn causes_of(groups: &[ErrorGroup], failed: i64) -> Option<String> {
     let command = if groups.is_empty() { "list" } else { "groups" };
     entries.push(format!("  To work through them: siding parked {command}"));
     section(&format!("{} failed or on hold", messages(failed.unsigned_abs())), &entries)
+}
+
+fn timed_retries(status: &Status) -> impl Iterator<Item = (&QueueName, TimedRetries)> {
+    let of_queues = status.queues.iter().filter_map(|queue| Some((&queue.name, queue.timed_retries?)));
+    of_queues.chain(status.sources.iter().filter_map(|source| Some((&source.name, source.timed_retries?))))
+}
+
+fn due_later(status: &Status) -> Option<String> {
+    let line = |(name, TimedRetries { count, first_at, last_at }): (&QueueName, TimedRetries)| {
+        let last = optional((last_at != first_at).then(|| format!(", the last at {}", moment(last_at))));
+        format!("  {name}: {} at {} ({}){last}", messages(count.unsigned_abs()), moment(first_at), relative(first_at))
+    };
+    let partitions = status.queues.iter().flat_map(|queue| &queue.partitions);
+    let waits = partitions.filter(|partition| partition.cause == Some(Cause::RetryTimed)).filter_map(|partition| {
+        Some(format!(
+            "  {} waits until {} for message {}",
+            partition.instance,
+            moment(partition.retry_at?),
+            partition.blocked_by?
+        ))
+    });
+    section("To be retried at a set time", &Vec::from_iter(timed_retries(status).map(line).chain(waits)))
 }
 
 fn warnings(queues: &[QueueStatus]) -> Option<String> {

@@ -12,7 +12,7 @@ use super::{
     reader::{Declarations, Shape, Table, keys, kinds::*, units::*},
     tls::{Tls, tls},
 };
-use crate::model::{QueueName, is_loopback_host};
+use crate::model::{Interest, QueueName, is_loopback_host};
 
 const SMTP_FORMS: &str = "write smtp://USER:PASSWORD@HOST:587 for STARTTLS, or smtps://USER:PASSWORD@HOST:465";
 
@@ -22,6 +22,8 @@ pub struct Recipient {
     pub name: String,
     /// `None` is every queue.
     pub queues: Option<Vec<QueueName>>,
+    /// `None` is every alert. Otherwise only those about such messages.
+    pub interest: Option<Interest>,
     pub remind_every: Option<Duration>,
     pub clear_after: Duration,
     pub channel: Channel,
@@ -75,6 +77,10 @@ keys! {
         r#type: Option<ReadChannel> = types(TYPES).required("\"email\" (or \"webhook\")"),
         /// Only the alerts about these.
         queues = later(Shape::Text.list()),
+        /// Only the alerts about parked messages that are assigned to one of these.
+        assignees: Option<Vec<String>> = non_empty_list(parsed(name)),
+        /// Only the alerts about parked messages of these external systems.
+        systems: Option<Vec<String>> = non_empty_list(parsed(name)),
         /// 0s sends no reminders.
         remind_every: Duration = duration(Duration::ZERO..=366 * DAY).or("1d"),
         /// How long an alert must stay clear before that is announced.
@@ -106,9 +112,15 @@ keys! {
 
 pub fn read(name: &str, table: &Table, queues: &[&str]) -> Option<Recipient> {
     let keys = Keys::of(table);
+    let interest = Interest {
+        assignees: keys.assignees.value.unwrap_or_default(),
+        systems: keys.systems.value.unwrap_or_default(),
+        rules: Vec::new(),
+    };
     Some(Recipient {
         name: name.into(),
         queues: keys.queues.non_empty_list(|item| item.reference("queues", queues).map(Into::into)),
+        interest: Some(interest).filter(|interest| *interest != Interest::default()),
         remind_every: Some(keys.remind_every.value).filter(|every| !every.is_zero()),
         clear_after: keys.clear_after.value,
         channel: table.of_type(keys.r#type.value)?(table)?,
@@ -168,6 +180,10 @@ fn encryption(url: &Url, has_tls: bool) -> Result<Encryption, String> {
         return Err("the password could cross the network unencrypted; remove ?tls=, or the login".into());
     }
     Ok(chosen)
+}
+
+fn name(text: &str) -> Result<String, String> {
+    Some(text.trim().to_owned()).filter(|name| !name.is_empty()).ok_or_else(|| "write a name".into())
 }
 
 fn mailbox(text: &str) -> Result<Mailbox, String> {

@@ -17,4 +17,4 @@ mod xml;
 
 pub use apply::Correction;
 pub use difference::between;
-pub use fields::{MOST_FIELDS, fields, fields_at};
+pub use fields::{MOST_FIELDS, fields};

@@ -1,5 +1,6 @@
 //! `siding demo`: the real engine and store, with an in-memory broker, made-up traffic and a built-in target.
 
+mod monday;
 mod target;
 mod traffic;
 
@@ -49,6 +50,10 @@ Work orders flow through four queues: cqin, sqin, cqout and sqout. The built-in 
 some of them, and the first is on hold within ten seconds. The broker is in memory and the
 database is a temporary file, so nothing here outlives the demo.
 
+It is also a bad Monday for purchase orders in cqin. 3,000 name the site BEDFROD: correct them all at
+once. 50 must wait for a period that opens tomorrow at 06:00: retry them at that time. 400 find their
+record updated by another user, and pass on a later try.
+
 Or do the same in another terminal:
 
   export SIDING_URL=http://{address}
@@ -56,6 +61,7 @@ Or do the same in another terminal:
   {siding} parked groups             # the errors, by cause
   {siding} parked show 1             # one message, with its tries
   {siding} parked edit 1 --retry     # correct what its error names, and send it again
+  {siding} parked edit --interface MXPO --set '$.siteid=BEDFORD' --was BEDFROD --retry
   {siding} track WO1003              # what happened to one work order
 
 Press Ctrl-C to stop.

@@ -1,13 +1,14 @@
-//! The demo's steady traffic: work orders that each pass through four statuses, a few with a slip in them.
+//! The demo's steady traffic: work orders that each pass through four statuses, a few with a slip in them. The
+//! purchase orders come once.
 
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use serde_json::json;
 
-use super::target::SITES;
+use super::{monday, target::SITES};
 use crate::{
-    model::{Header, Mode, Record},
+    model::{Header, Mode, ParkedId, Record},
     node::Node,
 };
 
@@ -25,7 +26,13 @@ pub async fn flow(node: Arc<Node>) -> anyhow::Result<()> {
     let parts = node.parts();
     let Some(first) = parts.settings.queues.first() else { return Ok(()) };
     let producer = parts.provider(first).producer(first.max_message_size)?;
+    let mut has_monday_come = false;
     for tick in 0.. {
+        // A work order is parked first, since the welcome names message 1.
+        if !has_monday_come && parts.store.parked_message(ParkedId(1)).await.is_ok_and(|first| first.is_some()) {
+            producer.send_all(monday::QUEUE, &monday::purchase_orders()).await.map_err(|(_, error)| error)?;
+            has_monday_come = true;
+        }
         for queue in &parts.settings.queues {
             // A sequential queue gets less, so that a blocked one stays within what the in-memory broker keeps.
             let pace = if queue.mode == Mode::Sequential { 8 } else { 1 };

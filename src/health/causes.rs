@@ -19,11 +19,13 @@ pub struct Stop {
     /// With no command and no time of day.
     pub explanation: String,
     pub remedy: Option<Remedy>,
+    /// When it ends by itself.
+    pub until: Option<Timestamp>,
 }
 
 impl Stop {
     fn new(cause: Cause, explanation: impl Into<String>) -> Self {
-        Self { cause, explanation: explanation.into(), remedy: None }
+        Self { cause, explanation: explanation.into(), remedy: None, until: None }
     }
 
     fn with(self, remedy: Remedy) -> Self {
@@ -32,7 +34,8 @@ impl Stop {
 
     /// For a reader who has a shell.
     pub fn reason(&self) -> String {
-        format!("{}{}", self.explanation, self.remedy.as_ref().map(Remedy::command).unwrap_or_default())
+        let until = self.until.map(|at| format!(", {at}")).unwrap_or_default();
+        format!("{}{until}{}", self.explanation, self.remedy.as_ref().map(Remedy::command).unwrap_or_default())
     }
 }
 
@@ -138,7 +141,7 @@ pub fn troubled(facts: &Facts, Trouble { cause, reason }: Trouble) -> Stop {
         Cause::DatabaseSlow => Some(Remedy::ChangeSetting { key: "service.lease".into() }),
         _ => None,
     };
-    Stop { cause, explanation: reason, remedy }
+    Stop { remedy, ..Stop::new(cause, reason) }
 }
 
 /// Another consumer is blamed only if the group has answered, and has given the partition to someone else.
@@ -183,7 +186,11 @@ pub fn clause(text: &str) -> &str {
     text.strip_suffix('.').unwrap_or(text)
 }
 
-pub fn stopped(BlockingMessage { id, offset, status, error, due_at, .. }: &BlockingMessage) -> Stop {
+pub fn stopped(BlockingMessage { id, offset, status, error, due_at, retry_at, .. }: &BlockingMessage) -> Stop {
+    if retry_at.is_some() {
+        let explanation = format!("parked message {id} (offset {offset}) is to be retried at the time that was set");
+        return Stop { until: *retry_at, ..Stop::new(Cause::RetryTimed, explanation) };
+    }
     let error = clause(error.as_deref().unwrap_or("held by an operator"));
     let standing = match status {
         Status::Hold => "is on hold",

@@ -60,6 +60,7 @@ fn of_source(source: &Source, row: &PartitionRow, outage: Option<&Outage>) -> So
         node: row.owner.clone(),
         taken: row.cursor.as_ref().map_or(0, |cursor| cursor.next),
         parked: row.parked,
+        timed_retries: None,
         last_run_at: row.memo.instance.last_started_at,
         next_run_at: report.next_firing_at.filter(|_| state == SourceState::Idle),
     }

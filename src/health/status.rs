@@ -9,7 +9,7 @@ use super::{
     facts::{self, Facts},
 };
 use crate::{
-    model::{Misses, Mode, OwnerState, ParkedCounts, PartitionState, PartitionStatus, QueueStatus},
+    model::{Misses, Mode, OwnerState, ParkedCounts, PartitionState, PartitionStatus, QueueStatus, SourceStatus},
     parts::Parts,
     queue::{self, Queue},
     store::{self, PartitionRow},
@@ -33,7 +33,22 @@ pub async fn as_last_known(
     queues: &[Arc<Queue>],
     rows: &[PartitionRow],
 ) -> store::Result<Vec<QueueStatus>> {
-    Ok(facts::gather(parts, queues, rows).await?.iter().filter_map(|partitions| queue_status(partitions)).collect())
+    let may_have_any = rows.iter().any(|row| row.parked.retry > 0);
+    let timed = if may_have_any { parts.store.timed_retries().await? } else { [].into() };
+    let status = |partitions: &Vec<Facts>| {
+        queue_status(partitions).map(|queue| QueueStatus { timed_retries: timed.get(&queue.name).copied(), ..queue })
+    };
+    Ok(facts::gather(parts, queues, rows).await?.iter().filter_map(status).collect())
+}
+
+/// `rows` are in order.
+pub async fn of_sources(parts: &Parts, rows: &[PartitionRow]) -> store::Result<Vec<SourceStatus>> {
+    let mut sources = super::sources::status(parts, rows);
+    if sources.iter().any(|source| source.parked.retry > 0) {
+        let timed = parts.store.timed_retries().await?;
+        sources.iter_mut().for_each(|source| source.timed_retries = timed.get(&source.name).copied());
+    }
+    Ok(sources)
 }
 
 /// After a single run: whether anything that was there at its start is left parked or unread.
@@ -83,6 +98,7 @@ fn queue_status(facts: &[Facts]) -> Option<QueueStatus> {
         direction: settings.direction,
         lag: in_topic.map(|partition| partition.lag).sum(),
         parked: ParkedCounts { retry: sum(|n| n.retry), hold: sum(|n| n.hold), waiting: sum(|n| n.waiting) },
+        timed_retries: None,
         error: facts.iter().find_map(Facts::kafka_fault).map(|fault| fault.error.to_string()),
         warning: warnings.into_iter().flatten().reduce(|all, next| format!("{all}. Also, {next}")),
         without_order_value,
@@ -115,6 +131,7 @@ fn partition_status(facts: &Facts) -> PartitionStatus {
         explanation: stop.map(|stop| stop.explanation),
         since,
         blocked_by: blocker.map(|blocker| blocker.id).or(stuck.and_then(|stuck| stuck.parked)),
+        retry_at: blocker.and_then(|blocker| blocker.retry_at),
         node: row.owner.clone(),
         next_offset: row.cursor.as_ref().map(|cursor| cursor.next),
         end_offset: facts.end(),

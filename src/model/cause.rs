@@ -17,6 +17,8 @@ pub enum Cause {
     QueueFull,
     /// A failed or held message blocks a sequential partition.
     MessageFailed,
+    /// A message that is to be retried at a set time blocks a sequential partition.
+    RetryTimed,
     /// A held message stops one lane, and the others go on.
     LaneStopped,
     RecordsLost,

@@ -1,7 +1,9 @@
-//! Why a notice is sent, and what came of a test.
+//! Why a notice is sent, which messages it is about, and what came of a test.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use super::ParkedId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Occasion {
@@ -28,4 +30,23 @@ pub struct TestedRecipient {
     pub recipient: String,
     /// Null if its server accepted the notice.
     pub error: Option<String>,
+}
+
+/// The parked messages that a recipient wants to hear of. One must be in each list that is not empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Interest {
+    pub assignees: Vec<String>,
+    pub systems: Vec<String>,
+    pub rules: Vec<String>,
+}
+
+/// Those of an alert's messages that a recipient wants to hear of. It is stored as JSON.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Share {
+    pub count: i64,
+    /// The oldest of them.
+    pub example: ParkedId,
+    pub error: Option<String>,
+    /// The names and values of a filter that finds them.
+    pub filter: Vec<(String, String)>,
 }

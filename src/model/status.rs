@@ -28,6 +28,8 @@ pub struct QueueStatus {
     /// Offsets not yet delivered or parked. Null while Kafka does not say where each partition ends.
     pub lag: Option<i64>,
     pub parked: ParkedCounts,
+    /// Those among `parked.retry` that an operator has set to be retried at a time.
+    pub timed_retries: Option<TimedRetries>,
     /// Why this node cannot read the topic.
     pub error: Option<String>,
     /// What is not as it should be, though the queue may be moving.
@@ -47,6 +49,14 @@ pub struct QueueStatus {
     pub partitions: Vec<PartitionStatus>,
 }
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+pub struct TimedRetries {
+    pub count: i64,
+    /// When the first of them is due.
+    pub first_at: Timestamp,
+    pub last_at: Timestamp,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct PartitionStatus {
     pub partition: Partition,
@@ -61,6 +71,8 @@ pub struct PartitionStatus {
     pub since: Option<Timestamp>,
     /// The parked message that stops it.
     pub blocked_by: Option<ParkedId>,
+    /// When that message is retried, if an operator has set a time.
+    pub retry_at: Option<Timestamp>,
     pub node: Option<String>,
     pub next_offset: Option<Offset>,
     pub end_offset: Option<Offset>,
@@ -150,6 +162,8 @@ pub struct SourceStatus {
     /// The messages that it has ever sent or parked.
     pub taken: i64,
     pub parked: ParkedCounts,
+    /// Those among `parked.retry` that an operator has set to be retried at a time.
+    pub timed_retries: Option<TimedRetries>,
     pub last_run_at: Option<Timestamp>,
     pub next_run_at: Option<Timestamp>,
 }

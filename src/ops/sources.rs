@@ -11,7 +11,7 @@ use crate::{
 impl Session {
     async fn all_sources(&self) -> Result<Vec<SourceStatus>> {
         let rows = if self.parts.sources.is_empty() { Vec::new() } else { self.parts.store.partitions(None).await? };
-        Ok(health::sources::status(&self.parts, &rows))
+        Ok(health::status::of_sources(&self.parts, &rows).await?)
     }
 
     pub async fn sources(&self, paging: &Paging) -> Result<Page<SourceStatus>> {

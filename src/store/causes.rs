@@ -1,7 +1,12 @@
 //! What alerts need to know of parked rows. It is asked every second, so each query makes a bounded number of index
-//! probes, however many rows there are.
+//! probes, however many rows there are, but for passing over those that wait for a timed retry.
 
-use super::{BlockingMessage, Result, Store, overview::blocker, row::Row, sql::Sql};
+use super::{
+    BlockingMessage, Result, Store,
+    overview::{blocker, is_timed, select_blockers},
+    row::Row,
+    sql::Sql,
+};
 use crate::model::{ParkedId, QueueName, Status, Timestamp};
 
 /// How many of a queue's oldest waiting rows are looked at for a stopped lane.
@@ -28,7 +33,7 @@ impl Store {
         self.db.read().await?.column(sql.bind(queue).bind(status).bind(limit)).await
     }
 
-    /// One for each of `groups` that has a row with this status.
+    /// One for each of `groups` that has a row with this status, other than one that waits for a timed retry.
     pub async fn examples(&self, queue: &QueueName, status: Status, groups: &[String]) -> Result<Vec<Example>> {
         if groups.is_empty() {
             return Ok(Vec::new());
@@ -37,25 +42,27 @@ impl Store {
         let sql = Sql::new("WITH wanted (name) AS (").values(groups.iter().map(|group| [group.as_str().into()])).push(
             ") SELECT id, error_group, error FROM parked WHERE id IN (SELECT
              (SELECT id FROM parked WHERE queue = ? AND status = ? AND error_group IS NOT NULL
-              AND error_group BETWEEN wanted.name AND wanted.name ORDER BY error_group, id LIMIT 1) FROM wanted)
-             ORDER BY id",
+              AND error_group BETWEEN wanted.name AND wanted.name AND NOT",
         );
+        let sql =
+            is_timed(sql.bind(queue).bind(status)).push("ORDER BY error_group, id LIMIT 1) FROM wanted) ORDER BY id");
         let read =
             |row: &Row| Ok(Example { group: row.get("error_group")?, id: row.get("id")?, error: row.get("error")? });
-        self.db.read().await?.rows(sql.bind(queue).bind(status)).await?.iter().map(read).collect()
+        self.db.read().await?.rows(sql).await?.iter().map(read).collect()
     }
 
     /// A failed or held message behind which another has been waiting since before `since`.
     pub async fn lane_blocker(&self, queue: &QueueName, since: Timestamp) -> Result<Option<BlockingMessage>> {
-        let sql = Sql::new(
-            "SELECT id, record_offset, status, error, error_group, due_at, parked_at FROM parked WHERE id IN (SELECT
+        let sql = select_blockers().push(
+            "WHERE id IN (SELECT
              (SELECT h.id FROM parked h WHERE h.queue = w.queue AND h.part = w.part AND h.lane BETWEEN w.lane AND w.lane
               AND h.lane IS NOT NULL AND h.resolved_at IS NULL ORDER BY h.lane, h.id LIMIT 1)
              FROM (SELECT queue, part, lane, parked_at FROM parked WHERE queue = ? AND status = 'waiting'
                    ORDER BY id LIMIT ?) AS w WHERE w.parked_at <= ?)
-             AND status <> 'waiting' ORDER BY id + 0 LIMIT 1",
+             AND status <> 'waiting' AND NOT",
         );
-        let row = self.db.read().await?.row(sql.bind(queue).bind(WAITING_EXAMINED).bind(since)).await?;
+        let sql = is_timed(sql.bind(queue).bind(WAITING_EXAMINED).bind(since)).push("ORDER BY id + 0 LIMIT 1");
+        let row = self.db.read().await?.row(sql).await?;
         row.as_ref().map(blocker).transpose()
     }
 }

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use super::{Result, Store, connection::Connection, sql::Sql};
-use crate::model::{Alert, Occasion, Timestamp};
+use crate::model::{Alert, Occasion, Share, Timestamp};
 
 /// A claimed notice.
 #[derive(Debug)]
 pub struct Notice {
     pub alert: Alert,
     pub occasion: Occasion,
+    /// Set if the recipient takes only some of the alert's messages. The alert has then cleared once none of those is left.
+    pub share: Option<Share>,
     /// The same at every attempt to send it, and for no other notice of this store.
     pub key: String,
     pub failures: u32,
@@ -23,7 +25,10 @@ pub(super) async fn queue(tx: &mut Connection, owed: &[(i64, &str)]) -> Result<(
     for chunk in owed.chunks(1000) {
         let rows = chunk.iter().map(|&(alert, recipient)| [alert.into(), recipient.into(), now.into()]);
         let insert = Sql::new("INSERT INTO notices (alert_id, recipient, queued_at)").values(rows);
-        tx.run(insert.push("ON CONFLICT DO NOTHING")).await?;
+        // A reload may have made a recipient of some messages one of all.
+        let conflict = "ON CONFLICT (alert_id, recipient) DO UPDATE SET share = NULL, ended_at = NULL
+            WHERE notices.share IS NOT NULL OR notices.ended_at IS NOT NULL";
+        tx.run(insert.push(conflict)).await?;
     }
     Ok(())
 }
@@ -40,9 +45,10 @@ impl Store {
         let mut db = self.db.read().await?;
         let now = db.now().await?;
         let due = Sql::new(
-            "SELECT a.*, n.queued_at, n.sent, n.told_cause, n.not_before, n.failures
+            "SELECT a.*, n.queued_at, n.sent, n.told_cause, n.not_before, n.failures, n.share, n.ended_at
              FROM notices n JOIN alerts a ON a.id = n.alert_id WHERE n.recipient = ? AND n.not_before <= ?
-             AND (a.cleared_at <= ? OR a.cleared_at IS NULL AND (n.sent = 0 OR n.told_cause <> a.cause OR n.sent_at <= ?))
+             AND (COALESCE(n.ended_at, a.cleared_at) <= ?
+                  OR COALESCE(n.ended_at, a.cleared_at) IS NULL AND (n.sent = 0 OR n.told_cause <> a.cause OR n.sent_at <= ?))
              ORDER BY n.not_before, a.id LIMIT 1",
         );
         let due = due.bind(recipient).bind(now).bind(now - clear_after).bind(remind_every.map(|every| now - every));
@@ -50,6 +56,8 @@ impl Store {
         drop(db);
 
         let (alert, cause, sent) = (row.alert()?, row.get::<String>("cause")?, row.get::<i64>("sent")?);
+        let alert = Alert { cleared_at: row.get::<Option<_>>("ended_at")?.or(alert.cleared_at), ..alert };
+        let share = row.get::<Option<String>>("share")?.and_then(|text| serde_json::from_str(&text).ok());
         let mut tx = self.db.begin().await?;
         let (claimed_until, queued_at) = (tx.now().await? + lasts, row.get::<i64>("queued_at")?);
         let claim = Sql::new(
@@ -68,7 +76,7 @@ impl Store {
         };
         let key = format!("{}.{recipient}.{}.{queued_at}.{sent}.{}", self.id(), alert.id, occasion.as_str());
         let (recipient, failures) = (recipient.into(), row.get("failures")?);
-        Ok(Some(Notice { alert, occasion, key, failures, recipient, cause, claimed_until }))
+        Ok(Some(Notice { alert, occasion, share, key, failures, recipient, cause, claimed_until }))
     }
 
     /// Ends a claim: the notice was sent, or failed with this error and waits so long.

@@ -1,6 +1,6 @@
 //! What status is made from. Any node can read it.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::{
     Result, Store,
@@ -8,7 +8,8 @@ use super::{
     sql::{Sql, Value},
 };
 use crate::model::{
-    Cursor, Instance, Mode, Offset, OwnerState, ParkedCounts, ParkedId, QueueName, Report, Status, Timestamp,
+    Cursor, Instance, Mode, Offset, OwnerState, ParkedCounts, ParkedId, QueueName, Report, Status, TimedRetries,
+    Timestamp, millis,
 };
 
 #[derive(Clone, Debug)]
@@ -62,6 +63,23 @@ pub struct BlockingMessage {
     pub error_group: Option<String>,
     pub due_at: Timestamp,
     pub parked_at: Timestamp,
+    /// The time for which an operator has set its retry, until it is tried.
+    pub retry_at: Option<Timestamp>,
+}
+
+/// How long a timed retry whose time has come may wait for its try before it counts as failing again.
+const TIMED_GRACE: Duration = Duration::from_secs(60);
+
+/// Appends the condition that a row waits for a timed retry, or for the try that this has just made due.
+pub(super) fn is_timed(sql: Sql) -> Sql {
+    let sql = sql.push("(status = 'retry' AND (retry_at IS NOT NULL OR turn = 0 AND tries = 0 AND due_at > ?))");
+    sql.bind(Value::Now(-millis(TIMED_GRACE)))
+}
+
+/// The start of a query for what [`blocker`] reads.
+pub(super) fn select_blockers() -> Sql {
+    is_timed(Sql::new("SELECT id, record_offset, status, error, error_group, due_at, parked_at, CASE WHEN"))
+        .push("THEN due_at END AS timed_for FROM parked")
 }
 
 impl BlockingMessage {
@@ -80,6 +98,7 @@ pub(super) fn blocker(row: &Row) -> Result<BlockingMessage> {
         error_group: row.get("error_group")?,
         due_at: row.get("due_at")?,
         parked_at: row.get("parked_at")?,
+        retry_at: row.get("timed_for")?,
     })
 }
 
@@ -126,14 +145,27 @@ impl Store {
         Ok(rows)
     }
 
+    /// Of each queue or source that has any. The cost depends on their number alone.
+    pub async fn timed_retries(&self) -> Result<BTreeMap<QueueName, TimedRetries>> {
+        // The expression keeps the planner from walking every row in the order of its queue.
+        let sql = Sql::new(
+            "SELECT queue, count(*) AS count, MIN(retry_at) AS first_at, MAX(retry_at) AS last_at FROM parked
+             WHERE retry_at IS NOT NULL AND retry_at > 0 GROUP BY queue || '', queue",
+        );
+        let read = |row: &Row| {
+            let (count, first_at, last_at) = (row.get("count")?, row.get("first_at")?, row.get("last_at")?);
+            Ok((row.get("queue")?, TimedRetries { count, first_at, last_at }))
+        };
+        self.db.read().await?.rows(sql).await?.iter().map(read).collect()
+    }
+
     /// For each partition, what blocks it if the mode is sequential, or else the oldest held message that stops a lane.
     pub async fn blockers(&self, instances: &[&Instance], mode: Mode) -> Result<Vec<Option<BlockingMessage>>> {
         if instances.is_empty() {
             return Ok(Vec::new());
         }
         let find = |instance: &&Instance| {
-            let sql = "SELECT id, record_offset, status, error, error_group, due_at, parked_at FROM parked WHERE queue = ? AND part = ?";
-            Sql::new(sql).at(instance).push(match mode {
+            select_blockers().push("WHERE queue = ? AND part = ?").at(instance).push(match mode {
                 Mode::Sequential => {
                     "AND lane = 0 AND lane IS NOT NULL AND resolved_at IS NULL ORDER BY lane, id LIMIT 1"
                 }

@@ -192,6 +192,7 @@ export async function startInstallation({ postgres = false, groupsInToken = fals
     provider,
     database,
     hash,
+    run,
     browser,
     api,
     include,

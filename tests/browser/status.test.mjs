@@ -81,6 +81,17 @@ test('messages that fail for ever need someone', async () => {
   await sees(page, 'Nothing needs you.');
 });
 
+test('a message that is to be retried at a time needs no one, and the overview says when it is due', async () => {
+  await send('endless', ['BAD until tomorrow']);
+  await sees(page, 'retried without limit');
+  const at = new Date(Date.now() + 86_400_000).toISOString();
+  await site.api('/parked/bulk', JSON.stringify({ action: 'retry', filter: { queue: 'endless' }, at }));
+  await sees(page, 'Nothing needs you.');
+  const item = page.getByRole('listitem').filter({ hasText: 'endless has 1 message to be retried at' });
+  assert.equal(await item.locator('time').getAttribute('datetime'), at);
+  await remove('endless');
+});
+
 test('a seek skips what it counted, and asks to count again once someone else has moved the queue', async () => {
   await site.api('/queues/sqout/pause', '{}');
   await page.goto('/queues/sqout');

@@ -36,6 +36,34 @@ fn the_demo_browses_from_a_time_and_rewinds_to_one() {
 }
 
 #[test]
+fn the_demos_monday_has_three_causes_and_each_has_its_cure() {
+    let siding = demo();
+    let count = |text: &str| {
+        let groups = siding.list("/error-groups", &format!("interface=MXPO&status=hold&text={text}"));
+        Vec::from_iter(groups.iter().map(|group| group["count"].as_i64().unwrap()))
+    };
+    eventually("they are on hold", || (count("BEDFROD"), count("financial")) == (vec![3000], vec![50]));
+    assert!(text(&siding.list("/parked", "text=financial")[0]["error"]).contains("at 06:00"));
+    let locked = || siding.list("/parked", "status=all&text=BMXAA8229W");
+    eventually("the 400 have failed", || locked().len() == 400);
+
+    let welcome = siding.log();
+    let command = welcome.lines().find(|line| line.contains("--set")).unwrap();
+    run(
+        std::process::Command::new("sh").args(["-c", &format!("{command} --yes")]).env("SIDING_URL", siding.url()),
+        b"",
+    )
+    .succeeds();
+    eventually("only the 50 are left", || {
+        siding.cli(&["parked", "retry", "--text", "BMXAA8229W", "--status", "hold", "--yes"]);
+        siding.get("/parked?interface=MXPO&limit=51")["items"].as_array().unwrap().len() == 50
+    });
+    assert!(locked().iter().all(|message| message["status"] == "delivered"));
+    assert_eq!(siding.list("/tracking", "search=PO40001")[0]["status"], "delivered");
+    siding.stop();
+}
+
+#[test]
 fn the_demo_holds_a_message_within_ten_seconds_and_an_edit_repairs_it() {
     let (began, siding) = (Instant::now(), demo());
     let held =

@@ -117,6 +117,84 @@ fn recipients_hear_of_their_own_queues_and_are_reminded() {
     assert!(again["event"] == "opened" && text(&again["text"]).contains("second fault"), "{again}");
 }
 
+on_both_databases!(a_recipient_of_one_system_or_assignee_hears_of_its_own_messages_and_no_others);
+
+fn a_recipient_of_one_system_or_assignee_hears_of_its_own_messages_and_no_others(scenario: Scenario) {
+    let [sap, finance, both] = [
+        ("sap", "systems = ['S&P 1']"),
+        ("finance", "assignees = ['finance']"),
+        ("both", "assignees = ['finance']\nsystems = ['GIS']"),
+    ]
+    .map(|(name, keys)| scenario.webhook(name, &format!("{keys}\nclear_after = '0s'")));
+    let all = scenario.webhook("all", "");
+    scenario.target.answer(|request| Reply::status(400).body(format!("order {} is unknown", request.text())));
+    let from = |system: &str, body: &str| Record::new(body).header("system", system);
+    scenario.queue("orders", 1, ONE_TRY).send([from("GIS", "1001"), from("S&P 1", "2002"), from("S&P 1", "2003")]);
+    scenario.queue("ledger", 1, "mode = 'sequential'\nmax_try_count = 1").send([from("HR", "3004")]);
+    scenario.queue_without_topic("missing", ONE_TRY);
+    let siding = scenario.start();
+    let orders = siding.await_parked("queue=orders&status=hold", 3);
+    all.await_accepted(3);
+
+    let told = notices(&sap, 1).remove(0);
+    assert!(told.to_string().contains("order 200") && !told.to_string().contains("order 1001"), "{told}");
+    let (_, query) = text(&told["url"]).split_once("/parked?").unwrap();
+    assert_eq!(siding.list("/parked", query).len(), 2);
+    assert_eq!([finance.accepted_count(), both.accepted_count()], [0, 0]);
+
+    let blocker = id(&siding.await_parked("queue=ledger", 1)[0]);
+    siding.cli(&["parked", "assign", &blocker, "--to", "finance"]).succeeds();
+    let told = notices(&finance, 1).remove(0);
+    assert!(
+        told["alert"]["kind"] == "partition_blocked" && text(&told["url"]).ends_with(&format!("/parked/{blocker}"))
+    );
+    siding.cli(&["parked", "assign", &id(&orders[0]), "--to", "finance"]).succeeds();
+    assert!(text(&notices(&both, 1)[0]["text"]).contains("1 failed message of yours"));
+
+    siding.cli(&["parked", "delete", &id(&orders[1]), &id(&orders[2])]).succeeds();
+    assert_eq!(column(&notices(&sap, 2), "event"), ["opened", "cleared"]);
+    let counts = || [&sap, &finance, &both, &all].map(Target::accepted_count);
+    finance.await_accepted(2);
+    throughout(seconds(3), "the alert stays open for the others", || counts() == [2, 2, 1, 3]);
+}
+
+on_both_databases!(a_timed_retry_and_what_waits_behind_it_open_no_alert_and_status_says_when_it_is_due);
+
+fn a_timed_retry_and_what_waits_behind_it_open_no_alert_and_status_says_when_it_is_due(scenario: Scenario) {
+    scenario.target.reject("early");
+    for (name, mode) in [("orders", "continuous"), ("ledger", "sequential")] {
+        let queue = scenario.queue(name, 1, &format!("mode = '{mode}'\nmax_try_count = 0\nretry_backoff = ['1h']"));
+        queue.send([Record::keyed("a", "early"), Record::keyed("a", "behind")]);
+    }
+    scenario.queue("limited", 1, ONE_TRY).send([Record::new("early")]);
+    let siding = scenario.start();
+    siding.await_api("/alerts", |alerts| alerts["items"].as_array().unwrap().len() == 3);
+    let retry_in = |wait: std::time::Duration| {
+        let at = (chrono::Utc::now() + wait).to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
+        siding.cli(&["parked", "retry", "--status", "retry,hold", "--at", &at, "--yes"]).succeeds();
+        at
+    };
+    let at = retry_in(seconds(86_400));
+    siding.await_api("/alerts", |alerts| alerts["items"] == json!([]));
+    siding.restart();
+    let partition = siding.await_state("ledger", 0, "blocked");
+    assert!(partition["cause"] == "retry_timed" && text(&partition["retry_at"]).starts_with(&at[..19]), "{partition}");
+    let status = siding.cli(&["status"]).succeeds().stdout;
+    for part in
+        ["Nothing needs attention.", &format!("orders: 1 message at {at}"), &format!("ledger-0 waits until {at}")]
+    {
+        assert!(status.contains(part), "{status}");
+    }
+
+    scenario.target.answer(|_| Reply::ok().after(seconds(3)));
+    retry_in(seconds(3));
+    eventually("all are delivered", || {
+        assert_eq!(siding.list("/alerts", ""), [] as [Value; 0]);
+        scenario.target.accepted_count() == 5
+    });
+    assert!(siding.get("/queues/orders")["timed_retries"].is_null());
+}
+
 #[test]
 fn a_fault_that_returns_before_anyone_heard_it_had_cleared_is_the_same_alert() {
     let scenario = Scenario::new();
@@ -158,6 +236,9 @@ fn a_lane_that_has_been_stopped_for_an_hour_is_named() {
     let alerts = siding.await_api("/alerts", |alerts| alerts["items"][0]["kind"] == "lane_stopped");
     let remedy = format!("siding parked retry {}", id(&siding.await_parked("status=hold", 1)[0]));
     assert!(text(&alerts["items"][0]["message"]).contains(&remedy), "{alerts}");
+    let tomorrow = (chrono::Utc::now() + seconds(86_400)).to_rfc3339();
+    siding.cli(&["parked", "retry", "--status", "hold", "--at", &tomorrow, "--yes"]).succeeds();
+    siding.await_cleared("lane_stopped");
 }
 
 #[test]

@@ -4,7 +4,7 @@ import { blockerOf, endpointButton, isPausedItself, queueButtons } from './actio
 import { h, link, refresh } from './dom.js';
 import { go, remedyButton, remedyHint } from './remedy.js';
 import { isSearching, matches } from './shortlist.js';
-import { age, count, cut, names, number, sentence, sides } from './words.js';
+import { age, count, cut, names, number, sentence, sides, stamp } from './words.js';
 
 /** In the order in which they are shown. @type {Record<Alert['kind'], string>} */
 const ALERTS = {
@@ -36,12 +36,12 @@ const explained = ({ explanation, remedy }) => sentence(explanation ?? '') + rem
 /**
  * @param {string} tone
  * @param {string} key
- * @param {string[]} words
+ * @param {Child[]} words
  * @param {Maybe<string>} [detail]
  * @param {...Child} buttons
  */
 function item(tone, key, [subject, predicate], detail, ...buttons) {
-  const text = h('div', h('p', h('strong', subject), ` ${predicate}`), detail && h('p.detail', cut(detail, 500)));
+  const text = h('div', h('p', h('strong', subject), ' ', predicate), detail && h('p.detail', cut(detail, 500)));
   return h(`li.${tone}`, { 'data-key': key }, text, h('div.actions', buttons));
 }
 
@@ -246,9 +246,22 @@ function doubts(queues) {
   ];
 }
 
+/** These need no one, so they come after all else. @param {Queue | Source} one */
+function dueLater(one) {
+  const { name, timed_retries: timed } = one;
+  if (!timed) return null;
+  const behind = 'partitions' in one ? one.partitions.filter(({ cause }) => cause === 'retry_timed') : [];
+  const words = [
+    `has ${count(timed.count, 'message')} to be retried `,
+    timed.first_at === timed.last_at ? ['at ', stamp(timed.first_at)] : ['from ', stamp(timed.first_at), ' to ', stamp(timed.last_at)],
+    behind.length ? `. Until then nothing moves in ${names(behind.map(({ instance }) => instance))}.` : '.',
+  ];
+  return item('good', `${name} timed`, [name, words], null, go('See them', link('/parked', { queue: name, status: 'retry' })));
+}
+
 /** @param {(Queue | Source)[]} all */
 function calm(all) {
-  const retrying = all.reduce((sum, { parked }) => sum + parked.retry, 0);
+  const retrying = all.reduce((sum, { parked, timed_retries: timed }) => sum + parked.retry - (timed?.count ?? 0), 0);
   const rest = retrying
     ? `No message is on hold. ${count(retrying, 'message')} failed, and will be tried again.`
     : 'No message is on hold, and no queue is stuck.';
@@ -303,6 +316,6 @@ export async function attention({ endpoints, alerts, nodes, ...all }) {
       'footer.actions',
       h('button.quiet', { type: 'button', onclick }, `Show ${number(items.length - shown.length)} more`),
     );
-  const list = h('ul.attention', items.length ? shown : calm([...queues, ...sources]));
+  const list = h('ul.attention', items.length ? shown : calm([...queues, ...sources]), [...queues, ...sources].map(dueLater).filter(Boolean).slice(0, showsAll ? undefined : SHOWN));
   return chosen.size + items.length > 0 && h('section.card', h('header', h('h2', 'Needs attention')), list, rest);
 }

@@ -1,6 +1,7 @@
 //! The conditions that need a person, worked out afresh from the same facts as status.
 
 mod parked;
+pub mod shares;
 
 use std::time::Duration;
 
@@ -73,7 +74,8 @@ pub fn of_database(store: &Store, node: &str) -> Option<Alert> {
     })
 }
 
-/// An alert about an end point concerns every queue that delivers to it, and one about a node concerns all.
+/// An alert about an end point concerns every queue that delivers to it, and one about a node concerns all. A recipient of
+/// only some messages is left to [`shares`].
 fn recipients(parts: &Parts, AlertCondition { kind, queue, subject, .. }: &AlertCondition) -> Vec<String> {
     let delivers_there = |name: &QueueName| {
         parts.queues.get(name).is_some_and(|queue| queue.processor.endpoints().iter().any(|used| **used == **subject))
@@ -82,7 +84,7 @@ fn recipients(parts: &Parts, AlertCondition { kind, queue, subject, .. }: &Alert
         Some(queue) => queue == name,
         None => *kind != Kind::EndpointDown || delivers_there(name),
     };
-    let all = parts.settings.recipients.iter();
+    let all = parts.settings.recipients.iter().filter(|recipient| recipient.interest.is_none());
     let concerned = all.filter(|recipient| recipient.queues.as_ref().is_none_or(|queues| queues.iter().any(concerns)));
     concerned.map(|recipient| recipient.name.clone()).collect()
 }
@@ -132,7 +134,9 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
     let stopped = |kind, stop: Stop| about(kind, stop.explanation).with(stop.remedy);
 
     let settings = &facts.queue.settings;
-    if let Some(blocker) = facts.blocker.as_ref().filter(|_| settings.mode == Mode::Sequential) {
+    if let Some(blocker) =
+        facts.blocker.as_ref().filter(|it| settings.mode == Mode::Sequential && it.retry_at.is_none())
+    {
         let early =
             blocker.status != Status::Hold && settings.max_try_count.is_some() && !lasted(blocker.parked_at, PATIENCE);
         let blocked = stopped(Kind::PartitionBlocked, causes::stopped(blocker));

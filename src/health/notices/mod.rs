@@ -101,7 +101,7 @@ impl Notifier {
                 _ => continue,
             };
             let key = format!("database.{name}.{}.{sent}.{}", alert.opened_at.0, occasion.as_str());
-            match self.send(sender, &NoticeText::about(sender.settings, &alert, occasion, &key)).await {
+            match self.send(sender, &NoticeText::about(sender.settings, (&alert, None), occasion, &key)).await {
                 Ok(()) => {
                     tracing::info!(recipient = name, occasion = occasion.as_str(), "notice about the database sent");
                     (told, sent, failures) =
@@ -123,7 +123,8 @@ impl Notifier {
         let Some(notice) = sender.store.claim_notice(name, *remind_every, *clear_after, CLAIM).await? else {
             return Ok(false);
         };
-        let text = NoticeText::about(sender.settings, &notice.alert, notice.occasion, &notice.key);
+        let text =
+            NoticeText::about(sender.settings, (&notice.alert, notice.share.as_ref()), notice.occasion, &notice.key);
         let error = self.send(sender, &text).await.err();
         match &error {
             Some(error) if fault.failed(Instant::now()) => {

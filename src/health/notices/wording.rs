@@ -1,10 +1,12 @@
 //! What a notice says. An alert's message may quote a payload, so it goes only in the body, as one line of plain text.
 
 use serde_json::json;
+use url::form_urlencoded;
 
 use crate::{
     config::{Service, Settings},
-    model::{Alert, AlertKind, Occasion, Remedy, Timestamp, printable, roughly, variant_name},
+    health::causes::clause,
+    model::{Alert, AlertKind, Occasion, Remedy, Share, Timestamp, printable, roughly, variant_name},
 };
 
 pub struct NoticeText {
@@ -18,11 +20,15 @@ pub struct NoticeText {
 }
 
 impl NoticeText {
-    pub fn about(settings: &Settings, alert: &Alert, occasion: Occasion, key: &str) -> Self {
-        let service = &settings.service;
+    pub fn about(settings: &Settings, (alert, share): (&Alert, Option<&Share>), occasion: Occasion, key: &str) -> Self {
+        let (service, alert) = (&settings.service, &narrowed(alert, share));
         let (message, opened_at) = (printable(&alert.message), alert.opened_at);
         let lasted = roughly(alert.cleared_at.unwrap_or_else(Timestamp::now).since(opened_at));
         let (prefix, text) = match occasion {
+            Occasion::Cleared if share.is_some() => (
+                "Cleared: ",
+                format!("After {lasted}, none of your messages is part of this any more.\n\nIt was: {message}"),
+            ),
             Occasion::Cleared => (
                 "Cleared: ",
                 format!("This has cleared, after {lasted}. There is nothing more to do.\n\nIt was: {message}"),
@@ -30,7 +36,7 @@ impl NoticeText {
             Occasion::Reminder => ("Still open: ", format!("This is still open, after {lasted}.\n\n{message}")),
             Occasion::Opened | Occasion::Test => ("", message),
         };
-        let (kind, link) = (variant_name(&alert.kind), service.link(&page(settings, alert)));
+        let (kind, link) = (variant_name(&alert.kind), service.link(&page(settings, alert, share)));
         Self {
             key: key.into(),
             title: printable(&format!("[{}] {prefix}{}: {}", service.name, alert.subject, kind.replace('_', " "))),
@@ -69,14 +75,32 @@ impl NoticeText {
     }
 }
 
+/// An alert about many messages quotes one, and that must be one of the recipient's own.
+fn narrowed(alert: &Alert, share: Option<&Share>) -> Alert {
+    let is_about_many = matches!(alert.kind, AlertKind::MessagesHeld | AlertKind::MessagesFailing);
+    let Some((Share { count, example, error, .. }, queue)) = share.filter(|_| is_about_many).zip(alert.queue.as_ref())
+    else {
+        return alert.clone();
+    };
+    let (noun, error) =
+        (if *count == 1 { "message" } else { "messages" }, clause(error.as_deref().unwrap_or_default()));
+    let explanation = format!("{queue} has {count} failed {noun} of yours, such as parked message {example}: {error}");
+    let message = format!("{explanation}. To see it: siding parked show {example}");
+    Alert { message, explanation: Some(explanation), ..alert.clone() }
+}
+
 /// The console's page that has the button for what the alert advises. Names and groups need no escaping in a URL.
-fn page(settings: &Settings, alert: &Alert) -> String {
+fn page(settings: &Settings, alert: &Alert, share: Option<&Share>) -> String {
+    let parked = |query: String| {
+        let filter = share.iter().flat_map(|share| &share.filter);
+        format!("/parked?{}", form_urlencoded::Serializer::for_suffix(query, 0).extend_pairs(filter).finish())
+    };
     match (&alert.remedy, &alert.queue) {
         (Some(Remedy::RepairMessage { id }), _) => format!("/parked/{id}"),
         (Some(Remedy::ReviewErrors { queue, error_group }), _) => {
-            format!("/parked?queue={queue}&error_group={error_group}")
+            parked(format!("queue={queue}&error_group={error_group}"))
         }
-        (Some(Remedy::ReviewParked { queue }), _) => format!("/parked?queue={queue}"),
+        (Some(Remedy::ReviewParked { queue }), _) => parked(format!("queue={queue}")),
         (Some(Remedy::Reload), _) => "/nodes".into(),
         (_, Some(queue)) if settings.queue(queue).is_some() => format!("/queues/{queue}"),
         _ if alert.kind == AlertKind::EndpointDown => "/endpoints".into(),

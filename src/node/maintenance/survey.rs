@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::failures::Failures;
 use crate::{
@@ -14,6 +14,9 @@ use crate::{
 };
 
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
+/// Finding whose messages an alert is about reads them all, so it rests this many times as long as it took.
+const SHARES_REST: u32 = 10;
+const LONGEST_SHARES_REST: Duration = Duration::from_secs(60);
 
 pub async fn run(shared: Arc<Shared>) {
     let (store, latest, mut news) = (&shared.store, &shared.surveyed, shared.surveyed.subscribe());
@@ -32,7 +35,15 @@ pub async fn run(shared: Arc<Shared>) {
             failures.note(store, alerts::update(&shared.parts(), &rows, shared.conditions()).await);
         }
     };
-    tokio::join!(read, alert);
+    let share = async {
+        let mut failures = Failures::of("find the recipients of alerts");
+        loop {
+            let began = Instant::now();
+            failures.note(store, alerts::shares::update(&shared.parts()).await);
+            sleep((began.elapsed() * SHARES_REST).clamp(SURVEY_EVERY, LONGEST_SHARES_REST)).await;
+        }
+    };
+    tokio::join!(read, alert, share);
 }
 
 async fn tell_queues(parts: &Parts) -> store::Result<Vec<PartitionRow>> {
@@ -59,6 +70,9 @@ async fn tell_queues(parts: &Parts) -> store::Result<Vec<PartitionRow>> {
 
 /// A single run may be over before the first look at its alerts, and no later one is near.
 pub async fn update_alerts_now(shared: &Shared) {
-    let update = async { alerts::update(&shared.parts(), &shared.store.partitions(None).await?, Vec::new()).await };
+    let update = async {
+        alerts::update(&shared.parts(), &shared.store.partitions(None).await?, Vec::new()).await?;
+        alerts::shares::update(&shared.parts()).await
+    };
     Failures::of("update the alerts").note(&shared.store, update.await);
 }
