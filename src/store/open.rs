@@ -64,14 +64,14 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
         include_str!("../../migrations/postgres/0007_actions.sql"),
     ),
     (
-        "evidence and previews",
-        include_str!("../../migrations/sqlite/0009_evidence_and_previews.sql"),
-        include_str!("../../migrations/postgres/0009_evidence_and_previews.sql"),
-    ),
-    (
         "causes and rules",
         include_str!("../../migrations/sqlite/0008_causes_and_rules.sql"),
         include_str!("../../migrations/postgres/0008_causes_and_rules.sql"),
+    ),
+    (
+        "evidence and previews",
+        include_str!("../../migrations/sqlite/0009_evidence_and_previews.sql"),
+        include_str!("../../migrations/postgres/0009_evidence_and_previews.sql"),
     ),
 ];
 
