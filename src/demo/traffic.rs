@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{monday, target::SITES};
 use crate::{
-    model::{Header, Mode, ParkedId, Record},
+    model::{Header, Mode, ParkedId, ParkedMessage, Record, Status},
     node::Node,
 };
 
@@ -28,8 +28,9 @@ pub async fn flow(node: Arc<Node>) -> anyhow::Result<()> {
     let producer = parts.provider(first).producer(first.max_message_size)?;
     let mut has_monday_come = false;
     for tick in 0.. {
-        // A work order is parked first, since the welcome names message 1.
-        if !has_monday_come && parts.store.parked_message(ParkedId(1)).await.is_ok_and(|first| first.is_some()) {
+        // The welcome names message 1, so that is on hold before thousands of others take turns with it.
+        let has_failed = |first: Option<ParkedMessage>| first.is_some_and(|first| first.status != Status::Retry);
+        if !has_monday_come && parts.store.parked_message(ParkedId(1)).await.is_ok_and(has_failed) {
             producer.send_all(monday::QUEUE, &monday::purchase_orders()).await.map_err(|(_, error)| error)?;
             has_monday_come = true;
         }

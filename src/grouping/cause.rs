@@ -5,12 +5,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use indexmap::IndexSet;
 
 use super::{
-    SEPARATOR,
     masking::{Variable, variables},
-    passage::{Passage, Role},
+    passage::{Passage, Role, SEPARATOR},
     payload::PayloadValues,
     tokens::words,
-    vocabulary::{TIME_OR_ADDRESS, has_digit, is_among},
+    vocabulary::{GRAMMAR, TIME_OR_ADDRESS, has_digit, is_among},
 };
 use crate::model::{ErrorCause, ErrorValue, Field, VARIABLE_MARKS, fnv1a, is_unsafe, names_in_path};
 
@@ -83,6 +82,7 @@ impl<'a> Masked<'a> {
             if name.is_some()
                 && name == previous
                 && only_joins(fixed)
+                && !fixed.contains(['(', ')'])
                 && (name != Some(None) || words(fixed).is_empty())
             {
                 continue;
@@ -111,7 +111,7 @@ impl Mentions {
     fn weigh(&self, field: &Field) -> u8 {
         let name = names_in_path(&field.general_path).next_back().unwrap_or_default().to_lowercase();
         let cuts = || name.char_indices().map(|(at, _)| name.split_at(at));
-        let has = |part: &str| part.len() >= 3 && self.0.contains(part);
+        let has = |part: &str| part.len() >= 3 && self.0.contains(part) && !is_among(GRAMMAR, part);
         match () {
             () if self.0.contains(&name) => 3,
             () if cuts().any(|(start, _)| has(start)) => 2,
@@ -206,7 +206,11 @@ fn name(parts: &[Part], mentions: &Mentions) -> String {
     let status = parts.first().map_or("", |first| first.text.text);
     let shown = parts.iter().filter(|part| part.matters(status)).map(|part| {
         let (label, text) = (part.label.shown(mentions), part.text.shown(mentions));
-        shortened(if label.is_empty() { text } else { format!("{label}: {text}") }, PASSAGE_SHOWN)
+        // A name's fixed words are in every error of its group.
+        shortened(
+            if label.is_empty() || part.is_refused_value() { text } else { format!("{label}: {text}") },
+            PASSAGE_SHOWN,
+        )
     });
     let name = Vec::from_iter(shown.collect::<IndexSet<_>>()).join(SEPARATOR);
     if name.is_empty() {

@@ -58,7 +58,13 @@ pub fn variables<'a>(text: &'a str, role: Role, payload: &'a PayloadValues<'a>) 
     let variable = |range| (range, Claim::Variable(&[]));
     let mut claims = Vec::from_iter(CODE.find_iter(text.text).map(|code| (code.range(), Claim::Fixed)));
     let values = payload.find(text.text).into_iter().filter(|found| text.is_no_coincidence(found));
-    claims.extend(values.map(|found| (found.range, Claim::Variable(found.fields))));
+    // A value that starts or ends with a space is quoted with it.
+    let with_spaces = |range: Range<usize>| {
+        let (before, after) = (&text.text[..range.start], &text.text[range.end..]);
+        let wider = before.trim_end().len()..text.text.len() - after.trim_start().len();
+        if text.quotes.contains(&wider) { wider } else { range }
+    };
+    claims.extend(values.map(|found| (with_spaces(found.range), Claim::Variable(found.fields))));
     claims.extend((role == Role::Value).then(|| variable(0..text.text.len())));
     claims.extend(TIME_OR_ADDRESS.find_iter(text.text).map(|found| variable(found.range())));
     let numbers = DOTTED_NUMBER.find_iter(text.text).map(|found| found.range());

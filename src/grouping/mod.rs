@@ -18,12 +18,9 @@ mod tests;
 mod tokens;
 mod vocabulary;
 
-use self::passage::Passage;
+use self::passage::{Passage, SEPARATOR};
 pub use self::{cause::fixed_parts, counting::common_values, payload::PayloadValues};
 use crate::model::{Diagnosis, ErrorCause, SOAP_FAULT};
-
-/// What stands between the passages of an error, in its words and in the name of its cause.
-const SEPARATOR: &str = " · ";
 
 /// The words of an error, without its markup, its stack traces and the members that only identify the request.
 pub struct Words(Vec<Passage>);

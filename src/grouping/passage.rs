@@ -32,6 +32,9 @@ impl fmt::Display for Passage {
     }
 }
 
+/// What stands between the passages of an error, in its words and in the name of its cause.
+pub const SEPARATOR: &str = " · ";
+
 /// A text as the JSON or the markup has it.
 pub struct Leaf {
     /// From the outermost.

@@ -37,7 +37,7 @@ fn the_status_a_code_and_any_word_however_late_do() {
 /// Groups' ids are stored, and are in links and scripts. A change that moves this one must regroup the stored rows.
 #[test]
 fn an_id_stays_what_it_is() {
-    assert_eq!(cause("HTTP 422: Site BEDFROD is not valid", r#"{"siteid":"BEDFROD"}"#).group, "ID_HERE");
+    assert_eq!(cause("HTTP 422: Site BEDFROD is not valid", r#"{"siteid":"BEDFROD"}"#).group, "a55c7de42476");
 }
 
 #[test]

@@ -2,7 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Result, Store, connection::Connection, encoding::json, row::Row, sql::Sql};
+use super::{
+    Result, Store,
+    connection::Connection,
+    encoding::json,
+    row::Row,
+    sql::{Sql, Value},
+};
 use crate::model::{EndpointName, Evidence};
 
 async fn all(db: &mut Connection) -> Result<BTreeMap<EndpointName, Evidence>> {
@@ -24,15 +30,12 @@ impl Store {
         // Nodes take turns, or one could write over what another has just added.
         tx.run(Sql::new("UPDATE store SET id = id")).await?;
         let mut stored = all(&mut tx).await?;
-        let write = |(name, seen): (&EndpointName, &Evidence)| {
-            let sql = Sql::new(
-                "INSERT INTO endpoint_evidence (name, evidence) VALUES (?, ?)
-                 ON CONFLICT (name) DO UPDATE SET evidence = excluded.evidence",
-            );
-            sql.bind(name).bind(json(&stored.remove(name).unwrap_or_default().join(seen)))
+        let row = |(name, seen): (&EndpointName, &Evidence)| -> [Value; 2] {
+            [name.into(), json(&stored.remove(name).unwrap_or_default().join(seen)).into()]
         };
-        let writes = Vec::from_iter(seen.iter().map(write));
-        tx.each(writes).await?;
+        let (rows, conflict) =
+            (Vec::from_iter(seen.iter().map(row)), "ON CONFLICT (name) DO UPDATE SET evidence = excluded.evidence");
+        tx.insert("INSERT INTO endpoint_evidence (name, evidence)", rows, conflict).await?;
         tx.commit().await
     }
 }

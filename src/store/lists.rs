@@ -16,9 +16,11 @@ const BYTES_PER_INSERT: usize = 8 << 20;
 impl Connection {
     /// Runs statements that differ only in their values, and gives the rows of each. No two may write the same row.
     ///
-    /// An UPDATE or a DELETE must have a WHERE, and no other before that one.
+    /// None is an INSERT. An UPDATE or a DELETE must have a WHERE, and no other before that one.
     pub async fn each(&mut self, statements: impl IntoIterator<Item = Sql>) -> Result<Vec<Vec<Row>>> {
         let statements: Vec<_> = statements.into_iter().collect();
+        // On SQLite too, so that every test finds what only PostgreSQL would refuse.
+        debug_assert!(statements.iter().all(|sql| !sql.text.starts_with("INSERT") && sql.text == statements[0].text));
         let mut answers = Vec::with_capacity(statements.len());
         if self.dialect == Dialect::Sqlite || statements.len() <= 1 {
             for statement in statements {
@@ -74,7 +76,6 @@ fn joined(statements: Vec<Sql>, now: Option<crate::model::Timestamp>) -> Rendere
     let common = statements[0].text.clone();
     let mut columns = vec![Vec::with_capacity(statements.len()); statements[0].values.len()];
     for statement in statements {
-        debug_assert_eq!(statement.text, common);
         columns.iter_mut().zip(statement.values).for_each(|(column, value)| column.push(value.at(now)));
     }
     let mut pieces = common.split('?');

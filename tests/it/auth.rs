@@ -42,6 +42,9 @@ fn every_route_admits_only_the_roles_and_queues_that_it_should() {
          sources.meaweb = { type = 'esqueue', routes = [{ queue = 'orders' }] }",
     );
     let siding = start(&scenario);
+    siding
+        .post("/parked/bulk", serde_json::json!({"action": "note", "filter": {"queue": "orders"}, "note": "the first"}))
+        .is(200);
     let tracked = siding.get("/tracking?search=orders")["items"][0]["id"].as_str().unwrap().to_owned();
     let call = |method: &str, path: &str, token: Option<&str>, body: &'static str| {
         let bearer = token.map(|token| format!("Bearer {token}"));
@@ -55,10 +58,12 @@ fn every_route_admits_only_the_roles_and_queues_that_it_should() {
             let path = route.replace("{queue}", "orders").replace("{id}", id).replace("{name}", "target");
             let path = path.replace("{system}/{service}", "SAP/MXPO");
             let path = if route.ends_with("/tracking") { path + "?search=orders" } else { path };
+            let path = if route.ends_with("/fields.csv") { path + "?fields=$.a" } else { path };
             let body = match route.rsplit('/').next().unwrap() {
                 "seek" => r#"{"to": "latest", "dry_run": true}"#,
                 "bulk" => r#"{"action": "retry", "filter": {"queue": "orders"}, "dry_run": true}"#,
                 "outcomes" => r#"{"ids": [1]}"#,
+                "import" => "id,revision,$.a\n99,0,b",
                 "{service}" => "<PO/>",
                 _ => "",
             };

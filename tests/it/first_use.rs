@@ -42,6 +42,9 @@ fn the_demos_monday_has_three_causes_and_each_has_its_cure() {
         let groups = siding.list("/error-groups", &format!("interface=MXPO&status=hold&text={text}"));
         Vec::from_iter(groups.iter().map(|group| group["count"].as_i64().unwrap()))
     };
+    for held in (500..=3000).step_by(500) {
+        siding.await_api("/queues/cqin", |queue| queue["parked"]["hold"].as_i64() >= Some(held));
+    }
     eventually("they are on hold", || (count("BEDFROD"), count("financial")) == (vec![3000], vec![50]));
     assert!(text(&siding.list("/parked", "text=financial")[0]["error"]).contains("at 06:00"));
     let locked = || siding.list("/parked", "status=all&text=BMXAA8229W");

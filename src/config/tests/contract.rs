@@ -106,7 +106,7 @@ fn the_reference_names_every_key() {
     let reference = fs::read_to_string(repository().join("docs/configuration.md")).unwrap();
     for key in accepted_keys().keys() {
         let name = key.trim_end_matches(".*").rsplit('.').next().unwrap();
-        let spellings = [format!("`{name}`"), format!("`[{}", key.replace('*', "NAME"))];
+        let spellings = [format!("`{name}`"), format!("`[{}", key.replace('*', "NAME")), format!("`[[{key}]]`")];
         assert!(spellings.iter().any(|spelling| reference.contains(spelling)), "{key}");
     }
 }

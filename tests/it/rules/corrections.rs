@@ -63,7 +63,7 @@ fn a_correction_works_inside_an_envelope_and_on_an_invalid_message_and_says_when
     scenario.queue("orders", 1, &format!("{ONE_TRY}\n{keys}"));
     let siding = scenario.start();
     for (key, body) in [("a", r#"{"qty":null}"#), ("b", r#"{"qty":7}"#)] {
-        siding.call("POST", &format!("/queues/orders/messages?key={key}&system=SAP&interface=PO"), None, body).is(200);
+        siding.call("POST", &format!("/queues/orders/messages?key={key}&system=SAP&interface=PO"), None, body).is(201);
     }
     scenario.target.await_accepted(1);
     assert_eq!(scenario.target.accepted(), [r#"{"qty":1}"#]);
