@@ -6,9 +6,11 @@ mod contender;
 mod corrections;
 mod loops;
 mod many;
+mod pace;
 mod parked;
 mod race;
 mod report;
+mod scripted;
 mod target;
 mod topic;
 mod tracking;
@@ -18,7 +20,7 @@ use anyhow::Context as _;
 
 use report::Report;
 
-const WORKLOADS: [&str; 13] = [
+const WORKLOADS: [&str; 18] = [
     "instant",
     "slow",
     "sequential",
@@ -32,6 +34,11 @@ const WORKLOADS: [&str; 13] = [
     "idle",
     "many",
     "bridge",
+    "throttled",
+    "auto",
+    "bad-path",
+    "isolated",
+    "hot-key",
 ];
 
 /// Siding's, so that the bare loops differ from it only in what they promise.
@@ -61,6 +68,11 @@ async fn main() -> anyhow::Result<()> {
             "bridge" => bench.bridge().await?,
             "idle" => bench.idle().await?,
             "many" => bench.many().await?,
+            "throttled" => bench.throttled().await?,
+            "auto" => bench.auto().await?,
+            "bad-path" => bench.bad_path().await?,
+            "isolated" => bench.isolated().await?,
+            "hot-key" => bench.hot_key().await?,
             other => anyhow::bail!("there is no workload {other:?}; choose from {}", WORKLOADS.join(", ")),
         }
     }

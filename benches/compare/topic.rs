@@ -86,18 +86,23 @@ impl Topic {
         for number in first..first + count {
             self.send(bad(number))?;
         }
-        self.producer.flush(Duration::from_secs(120))?;
-        Ok(first..self.messages)
+        self.flush().map(|()| first..self.messages)
+    }
+
+    pub fn flush(&self) -> anyhow::Result<()> {
+        Ok(self.producer.flush(Duration::from_secs(120))?)
     }
 
     pub fn send(&mut self, bad: bool) -> anyhow::Result<()> {
         let stamp = Stamp { number: self.messages, bad, sent_micros: micros_now() };
-        let (key, payload, partition) =
-            (stamp.key().to_string(), stamp.payload(), stamp.key() % self.partitions as u64);
+        self.send_text(stamp.key(), &stamp.payload())
+    }
+
+    pub fn send_text(&mut self, key: u64, payload: &str) -> anyhow::Result<()> {
+        let (partition, key) = ((key % self.partitions as u64) as i32, key.to_string());
         self.messages += 1;
         loop {
-            match self.producer.send(BaseRecord::to(&self.name).partition(partition as i32).key(&key).payload(&payload))
-            {
+            match self.producer.send(BaseRecord::to(&self.name).partition(partition).key(&key).payload(payload)) {
                 Err((KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull), _)) => {
                     std::thread::sleep(Duration::from_millis(5))
                 }

@@ -58,6 +58,7 @@ groups:
       - alert: SidingLeftPaused
         expr: |
           max by (namespace, job, queue) (max_over_time(siding_partition_state{state="paused"}[5m])) == 1
+            unless on (namespace, job) max_over_time(siding_endpoint_state{state="closed"}[5m]) == 1
           or max by (namespace, job, endpoint) (max_over_time(siding_endpoint_state{state="paused"}[5m])) == 1
           or max by (namespace, job, source) (max_over_time(siding_source_state{state="paused"}[5m])) == 1
         for: 4h

@@ -3,6 +3,7 @@
 mod actions;
 mod authorize;
 mod download;
+mod endpoints;
 mod esqueue;
 mod extract;
 mod nodes;
@@ -36,6 +37,7 @@ static DOCUMENT: LazyLock<serde_json::Value> = LazyLock::new(|| openapi::documen
 fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .merge(service::routes())
+        .merge(endpoints::routes())
         .merge(queues::routes())
         .merge(parked::routes())
         .merge(actions::routes())

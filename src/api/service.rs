@@ -1,4 +1,4 @@
-//! Routes about the service as a whole: health, metrics, end points, alerts and the audit trail.
+//! Routes about the service as a whole: health, metrics, alerts and the audit trail.
 
 use std::sync::{Arc, LazyLock};
 
@@ -13,12 +13,11 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Problem,
-    extract::{Listing, Object, Path, Query},
-    note::Note,
+    extract::{Listing, Object},
     problem::Answer,
 };
 use crate::{
-    model::{Alert, AuditEntry, EndpointStatus, TestedRecipient},
+    model::{Alert, AuditEntry, TestedRecipient},
     ops::{Ops, Page, Paging, Session},
 };
 
@@ -28,9 +27,6 @@ pub(super) fn routes() -> OpenApiRouter {
         .routes(routes!(readiness))
         .routes(routes!(metrics))
         .routes(routes!(openapi_document))
-        .routes(routes!(list_endpoints))
-        .routes(routes!(pause_endpoint))
-        .routes(routes!(resume_endpoint))
         .routes(routes!(list_alerts))
         .routes(routes!(test_notices))
         .routes(routes!(list_audit))
@@ -68,35 +64,6 @@ async fn openapi_document(
     Extension(document): Extension<&'static LazyLock<serde_json::Value>>,
 ) -> Json<&'static serde_json::Value> {
     Json(document)
-}
-
-/// End points and their states
-#[utoipa::path(get, path = "/api/v1/endpoints", tag = "endpoints", params(Paging),
-    responses((status = 200, description = "By name", body = Page<EndpointStatus>)))]
-async fn list_endpoints(session: Session, Query(paging): Query<Paging>) -> Answer<Page<EndpointStatus>> {
-    Ok(Json(session.endpoints(&paging).await?))
-}
-
-/// Stop sending to an end point
-#[utoipa::path(post, path = "/api/v1/endpoints/{name}/pause", tag = "endpoints", params(("name" = String, Path)),
-    request_body = Option<Note>, responses((status = 200, description = "Paused until resumed", body = EndpointStatus)))]
-async fn pause_endpoint(
-    session: Session,
-    Path(name): Path<String>,
-    Object(body): Object<Note>,
-) -> Answer<EndpointStatus> {
-    Ok(Json(session.set_endpoint_paused(&name, true, body.note).await?))
-}
-
-/// Send to a paused end point again
-#[utoipa::path(post, path = "/api/v1/endpoints/{name}/resume", tag = "endpoints", params(("name" = String, Path)),
-    request_body = Option<Note>, responses((status = 200, description = "Resumed", body = EndpointStatus)))]
-async fn resume_endpoint(
-    session: Session,
-    Path(name): Path<String>,
-    Object(body): Object<Note>,
-) -> Answer<EndpointStatus> {
-    Ok(Json(session.set_endpoint_paused(&name, false, body.note).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -21,16 +21,16 @@ pub(super) fn users(settings: &Settings) -> &[User] {
 
 /// `grounds` is as the store keeps it.
 pub(super) fn admitted(settings: &Settings, name: &str, grounds: &str) -> Option<Caller> {
-    let (role, queues) = match serde_json::from_str(grounds).ok()? {
+    let (role, queues, systems) = match serde_json::from_str(grounds).ok()? {
         Grounds::Password(hash) => {
             let is_them = |user: &&User| user.name == name && digest(user.password_hash.expose_secret()) == hash;
-            users(settings).iter().find(is_them).map(|user| (user.role, user.queues.clone()))?
+            users(settings).iter().find(is_them).map(|user| (user.role, user.queues.clone(), user.systems.clone()))?
         }
         Grounds::Oidc(issuer, claimed) => {
             let oidc = settings.auth.as_ref()?.oidc.as_ref().filter(|oidc| oidc.issuer == issuer)?;
             let roles = claimed.iter().filter_map(|value| oidc.roles.get(value));
-            (*roles.max_by_key(|role| **role == Role::Operator)?, None)
+            (*roles.max_by_key(|role| **role == Role::Operator)?, None, None)
         }
     };
-    Some(Caller { kind: "user", name: name.into(), role, queues })
+    Some(Caller { kind: "user", name: name.into(), role, queues, systems })
 }

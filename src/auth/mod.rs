@@ -46,13 +46,14 @@ pub struct Caller {
     name: String,
     role: Role,
     queues: Option<Vec<QueueName>>,
+    systems: Option<Vec<String>>,
 }
 
 impl Caller {
     /// Anyone on this machine, when there is no `[auth]`. `user` is their own word for who they are.
     pub fn local(user: Option<&str>) -> Self {
         let name = user.map_or_else(|| "local".into(), |user| format!("local:{user}"));
-        Self { kind: "user", name, role: Role::Operator, queues: None }
+        Self { kind: "user", name, role: Role::Operator, queues: None, systems: None }
     }
 
     /// Digests are compared, all of them, so that the time taken tells nothing of a token's length, bytes or place.
@@ -62,7 +63,13 @@ impl Caller {
             let matches = memcmp::eq(&sha256(token.token.expose_secret().as_bytes()), &presented);
             found.or(matches.then_some(token))
         })?;
-        Some(Self { kind: "token", name: token.name.clone(), role: token.role, queues: token.queues.clone() })
+        Some(Self {
+            kind: "token",
+            name: token.name.clone(),
+            role: token.role,
+            queues: token.queues.clone(),
+            systems: token.systems.clone(),
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -76,6 +83,34 @@ impl Caller {
 
     pub fn sees(&self, queue: &str) -> bool {
         self.queues().is_none_or(|queues| queues.iter().any(|allowed| &**allowed == queue))
+    }
+
+    /// `None` is every system.
+    pub fn systems(&self) -> Option<&[String]> {
+        self.systems.as_deref()
+    }
+
+    /// Someone who is limited to some systems sees no message that has none.
+    pub fn sees_system(&self, system: Option<&str>) -> bool {
+        self.systems().is_none_or(|all| system.is_some_and(|name| all.iter().any(|own| own.eq_ignore_ascii_case(name))))
+    }
+
+    /// For a message of this system.
+    pub fn may_as(&self, system: Option<&str>) -> Result<(), Denied> {
+        if self.sees_system(system) {
+            return Ok(());
+        }
+        let (Self { kind, name, .. }, systems) = (self, self.systems().unwrap_or_default().join(", "));
+        let cause = if system.is_some() { "this concerns another" } else { "this is not about one of those alone" };
+        Err(Denied(format!(
+            "{kind} {name} is limited to the systems {systems}, and {cause}; it needs a {kind} that covers it"
+        )))
+    }
+
+    /// For what touches the messages of every system, such as a pause or a seek.
+    pub fn may_control(&self, queue: &str) -> Result<(), Denied> {
+        self.may_on(Permission::Operate, queue)?;
+        self.may_as(None)
     }
 
     pub fn may(&self, permission: Permission) -> Result<(), Denied> {
@@ -99,7 +134,7 @@ impl Caller {
 
     pub fn may_everywhere(&self, permission: Permission) -> Result<(), Denied> {
         self.may(permission)?;
-        if self.queues.is_none() { Ok(()) } else { Err(self.limited("this concerns every queue")) }
+        if self.queues.is_none() { self.may_as(None) } else { Err(self.limited("this concerns every queue")) }
     }
 
     fn limited(&self, cause: &str) -> Denied {

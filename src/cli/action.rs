@@ -26,7 +26,9 @@ pub async fn audit(client: &Client, queue: Option<String>, paging: &Paging) -> R
         let mut named = Vec::from_iter(entry.parked_ids.iter().map(ToString::to_string));
         named.extend((!named.is_empty() && count > named.len() as i64).then(|| "…".into()));
         let state = entry.progress.filter(|progress| progress.state != ActionState::Done).map(standing);
-        let action = entry.retry_at.map_or(action.clone(), |at| format!("{action} at {}", moment(at)));
+        let action = entry.retry_at.map_or(action.clone(), |at| {
+            format!("{action} {} {}", if entry.action == "pause" { "until" } else { "at" }, moment(at))
+        });
         let (id, target, note) = (optional(entry.action_id), brief(&target, 120), brief(&optional(note), 120));
         [moment(at), actor, action, id, optional(queue), number(count), optional(state), target, named.join(","), note]
     };

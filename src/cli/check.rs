@@ -87,7 +87,7 @@ fn warnings(queue: &Queue, found: &Inspection, started: Option<&Option<String>>)
              with one, or give related messages the same key"
         ));
     }
-    if matches!(queue.order_by, OrderBy::Value(_)) && partitions > 1 {
+    if queue.orders().any(|order| matches!(order, OrderBy::Value(_) | OrderBy::System)) && partitions > 1 {
         warnings.push(format!(
             "it has an order_by selector, but its topic has {partitions} partitions and order holds only within each; \
              use a topic with one, unless related records have the same key, as those that Siding writes do"

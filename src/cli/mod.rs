@@ -10,6 +10,7 @@ mod check;
 mod client;
 mod correct;
 mod edit;
+mod endpoint;
 mod export;
 mod groups;
 mod init;
@@ -89,7 +90,8 @@ async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
         Command::Parked(command) => parked::run(&client()?, *command).await,
         Command::Queue(command) => queue::run(&client()?, command).await.map(|()| ExitCode::SUCCESS),
         Command::Source(command) => source::run(&client()?, command).await.map(|()| ExitCode::SUCCESS),
-        Command::Endpoint(command) => queue::endpoint(&client()?, command).await.map(|()| ExitCode::SUCCESS),
+        Command::Endpoint(command) => endpoint::run(&client()?, command).await.map(|()| ExitCode::SUCCESS),
+        Command::Systems { paging } => endpoint::systems(&client()?, &paging).await.map(|()| ExitCode::SUCCESS),
         Command::Alerts(command) => alerts::run(&client()?, command).await,
         Command::Track(arguments) => track::run(&client()?, arguments).await.map(|()| ExitCode::SUCCESS),
         Command::Rules { for_group, paging } => {

@@ -1,15 +1,14 @@
-//! `siding queue` and `siding endpoint`.
+//! `siding queue`.
 
 use anyhow::Result;
-use serde_json::json;
 
 use super::{
     Client,
-    arguments::{Control, Endpoint, EndpointControl, Paging, Queue},
+    arguments::{Control, Paging, Queue},
     output::{brief, can_ask, confirm, messages, moment, number, optional, table},
 };
 use crate::{
-    model::{EndpointStatus, QueueStatus, RunSummary, format_duration},
+    model::{QueueStatus, RunSummary, format_duration},
     ops::{BrowseQuery, BrowsedMessage, ControlRequest, HeldNext, PartitionSeek, SeekRequest, SeekResult},
 };
 
@@ -116,13 +115,4 @@ async fn browse(client: &Client, queue: &str, query: BrowseQuery, paging: &Pagin
     client.print_page(&page, if_empty, |messages| {
         table([">PARTITION", ">OFFSET", "TIME", "KEY", ">BYTES", "PAYLOAD"], messages.iter().map(row))
     })
-}
-
-pub async fn endpoint(client: &Client, command: Endpoint) -> Result<()> {
-    let (EndpointControl { name, note }, action, done) = match command {
-        Endpoint::Pause(control) => (control, "pause", "Paused"),
-        Endpoint::Resume(control) => (control, "resume", "Resumed"),
-    };
-    let status: EndpointStatus = client.post(&["endpoints", &name, action], &json!({ "note": note })).await?;
-    client.print(&status, format!("{done} end point {name}."))
 }

@@ -61,10 +61,13 @@ pub async fn run(settings: &Settings, arguments: Route, json: bool) -> Result<Ex
     let is_whole = record.is_wrapped() && record.record().value == given.value;
     let (id, record) = (processor.sample_id(), if is_whole { record } else { processor.keyed(record) });
 
-    let routed = processor.process(&id, 0, &record, |index, message| {
-        let endpoint = Endpoint::new(&settings.endpoints[&processor.endpoints()[index]], &settings.secrets, &clients);
+    let routed = processor.process(&id, 0, &record, |to, message| {
+        let endpoint =
+            Endpoint::new(&settings.endpoints[&processor.endpoints()[to.endpoint]], &settings.secrets, &clients);
         let endpoint = endpoint.map_err(|error| format!("{error:#}"))?;
-        Ok(endpoint.describe(&endpoint.prepare(message)?))
+        let variant = queue.processor.routes[to.route].request.as_ref().map(|request| endpoint.vary(request));
+        let variant = variant.transpose().map_err(|error| format!("{error:#}"))?;
+        Ok(endpoint.describe(&endpoint.prepare(message, variant.as_ref())?))
     });
     let selected = processor.selected(&id, &record);
     let report = Report {
@@ -87,7 +90,8 @@ pub async fn run(settings: &Settings, arguments: Route, json: bool) -> Result<Ex
         (Some(reason), _) => Some(TryResult::invalid(reason.clone())),
         (None, error) => error.map(TryResult::failed),
     };
-    let tried = Tried { id, revision: 0, record, endpoint: report.endpoint.clone(), editors: Vec::new() };
+    let tried =
+        Tried { id, revision: 0, record, endpoint: report.endpoint.clone(), route: routed.route, editors: Vec::new() };
     let failure = match result {
         Some(result) => Some(Failure::of(settings, queue, &processor, &tried, result).await?),
         None => None,

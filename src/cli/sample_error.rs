@@ -1,6 +1,6 @@
 //! `siding route --error`: what the rules would make of an error, on a message's first try.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -33,7 +33,7 @@ pub struct Failure {
 impl Failure {
     pub async fn of(
         settings: &Settings,
-        queue: &Queue,
+        queue: &Arc<Queue>,
         processor: &Processor,
         tried: &Tried,
         result: TryResult,
@@ -42,14 +42,15 @@ impl Failure {
         let mut examined = examiner.examine(tried, result);
         examiner.wrap(&**processor.codec(), tried, &mut examined).await;
         let (ruling, cause) = (examined.ruling.unwrap_or_default(), examined.cause.unwrap_or_default());
-        let most = ruling.max_try_count.unwrap_or(queue.max_try_count);
+        let retries = queue.retries(tried.route);
+        let most = ruling.max_try_count.unwrap_or(retries.max_try_count);
         let max_try_count = most.map(|most| most.max(1 + u32::from(ruling.is_corrected)));
         let outcome = match ruling.outcome {
             None if is_invalid && !ruling.is_corrected => RuleOutcome::Hold,
             None | Some(RuleOutcome::Retry) if max_try_count == Some(1) => RuleOutcome::Hold,
             outcome => outcome.unwrap_or(RuleOutcome::Retry),
         };
-        let usual = if ruling.is_corrected { vec![Duration::ZERO] } else { queue.retry_backoff.clone() };
+        let usual = if ruling.is_corrected { vec![Duration::ZERO] } else { retries.backoff };
         let (rule, shown) = (examined.rule.as_ref(), |text: String| settings.secrets.redact(text));
         let is_idle = rule.is_some_and(|rule| !rule.changes.is_empty()) && !ruling.is_corrected;
         let fault = examined.fault.or(is_idle.then(|| "they change nothing in this payload".into()));

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::model::{
     Alert, AlertKind, Cause, EndpointState, EndpointStatus, ErrorGroup, PartitionState, PartitionStatus, QueueName,
-    QueueStatus, SourceStatus, TimedRetries, Timestamp, roughly, variant_name,
+    QueueStatus, SourceStatus, TimedRetries, Timestamp, ValueTrouble, roughly, variant_name,
 };
 
 const ALERTS_SHOWN: usize = 10;
@@ -126,12 +126,14 @@ fn overview(queues: &[QueueStatus]) -> String {
 
 fn endpoints(endpoints: &[EndpointStatus]) -> String {
     let states =
-        endpoints.iter().map(|EndpointStatus { name, state, last_tried_at, .. }| match (state, last_tried_at) {
+        endpoints.iter().map(|EndpointStatus { name, state, last_tried_at, until, .. }| match (state, last_tried_at) {
             (EndpointState::Unknown, None) => format!("{name} unknown (it has not answered yet)"),
             (EndpointState::Unknown, Some(at)) => {
                 format!("{name} unknown (it was down when last tried, {})", relative(*at))
             }
-            _ => format!("{name} {}", variant_name(state)),
+            _ => {
+                format!("{name} {}{}", variant_name(state), optional(until.map(|at| format!(" until {}", moment(at)))))
+            }
         });
     format!("End points: {}", states.collect::<Vec<_>>().join(", "))
 }
@@ -149,13 +151,21 @@ fn stoppages(status: &Status) -> Option<String> {
         let has_no_other =
             |queue: &QueueStatus| closed.iter().filter(|it| it.queues.contains(&queue.name)).count() == 1;
         let mut users = status.queues.iter().filter(|queue| queues.contains(&queue.name) && has_no_other(queue));
-        let waits = |it: &PartitionStatus| matches!(it.cause, Some(Cause::EndpointDown | Cause::EndpointPaused));
+        let waits = |it: &PartitionStatus| {
+            matches!(it.cause, Some(Cause::EndpointDown | Cause::EndpointPaused | Cause::EndpointClosed))
+        };
         let is_told = users.any(|queue| queue.partitions.iter().any(waits));
         let unprobed = last_tried_at.filter(|_| *state == EndpointState::Down && !is_probed);
         let unprobed =
             optional(unprobed.map(|at| format!(" (last tried {}; nothing is being sent to it)", relative(at))));
         let reason = reason.as_ref().filter(|_| !is_told).map(|reason| format!("{reason}{unprobed}"));
         entries.push(entry(&format!("end point {name}"), &variant_name(state), *since, reason.as_deref()));
+    }
+    for EndpointStatus { name, troubled_values, .. } in &status.endpoints {
+        for ValueTrouble { value, state, reason, since } in troubled_values.iter().filter(|it| it.since.is_some()) {
+            let subject = format!("end point {name} for {:?}", brief(value, 60));
+            entries.push(entry(&subject, &variant_name(state), *since, reason.as_deref()));
+        }
     }
     // What stands still for one reason is told once, as when Kafka is away from hundreds of queues.
     let mut stopped = IndexMap::<_, (Vec<String>, _)>::new();

@@ -30,6 +30,8 @@ pub struct Token {
     pub role: Role,
     /// `None` is every queue.
     pub queues: Option<Vec<QueueName>>,
+    /// `None` is every system.
+    pub systems: Option<Vec<String>>,
 }
 
 #[derive(Debug)]
@@ -40,6 +42,8 @@ pub struct User {
     pub role: Role,
     /// `None` is every queue.
     pub queues: Option<Vec<QueueName>>,
+    /// `None` is every system.
+    pub systems: Option<Vec<String>>,
 }
 
 keys! {
@@ -76,7 +80,17 @@ keys! {
     struct LimitKeys {
         /// The only queues that may be used.
         queues = later(Shape::Text.list()),
+        /// The only external systems whose messages may be sent or seen.
+        systems: Option<Vec<String>> = non_empty_list(text(system)),
     }
+}
+
+fn system(value: &Value) -> Option<String> {
+    let name = value.line()?;
+    if name.contains(['*', '?']) {
+        value.reject("has a wildcard", "name each system in full");
+    }
+    Some(name)
 }
 
 impl LimitKeys<'_> {
@@ -111,7 +125,13 @@ pub fn read(section: &Value, queues: &[&str], has_public_url: bool) -> Option<Au
 fn user(name: &str, table: &Table, queues: &[&str]) -> Option<User> {
     let UserKeys { password_hash, role, limit } = UserKeys::of(table);
     let queues = limit.among(queues);
-    Some(User { name: name.into(), password_hash: password_hash.value?.into(), role: role.value?, queues })
+    Some(User {
+        name: name.into(),
+        password_hash: password_hash.value?.into(),
+        role: role.value?,
+        queues,
+        systems: limit.systems.value,
+    })
 }
 
 fn password_hash(value: &Value) -> Option<String> {
@@ -143,5 +163,5 @@ fn token(name: &str, table: &Table, queues: &[&str], owners: &mut BTreeMap<Strin
     } else if let Some(other) = owners.insert(text.clone(), name.into()) {
         token.at.reject(format_args!("is also the token of `{other}`"), "a token says who acted; give each its own");
     }
-    Some(Token { name: name.into(), token: text.into(), role: role.value?, queues })
+    Some(Token { name: name.into(), token: text.into(), role: role.value?, queues, systems: limit.systems.value })
 }

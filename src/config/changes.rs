@@ -7,7 +7,7 @@ use openssl::{hash::MessageDigest, pkcs5::pbkdf2_hmac};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    endpoints::Target,
+    endpoints::{Endpoint, Target},
     reader::Fingerprint,
     rules::Rule,
     service::FIXED,
@@ -51,13 +51,16 @@ impl Settings {
                 used.extend(self.own_rules().filter(|(rule, _)| rule.applies_to(name)).map(|(_, print)| Some(print)));
                 (&["queues", name], used)
             }
-            Part::Endpoint(name) => match &self.endpoints.get(name)?.target {
-                Target::Kafka(topic) => (&["endpoints", name], vec![provider(&topic.provider_name)]),
-                Target::Amqp(target) => (&["endpoints", name], vec![provider(&target.address.provider.name)]),
-                Target::Http(_) | Target::Maximo(_) | Target::Sql(_) | Target::File(_) => {
-                    (&["endpoints", name], Vec::new())
-                }
-            },
+            Part::Endpoint(name) => {
+                let Endpoint { target, limits, .. } = self.endpoints.get(name)?;
+                let provider = match target {
+                    Target::Kafka(topic) => provider(&topic.provider_name),
+                    Target::Amqp(target) => provider(&target.address.provider.name),
+                    Target::Http(_) | Target::Maximo(_) | Target::Sql(_) | Target::File(_) => None,
+                };
+                let has_windows = !limits.closed.windows.is_empty() || !limits.max_in_flight.windows.is_empty();
+                (&["endpoints", name], vec![provider, service("time_zone").filter(|_| has_windows)])
+            }
             Part::Source(name) => {
                 let used = self.source(name).into_iter().flat_map(|source| {
                     let origin = match &source.origin {

@@ -37,6 +37,14 @@ pub fn describe(settings: &Settings, now: Timestamp) -> String {
             Origin::Amqp(_) => {}
         }
     }
+    for (name, endpoint) in &settings.endpoints {
+        let closed = &endpoint.limits.closed;
+        let from = if closed.at(now) { Some(now) } else { closed.next_change(now) };
+        if let Some((from, to)) = from.and_then(|from| Some((from, closed.next_change(from)?))) {
+            let from = if from == now { "now".into() } else { clock.show(from) };
+            text += &format!("\nEnd point {name} is next closed from {from} to {}\n", clock.show(to));
+        }
+    }
     let own: Vec<_> = settings.rules.iter().filter(|rule| !rule.is_built_in).map(|rule| &*rule.name).collect();
     if !own.is_empty() {
         text += &format!("\nRules, in the order in which they are tried: {}\n", own.join(", "));

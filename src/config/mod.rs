@@ -13,18 +13,22 @@ mod endpoints;
 mod load;
 mod maximo_rules;
 mod oidc;
+mod ordering;
 mod processors;
 mod providers;
 mod queues;
 mod reader;
 mod role;
+mod route_request;
 mod rules;
+mod selectors;
 mod service;
 mod settings;
 mod sources;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod weekly;
 
 pub use self::{
     alerts::{Channel, Email, Encryption, Recipient, Webhook},
@@ -43,10 +47,12 @@ pub use self::{
     oidc::Oidc,
     processors::Route,
     providers::{AmqpAddress, AmqpProvider, AmqpServer, Broker, KafkaProvider, SchemaRegistry},
-    queues::{Compression, Format, OrderBy, Queue, Selector, Start, Tracking},
+    queues::{Compression, Format, Queue, Start},
     reader::{FileSet, Files, Fingerprint, Problems, Refusal, Secrets, Syntax, looks_secret},
     role::Role,
+    route_request::RouteRequest,
     rules::{ErrorPattern, Rule},
+    selectors::{OrderBy, Selector, Tracking},
     service::{LogFormat, Service},
     settings::{Settings, schema},
     sources::{AmqpSource, Destination, DirectorySource, Origin, PostedSource, Source},

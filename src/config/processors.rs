@@ -1,12 +1,17 @@
 //! `[[processors.NAME.routes]]`. A template, an expression or a schema is kept as text that is known to compile.
 
-use std::fmt;
+use std::{fmt, time::Duration};
+
+use chrono_tz::Tz;
 
 use super::{
     endpoints::{Endpoint, Target},
-    reader::{Named, Shape, Syntax, Table, Value, keys, kinds::*},
+    reader::{Named, Shape, Syntax, Table, Value, keys, kinds::*, units::*},
+    route_request::{self, RouteRequest},
+    selectors::{self, OrderBy, Selector},
+    weekly::by_time,
 };
-use crate::model::{Address, EndpointName, Glob};
+use crate::model::{Address, EndpointName, Glob, Weekly};
 
 const XSL_NAMESPACE: &str = "http://www.w3.org/1999/XSL/Transform";
 
@@ -46,6 +51,14 @@ pub struct Route {
     pub content_type: Option<String>,
     /// `None` skips the message.
     pub endpoint: Option<EndpointName>,
+    pub request: Option<RouteRequest>,
+    /// This and the rest are the queue's unless they are set.
+    pub order_by: Option<OrderBy>,
+    /// `Some(None)` is unlimited.
+    pub max_try_count: Option<Option<u32>>,
+    pub retry_backoff: Option<Vec<Duration>>,
+    pub search: Option<Vec<Selector>>,
+    pub silent_after: Option<Weekly<Option<Duration>>>,
 }
 
 impl fmt::Debug for Route {
@@ -81,7 +94,17 @@ keys! {
         endpoint = later(Shape::Text),
         /// The message is finished unsent.
         skip: Option<bool> = boolean().if_absent("false"),
-    } with { address: AddressKeys }
+        /// Which of its messages keep their order, in a continuous queue. By default the queue's.
+        order_by: Option<OrderBy> = selectors::order_by(),
+        /// Tries in all before a message is held. 0 is no limit. By default the queue's.
+        max_try_count: Option<u32> = number(0..=1_000_000),
+        /// The least wait after each failure. By default the queue's.
+        retry_backoff: Option<Vec<Duration>> = non_empty_list(duration(Duration::ZERO..=30 * DAY)),
+        /// The value by which a message is found. By default the queue's tracking.search.
+        search: Option<Vec<Selector>> = selectors::search(),
+        /// An alert opens when one of its interfaces has sent nothing for this long. By default the queue's.
+        silent_after: Option<Weekly<Option<Duration>>> = by_time(|| duration(SECOND..=30 * DAY)),
+    } with { address: AddressKeys, request: route_request::Keys }
 }
 
 keys! {
@@ -101,9 +124,9 @@ impl AddressKeys<'_> {
     }
 }
 
-pub fn read(name: &str, table: &Table, endpoints: &Named<Endpoint>) -> Option<Processor> {
+pub fn read(name: &str, table: &Table, endpoints: &Named<Endpoint>, zone: Tz) -> Option<Processor> {
     let takes_all = |route: &Route| route.address.matches_all() && route.when.is_none();
-    let routes = routes(&Keys::of(table).routes, |table| route(table, endpoints), takes_all)?;
+    let routes = routes(&Keys::of(table).routes, |table| route(table, endpoints, zone), takes_all)?;
     Some(Processor { name: Some(name.into()), routes })
 }
 
@@ -127,27 +150,58 @@ pub fn routes<T>(list: &Value, read: impl Fn(&Table) -> Option<T>, takes_all: im
     })
 }
 
-fn route(table: &Table, endpoints: &Named<Endpoint>) -> Option<Route> {
-    let RouteKeys { when, schema, template, template_file, content_type, endpoint, skip, address } =
-        RouteKeys::of(table);
+fn route(table: &Table, endpoints: &Named<Endpoint>, zone: Tz) -> Option<Route> {
+    let RouteKeys {
+        when,
+        schema,
+        template,
+        template_file,
+        content_type,
+        endpoint,
+        skip,
+        order_by,
+        max_try_count,
+        retry_backoff,
+        search,
+        silent_after,
+        address,
+        request,
+    } = RouteKeys::of(table);
     if template.is_set() && template_file.is_set() {
         template_file.reject_key("is set as well as `template`", "keep one of the two");
     } else if content_type.is_set() && !template.is_set() && !template_file.is_set() {
         content_type.reject_key("is set without a template", "to relabel a payload, set the end point's `headers`");
     }
     if skip.value == Some(true) {
-        for unused in [&*endpoint, &schema, &template, &template_file].into_iter().filter(|value| value.is_set()) {
+        let of_sending = [&*endpoint, &schema, &template, &template_file, &max_try_count, &retry_backoff];
+        for unused in of_sending.into_iter().chain(request.all()).filter(|value| value.is_set()) {
             unused.reject_key("is set, but the route skips its messages", "remove it, or remove `skip`");
         }
     } else if skip.value.is_some() {
         endpoint.require(table, "\"NAME\" (or skip = true)");
     }
-    let endpoint = endpoint.reference("endpoints", &endpoints.names());
+    let (named, endpoint) = (&endpoint, endpoint.reference("endpoints", &endpoints.names()));
+    let settings = endpoint.and_then(|name| endpoints.get(name));
+    let request = request.read(settings);
     let template = if template.is_set() { template } else { template_file };
     if let Some(text) = &template.value {
-        warn_if_idle(&template, text, endpoint.and_then(|name| endpoints.get(name)));
+        warn_if_idle(&template, text, settings);
+    }
+    // An end point whose own headers tell has been warned of.
+    if let Some(Target::Http(http)) = settings.map(|settings| &settings.target)
+        && route_request::kinds_in(&http.headers).next().is_none()
+    {
+        let envelope = template.value.as_ref().filter(|text| text.contains(":Envelope")).map(|_| "soap");
+        let in_headers = request.iter().flat_map(|request| route_request::kinds_in(&request.headers));
+        route_request::warn_of_html(named, http, in_headers.chain(content_type.value.as_deref()).chain(envelope));
     }
     Some(Route {
+        request,
+        order_by: order_by.value,
+        max_try_count: max_try_count.value.map(|count| Some(count).filter(|count| *count > 0)),
+        retry_backoff: retry_backoff.value,
+        search: search.value,
+        silent_after: silent_after.value.map(|weekly| Weekly { zone, ..weekly }),
         schema: schema.value,
         template: template.value,
         content_type: content_type.value,

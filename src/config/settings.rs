@@ -9,13 +9,14 @@ use std::{
 use super::{
     alerts::{self, Recipient},
     auth::{self, Auth},
-    endpoints::{self, Endpoint},
+    endpoints::{self, Endpoint, Target},
     processors,
     providers::{self, AmqpProvider, KafkaProvider},
     queues::{self, Queue},
     reader::{
         Files, Fingerprint, Kind, Problems, Refusal, Secrets, Shape, Table, Written, json_schema, keys, kinds::*,
     },
+    route_request,
     rules::{self, Rule},
     service::{self, Service},
     sources::{self, PostedSource, Source},
@@ -138,12 +139,24 @@ pub fn read(root: &Table, running: Option<&Service>) -> Option<impl FnOnce(Vec<P
     let Keys { include: _already_read, providers, queues, processors, endpoints, sources, rules, alerts, auth, own } =
         Keys::of(root);
     let providers = providers::read_all(&providers);
-    let endpoints = endpoints.named(|_, table| endpoints::read(table, &providers));
+    let endpoint_tables = endpoints;
+    let mut endpoints = endpoint_tables.named(|_, table| endpoints::read(table, &providers));
 
     let longest_timeout = endpoints.0.iter().filter_map(|(_, endpoint)| Some(endpoint.as_ref()?.timeout)).max();
     let service = own.service.table(|table| service::read(table, longest_timeout, auth.is_set(), running));
 
-    let all_processors = processors.named(|name, table| processors::read(name, table, &endpoints).map(Arc::new));
+    let zone = service.time_zone;
+    for ((_, endpoint), (_, table)) in
+        endpoints.0.iter_mut().zip(endpoint_tables.entries().iter().filter(|it| it.1.is_table()))
+    {
+        let Some(Endpoint { limits, target, .. }) = endpoint else { continue };
+        (limits.closed.zone, limits.max_in_flight.zone) = (zone, zone);
+        if let Target::Http(http) = target {
+            route_request::warn_of_html(table, http, route_request::kinds_in(&http.headers));
+        }
+    }
+
+    let all_processors = processors.named(|name, table| processors::read(name, table, &endpoints, zone).map(Arc::new));
     let all_queues = queues::read_all(&queues, &service, &providers, &endpoints.names(), &all_processors);
     let named = |name: &str| {
         let mut used = all_queues.0.iter().filter_map(|(_, queue)| queue.as_ref()?.processor.name.as_deref());

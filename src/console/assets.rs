@@ -38,6 +38,7 @@ const ASSETS: &[(&str, &str)] = embedded![
     "nodes.js",
     "oneline.js",
     "overview.js",
+    "pace.js",
     "payload.js",
     "preview.js",
     "remedy.js",
@@ -49,6 +50,7 @@ const ASSETS: &[(&str, &str)] = embedded![
     "shortlist.js",
     "spreadsheet.js",
     "syntax.js",
+    "systems.js",
     "tracking.js",
     "words.js",
 ];

@@ -22,7 +22,7 @@ use utoipa::IntoParams as _;
 
 use self::{parameters::Misfit, refusals::Refusal};
 use crate::{
-    auth::{Caller, OIDC_CALLBACK, PASSWORD_LIMIT, SignIn, SignInError},
+    auth::{Caller, OIDC_CALLBACK, PASSWORD_LIMIT, Permission, SignIn, SignInError},
     model::Filter,
 };
 
@@ -47,6 +47,7 @@ const PAGES: &[Page] = &[
     Page { route: "/instances", section: "Instances", script: "instances.js", parameters: &["search"] },
     Page { route: "/queues/{queue}", section: "Instances", script: "instances.js", parameters: &["after"] },
     Page { route: "/endpoints", section: "End points", script: "endpoints.js", parameters: &[] },
+    Page { route: "/systems", section: "Systems", script: "systems.js", parameters: &["search"] },
     Page { route: "/tracking", section: "Tracking", script: "tracking.js", parameters: &["search", "queue", "after"] },
     Page {
         route: "/browse",
@@ -78,6 +79,7 @@ struct Frame<'a> {
     user: Option<&'a str>,
     role: &'a str,
     is_limited: bool,
+    has_all_systems: bool,
 }
 
 /// Adds the console to the routes of the `api`.
@@ -114,10 +116,11 @@ async fn show(page: &'static Page, State(sign_in): State<Arc<SignIn>>, uri: Uri,
     }
     let mut menu = Vec::from_iter(PAGES);
     menu.dedup_by_key(|page| page.section);
-    let is_limited = caller.as_ref().is_some_and(|caller| caller.queues().is_some());
+    let is_limited = caller.as_ref().is_some_and(|caller| caller.may_everywhere(Permission::View).is_err());
+    let has_all_systems = caller.as_ref().is_none_or(|caller| caller.systems().is_none());
     menu.retain(|page| !(is_limited && page.route == "/nodes"));
     let (user, role) = (caller.as_ref().map(Caller::name), sign_in::role(caller.as_ref()));
-    render::html(&Frame { service, page, menu, user, role, is_limited })
+    render::html(&Frame { service, page, menu, user, role, is_limited, has_all_systems })
 }
 
 /// Not the sign-in form, which would look as if the reader were signed out.

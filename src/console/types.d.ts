@@ -44,6 +44,7 @@ declare global {
   type Field = Schemas['Field'];
   type Followers = Schemas['Followers'];
   type HeaderText = Schemas['HeaderText'];
+  type PacePoint = Schemas['PacePoint'];
   type ParkedDetail = Schemas['ParkedDetail'];
   type ParkedMessage = Schemas['ParkedMessage'];
   type Partition = Schemas['PartitionStatus'];
@@ -53,6 +54,7 @@ declare global {
   type Remedy = Schemas['Remedy'];
   type Run = Schemas['RunSummary'];
   type Source = Schemas['SourceStatus'];
+  type SystemInterface = Schemas['InterfaceStatus'];
   type TrackedMessage = Schemas['TrackedMessage'];
 
   type Maybe<T> = T | null | undefined;

@@ -18,6 +18,7 @@ use bytes::Bytes;
 use tokio::time::Instant;
 
 pub use self::{
+    http::Variant,
     prepared::{Delivery, Prepared},
     result::{BatchResult, TryResult},
 };
@@ -28,17 +29,22 @@ use self::{
 };
 use crate::{
     config::{self, Secrets, Target},
-    expr::Message,
+    engine::MaxInFlight,
+    expr::{Expression, Message},
     http::Clients,
-    model::{Outcome, REPLY_LIMIT, WHOLE_REPLY_LIMIT, storable_text},
+    model::{IsolatedValue, MessageId, Outcome, REPLY_LIMIT, WHOLE_REPLY_LIMIT, storable_text},
 };
 
 /// A try that breaks off after this long, or after half its timeout, has timed out: a gateway may give up first.
 const SLOW: Duration = Duration::from_secs(10);
 
+/// A longer value of `isolate_by` is cut, which can only make two values share their state.
+const ISOLATED_LIMIT: usize = 200;
+
 pub struct Endpoint {
     client: Client,
     timeout: Duration,
+    isolate_by: Option<Expression>,
     secrets: Secrets,
 }
 
@@ -54,7 +60,10 @@ enum Client {
 impl Endpoint {
     /// Connects to nothing.
     pub fn new(settings: &config::Endpoint, secrets: &Secrets, clients: &Clients) -> anyhow::Result<Self> {
-        let config::Endpoint { timeout, batch, max_in_flight, .. } = *settings;
+        let config::Endpoint { timeout, batch, .. } = *settings;
+        let max_in_flight = settings.limits.max_in_flight.values().filter_map(MaxInFlight::fixed).max();
+        let isolate_by =
+            settings.isolate_by.as_deref().map(Expression::compile).transpose().map_err(anyhow::Error::msg)?;
         let client = match &settings.target {
             Target::Http(target) => Client::Http(http::Client::new(target, timeout, batch.is_some(), clients)?),
             Target::Maximo(target) => Client::Maximo(maximo::Client::new(target, timeout, batch.is_some(), clients)?),
@@ -63,7 +72,7 @@ impl Endpoint {
             Target::Amqp(target) => Client::Amqp(amqp::Client::new(target).into()),
             Target::Kafka(target) => Client::Kafka(kafka::Client::new(target, timeout, secrets)),
         };
-        Ok(Self { client, timeout, secrets: secrets.clone() })
+        Ok(Self { client, timeout, isolate_by, secrets: secrets.clone() })
     }
 
     /// Its `type` in the configuration.
@@ -78,10 +87,24 @@ impl Endpoint {
         }
     }
 
+    /// The requests of one route.
+    pub fn vary(&self, request: &config::RouteRequest) -> anyhow::Result<Variant> {
+        let Client::Http(client) = &self.client else {
+            anyhow::bail!("only an http end point's request can be varied")
+        };
+        client.vary(request)
+    }
+
+    /// Messages in which `isolate_by` finds nothing share the empty value, since the value only decides who waits.
+    fn isolated(&self, message: &Message) -> Option<IsolatedValue> {
+        let text = self.isolate_by.as_ref()?.text(message).ok().flatten().unwrap_or_default();
+        Some(storable_text(self.secrets.redact(text).as_bytes(), ISOLATED_LIMIT).into())
+    }
+
     /// Does no I/O. An error makes the message invalid.
-    pub fn prepare(&self, message: &Message) -> Result<Prepared, String> {
+    pub fn prepare(&self, message: &Message, variant: Option<&Variant>) -> Result<Prepared, String> {
         let request = match &self.client {
-            Client::Http(client) => client.prepare(message).map(Request::Http),
+            Client::Http(client) => client.prepare(message, variant).map(Request::Http),
             Client::Maximo(client) => client.prepare(message).map(Request::Http),
             Client::Sql(client) => client.prepare(message).map(Request::Sql),
             Client::File(client) => client.prepare(message).map(|name| Request::File { name }),
@@ -98,8 +121,16 @@ impl Endpoint {
         };
         let is_the_records = body.map(|body| body.as_ptr()) == message.record.value.as_ref().map(|own| own.as_ptr());
         let size = size_of::<PreparedMessage>() + request_size + body.filter(|_| !is_the_records).map_or(0, Bytes::len);
-        let Message { id, revision, .. } = *message;
-        Ok(Prepared(Arc::new(PreparedMessage { id: id.clone(), revision, body: body.cloned(), size, request })))
+        let (Message { id, revision, .. }, isolated) = (message, self.isolated(message));
+        let (revision, size) = (*revision, size + isolated.as_deref().map_or(0, str::len));
+        Ok(Prepared(Arc::new(PreparedMessage {
+            id: MessageId::clone(id),
+            revision,
+            body: body.cloned(),
+            size,
+            isolated,
+            request,
+        })))
     }
 
     /// What a first try would send, with secrets hidden.

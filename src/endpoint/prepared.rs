@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::{TryResult, http::Parts, sql::Row};
-use crate::model::{MessageId, Record, TraceContext};
+use crate::model::{IsolatedValue, MessageId, Record, TraceContext};
 
 /// A message as the end point that prepared it will send it. A clone shares it.
 #[derive(Clone)]
@@ -17,6 +17,7 @@ pub(super) struct PreparedMessage {
     /// `None` is a tombstone.
     pub(super) body: Option<Bytes>,
     pub(super) size: usize,
+    pub(super) isolated: Option<IsolatedValue>,
     pub(super) request: Request,
 }
 
@@ -32,6 +33,10 @@ impl Prepared {
     /// The bytes that it holds beyond the record's own.
     pub fn size(&self) -> u64 {
         self.0.size as u64
+    }
+
+    pub fn isolated(&self) -> Option<IsolatedValue> {
+        self.0.isolated.clone()
     }
 
     /// Equal for the messages of one end point that can share a request.

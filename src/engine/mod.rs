@@ -8,7 +8,7 @@ mod schedule;
 mod timetable;
 mod verdict;
 
-pub use gate::{Gate, Limits, SharedGate};
+pub use gate::{Gate, Limits, MaxInFlight, SharedGate};
 pub use partition::{Action, Arrival, Decoding, Engine, Room, Slot};
 pub use policy::{Batching, EndpointSlot, Policy};
 pub use schedule::Schedule;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Schedule, SharedGate};
-use crate::model::{EndpointName, Mode};
+use crate::model::{EndpointName, Mode, Retries, Routing};
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -14,12 +14,13 @@ pub struct Policy {
     /// One run of each instance, whatever the schedules, and then nothing.
     pub once: bool,
     pub max_run: Option<Duration>,
-    /// `None` is unlimited.
-    pub max_try_count: Option<u32>,
-    pub retry_backoff: Vec<Duration>,
+    /// One for each of the processor's routes, and then the queue's own.
+    pub retries: Vec<Retries>,
     pub concurrency: usize,
     pub checkpoint_interval: Duration,
     pub max_unsaved: usize,
+    /// A lane's next record goes only once the one before it is saved.
+    pub save_each: bool,
     /// A delivered record keeps its memory until it is saved, because its payload is saved too.
     pub saves_delivered: bool,
     pub max_parked: u64,
@@ -31,6 +32,13 @@ pub struct Policy {
     pub former_lease: Duration,
 }
 
+impl Policy {
+    pub(super) fn retries_of(&self, routing: &Routing) -> &Retries {
+        let own = self.retries.len() - 1;
+        &self.retries[routing.route.map_or(own, |route| own.min(route as usize))]
+    }
+}
+
 /// An end point that the queue delivers to.
 #[derive(Clone)]
 pub struct EndpointSlot {
@@ -39,6 +47,8 @@ pub struct EndpointSlot {
     pub timeout: Duration,
     pub hold_on_timeout: bool,
     pub batch: Option<Batching>,
+    /// It has `isolate_by`.
+    pub is_isolated: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

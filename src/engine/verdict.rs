@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Policy;
-use crate::model::{Blame, Outcome, RuleOutcome, Ruling, Standing, Status, Timestamp};
+use super::gate::Deliveries;
+use crate::model::{Blame, Outcome, Retries, RuleOutcome, Ruling, Standing, Status, Timestamp};
 
 /// Timeouts in a row after which a message is taken to be what breaks its target.
 pub const BREAKS_TO_FAIL: u32 = 5;
@@ -12,6 +12,8 @@ const TIMEOUTS_TO_FAIL_WHILE_DOWN: u32 = 20;
 /// Tries in a row that end in doubt, after which waiting for an earlier try uses tries.
 const WAITS_TO_FAIL: u32 = 12;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const FIRST_SETBACK_WAIT: Duration = Duration::from_millis(250);
+const LONGEST_SETBACK_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -36,6 +38,28 @@ pub fn breaks_its_target(standing: &Standing, last_delivery: Timestamp) -> bool 
     standing.breaks + 1 >= BREAKS_TO_FAIL && last_delivery > standing.due_at
 }
 
+/// How long a message waits by itself after this many setbacks. After one, the gate alone decides.
+pub fn setback_wait(setbacks: u32) -> Duration {
+    let tripled = |times| FIRST_SETBACK_WAIT.saturating_mul(3u32.saturating_pow(times)).min(LONGEST_SETBACK_WAIT);
+    setbacks.checked_sub(2).map_or(Duration::ZERO, tripled)
+}
+
+/// Whether another setback is about this message: since the previous one the target has delivered others, and none of
+/// those had been set back, as some would be if it failed at random.
+pub fn is_singled_out(standing: &Standing, deliveries: Deliveries) -> bool {
+    let previous = standing.due_at - setback_wait(standing.setbacks);
+    standing.setbacks > 0 && deliveries.latest > previous && deliveries.latest_recovery <= previous
+}
+
+/// Counts the setbacks in a row, and gives the message's own wait.
+pub fn count_setback(outcome: Outcome, is_singled_out: bool, standing: &mut Standing) -> Duration {
+    let counted = standing.setbacks.saturating_add(is_singled_out.into()).max(1);
+    standing.setbacks = if outcome.is_setback() { counted } else { 0 };
+    // A longer wait is kept by the gate, for all messages.
+    let asked = if let Outcome::Throttled { retry_after } = outcome { retry_after } else { None };
+    setback_wait(standing.setbacks).max(asked.filter(|wait| *wait <= Duration::from_secs(1)).unwrap_or_default())
+}
+
 /// Each timeout may have been applied, so their number is bounded even with no other message to compare with.
 pub fn has_timed_out_too_often(standing: &Standing, is_down: bool) -> bool {
     standing.breaks + 1 >= if is_down { TIMEOUTS_TO_FAIL_WHILE_DOWN } else { BREAKS_TO_FAIL }
@@ -57,7 +81,7 @@ pub fn judge(outcome: Outcome, excused: bool, hold_on_timeout: bool) -> Verdict 
         Outcome::Invalid => Verdict::Hold,
         Outcome::InProgress { .. } => Verdict::Later,
         _ if outcome.broke() && hold_on_timeout => Verdict::Hold,
-        Outcome::Unavailable { .. } | Outcome::TimedOut => Verdict::Again,
+        Outcome::Unavailable { .. } | Outcome::Throttled { .. } | Outcome::TimedOut => Verdict::Again,
     }
 }
 
@@ -84,7 +108,7 @@ pub fn overrule(verdict: Verdict, ruling: &Ruling) -> Verdict {
 pub fn apply(
     verdict: Verdict,
     standing: &mut Standing,
-    (policy, ruling): (&Policy, &Ruling),
+    (retries, ruling): (&Retries, &Ruling),
     now: Timestamp,
     rng: &mut fastrand::Rng,
 ) {
@@ -99,9 +123,9 @@ pub fn apply(
         }
         Verdict::Failed | Verdict::Hold => {
             standing.tries = standing.tries.saturating_add(1);
-            let most = ruling.max_try_count.unwrap_or(policy.max_try_count).filter(|_| !ruling.is_corrected);
+            let most = ruling.max_try_count.unwrap_or(retries.max_try_count).filter(|_| !ruling.is_corrected);
             // What was wrong has been corrected, so there is nothing to wait for.
-            let usual = if ruling.is_corrected { &[][..] } else { &policy.retry_backoff };
+            let usual = if ruling.is_corrected { &[][..] } else { &retries.backoff };
             if verdict == Verdict::Hold || most.is_some_and(|most| standing.tries >= most) {
                 standing.status = Status::Hold;
             } else {

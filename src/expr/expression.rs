@@ -82,8 +82,15 @@ impl Expression {
     }
 
     /// `None` if it gives nothing: undefined, null or an empty string.
+    pub fn text(&self, message: &Message) -> Result<Option<String>, String> {
+        self.text_in(Scope::of_message(message, Escape::None))
+    }
+
     pub fn text_for_reply(&self, reply: &Reply) -> Result<Option<String>, String> {
-        let scope = Scope::of_reply(reply);
+        self.text_in(Scope::of_reply(reply))
+    }
+
+    fn text_in(&self, scope: Arc<Scope>) -> Result<Option<String>, String> {
         let (value, _) = self.condition.run(&scope)?;
         let text = Operand::of(&scope.evaluation, &value).and_then(|operand| match operand.is_absent() {
             true => Ok(String::new()),

@@ -12,6 +12,7 @@ enum Selector {
     Header(String),
     Json(JsonPath),
     Xml(XmlPath),
+    First(Vec<Selectors>),
 }
 
 impl Selectors {
@@ -20,6 +21,9 @@ impl Selectors {
             config::Selector::Header(name) => Ok(Selector::Header(name.clone())),
             config::Selector::Json(path) => JsonPath::parse(path).map(Selector::Json),
             config::Selector::Xml(path) => XmlPath::parse(path).map(Selector::Xml),
+            config::Selector::First(all) => {
+                all.iter().map(|it| Self::compile(it)).collect::<Result<_, _>>().map(Selector::First)
+            }
         };
         selectors.iter().map(compile).collect::<Result<_, _>>().map(Self)
     }
@@ -37,6 +41,7 @@ impl Selectors {
                 Selector::Json(_) if mixed && !is_json => continue,
                 Selector::Xml(_) if is_json => continue,
                 Selector::Header(name) => header(message, name),
+                Selector::First(alternatives) => alternatives.iter().find_map(|it| it.value(message).ok()),
                 Selector::Json(path) => {
                     let found = path.first(message.document().json()?)?.filter(|found| found.text() != "null");
                     found.map(|found| found.unquoted()).transpose()?.map(String::into_bytes)

@@ -14,6 +14,9 @@ use crate::{
 /// How long a start, a rebalance or a takeover may well take.
 const JOINING: Duration = Duration::from_secs(25);
 
+/// A message that is turned away for less than this may only have met a hiccup.
+const UNAVAILABLE_SHOWN: Duration = Duration::from_secs(10);
+
 pub struct Stop {
     pub cause: Cause,
     /// With no command and no time of day.
@@ -34,7 +37,8 @@ impl Stop {
 
     /// For a reader who has a shell.
     pub fn reason(&self) -> String {
-        let until = self.until.map(|at| format!(", {at}")).unwrap_or_default();
+        let joint = if self.cause == Cause::RetryTimed { "," } else { " until" };
+        let until = self.until.map(|at| format!("{joint} {at}")).unwrap_or_default();
         format!("{}{until}{}", self.explanation, self.remedy.as_ref().map(Remedy::command).unwrap_or_default())
     }
 }
@@ -81,6 +85,7 @@ fn as_reported(facts: &Facts) -> Standing {
     let (Facts { row, queue, .. }, report) = (facts, facts.row.report.as_ref());
     let (condition, reported) = (report.map_or(&Condition::Running, |it| &it.condition), report.map(|it| it.since));
     let is = |state, stop, since| Standing { state, stop: Some(stop), since };
+    let until = report.and_then(|report| report.until);
     match (condition, &facts.blocker) {
         (Condition::TakingOver, _) => {
             let stop = Stop::new(Cause::TakingOver, "waiting a few seconds for the former owner's lease to end");
@@ -91,7 +96,8 @@ fn as_reported(facts: &Facts) -> Standing {
             let (stop, since) = endpoints_down(facts, endpoint);
             is(State::EndpointDown, stop, since.or(reported))
         }
-        (Condition::EndpointPaused(endpoint), _) => is(State::Paused, endpoint_paused(endpoint), reported),
+        (Condition::EndpointPaused(endpoint), _) => is(State::Paused, endpoint_paused(endpoint, until), reported),
+        (Condition::EndpointClosed(endpoint), _) => is(State::Paused, endpoint_closed(endpoint, until), reported),
         (_, Some(blocker)) if queue.settings.mode == Mode::Sequential => {
             is(State::Blocked, stopped(blocker), Some(blocker.parked_at))
         }
@@ -112,7 +118,17 @@ fn as_reported(facts: &Facts) -> Standing {
                     let skip = Stop::new(Cause::Resending, format!("{}. A seek passes over them", resent(overtaken)));
                     is(state, skip.with(seek(facts, overtaken.committed)), Some(overtaken.noticed_at))
                 }
-                (None, None) => Standing { state, stop: None, since: reported },
+                (None, None) => {
+                    match row.memo.stuck.filter(|stuck| facts.now.since(stuck.since) >= UNAVAILABLE_SHOWN) {
+                        Some(stuck) => {
+                            let stop = self::stuck(facts, stuck);
+                            let explanation =
+                                format!("a message keeps finding its end point unavailable. {}", stop.explanation);
+                            is(state, Stop { cause: Cause::MessageUnavailable, explanation, ..stop }, Some(stuck.since))
+                        }
+                        None => Standing { state, stop: None, since: reported },
+                    }
+                }
             }
         }
     }
@@ -207,9 +223,13 @@ pub fn stuck(facts: &Facts, Stuck { offset, since, .. }: Stuck) -> Stop {
     Stop::new(Cause::EndpointDown, explanation).with(Remedy::HoldNext { queue, partition })
 }
 
-pub fn endpoint_paused(endpoint: &EndpointName) -> Stop {
+pub fn endpoint_paused(endpoint: &EndpointName, until: Option<Timestamp>) -> Stop {
     let resume = Remedy::ResumeEndpoint { endpoint: endpoint.clone() };
-    Stop::new(Cause::EndpointPaused, format!("end point {endpoint} is paused")).with(resume)
+    Stop { until, ..Stop::new(Cause::EndpointPaused, format!("end point {endpoint} is paused")).with(resume) }
+}
+
+pub fn endpoint_closed(endpoint: &EndpointName, until: Option<Timestamp>) -> Stop {
+    Stop { until, ..Stop::new(Cause::EndpointClosed, format!("end point {endpoint} is closed")) }
 }
 
 pub fn full(facts: &Facts) -> Stop {

@@ -78,7 +78,7 @@ fn queue_status(facts: &[Facts]) -> Option<QueueStatus> {
         Some(format!("{}: {}", facts.row.instance, causes::resent(overtaken)))
     });
     let missed = |count: u64, key: &str, effect: &str| {
-        let advice = "a list of selectors needs a value from each of them";
+        let advice = "a list of selectors needs a value from each of them, and { first = [...] } takes alternatives";
         (count > 0).then(|| format!("{key} found no value in {count} of the latest messages, which {effect}; {advice}"))
     };
     let warnings = [
@@ -128,6 +128,7 @@ fn partition_status(facts: &Facts) -> PartitionStatus {
         reason: stop.as_ref().map(causes::Stop::reason),
         cause: stop.as_ref().map(|stop| stop.cause),
         remedy: stop.as_ref().and_then(|stop| stop.remedy.clone()),
+        until: stop.as_ref().and_then(|stop| stop.until),
         explanation: stop.map(|stop| stop.explanation),
         since,
         blocked_by: blocker.map(|blocker| blocker.id).or(stuck.and_then(|stuck| stuck.parked)),

@@ -12,7 +12,11 @@ pub enum Cause {
     Inactive,
     Paused,
     EndpointPaused,
+    /// In one of the end point's `closed` windows.
+    EndpointClosed,
     EndpointDown,
+    /// The target turns one message away as unavailable, and takes others.
+    MessageUnavailable,
     /// At `max_parked` or `max_parked_bytes`.
     QueueFull,
     /// A failed or held message blocks a sequential partition.

@@ -5,7 +5,9 @@
 
 use std::time::Duration;
 
-use super::{Cursor, EndpointName, Epoch, Lane, Offset, OwnerState, ParkedId, Report, Run, Status, Timestamp};
+use super::{
+    Cursor, EndpointName, Epoch, IsolatedValue, Lane, Offset, OwnerState, ParkedId, Report, Run, Status, Timestamp,
+};
 
 /// What a new owner starts from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,13 +51,36 @@ pub struct Checkpoint {
 pub struct Standing {
     pub status: Status,
     pub tries: u32,
-    /// For `retry`, when the backoff ends. For `waiting`, when it was last probed: zero if never.
+    /// For `retry`, when the backoff ends. For `waiting`, when it was last probed, plus any wait for its
+    /// setbacks: zero if never.
     pub due_at: Timestamp,
     /// `None` if it could not be routed.
     pub endpoint: Option<EndpointName>,
     pub breaks: u32,
     /// How often a target has refused the message. Unlike `tries`, no action resets it.
     pub failures: u32,
+    /// Above 0 if its latest try found the target unavailable. It rises, and with it the message's own wait, each time
+    /// that happens again while the target delivers others.
+    pub setbacks: u32,
+}
+
+/// What a failed message is allowed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Retries {
+    /// `None` is unlimited.
+    pub max_try_count: Option<u32>,
+    /// The last repeats.
+    pub backoff: Vec<Duration>,
+}
+
+/// What routing has decided of a message, beside its end point.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Routing {
+    /// Equal for messages that can share a request.
+    pub batch_key: u64,
+    /// The index of the processor's route that took it.
+    pub route: Option<u32>,
+    pub isolated: Option<IsolatedValue>,
 }
 
 /// A record that becomes a parked row.
@@ -118,8 +143,8 @@ pub struct Claimed {
     pub size: u64,
     /// What it takes up while it is claimed.
     pub memory: u64,
-    /// Equal for rows that can share a request. The store leaves it to whoever routes the row.
-    pub batch_key: u64,
+    /// The store leaves it to whoever routes the row.
+    pub routing: Routing,
     pub revision: u32,
     pub standing: Standing,
 }

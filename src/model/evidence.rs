@@ -2,6 +2,8 @@
 //!
 //! It is stored as JSON. Add fields with defaults; never rename one.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::Timestamp;
@@ -13,6 +15,8 @@ pub struct Evidence {
     pub answered_at: Option<Timestamp>,
     /// When it last refused a message in a way that a broken target would too.
     pub refused_at: Option<Timestamp>,
+    /// When it last asked for fewer requests.
+    pub throttled_at: Option<Timestamp>,
     pub failure: Option<Failure>,
 }
 
@@ -28,7 +32,14 @@ pub struct Failure {
 
 impl Evidence {
     pub fn last_tried_at(&self) -> Option<Timestamp> {
-        self.answered_at.max(self.refused_at).max(self.failure.as_ref().map(|failure| failure.latest_at))
+        let failed_at = self.failure.as_ref().map(|failure| failure.latest_at);
+        self.answered_at.max(self.refused_at).max(self.throttled_at).max(failed_at)
+    }
+
+    /// It has asked for fewer requests lately, or that is the last that was heard of it.
+    pub fn is_throttled(&self, now: Timestamp) -> bool {
+        let lasts = Duration::from_secs(if self.throttled_at > self.answered_at { 3600 } else { 15 });
+        self.throttled_at.is_some_and(|at| now.since(at) < lasts)
     }
 
     /// The latest try that speaks against `failure`.
@@ -54,6 +65,7 @@ impl Evidence {
         Self {
             answered_at: self.answered_at.max(other.answered_at),
             refused_at: self.refused_at.max(other.refused_at),
+            throttled_at: self.throttled_at.max(other.throttled_at),
             failure,
         }
     }

@@ -9,6 +9,11 @@ impl Glob {
         Self(folded(pattern))
     }
 
+    /// The one name that it matches, in lower case, if it has no wildcard.
+    pub fn literal(&self) -> Option<String> {
+        (!self.0.iter().any(|it| matches!(it, '*' | '?'))).then(|| self.to_string())
+    }
+
     pub fn matches(&self, text: &str) -> bool {
         let (pattern, text) = (&self.0, folded(text));
         let (mut at, mut next, mut star) = (0, 0, None);
@@ -22,6 +27,13 @@ impl Glob {
             }
         }
         pattern[at..].iter().all(|rest| *rest == '*')
+    }
+}
+
+/// In lower case.
+impl std::fmt::Display for Glob {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&String::from_iter(&self.0))
     }
 }
 
@@ -41,6 +53,13 @@ impl Address {
         let fits =
             |glob: &Option<Glob>, name: Option<&str>| glob.as_ref().is_none_or(|it| it.matches(name.unwrap_or("")));
         fits(&self.system, system) && fits(&self.interface, interface)
+    }
+
+    /// False only if no message can match both.
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        let excludes = |a: &Glob, b: &Glob| a.literal().is_some_and(|name| !b.matches(&name));
+        let pairs = [(&self.system, &other.system), (&self.interface, &other.interface)];
+        !pairs.iter().any(|pair| matches!(pair, (Some(a), Some(b)) if excludes(a, b) || excludes(b, a)))
     }
 
     pub fn matches_all(&self) -> bool {

@@ -34,6 +34,10 @@ pub enum Outcome {
         broke: bool,
         retry_after: Option<Duration>,
     },
+    /// The target works, and asks for fewer requests.
+    Throttled {
+        retry_after: Option<Duration>,
+    },
     /// The target may have the message, and gave no answer for a long time.
     TimedOut,
     /// The target reports a conflict, which may be with an earlier try that is still running. `stated` if it says so.
@@ -75,13 +79,20 @@ impl Outcome {
         matches!(self, Self::Unavailable { broke: true, .. } | Self::TimedOut)
     }
 
+    /// The target said that it cannot take the message now, and has not received it.
+    pub fn is_setback(self) -> bool {
+        matches!(self, Self::Unavailable { broke: false, .. } | Self::Throttled { .. })
+    }
+
     pub fn kind(self) -> OutcomeKind {
         match self {
             Self::Delivered => OutcomeKind::Delivered,
             Self::Failed(_) => OutcomeKind::Failed,
             Self::Invalid => OutcomeKind::Invalid,
             Self::Skipped => OutcomeKind::Skipped,
-            Self::Unavailable { .. } | Self::TimedOut | Self::InProgress { .. } => OutcomeKind::Unavailable,
+            Self::Unavailable { .. } | Self::Throttled { .. } | Self::TimedOut | Self::InProgress { .. } => {
+                OutcomeKind::Unavailable
+            }
         }
     }
 }

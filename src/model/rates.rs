@@ -12,6 +12,7 @@ const SLOT_MS: i64 = 10_000;
 const MINUTE_MS: i64 = 60_000;
 const MINUTES: i64 = 60;
 /// The present rate is the mean of the whole slots within this time.
+pub const RECENT_RATE: Duration = Duration::from_millis(RECENT_MS as u64);
 const RECENT_MS: i64 = 3 * SLOT_MS;
 
 /// The start of the slot in which tries at `time` are counted.

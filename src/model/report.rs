@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, EndpointName, LeaderEpoch, Offset, ParkedId, Timestamp};
+use super::{Cause, EndpointName, LeaderEpoch, Offset, ParkedId, Timestamp, ValueTrouble};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -163,8 +163,14 @@ pub struct Report {
     /// Of [`Condition::Unreadable`].
     pub cause: Option<Cause>,
     pub since: Timestamp,
+    /// When the end point of a pause or a closed window opens.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Timestamp>,
     /// The queue's end points that are down, as the owner's node sees them.
     pub outages: Vec<Outage>,
+    /// The same for the values of their `isolate_by`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub troubled_values: Vec<(EndpointName, ValueTrouble)>,
     pub oldest_unread_at: Option<Timestamp>,
     pub next_firing_at: Option<Timestamp>,
 }
@@ -182,6 +188,8 @@ pub enum Condition {
     Full,
     EndpointDown(EndpointName),
     EndpointPaused(EndpointName),
+    /// In one of its `closed` windows.
+    EndpointClosed(EndpointName),
     /// See [`OwnerState::halt`].
     Halted,
     /// Waiting out the former owner's lease.

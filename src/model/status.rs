@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Cause, EndpointName, Offset, ParkedCounts, ParkedId, Partition, QueueName, Remedy, Timestamp};
+use super::{
+    Cause, EndpointName, Offset, ParkedCounts, ParkedId, Partition, QueueName, Remedy, Timestamp, ValueTrouble,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -73,6 +75,8 @@ pub struct PartitionStatus {
     pub blocked_by: Option<ParkedId>,
     /// When that message is retried, if an operator has set a time.
     pub retry_at: Option<Timestamp>,
+    /// When it goes on by itself.
+    pub until: Option<Timestamp>,
     pub node: Option<String>,
     pub next_offset: Option<Offset>,
     pub end_offset: Option<Offset>,
@@ -111,6 +115,13 @@ pub struct EndpointStatus {
     pub state: EndpointState,
     pub reason: Option<String>,
     pub since: Option<Timestamp>,
+    /// When its pause or its closed window ends.
+    pub until: Option<Timestamp>,
+    /// When its next closed window begins.
+    pub closes_at: Option<Timestamp>,
+    /// Up to 20 values of its `isolate_by` that are down or throttled.
+    #[serde(default)]
+    pub troubled_values: Vec<ValueTrouble>,
     /// When a try last showed how it stands. Only a try does, so `state` is as of this time.
     pub last_tried_at: Option<Timestamp>,
     /// Whether Siding is sending probes to it now, which takes a message that may be sent.
@@ -129,6 +140,10 @@ pub enum EndpointState {
     Up,
     Down,
     Paused,
+    /// In one of its `closed` windows.
+    Closed,
+    /// It works, and has lately asked for fewer requests.
+    Throttled,
     /// It has not answered yet, or it failed briefly and has had nothing to take since.
     Unknown,
 }
@@ -136,7 +151,7 @@ pub enum EndpointState {
 impl EndpointState {
     /// Whether its messages wait.
     pub fn is_closed(self) -> bool {
-        matches!(self, Self::Down | Self::Paused)
+        matches!(self, Self::Down | Self::Paused | Self::Closed)
     }
 }
 
@@ -218,6 +233,7 @@ pub enum AlertKind {
     InstanceNotRunning,
     DatabaseDown,
     ConfigurationRefused,
+    InterfaceSilent,
 }
 
 impl AlertKind {

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     config::{Service, Settings},
+    model::Timestamp,
     parts::{self, Parts},
     store::{self, Fingerprint, Placement, Registration, Store},
     tasks,
@@ -66,8 +67,8 @@ impl Node {
             maintenance::apply_pauses(next).await?;
         } else if let Some(running) = running {
             for (name, target) in &next.targets {
-                let is_paused = running.targets[name].route.gate.lock().is_paused();
-                target.route.gate.lock().set_paused(is_paused);
+                let pause = running.targets[name].route.gate.lock().pause();
+                target.route.gate.lock().set_pause(pause, Timestamp::now());
             }
         }
         let settings = running.map(|running| &*running.settings);

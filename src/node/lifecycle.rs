@@ -153,7 +153,7 @@ impl Node {
             self.stopping.cancelled().await;
         }
         failures.extend(self.workers.lock().await.join().await);
-        maintenance::save_evidence_now(&self.shared).await;
+        tokio::join!(maintenance::save_evidence_now(&self.shared), maintenance::save_traffic_now(&self.shared));
         if self.once {
             maintenance::update_alerts_now(&self.shared).await;
         }

@@ -8,12 +8,15 @@ use crate::{
 };
 
 impl Session {
-    /// The caller must have `permission` on all its queues.
+    /// The caller must have `permission` on all its queues, and on all systems unless the action is their own.
     pub(super) async fn action_for(&self, permission: Permission, id: ActionId) -> Result<ActionRecord> {
         self.caller.may(permission)?;
         let missing = || Error::NotFound(format!("there is no action {id}; the audit trail has the id of each"));
         let record = self.parts.store.action(id).await?.ok_or_else(missing)?;
         record.queues.iter().try_for_each(|queue| self.caller.may_on(permission, queue))?;
+        if record.actor != self.caller.name() {
+            self.caller.may_as(None)?;
+        }
         Ok(record)
     }
 

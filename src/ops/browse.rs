@@ -11,7 +11,7 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::{Page, Paging, Position, Result, Session, partitions_among};
 use crate::{
-    auth::Permission::View,
+    auth::{Caller, Permission::View},
     codec::Decodable,
     model::{Content, Offset, Partition, Record, Timestamp, text_and_base64},
 };
@@ -49,12 +49,15 @@ const SCHEMAS: usize = 16;
 const SCHEMAS_TIME: Duration = Duration::from_secs(5);
 
 /// With the place of the first record that found no room.
-fn shown(records: Vec<(Partition, Decodable)>) -> (Vec<BrowsedMessage>, Option<(Partition, Offset)>) {
+fn shown(records: Vec<(Partition, Decodable)>, caller: &Caller) -> (Vec<BrowsedMessage>, Option<(Partition, Offset)>) {
     let (mut messages, mut bytes) = (Vec::new(), 0);
     for (partition, loaded) in records {
         let record @ &Record { offset, timestamp, .. } = loaded.record();
         if bytes >= UNWRAPPED_BYTES {
             return (messages, Some((partition, offset)));
+        }
+        if caller.systems().is_some() && !caller.sees_system(loaded.decode().system.as_deref()) {
+            continue;
         }
         let unwrapped = loaded.unwrapped();
         bytes += unwrapped.as_ref().map_or(0, |payload| payload.len());
@@ -119,7 +122,8 @@ impl Session {
             };
             loaded.push((partition, record));
         }
-        let (items, left) = super::compute(move || shown(loaded)).await?;
+        let caller = self.caller.clone();
+        let (items, left) = super::compute(move || shown(loaded, &caller)).await?;
         let next = left.or(unfetched).or(ranges.front().map(|(partition, range)| (*partition, range.start)));
         Ok(Page { items, next: next.map(|(partition, offset)| format!("{partition}:{offset}")) })
     }

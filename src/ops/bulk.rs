@@ -140,6 +140,9 @@ impl Drop for Bulk {
 impl Session {
     async fn stored_plan(&self, id: &str, request: &BulkRequest) -> Result<Plan> {
         let stored = self.parts.store.selection(id).await?.ok_or_else(no_such_selection)?;
+        if stored.actor != self.caller.name() {
+            self.caller.may_as(None)?;
+        }
         let plan: Plan = parse(&stored.plan)?;
         for queue in &plan.queues {
             self.caller.may_on(Operate, queue)?;
@@ -195,7 +198,12 @@ impl Session {
         };
         let assignee = (request.action == BulkAction::Assign).then_some(bulk.assignee.as_deref());
         let note = bulk.so_far.action_id.filter(|_| actor.note.is_some());
-        if let Some(group) = bulk.plan.group.as_deref().filter(|_| assignee.is_some() || note.is_some()) {
+        if let Some(group) = bulk
+            .plan
+            .group
+            .as_deref()
+            .filter(|_| (assignee.is_some() || note.is_some()) && self.caller.systems().is_none())
+        {
             for queue in &bulk.plan.queues {
                 self.parts.store.mark_group((queue, group), assignee, note).await?;
             }

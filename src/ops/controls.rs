@@ -1,4 +1,4 @@
-//! Pausing, resuming and running queues and end points, and setting a stuck message aside.
+//! Pausing, resuming and running queues, and setting a stuck message aside.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -7,7 +7,7 @@ use super::{Error, Result, Session, partitions_among};
 use crate::{
     auth::Permission::Operate,
     config::Queue,
-    model::{EndpointStatus, Offset, ParkedId, Partition, QueueStatus},
+    model::{Offset, ParkedId, Partition, QueueStatus},
     store::PartitionRow,
 };
 
@@ -112,23 +112,5 @@ impl Session {
         let nothing = || Error::Conflict(format!("{instance} has nothing to hold: no message is stuck or unread"));
         let held = self.parts.store.hold_next(instance, end, &self.actor(note)?).await?.ok_or_else(nothing)?;
         Ok(HeldNext { partition, offset: held.offset, id: held.held })
-    }
-
-    /// It stops every queue that delivers there, so the caller must have them all.
-    pub(super) fn may_pause(&self, endpoint: &str) -> Result<()> {
-        self.caller.may(Operate)?;
-        Ok(self.queues_of(endpoint).try_for_each(|queue| self.caller.may_on(Operate, queue))?)
-    }
-
-    pub async fn set_endpoint_paused(&self, name: &str, paused: bool, note: Option<String>) -> Result<EndpointStatus> {
-        self.may_pause(name)?;
-        let find = async || {
-            let visible = self.visible_endpoints().await?;
-            let known: Vec<_> = visible.iter().map(|endpoint| endpoint.name.clone()).collect();
-            let unknown = || format!("there is no end point {name:?}; the end points are {}", known.join(", "));
-            visible.into_iter().find(|endpoint| &*endpoint.name == name).ok_or_else(|| Error::NotFound(unknown()))
-        };
-        self.parts.store.set_endpoint_paused(&find().await?.name, paused, &self.actor(note)?).await?;
-        find().await
     }
 }

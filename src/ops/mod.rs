@@ -7,6 +7,7 @@ mod bulk;
 mod bulk_request;
 mod controls;
 mod correcting;
+mod endpoints;
 mod groups;
 mod nodes;
 mod notices;
@@ -20,6 +21,7 @@ mod selection;
 mod send;
 mod sources;
 mod spreadsheet;
+mod systems;
 mod tracking;
 
 use std::{sync::Arc, time::Duration};
@@ -30,6 +32,7 @@ pub use browse::{BrowseQuery, BrowsedMessage};
 pub use bulk_request::{BulkAction, BulkChunk, BulkRequest, BulkResult, NAMED_LIMIT, NamedMessage, Preview};
 pub use controls::{ControlRequest, HeldNext};
 pub use correcting::Mended;
+pub use endpoints::PauseRequest;
 pub use page::{PAGE_LIMIT, Page, Paging};
 pub use parked::{ActionRequest, OUTCOMES_LIMIT, Payload, not_editable};
 pub use position::Position;
@@ -176,9 +179,13 @@ pub struct Session {
 }
 
 impl Session {
-    /// A configured queue on which the caller has `permission`.
+    /// A configured queue on which the caller has `permission`. To operate one is to control all its messages.
     fn queue(&self, permission: Permission, name: &str) -> Result<&Arc<Queue>> {
-        self.caller.may_on(permission, name)?;
+        if permission == Permission::Operate {
+            self.caller.may_control(name)
+        } else {
+            self.caller.may_on(permission, name)
+        }?;
         self.parts.settings.queue(name).ok_or_else(|| self.no_such_queue(name))
     }
 

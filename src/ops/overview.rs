@@ -1,12 +1,13 @@
 //! How things stand and what has happened, cut down to the caller's queues.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{Page, Paging, Result, Session};
 use crate::{
     auth::Permission::View,
     health::{alerts, endpoints, sources, status},
-    model::{Alert, AuditEntry, EndpointStatus, QueueName, QueueRates, QueueStatus, RunSummary, Timestamp},
+    model::{Alert, AlertKind, AuditEntry, Cause, QueueName, QueueRates, QueueStatus, RunSummary, Timestamp},
+    queue::Queue,
     store::Scope,
     telemetry::metrics,
 };
@@ -20,12 +21,30 @@ impl Session {
         self.caller.may(View)?;
         let visible = self.parts.queues.values().filter(|queue| self.caller.sees(queue.name()));
         let Page { items, next } = paging.slice(visible.cloned().collect())?;
-        Ok(Page { items: status::of_queues(&self.parts, &items).await?, next })
+        Ok(Page { items: self.statuses(&items).await?, next })
     }
 
     pub async fn queue_status(&self, name: &str) -> Result<QueueStatus> {
         let queue = self.parts.queue(self.queue(View, name)?);
-        status::of_queues(&self.parts, std::slice::from_ref(queue)).await?.pop().ok_or_else(|| self.no_such_queue(name))
+        self.statuses(std::slice::from_ref(queue)).await?.pop().ok_or_else(|| self.no_such_queue(name))
+    }
+
+    /// An error may quote a message, so someone who is limited to some systems is told only that there is one.
+    async fn statuses(&self, queues: &[Arc<Queue>]) -> Result<Vec<QueueStatus>> {
+        let mut statuses = status::of_queues(&self.parts, queues).await?;
+        for partition in
+            statuses.iter_mut().flat_map(|it| &mut it.partitions).filter(|_| self.caller.systems().is_some())
+        {
+            let told = match partition.cause {
+                Some(Cause::MessageFailed) => "a message has failed",
+                Some(Cause::LaneStopped) => "a lane is stopped by a message that has failed",
+                Some(Cause::EndpointDown) => "an end point is down",
+                _ => continue,
+            };
+            (partition.reason, partition.explanation) = (Some(told.into()), Some(told.into()));
+            (partition.remedy, partition.blocked_by) = (None, None);
+        }
+        Ok(statuses)
     }
 
     /// `only` has names with commas between them.
@@ -42,21 +61,6 @@ impl Session {
         Ok(Page::counted(self.parts.store.runs(&queue.name, skip, limit + 1).await?, skip, limit))
     }
 
-    pub async fn endpoints(&self, paging: &Paging) -> Result<Page<EndpointStatus>> {
-        paging.slice(self.visible_endpoints().await?)
-    }
-
-    pub(super) async fn visible_endpoints(&self) -> Result<Vec<EndpointStatus>> {
-        self.caller.may(View)?;
-        let mut endpoints = endpoints::status(&self.parts, &self.parts.store.partitions(None).await?).await?;
-        endpoints.retain_mut(|endpoint| {
-            endpoint.may_pause = self.may_pause(&endpoint.name).is_ok();
-            endpoint.queues.retain(|queue| self.caller.sees(queue));
-            self.caller.queues().is_none() || !endpoint.queues.is_empty()
-        });
-        Ok(endpoints)
-    }
-
     /// `queues`, and the end points that they deliver to.
     fn scope_of(&self, queues: &[QueueName]) -> Scope {
         let configured = queues.iter().filter_map(|name| self.parts.queues.get(name));
@@ -64,21 +68,17 @@ impl Session {
         Scope { queues: queues.to_vec(), endpoints: endpoints.into_iter().collect() }
     }
 
-    /// The queues that deliver to an end point.
-    pub(super) fn queues_of(&self, endpoint: &str) -> impl Iterator<Item = &str> {
-        self.parts
-            .settings
-            .queues
-            .iter()
-            .filter(move |queue| queue.processor.endpoints().iter().any(|name| &**name == endpoint))
-            .map(|queue| &*queue.name)
-    }
-
     pub async fn alerts(&self, with_cleared: bool, paging: &Paging) -> Result<Page<Alert>> {
         self.caller.may(View)?;
         let limit = paging.limit()?;
         let scope = self.caller.queues().map(|queues| self.scope_of(queues));
-        let found = self.parts.store.alerts(scope.as_ref(), with_cleared, paging.after()?, limit + 1).await?;
+        let wanted = if self.caller.systems().is_some() { MOST_ALERTS } else { limit + 1 };
+        let mut found = self.parts.store.alerts(scope.as_ref(), with_cleared, paging.after()?, wanted).await?;
+        found.retain(|alert| {
+            self.caller
+                .sees_system(alert.subject.split('/').nth(1).filter(|_| alert.kind == AlertKind::InterfaceSilent))
+        });
+        found.truncate(limit + 1);
         let mut page = Page::of(found, limit, |alert| alert.id);
         if paging.after::<i64>()?.is_none() {
             page.items.splice(..0, self.database_alert());
@@ -91,9 +91,10 @@ impl Session {
         let named = if queue.is_some() { Some(self.readable_queues(queue).await?) } else { None };
         let (scope, limit) = (named.as_deref().or(self.caller.queues()).map(|it| self.scope_of(it)), paging.limit()?);
         let _turn = self.ops.searches.take().await?;
-        Ok(Page::of(self.parts.store.audit_trail(scope.as_ref(), paging.after()?, limit + 1).await?, limit, |entry| {
-            entry.id
-        }))
+        // The notes and filters of others may be about other systems' messages.
+        let only_by = self.caller.systems().map(|_| self.caller.name());
+        let found = self.parts.store.audit_trail(scope.as_ref(), only_by, paging.after()?, limit + 1).await?;
+        Ok(Page::of(found, limit, |entry| entry.id))
     }
 
     pub async fn metrics(&self) -> Result<String> {

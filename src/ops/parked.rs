@@ -109,7 +109,7 @@ impl Session {
             return Err(Error::Invalid(format!("text must have from 1 to {TEXT_LIMIT} bytes, none of them NUL")));
         }
         filter.assignee = filter.assignee.map(|name| self.assignee(&name));
-        Ok(Search { queues, statuses, filter })
+        Ok(Search { queues, statuses, filter, systems: self.caller.systems().map(Vec::from) })
     }
 
     /// The one named, or all that the caller may see. A queue that has left the configuration can still be read.
@@ -155,6 +155,7 @@ impl Session {
         self.caller.may(permission)?;
         let message = self.parts.store.parked_message(id).await?.ok_or_else(|| not_found(id))?;
         self.caller.may_on(permission, &message.queue)?;
+        self.caller.may_as(message.system.as_deref())?;
         Ok(message)
     }
 
@@ -183,7 +184,9 @@ impl Session {
     pub async fn followers(&self, id: ParkedId) -> Result<Followers> {
         self.message(View, id).await?;
         let _turn = self.ops.searches.take().await?;
-        Ok(self.parts.store.followers(id, FOLLOWERS_SHOWN).await?)
+        let mut followers = self.parts.store.followers(id, FOLLOWERS_SHOWN).await?;
+        followers.first.retain(|message| self.caller.sees_system(message.system.as_deref()));
+        Ok(followers)
     }
 
     /// Out of any envelope. The present revision unless one is named.
@@ -286,6 +289,10 @@ impl Session {
             return Err(Error::Invalid(format!("ask about at most {OUTCOMES_LIMIT} ids at a time")));
         }
         let _turn = self.ops.searches.take().await?;
-        Ok(self.parts.store.outcomes(ids, |queue| self.caller.sees(queue)).await?)
+        Ok(self
+            .parts
+            .store
+            .outcomes(ids, |queue, system| self.caller.sees(queue) && self.caller.sees_system(system))
+            .await?)
     }
 }

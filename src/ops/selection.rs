@@ -111,6 +111,11 @@ impl<'a> Chooser<'a> {
         let has_payloads = matches!(plan.action, BulkAction::Edit | BulkAction::Undo);
         let (mut by_queue, mut fitting) = (BTreeMap::<QueueName, Vec<(u64, Vec<Seen>)>>::new(), 0);
         for row in session.parts.store.seen(ids).await? {
+            if self.named.contains_key(&row.id) {
+                session.caller.may_as(row.system.as_deref())?;
+            } else if !session.caller.sees_system(row.system.as_deref()) {
+                continue;
+            }
             if !by_queue.contains_key(&row.queue) {
                 session.caller.may_on(Operate, &row.queue)?;
                 session.size_limit(&row.queue)?;

@@ -9,7 +9,7 @@ use utoipa::ToSchema;
 use super::{Error, Result, Session};
 use crate::{
     auth::Permission::{Operate, Send},
-    codec,
+    codec::{self, Decodable},
     config::Queue,
     kafka::{Producer, RECORD_OVERHEAD},
     model::{Header, QueueName, Record},
@@ -80,6 +80,7 @@ impl Session {
     /// The queue that the `esqueue` source picks.
     pub fn esqueue(&self, system: &str, service: &str) -> Result<&QueueName> {
         self.caller.may(Send)?;
+        self.caller.may_as(Some(system))?;
         esqueue::queue_for(&self.parts.settings, system, service).map_err(Error::NotFound)
     }
 
@@ -92,7 +93,15 @@ impl Session {
         let encoded = processor.codec().encode(records).await?.into_iter().zip(1..);
         let encoded = encoded.map(|(record, number)| record.map_err(|misfit| refused(number, misfit)));
         let records = encoded.collect::<Result<Vec<_>>>()?;
-        super::compute(move || records.into_iter().map(|record| processor.keyed(record).into_record()).collect()).await
+        let caller = self.caller.clone();
+        let finish = move |record: Decodable| {
+            // The queue goes by what it decodes, which a header or a whole envelope can make other than what was named.
+            if caller.systems().is_some() {
+                caller.may_as(record.decode().system.as_deref())?;
+            }
+            Ok(processor.keyed(record).into_record())
+        };
+        super::compute(move || records.into_iter().map(finish).collect()).await?
     }
 
     pub async fn send(&self, queue: &str, envelope: Envelope, value: Bytes) -> Result<Sent> {

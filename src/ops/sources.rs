@@ -20,7 +20,7 @@ impl Session {
     }
 
     async fn source(&self, permission: Permission, name: &str) -> Result<SourceStatus> {
-        self.caller.may_on(permission, name)?;
+        if permission == Operate { self.caller.may_control(name) } else { self.caller.may_on(permission, name) }?;
         let mut visible = self.all_sources().await?;
         visible.retain(|source| self.caller.sees(&source.name));
         let known = match &visible.iter().map(|source| &*source.name).collect::<Vec<_>>()[..] {

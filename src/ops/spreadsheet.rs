@@ -169,7 +169,9 @@ impl Session {
         let (ids, mut import) = (sheet.ids(), Import::new(sheet));
         for chunk in ids.chunks(CHUNK) {
             let mut rest = self.parts.store.parked_summaries(chunk).await?;
-            rest.retain(|message| self.caller.sees(&message.queue));
+            rest.retain(|message| {
+                self.caller.sees(&message.queue) && self.caller.sees_system(message.system.as_deref())
+            });
             while !rest.is_empty() {
                 let loaded = self.load_first(&mut rest).await?;
                 let add =

@@ -24,7 +24,8 @@ impl Session {
             return Err(Error::Invalid("search is empty; give a queue's search value, or a message id".into()));
         }
         let _turn = self.ops.searches.take().await?;
-        let found = self.parts.store.tracked(&queues, &search, paging.after()?, limit + 1).await?;
+        let found =
+            self.parts.store.tracked((&queues, self.caller.systems()), &search, paging.after()?, limit + 1).await?;
         // An empty list would say that the message never came.
         if found.is_empty() && !self.tracked_queues().iter().any(|tracked| queues.contains(tracked)) {
             let subject = queue.map_or_else(|| "no queue is".into(), |name| format!("queue {name} is not"));
@@ -60,9 +61,11 @@ impl Session {
         let unknown = || Error::NotFound(format!("no tracked message has the id {id:?}"));
         let parsed = MessageId::parse(id).filter(|id| self.caller.sees(&id.instance.queue)).ok_or_else(unknown)?;
         let _turn = self.ops.searches.take().await?;
-        self.parts.store.tracked_payload(&parsed, edited).await?.ok_or_else(unknown)?.ok_or_else(|| {
-            let lack = if edited { "has no edited payload" } else { "had no payload" };
-            Error::NotFound(format!("message {id} {lack}, or was tracked without `store_payload = true`"))
-        })
+        self.parts.store.tracked_payload(&parsed, edited, self.caller.systems()).await?.ok_or_else(unknown)?.ok_or_else(
+            || {
+                let lack = if edited { "has no edited payload" } else { "had no payload" };
+                Error::NotFound(format!("message {id} {lack}, or was tracked without `store_payload = true`"))
+            },
+        )
     }
 }

@@ -30,6 +30,8 @@ pub struct Tried {
     pub revision: u32,
     pub record: Decodable,
     pub endpoint: Option<EndpointName>,
+    /// The index of the route that took it.
+    pub route: Option<usize>,
     /// Who has made its revisions so far.
     pub editors: Vec<String>,
 }
@@ -90,7 +92,7 @@ pub struct Examiner {
 }
 
 impl Examiner {
-    pub fn new(all: &config::Settings, queue: &config::Queue) -> anyhow::Result<Self> {
+    pub fn new(all: &config::Settings, queue: &Arc<config::Queue>) -> anyhow::Result<Self> {
         let rules = Rules::new(&all.rules, queue).map_err(anyhow::Error::msg)?;
         Ok(Self { rules, secrets: all.secrets.clone(), max_message_size: queue.max_message_size })
     }
@@ -101,7 +103,13 @@ impl Examiner {
         let (mut message, _) = decode(&tried.id, &tried.record, &extended);
         message.revision = tried.revision;
         let words = Words::of(result.error.as_deref().unwrap_or_default(), result.reply.as_deref());
-        let failure = Failure { message: &message, endpoint: tried.endpoint.as_ref(), result: &result, words: &words };
+        let failure = Failure {
+            message: &message,
+            endpoint: tried.endpoint.as_ref(),
+            route: tried.route,
+            result: &result,
+            words: &words,
+        };
         let mut doubts = Vec::new();
         let matched = self.rules.find(&failure, &mut doubts);
         let (payload, content_type) = (message.body().map(|body| &body[..]), message.content_type());

@@ -4,6 +4,7 @@
 
 mod decoding;
 mod examine;
+mod keys;
 mod route;
 mod rules;
 
@@ -18,6 +19,7 @@ use bytes::Bytes;
 pub use self::examine::{Examined, Examiner, Tried, cause_of};
 use self::{
     decoding::decode,
+    keys::{Order, compile_search, search_text},
     route::{Route, check_size},
 };
 use crate::{
@@ -33,10 +35,13 @@ pub struct Processor {
     queue: Arc<Queue>,
     routes: Vec<Route>,
     endpoints: Arc<[EndpointName]>,
-    selectors: Option<Selectors>,
+    order: Order,
     search: Option<Selectors>,
     codec: Arc<dyn Codec>,
 }
+
+/// The route that takes a message, or that cannot tell and why.
+type Choice = Option<(usize, Result<(), String>)>;
 
 /// All that is kept of a message's processing. Its parsed body is gone.
 pub struct Routed<T> {
@@ -52,6 +57,15 @@ pub struct Routed<T> {
     pub search: Option<String>,
     /// What `order_by`'s selectors found.
     pub lane_value: Option<String>,
+    /// Whether the selectors of `order_by`, and those of `search`, found no value.
+    pub misses: (bool, bool),
+}
+
+/// Indexes into the processor's routes and into [`Processor::endpoints`].
+#[derive(Clone, Copy)]
+pub struct Destination {
+    pub route: usize,
+    pub endpoint: usize,
 }
 
 pub enum Disposition<T> {
@@ -74,14 +88,11 @@ impl Processor {
             Route::compile(route, endpoints.iter().position(|name| Some(name) == route.endpoint.as_ref()))
         });
         let routes = routes.collect::<Result<_, _>>().map_err(anyhow::Error::msg)?;
-        let selectors = match &queue.order_by {
-            OrderBy::Value(selectors) => Some(Selectors::compile(selectors).map_err(anyhow::Error::msg)?),
-            OrderBy::Key | OrderBy::None => None,
-        };
-        let search = queue.tracking.as_ref().map(|tracking| &tracking.search[..]).filter(|search| !search.is_empty());
-        let search = search.map(Selectors::compile).transpose().map_err(anyhow::Error::msg)?;
+        let order = if queue.mode == Mode::Sequential { Ok(Order::Whole) } else { Order::compile(&queue.order_by) };
+        let search = compile_search(queue.tracking.as_ref().map_or(&[], |tracking| &tracking.search));
+        let (order, search) = (order.map_err(anyhow::Error::msg)?, search.map_err(anyhow::Error::msg)?);
         let codec = codec::for_queue(queue, secrets, clients)?;
-        Ok(Self { queue: queue.clone(), routes, endpoints: endpoints.into(), selectors, search, codec })
+        Ok(Self { queue: queue.clone(), routes, endpoints: endpoints.into(), order, search, codec })
     }
 
     /// The queue's format.
@@ -94,33 +105,16 @@ impl Processor {
         &self.endpoints
     }
 
-    /// How lanes are chosen, as the configuration spells it. It is stored, to notice a change.
-    ///
-    /// The format is part of it only where it decides lanes, so that a wrong one can otherwise be corrected.
-    pub fn ordering(queue: &Queue) -> String {
-        match (queue.mode, &queue.order_by) {
-            (Mode::Sequential, _) => r#"mode = "sequential""#.into(),
-            (Mode::Continuous, order_by @ OrderBy::Value(_)) => {
-                format!(r#"mode = "continuous", order_by = {order_by}, format = "{}""#, queue.format.name())
-            }
-            (Mode::Continuous, order_by) => format!(r#"mode = "continuous", order_by = {order_by}"#),
-        }
-    }
-
-    /// Decodes, routes, validates and renders, then lets `prepare` ready the message for the end point of that index.
+    /// Decodes, routes, validates and renders, then lets `prepare` ready the message for its end point.
     /// A panic in any of those makes the message invalid.
     pub fn process<T>(
         &self,
         id: &MessageId,
         revision: u32,
         record: &Decodable,
-        prepare: impl FnOnce(usize, &Message) -> Result<T, String>,
+        prepare: impl FnOnce(Destination, &Message) -> Result<T, String>,
     ) -> Routed<T> {
-        let lane = Cell::new(match (self.queue.mode, &self.queue.order_by) {
-            (Mode::Sequential, _) => Some(Lane::WHOLE),
-            (Mode::Continuous, OrderBy::Key) => record.record().key.as_deref().map(Lane::of),
-            (Mode::Continuous, _) => None,
-        });
+        let lane = Cell::new(self.order.lane_of(record.record()));
         catch_unwind(AssertUnwindSafe(|| self.route(id, revision, record, &lane, prepare))).unwrap_or_else(|panic| {
             let reason = format!("Siding failed while processing it ({}); please report that", panic_text(&*panic));
             let (lane, disposition) = (lane.get(), Disposition::Invalid(reason));
@@ -133,6 +127,7 @@ impl Processor {
                 unwrapped: None,
                 search: None,
                 lane_value: None,
+                misses: (false, false),
             }
         })
     }
@@ -144,23 +139,32 @@ impl Processor {
         revision: u32,
         record: &Decodable,
         lane: &Cell<Option<Lane>>,
-        prepare: impl FnOnce(usize, &Message) -> Result<T, String>,
+        prepare: impl FnOnce(Destination, &Message) -> Result<T, String>,
     ) -> Routed<T> {
         let extended = OnceCell::new();
         let (mut message, decoded) = decode(id, record, &extended);
         message.revision = revision;
         let unwrapped = message.body().filter(|_| record.is_wrapped()).cloned();
-        let lane_value = self.selectors.as_ref().and_then(|selectors| selectors.value(&message).ok());
-        lane.set(lane.get().or(lane_value.as_deref().map(Lane::of)));
-        let search = self.search_value(&message);
+        let chosen = self.choose(&message);
+        let (order, search) = (self.order_of(&chosen), self.search_of(&chosen));
+        let selected = order.value(&message);
+        let lane_value = selected.clone().and_then(Result::ok);
+        lane.set(order.lane_of(record.record()).or(lane_value.as_deref().map(Lane::of)));
+        let found = search.map(|selectors| selectors.value(&message).ok());
+        let misses = (matches!(selected, Some(Err(_))), found == Some(None));
+        let search = match found {
+            Some(found) => found.as_deref().map(search_text),
+            None => self.queue.tracking.as_ref().and(message.record.key.as_deref()).map(search_text),
+        };
         let mut route = None;
         let disposition = decoded.and_then(|()| {
             check_size("the payload", message.body().map_or(0, Bytes::len), self.queue.max_message_size)?;
-            let (index, taken) = self.choose(&mut message).ok_or_else(|| self.no_route(&message))?;
+            let (index, taken) = chosen.ok_or_else(|| self.no_route(&message))?;
             route = Some(index);
+            let taken = taken.and_then(|()| self.routes[index].reshape(&mut message, self.queue.max_message_size));
             taken.map_err(|reason| format!("route {} of {}: {reason}", index + 1, self.queue.processor))?;
             let Some(endpoint) = self.routes[index].endpoint else { return Ok(Disposition::Skip) };
-            let prepared = prepare(endpoint, &message);
+            let prepared = prepare(Destination { route: index, endpoint }, &message);
             Ok(Disposition::Send(
                 endpoint,
                 prepared.map_err(|reason| format!("end point {}: {reason}", self.endpoints[endpoint]))?,
@@ -175,25 +179,28 @@ impl Processor {
             interface,
             unwrapped,
             search,
-            lane_value: lane_value.map(|value| storable_text(&value, SEARCH_LIMIT)),
-        }
-    }
-
-    fn search_value(&self, message: &Message) -> Option<String> {
-        self.queue.tracking.as_ref()?;
-        let text = |value: &[u8]| storable_text(value.trim_ascii(), SEARCH_LIMIT);
-        match &self.search {
-            Some(selectors) => selectors.value(message).ok().as_deref().map(text),
-            None => message.record.key.as_deref().map(text),
+            lane_value: lane_value
+                .filter(|_| matches!(order, Order::Value(_)))
+                .map(|it| storable_text(&it, SEARCH_LIMIT)),
+            misses,
         }
     }
 
     /// A route that cannot tell ends the search, or the message would go where it was not meant to.
-    fn choose(&self, message: &mut Message) -> Option<(usize, Result<(), String>)> {
+    fn choose(&self, message: &Message) -> Choice {
         self.routes.iter().enumerate().find_map(|(index, route)| match route.takes(message) {
             Ok(false) => None,
-            taken => Some((index, taken.and_then(|_| route.reshape(message, self.queue.max_message_size)))),
+            taken => Some((index, taken.map(drop))),
         })
+    }
+
+    fn order_of(&self, chosen: &Choice) -> &Order {
+        let own = chosen.as_ref().and_then(|(index, _)| self.routes[*index].order.as_ref());
+        own.filter(|_| self.queue.mode == Mode::Continuous).unwrap_or(&self.order)
+    }
+
+    fn search_of(&self, chosen: &Choice) -> Option<&Selectors> {
+        chosen.as_ref().and_then(|(index, _)| self.routes[*index].search.as_ref()).or(self.search.as_ref())
     }
 
     fn no_route(&self, message: &Message) -> String {
@@ -209,12 +216,12 @@ impl Processor {
         )
     }
 
-    /// What the queue's `order_by` selectors give for a record, or why they give nothing. `None` if it has none.
+    /// What `order_by` finds in a record, or why it finds nothing. `None` if it does not look into records.
     pub fn selected(&self, id: &MessageId, record: &Decodable) -> Option<Result<Vec<u8>, String>> {
-        let selectors = self.selectors.as_ref()?;
+        self.queue.orders().find(|order| matches!(order, OrderBy::Value(_) | OrderBy::System))?;
         let extended = OnceCell::new();
         let (message, decoded) = decode(id, record, &extended);
-        Some(selectors.value(&message).map_err(|reason| decoded.err().unwrap_or(reason)))
+        Some(self.order_of(&self.choose(&message)).value(&message)?.map_err(|reason| decoded.err().unwrap_or(reason)))
     }
 
     /// Gives a record without a key its lane's value as the key, so that the lane has one partition.

@@ -1,8 +1,9 @@
 //! One route, compiled: whether it takes a message, and what it makes of it.
 
+use super::keys::{Order, compile_search};
 use crate::{
     config,
-    expr::{BodyTemplate, Expression, Message, Schema},
+    expr::{BodyTemplate, Expression, Message, Schema, Selectors},
     model::Address,
 };
 
@@ -13,6 +14,8 @@ pub struct Route {
     template: Option<BodyTemplate>,
     /// An index into the processor's end points. `None` skips the message.
     pub endpoint: Option<usize>,
+    pub order: Option<Order>,
+    pub search: Option<Selectors>,
 }
 
 impl Route {
@@ -24,6 +27,8 @@ impl Route {
             schema: route.schema.as_deref().map(Schema::compile).transpose()?,
             template: route.template.as_deref().map(template).transpose()?,
             endpoint,
+            order: route.order_by.as_ref().map(Order::compile).transpose()?,
+            search: compile_search(route.search.as_deref().unwrap_or_default())?,
         })
     }
 

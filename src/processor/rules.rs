@@ -20,7 +20,7 @@ struct Compiled {
 /// Those that apply to one queue.
 pub struct Rules {
     rules: Vec<Compiled>,
-    max_try_count: Option<u32>,
+    queue: Arc<Queue>,
 }
 
 pub struct Matched<'a> {
@@ -36,12 +36,13 @@ pub struct Failure<'a> {
     pub message: &'a Message<'a>,
     /// `None` if the message was routed nowhere.
     pub endpoint: Option<&'a EndpointName>,
+    pub route: Option<usize>,
     pub result: &'a TryResult,
     pub words: &'a Words,
 }
 
 impl Rules {
-    pub fn new(all: &[Arc<Rule>], queue: &Queue) -> Result<Self, String> {
+    pub fn new(all: &[Arc<Rule>], queue: &Arc<Queue>) -> Result<Self, String> {
         let compile = |rule: &Arc<Rule>| {
             let when = rule.when.as_deref().map(Expression::compile).transpose()?;
             let correction = (!rule.changes.is_empty()).then(|| Correction::new(&rule.changes)).transpose()?;
@@ -49,12 +50,12 @@ impl Rules {
         };
         let own = all.iter().filter(|rule| rule.applies_to(&queue.name));
         let rules = own.map(|rule| compile(rule).map_err(|cause: String| format!("rule {}: {cause}", rule.name)));
-        Ok(Self { rules: rules.collect::<Result<_, _>>()?, max_try_count: queue.max_try_count })
+        Ok(Self { rules: rules.collect::<Result<_, _>>()?, queue: queue.clone() })
     }
 
     /// The first that matches. `doubts` gets the reason of each `when` that cannot be judged, and so does not hold.
     pub fn find(&self, failure: &Failure, doubts: &mut Vec<String>) -> Option<Matched<'_>> {
-        let Failure { message, endpoint, result, words } = failure;
+        let Failure { message, endpoint, route, result, words } = failure;
         let texts = [result.error.as_deref().unwrap_or_default(), &words.text()].map(ErrorPattern::fold);
         let mut matches = |Compiled { rule, when, .. }: &&Compiled| {
             let holds = |when: &Expression| {
@@ -80,7 +81,7 @@ impl Rules {
         let ruling = Ruling {
             outcome: rule.outcome.or(known.and_then(|known| known.outcome)),
             retry_backoff: rule.retry_backoff.clone(),
-            max_try_count: counting.map(|rule| rule.tries(self.max_try_count)),
+            max_try_count: counting.map(|rule| rule.tries(self.queue.retries(*route).max_try_count)),
             is_corrected: false,
         };
         let decides = ruling != Ruling::default() || first.correction.is_some();
@@ -97,11 +98,13 @@ fn may_judge(rule: &Rule, outcome: Outcome, result: &TryResult) -> bool {
         // It was never sent.
         Outcome::Invalid => !matches!(rule.outcome, Some(Unavailable | Delivered)),
         // "Connection refused" must not fall to a rule that deletes what is "refused".
-        Outcome::Unavailable { .. } | Outcome::TimedOut => match rule.outcome.filter(|_| rule.error.is_some()) {
-            Some(Delivered | Delete) => result.reply.is_some(),
-            Some(Retry | Hold | Unavailable) => true,
-            None => false,
-        },
+        Outcome::Unavailable { .. } | Outcome::Throttled { .. } | Outcome::TimedOut => {
+            match rule.outcome.filter(|_| rule.error.is_some()) {
+                Some(Delivered | Delete) => result.reply.is_some(),
+                Some(Retry | Hold | Unavailable) => true,
+                None => false,
+            }
+        }
         // An earlier try is still running, and may yet succeed or fail.
         Outcome::InProgress { stated: true } | Outcome::Delivered | Outcome::Skipped => false,
     }

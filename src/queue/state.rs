@@ -22,12 +22,16 @@ use super::{
 };
 use crate::{
     config::{self, Secrets, Settings},
+    endpoint::Variant,
     http::Clients,
     kafka::{self, Commit, Leader, Member, PendingCommits, Provider, Topic, Watermarks},
     model::{EndpointName, Offset, Partition, QueueName, Timestamp},
     processor::{Examiner, Processor},
     store::Fingerprint,
-    telemetry::metrics::{Meter, Meters, RuleMeter},
+    telemetry::{
+        metrics::{Meter, Meters, RuleMeter},
+        traffic::QueueTraffic,
+    },
 };
 
 /// One for each partition.
@@ -48,6 +52,9 @@ pub struct Queue {
     pub handles: Mutex<BTreeMap<Partition, Arc<PartitionHandle>>>,
     /// For partitions that are stopped: the timestamp of the first record from an offset on.
     pub oldest_unread: Mutex<HashMap<Partition, (Offset, Option<Timestamp>)>>,
+    /// One for each of the processor's routes, if that varies its end point's request.
+    pub(super) variants: Vec<Option<Variant>>,
+    pub(super) traffic: QueueTraffic,
     pub(super) examiner: Examiner,
     /// For each of the rules that apply to the queue.
     pub(super) rule_meters: HashMap<String, RuleMeter>,
@@ -100,7 +107,13 @@ impl Queue {
         let target = |name| targets.get(name).cloned().context("no such end point");
         let metered = endpoints.iter().map(|name| &**name).chain([""]);
         let rules = all.rules.iter().filter(|rule| rule.applies_to(&settings.name));
+        let variant = |route: &config::Route| {
+            let varied = route.request.as_ref().zip(route.endpoint.as_ref().and_then(|name| targets.get(name)));
+            varied.map(|(request, target)| target.endpoint.vary(request)).transpose()
+        };
         Ok(Self {
+            variants: settings.processor.routes.iter().map(variant).collect::<Result<_, _>>()?,
+            traffic: meters.traffic.of(&settings.name),
             examiner: Examiner::new(all, settings)?,
             rule_meters: rules.map(|rule| (rule.name.clone(), meters.of_rule(&rule.name, &settings.name))).collect(),
             targets: endpoints.iter().map(target).collect::<Result<_, _>>()?,
@@ -145,7 +158,7 @@ impl Queue {
     }
 
     pub fn fingerprint_of(settings: &config::Queue) -> Fingerprint {
-        Fingerprint::Queue { topic: settings.topic.clone(), ordering: Processor::ordering(settings) }
+        Fingerprint::Queue { topic: settings.topic.clone(), ordering: settings.ordering() }
     }
 
     pub fn name(&self) -> &QueueName {

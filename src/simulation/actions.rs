@@ -15,7 +15,8 @@ impl Row {
     fn set_status(&mut self, action: Action) {
         (self.standing.status, self.urgent, self.retry_at) = (action.result(), action == Action::Retry, None);
         if action == Action::Retry {
-            (self.standing.due_at, self.standing.tries, self.standing.breaks) = (Timestamp(1), 0, 0);
+            (self.standing.due_at, self.standing.tries) = (Timestamp(1), 0);
+            (self.standing.breaks, self.standing.setbacks) = (0, 0);
         }
     }
 

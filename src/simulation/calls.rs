@@ -96,7 +96,8 @@ impl Real {
     /// The error groups from the kept counts, and from the rows themselves.
     pub async fn groups_both_ways(&self) -> [String; 2] {
         let groups = async |filter| {
-            let search = Search { queues: vec![self.queue.clone()], statuses: Status::ALL[..3].to_vec(), filter };
+            let search =
+                Search { queues: vec![self.queue.clone()], statuses: Status::ALL[..3].to_vec(), filter, systems: None };
             format!("{:?}", self.store.error_groups(&search, 0, 9).await.unwrap())
         };
         [groups(Filter::default()).await, groups(Filter { since: Some(Timestamp::ZERO), ..Filter::default() }).await]

@@ -102,7 +102,15 @@ const LANE: Option<Lane> = Some(Lane(i64::MIN));
 const CLAIM_LASTS: Duration = Duration::from_secs(10);
 
 fn standing(status: Status) -> Standing {
-    Standing { status, tries: 0, due_at: Timestamp::ZERO, endpoint: Some("a".into()), breaks: 0, failures: 0 }
+    Standing {
+        status,
+        tries: 0,
+        due_at: Timestamp::ZERO,
+        endpoint: Some("a".into()),
+        breaks: 0,
+        failures: 0,
+        setbacks: 0,
+    }
 }
 
 fn park(offset: Offset, status: Status) -> Park {

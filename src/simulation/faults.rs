@@ -44,7 +44,7 @@ impl Fault {
 impl World {
     pub fn inject_fault(&mut self) {
         if self.now >= CALM || self.scenario.faults.is_empty() {
-            self.health = [Health::Up; 2];
+            (self.health, self.customer_health) = ([Health::Up; 2], Health::Up);
             return;
         }
         let (next, lasts) = (self.rng.u64(..2500), self.rng.u64(100..9000));
@@ -72,7 +72,10 @@ impl World {
             Fault::Target => {
                 let health =
                     [Health::Up, Health::Up, Health::Away, Health::Hanging, Health::Throttling, Health::Broken];
-                self.health[self.rng.usize(..self.scenario.routes)] = pick(&mut self.rng, &health);
+                match pick(&mut self.rng, &health) {
+                    health if self.rng.u8(..3) == 0 => self.customer_health = health,
+                    health => self.health[self.rng.usize(..self.scenario.routes)] = health,
+                }
             }
             Fault::Retention => {
                 let old = self.scenario.logs[partition].iter().rfind(|message| message.produced + 6000 <= self.now);

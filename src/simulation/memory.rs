@@ -313,7 +313,7 @@ impl Memory {
                     lane: row.lane,
                     size: SIZE,
                     memory: SIZE,
-                    batch_key: 0,
+                    routing: Default::default(),
                     revision: row.revision(),
                     standing: row.standing.clone(),
                 });

@@ -75,6 +75,10 @@ fn every_promise_holds_through_faults_and_everything_drains() {
         "undone hold",
         "undone deletion",
         "sent at its time",
+        "overflow",
+        "set back",
+        "value down",
+        "closed",
     ] {
         assert!(seeds < 500 || seen.contains(case), "no seed reached: {case}");
     }

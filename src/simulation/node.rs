@@ -14,13 +14,13 @@ use super::{
     calls::{Answer, Call, Content, Ordering, Process, SIZE, endpoints},
     memory::Row,
     promises::Key,
-    scenario::{EPOCH, Message, Millis, TIMEOUT},
+    scenario::{EPOCH, Message, Millis, Scenario, TIMEOUT},
     target::Nature,
     world::{Event, Owner, Reply, Save, World},
 };
 use crate::{
     engine::{Action, Arrival, EndpointSlot, Engine, Gate, Slot},
-    model::{Lane, Mode, Now, Offset, OutcomeKind, ParkedId, Partition, Status, Timestamp},
+    model::{Condition, Lane, Mode, Now, Offset, OutcomeKind, Park, ParkedId, Partition, Routing, Status, Timestamp},
 };
 
 const TICK: Millis = 400;
@@ -67,8 +67,11 @@ impl Wake for Flag {
     }
 }
 
-pub fn batch_key(offset: Offset) -> u64 {
-    (offset % 7 == 6).into()
+impl Scenario {
+    pub fn routing(&self, message: Message) -> Routing {
+        let isolated = (self.is_isolated && message.route == 0).then(|| message.customer().to_string().into());
+        Routing { batch_key: (message.offset % 7 == 6).into(), route: Some((message.offset % 2) as u32), isolated }
+    }
 }
 
 pub fn route(message: Message, content: Content) -> Option<usize> {
@@ -76,7 +79,7 @@ pub fn route(message: Message, content: Content) -> Option<usize> {
 }
 
 impl World {
-    fn clock(&self, node: usize) -> Now {
+    pub fn clock(&self, node: usize) -> Now {
         Now {
             wall: Timestamp(EPOCH.0 + self.now as i64 + self.nodes[node].skew),
             uptime: Duration::from_millis(self.now),
@@ -89,8 +92,9 @@ impl World {
         let route = |(endpoint, index)| EndpointSlot {
             batch: scenario.batch.filter(|_| index == 0),
             endpoint,
-            gate: Gate::shared(scenario.limits, rng.u64(..)),
+            gate: Gate::shared(scenario.limits.clone(), rng.u64(..)),
             timeout: TIMEOUT,
+            is_isolated: scenario.is_isolated && index == 0,
             hold_on_timeout: scenario.hold_on_timeout,
         };
         let routes = endpoints().into_iter().zip(0..scenario.routes).map(route).collect();
@@ -153,7 +157,7 @@ impl World {
                 .collect();
         }
         for (route, paused) in node.routes.iter().zip(self.paused_endpoints) {
-            route.gate.lock().set_paused(paused);
+            route.gate.lock().set_pause(paused, clock.wall);
         }
         let is_due = |row: &Row| row.retry_at.is_some_and(|at| at <= self.time());
         if now >= self.nodes[index].cut_until && self.store.rows.values().any(is_due) {
@@ -211,7 +215,7 @@ impl World {
         if let Reply::Saved(Some(saved)) = &mut reply {
             for row in &mut saved.claimed {
                 let message = self.message(Key { partition: owner.partition, offset: row.offset });
-                row.batch_key = batch_key(row.offset);
+                row.routing = self.scenario.routing(message);
                 row.standing.endpoint =
                     route(message, self.content(row.id, row.revision)).map(|route| endpoints().swap_remove(route));
             }
@@ -293,7 +297,7 @@ impl World {
                         route: route(*message, 0),
                         size: SIZE,
                         memory: SIZE,
-                        batch_key: batch_key(message.offset),
+                        routing: self.scenario.routing(*message),
                         timestamp,
                     };
                     engine.handle_record(arrival, clock);
@@ -317,6 +321,15 @@ impl World {
                 Action::FindEnd => self.after(delay, Event::Reply(owner, Reply::End(delay > 1))),
                 Action::Save(checkpoint, losses) => {
                     let waits = checkpoint.parks.iter().any(|park| park.standing.status == Status::Waiting);
+                    let is_overflow = |park: &Park| park.standing.due_at == Timestamp::ZERO && park.lane.is_some();
+                    let is_calm = self.scenario.faults.is_empty()
+                        && self.scenario.retention.is_none()
+                        && self.scenario.routes == 1;
+                    let first = checkpoint.parks.first().filter(|_| is_calm && self.store.rows.is_empty());
+                    self.note("overflow", first.is_some_and(is_overflow) && waits);
+                    self.note("set back", checkpoint.parks.iter().any(|park| park.standing.setbacks > 1));
+                    self.note("value down", checkpoint.report.troubled_values.iter().any(|(_, it)| it.since.is_some()));
+                    self.note("closed", matches!(checkpoint.report.condition, Condition::EndpointClosed(_)));
                     self.note("rescue", waits && self.scenario.policy.mode == Mode::Sequential);
                     for settlement in &checkpoint.settlements {
                         owned.rows.remove(&settlement.id);

@@ -27,7 +27,11 @@ impl World {
                 let paused = self.rng.u8(..3) == 0;
                 self.call(Call::Pause(partition, paused));
             }
-            1 => self.paused_endpoints[self.rng.usize(..2)] = self.rng.u8(..3) == 0,
+            1 => {
+                let until =
+                    self.rng.bool().then(|| self.time() + std::time::Duration::from_millis(self.rng.u64(..3000)));
+                self.paused_endpoints[self.rng.usize(..2)] = (self.rng.u8(..3) == 0).then_some(until);
+            }
             2 => drop(self.call(Call::Run(partition))),
             3 => self.hold_next(partition),
             4 | 5 => self.correct(vec![id], false, None),
@@ -59,7 +63,8 @@ impl World {
 
     /// Corrects only what is wrong with a message: a good one that is stuck has to get through unaided.
     fn repair(&mut self) {
-        self.paused_endpoints = [false; 2];
+        // A pause that has an end must end by itself.
+        self.paused_endpoints = self.paused_endpoints.map(|pause| pause.filter(Option::is_some));
         for partition in 0..self.assigned.len() as Partition {
             let row = &self.store.cursors[partition as usize];
             let (paused, halted, stuck, next) =

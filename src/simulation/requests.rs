@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{
     faults::Fault,
-    node::{Owned, batch_key, route},
+    node::{Owned, route},
     promises::{Answer, Key},
+    scenario::Message,
     target::{self, Health, Nature},
     world::{Event, Owner, Reply, World},
 };
@@ -48,17 +49,19 @@ impl World {
                 self.check_row(owned, *id)?;
             }
         }
-        let destinations: BTreeSet<_> =
-            messages.iter().map(|(message, content)| (route(*message, *content), batch_key(message.offset))).collect();
-        let (destination, _) = *destinations.first().unwrap();
+        let destinations: BTreeSet<_> = messages
+            .iter()
+            .map(|(message, content)| (route(*message, *content), self.scenario.routing(*message)))
+            .map(|(route, it)| (route, it.batch_key, it.isolated))
+            .collect();
+        let destination = destinations.first().unwrap().0;
         if destinations.len() > 1 || slots.len() > self.scenario.largest_batch() {
             return Err(format!("{slots:?} cannot share a request"));
         }
         owned.in_flight.insert(slots[0], destination);
         self.check_limits(owned, destination)?;
 
-        let (health, atomic) =
-            (self.health[messages[0].0.route], self.scenario.batch.is_some_and(|batch| batch.atomic));
+        let (health, atomic) = (self.health_for(messages[0].0), self.scenario.batch.is_some_and(|batch| batch.atomic));
         let (mut lanes, mut followers, mut answers) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
         for (message, content) in &messages {
             let key = Key { partition, offset: message.offset };
@@ -93,6 +96,11 @@ impl World {
         Ok(())
     }
 
+    fn health_for(&self, message: Message) -> Health {
+        let is_own = message.route == 0 && message.customer() == 0 && self.health[0] == Health::Up;
+        if is_own { self.customer_health } else { self.health[message.route] }
+    }
+
     /// A parked message goes out as its operator last left it, and not before the time that they set.
     fn check_row(&mut self, owned: &Owned, id: ParkedId) -> Result<(), String> {
         let Some(row) = self.store.rows.get(&id) else { return Ok(()) };
@@ -115,14 +123,26 @@ impl World {
 
     fn check_limits(&mut self, owned: &Owned, destination: Option<usize>) -> Result<(), String> {
         let (scenario, node) = (&self.scenario, &self.nodes[owned.owner.node]);
-        if owned.in_flight.len() > scenario.policy.concurrency + if scenario.routes > 1 { scenario.routes } else { 0 } {
+        let probes = if scenario.is_isolated {
+            scenario.policy.concurrency + scenario.routes
+        } else if scenario.routes > 1 {
+            scenario.routes
+        } else {
+            0
+        };
+        if owned.in_flight.len() > scenario.policy.concurrency + probes {
             return Err("a request was sent beyond concurrency".into());
         }
         let Some(gate) = destination.map(|route| node.routes[route].gate.clone()) else { return Ok(()) };
         let requests = node.owned.values().chain([owned]).flat_map(|owned| owned.in_flight.values());
         let at_gate = requests.filter(|other| **other == destination).count();
-        if scenario.limits.max_in_flight.is_some_and(|most| at_gate > most) || gate.lock().is_paused() {
-            return Err("a request was sent beyond max_in_flight, or to a paused end point".into());
+        let now = self.clock(owned.owner.node).wall;
+        let is_paused = gate.lock().pause().is_some_and(|until| until.is_none_or(|until| now < until));
+        if scenario.limits.max_in_flight.at(now).fixed().is_some_and(|most| at_gate > most)
+            || is_paused
+            || scenario.limits.closed.at(now)
+        {
+            return Err("a request was sent beyond max_in_flight, or to an end point that is paused or closed".into());
         }
         self.note("probe", gate.lock().down().is_some());
         Ok(())
@@ -132,7 +152,7 @@ impl World {
         for (_, key, outcome) in &request.items {
             let answer = match outcome {
                 Outcome::Delivered => Answer::Accepted,
-                Outcome::Unavailable { .. } | Outcome::TimedOut | Outcome::InProgress { .. } => Answer::Unavailable,
+                _ if outcome.kind() == OutcomeKind::Unavailable => Answer::Unavailable,
                 _ => Answer::Refused,
             };
             if request.followers.contains(key) {

@@ -6,14 +6,16 @@ use fastrand::Rng;
 
 use super::{calls::LEASE, faults::Fault, target::Nature};
 use crate::{
-    engine::{Batching, Limits, Policy, Schedule},
-    model::{Lane, Mode, Offset, Timestamp},
+    engine::{Batching, Limits, MaxInFlight, Policy, Schedule},
+    model::{Lane, Mode, Offset, Retries, Timestamp, Weekly},
 };
 
 /// The true time in milliseconds, which no node knows exactly.
 pub type Millis = u64;
 
-pub const EPOCH: Timestamp = Timestamp(1_900_000_000_000);
+/// Five seconds before [`WINDOW`].
+pub const EPOCH: Timestamp = Timestamp(1_900_000_015_000);
+const WINDOW: &str = "17:47-17:48";
 /// Faults and traffic stop here, and everything must drain.
 pub const CALM: Millis = 15_000;
 pub const TIMEOUT: Duration = Duration::from_millis(400);
@@ -27,6 +29,12 @@ pub struct Message {
     pub nature: Nature,
 }
 
+impl Message {
+    pub fn customer(self) -> i64 {
+        self.lane.map_or(self.offset, |lane| lane.0) % 3
+    }
+}
+
 #[derive(Debug)]
 pub struct Scenario {
     pub nodes: usize,
@@ -34,6 +42,8 @@ pub struct Scenario {
     pub routes: usize,
     pub limits: Limits,
     pub hold_on_timeout: bool,
+    /// The first route is, by customer.
+    pub is_isolated: bool,
     /// For the first route.
     pub batch: Option<Batching>,
     pub max_memory: u64,
@@ -70,8 +80,10 @@ impl Scenario {
             retry_schedule: pick(rng, &schedules),
             once: false,
             max_run: pick(rng, &[None, None, Some(ms(700))]),
-            max_try_count: pick(rng, &[Some(1), Some(2), Some(3), None]),
-            retry_backoff: vec![ms(200), ms(1000)],
+            retries: [vec![ms(200), ms(1000)], vec![ms(500)]]
+                .map(|backoff| Retries { max_try_count: pick(rng, &[Some(1), Some(2), Some(3), None]), backoff })
+                .into(),
+            save_each: !sequential && rng.u8(..5) == 0,
             concurrency: if sequential { 1 } else { pick(rng, &[1, 3, 8]) },
             checkpoint_interval: ms(pick(rng, &[100, 500])),
             max_unsaved: if sequential { 1 } else { pick(rng, &[1, 3, 2000]) },
@@ -102,10 +114,15 @@ impl Scenario {
             nodes: rng.usize(1..=3),
             routes,
             limits: Limits {
-                max_in_flight: pick(rng, &[None, None, Some(2)]),
+                max_in_flight: pick(rng, &[MaxInFlight::Unlimited, MaxInFlight::Auto, MaxInFlight::Fixed(2)]).into(),
+                closed: Weekly {
+                    windows: Vec::from_iter((rng.u8(..8) == 0).then(|| (WINDOW.parse().unwrap(), true))),
+                    ..Weekly::default()
+                },
                 spacing: pick(rng, &[None, None, None, Some(ms(40))]),
                 down_after: pick(rng, &[None, Some(3)]),
             },
+            is_isolated: rng.u8(..3) == 0,
             hold_on_timeout: rng.u8(..8) == 0,
             batch: rng.bool().then(|| Batching {
                 max_messages: pick(rng, &[2, 5]),

@@ -45,7 +45,8 @@ pub fn answer(health: Health, nature: Nature, rng: &mut Rng) -> (Outcome, Millis
         (_, Nature::Invalid) => return (Outcome::Invalid, 0),
         (Health::Away, _) => unavailable(false, None),
         (Health::Throttling, _) if rng.u8(..5) > 0 => {
-            unavailable(false, rng.bool().then_some(Duration::from_millis(300)))
+            let retry_after = rng.bool().then_some(Duration::from_millis(300));
+            if rng.bool() { Outcome::Throttled { retry_after } } else { unavailable(false, retry_after) }
         }
         (Health::Hanging, _) | (_, Nature::Hangs) => {
             let outcome = if rng.bool() { Outcome::TimedOut } else { unavailable(true, None) };

@@ -75,7 +75,10 @@ pub struct World {
     /// Kafka has discarded everything below these.
     pub starts: Vec<Offset>,
     pub health: [Health; 2],
-    pub paused_endpoints: [bool; 2],
+    /// Each with its end, if it has one.
+    pub paused_endpoints: [Option<Option<Timestamp>>; 2],
+    /// The first route's health for customer 0 alone.
+    pub customer_health: Health,
     pub ledger: Ledger,
     /// Accepted by the target, reported as lost, or passed over by a seek.
     pub accounted: BTreeSet<Key>,
@@ -119,7 +122,8 @@ impl World {
             rng,
             now: 0,
             health: [Health::Up; 2],
-            paused_endpoints: [false; 2],
+            paused_endpoints: [None; 2],
+            customer_health: Health::Up,
             ledger,
             accounted: BTreeSet::new(),
             blame: BTreeMap::new(),
@@ -276,7 +280,12 @@ impl World {
             if !parked.insert(row.offset) {
                 return Err(format!("{key:?} is parked twice"));
             }
-            let most = self.blame.get(&key).copied().unwrap_or(0).min(policy.max_try_count.unwrap_or(u32::MAX));
+            let most = self
+                .blame
+                .get(&key)
+                .copied()
+                .unwrap_or(0)
+                .min(policy.retries[(row.offset % 2) as usize].max_try_count.unwrap_or(u32::MAX));
             if row.standing.tries > most {
                 return Err(format!("{key:?} has used {} tries, and only {most} can be its fault", row.standing.tries));
             }

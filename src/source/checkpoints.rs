@@ -99,6 +99,7 @@ fn submission(
             due_at: Timestamp::ZERO,
             endpoint: None,
             breaks: 0,
+            setbacks: 0,
             failures: 0,
         };
         checkpoint.parks.push(Park { offset: record.offset, lane: None, size: record.size(), standing });

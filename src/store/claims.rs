@@ -11,7 +11,8 @@ use super::{
     submission::{Reply, Stored, Submission},
 };
 use crate::model::{
-    Claim, Claimed, Due, EndpointName, Instance, ParkedId, Record, Standing, Timestamp, Turn, millis, rule_actor,
+    Claim, Claimed, Due, EndpointName, Instance, ParkedId, Record, Routing, Standing, Timestamp, Turn, millis,
+    rule_actor,
 };
 
 const UNCLAIMED_HEADS: &str = "FROM parked WHERE queue = ? AND part = ? AND endpoint = ? AND turn = ? AND head = 1 AND turn IS NOT NULL AND claim IS NULL";
@@ -51,7 +52,7 @@ pub(super) async fn take(tx: &mut Connection, owners: &mut [(&Submission, &mut R
     }
     let select = |(_, submission, claim): &(usize, &Submission, &Claim)| {
         let select = Sql::new(
-            "SELECT id, record_offset, lane, size, revision, status, tries, due_at, endpoint, breaks, failures,
+            "SELECT id, record_offset, lane, size, revision, status, tries, due_at, endpoint, breaks, failures, setbacks,
              size + COALESCE((SELECT
              length(unwrapped) FROM revisions r WHERE r.parked_id = parked.id AND r.revision = parked.revision), 0) AS memory",
         );
@@ -106,7 +107,7 @@ fn claimed(row: &Row) -> Result<Claimed> {
         lane: row.get("lane")?,
         size: row.get("size")?,
         memory: row.get("memory")?,
-        batch_key: 0,
+        routing: Routing::default(),
         revision: row.get("revision")?,
         standing: Standing {
             status: row.get("status")?,
@@ -115,6 +116,7 @@ fn claimed(row: &Row) -> Result<Claimed> {
             endpoint: row.endpoint()?,
             breaks: row.get("breaks")?,
             failures: row.get("failures")?,
+            setbacks: row.get("setbacks")?,
         },
     })
 }

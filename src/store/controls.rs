@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use super::{Audit, Result, Store, actions, connection::Connection, queues::ensure_cursor, sql::Sql};
+use super::{Audit, Result, Store, actions, connection::Connection, queues::ensure_cursor, row::Row, sql::Sql};
 use crate::model::{Actor, EndpointName, Instance, Offset, OwnerState, ParkedId, Partition, QueueName, Timestamp};
 
 /// A program that sends as an operator must not drown the audit trail, so its further requests share the last entry.
@@ -95,19 +95,32 @@ impl Store {
         Ok(Some(HoldNext { offset, held }))
     }
 
-    pub async fn set_endpoint_paused(&self, name: &EndpointName, paused: bool, actor: &Actor) -> Result<()> {
+    /// `Some` pauses them all, until a time if one is given. `None` resumes them.
+    pub async fn set_endpoints_paused(
+        &self,
+        names: &[EndpointName],
+        pause: Option<Option<Timestamp>>,
+        actor: &Actor,
+    ) -> Result<()> {
         let mut tx = self.db.begin().await?;
-        let (action, sql) = if paused {
-            let insert =
-                Sql::new("INSERT INTO paused_endpoints (paused_at, name) VALUES (?, ?) ON CONFLICT DO NOTHING");
-            ("pause", insert.bind(tx.now().await?))
-        } else {
-            ("resume", Sql::new("DELETE FROM paused_endpoints WHERE name = ?"))
-        };
-        tx.run(sql.bind(name)).await?;
-        let mut audit = Audit::new(actor, action, None, format!("end point {name}"));
-        audit.write(&mut tx, 1).await?;
-        tx.run(Sql::new("UPDATE audit SET endpoint = ? WHERE id = ?").bind(name).bind(audit.id())).await?;
+        let now = tx.now().await?;
+        tx.run(Sql::new("DELETE FROM paused_endpoints WHERE ends_at <= ?").bind(now)).await?;
+        for name in names {
+            let (action, sql) = match pause {
+                Some(until) => {
+                    let insert = Sql::new(
+                        "INSERT INTO paused_endpoints (paused_at, ends_at, name) VALUES (?, ?, ?)
+                         ON CONFLICT (name) DO UPDATE SET ends_at = excluded.ends_at",
+                    );
+                    ("pause", insert.bind(now).bind(until))
+                }
+                None => ("resume", Sql::new("DELETE FROM paused_endpoints WHERE name = ?")),
+            };
+            tx.run(sql.bind(name)).await?;
+            let mut audit = Audit::new(actor, action, None, format!("end point {name}")).due(pause.flatten());
+            audit.write(&mut tx, 1).await?;
+            tx.run(Sql::new("UPDATE audit SET endpoint = ? WHERE id = ?").bind(name).bind(audit.id())).await?;
+        }
         self.commit_action(tx).await
     }
 
@@ -128,9 +141,13 @@ impl Store {
         tx.commit().await
     }
 
-    pub async fn paused_endpoints(&self) -> Result<HashMap<EndpointName, Timestamp>> {
-        let rows =
-            self.db.read().await?.rows(Sql::new("SELECT name AS endpoint, paused_at FROM paused_endpoints")).await?;
-        rows.iter().map(|row| Ok((row.get::<String>("endpoint")?.as_str().into(), row.get("paused_at")?))).collect()
+    /// Each with when its pause began, and when it ends.
+    pub async fn paused_endpoints(&self) -> Result<HashMap<EndpointName, (Timestamp, Option<Timestamp>)>> {
+        let sql =
+            Sql::new("SELECT name, paused_at, ends_at FROM paused_endpoints WHERE ends_at IS NULL OR ends_at > ?");
+        let rows = self.db.read().await?.rows(sql.bind(Timestamp::now())).await?;
+        let pause =
+            |row: &Row| Ok((row.get::<String>("name")?.as_str().into(), (row.get("paused_at")?, row.get("ends_at")?)));
+        rows.iter().map(pause).collect()
     }
 }

@@ -22,7 +22,7 @@ impl Search {
     fn shares(&self, sql: Sql, dialect: Dialect) -> Sql {
         let sql = sql.push("SELECT m.queue, m.status, m.error_group,");
         let plain = Filter { queue: None, status: None, ..self.filter.clone() } == Filter::default();
-        let sql = if plain && self.statuses.iter().all(|status| status.is_open()) {
+        let sql = if plain && self.systems.is_none() && self.statuses.iter().all(|status| status.is_open()) {
             // A range in place of equality keeps the planner from walking the ids in search of the group.
             const OF_GROUP: &str = "(SELECT p.id FROM parked p WHERE p.queue = m.queue AND p.status = m.status
                 AND p.error_group IS NOT NULL AND p.error_group BETWEEN m.error_group AND m.error_group";

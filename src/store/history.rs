@@ -47,10 +47,12 @@ impl Store {
     pub async fn audit_trail(
         &self,
         scope: Option<&Scope>,
+        only_by: Option<&str>,
         before: Option<i64>,
         limit: usize,
     ) -> Result<Vec<AuditEntry>> {
         let sql = Sql::new("SELECT * FROM audit WHERE id < ?").bind(before.unwrap_or(i64::MAX));
+        let sql = only_by.into_iter().fold(sql, |sql, actor| sql.push("AND actor = ?").bind(actor));
         let sql = scope.into_iter().fold(sql, |sql, Scope { queues, endpoints }| {
             sql.push("AND (queue IN").list(queues).push("OR endpoint IN").list(endpoints).push(")")
         });

@@ -184,14 +184,18 @@ impl Store {
     }
 
     /// Ids that do not exist, or whose queue is not `visible`, are in no count.
-    pub async fn outcomes(&self, ids: &[ParkedId], visible: impl Fn(&QueueName) -> bool) -> Result<Outcomes> {
+    pub async fn outcomes(
+        &self,
+        ids: &[ParkedId],
+        visible: impl Fn(&QueueName, Option<&str>) -> bool,
+    ) -> Result<Outcomes> {
         let sql = Sql::new(
-            "SELECT p.id, p.queue, p.status, p.turn, p.retry_at, h.status AS head_status, h.turn AS head_turn FROM parked p
+            "SELECT p.id, p.queue, p.system, p.status, p.turn, p.retry_at, h.status AS head_status, h.turn AS head_turn FROM parked p
              LEFT JOIN parked h ON h.id =",
         );
         let mut outcomes = Outcomes::default();
         for row in self.db.read().await?.rows(sql.push(AHEAD).push("WHERE p.id IN (?)").bind(ids)).await? {
-            if !visible(&row.get("queue")?) {
+            if !visible(&row.get("queue")?, row.get::<Option<String>>("system")?.as_deref()) {
                 continue;
             }
             match row.get("status")? {

@@ -73,6 +73,11 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
         include_str!("../../migrations/sqlite/0009_evidence_and_previews.sql"),
         include_str!("../../migrations/postgres/0009_evidence_and_previews.sql"),
     ),
+    (
+        "flow",
+        include_str!("../../migrations/sqlite/0010_flow.sql"),
+        include_str!("../../migrations/postgres/0010_flow.sql"),
+    ),
 ];
 
 const OWN_DATABASE: &str = "Siding needs a database or schema of its own";

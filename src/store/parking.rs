@@ -97,13 +97,15 @@ pub(super) async fn park(tx: &mut Connection, writings: &mut [Writing<'_>]) -> R
                 values,
                 rule,
                 assignee,
+                standing.setbacks.into(),
             ]);
         }
     }
     let insert =
         "INSERT INTO parked (queue, part, generation, topic_id, record_offset, lane, head, status, turn, due_at,
         tries, breaks, failures, endpoint, size, stored_bytes, kept, parked_at, updated_at, error_group, error, system,
-        interface, record_time, record_key, headers, business_key, resolved_at, error_name, error_values, rule, assignee)";
+        interface, record_time, record_key, headers, business_key, resolved_at, error_name, error_values, rule, assignee,
+        setbacks)";
     let mut inserted = Vec::new();
     for row in tx.insert(insert, rows, "RETURNING id, queue, part, record_offset").await? {
         let (id, offset): (ParkedId, Offset) = (row.get("id")?, row.get("record_offset")?);
@@ -212,9 +214,9 @@ fn used_a_try(tries: &[Try]) -> bool {
 }
 
 fn put_back(settlement: &Settlement, status: Status, urgent: bool) -> Sql {
-    let Standing { tries: count, due_at, endpoint, breaks, failures, .. } = &settlement.standing;
+    let Standing { tries: count, due_at, endpoint, breaks, failures, setbacks, .. } = &settlement.standing;
     Sql::new(
-        "UPDATE parked SET status = ?, turn = ?, due_at = ?, tries = ?, breaks = ?, failures = ?, endpoint = ?,
+        "UPDATE parked SET status = ?, turn = ?, due_at = ?, tries = ?, breaks = ?, failures = ?, setbacks = ?, endpoint = ?,
          claim = NULL, claimed_until = NULL, kept = COALESCE(?, kept) WHERE id = ?",
     )
     .bind(status)
@@ -223,6 +225,7 @@ fn put_back(settlement: &Settlement, status: Status, urgent: bool) -> Sql {
     .bind(*count)
     .bind(*breaks)
     .bind(*failures)
+.bind(*setbacks)
     .bind(endpoint.as_deref().unwrap_or_default())
     .bind(has_failed(&settlement.standing).then_some(true))
     .bind(settlement.id)

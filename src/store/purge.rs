@@ -38,6 +38,8 @@ impl Store {
         self.purge_group_marks().await?;
         self.purge_sessions().await?;
         self.purge_rates().await?;
+        self.purge_paces().await?;
+        self.purge_interfaces().await?;
         self.purge_nodes().await?;
         Ok(purged)
     }

@@ -22,6 +22,16 @@ pub struct Search {
     pub queues: Vec<QueueName>,
     pub statuses: Vec<Status>,
     pub filter: Filter,
+    /// The only systems that the caller may see.
+    pub systems: Option<Vec<String>>,
+}
+
+/// Appends a condition on the column `system`, in any letter case.
+pub(super) fn of_systems(sql: Sql, systems: Option<&[String]>) -> Sql {
+    let Some(systems) = systems else { return sql };
+    let sql =
+        systems.iter().fold(sql.push("AND upper(system) IN (NULL"), |sql, name| sql.push(", upper(?)").bind(&**name));
+    sql.push(")")
 }
 
 impl Search {
@@ -67,6 +77,7 @@ impl Search {
                 sql = sql.push(condition).bind(value);
             }
         }
+        let sql = of_systems(sql, self.systems.as_deref());
         let Some(text) = text else { return sql };
         text_search::narrow(sql, dialect, &text)
     }
@@ -163,7 +174,12 @@ mod tests {
     async fn a_page_neither_scans_nor_sorts_all_the_rows_of_sqlite() {
         let scratch = Scratch::sqlite();
         let store = scratch.open().await;
-        let search = Search { queues: vec!["q".into()], statuses: Status::ALL.to_vec(), filter: Filter::default() };
+        let search = Search {
+            queues: vec!["q".into()],
+            statuses: Status::ALL.to_vec(),
+            filter: Filter::default(),
+            systems: None,
+        };
         let sql = search.page(Sql::new("EXPLAIN QUERY PLAN"), Dialect::Sqlite, ParkedId(0), 100);
         let rows = store.db.read().await.unwrap().rows(sql).await.unwrap();
         let steps: Vec<(i64, String)> =

@@ -26,6 +26,7 @@ const FOLLOWERS_AT_ONCE: usize = 25_000;
 pub struct Seen {
     pub id: ParkedId,
     pub queue: QueueName,
+    pub system: Option<String>,
     pub status: Status,
     pub revision: u32,
     /// Differs once the row has been edited, acted on, or has failed for another cause.
@@ -35,6 +36,7 @@ pub struct Seen {
 }
 
 pub struct StoredSelection {
+    pub actor: String,
     pub plan: String,
     pub confirmed_by: Option<ActionId>,
 }
@@ -44,7 +46,15 @@ impl Store {
     pub async fn seen(&self, ids: &[ParkedId]) -> Result<Vec<Seen>> {
         let seen = |row: Current| {
             let (stamp, bytes) = (row.stamp(), row.stored_bytes.unsigned_abs());
-            Seen { id: row.id, queue: row.instance.queue, status: row.status, revision: row.revision, stamp, bytes }
+            Seen {
+                id: row.id,
+                queue: row.instance.queue,
+                system: row.system,
+                status: row.status,
+                revision: row.revision,
+                stamp,
+                bytes,
+            }
         };
         Ok(Current::read(&mut self.db.read().await?, ids).await?.into_iter().map(seen).collect())
     }
@@ -117,9 +127,17 @@ impl Store {
     }
 
     pub async fn selection(&self, id: &str) -> Result<Option<StoredSelection>> {
-        let sql = Sql::new("SELECT plan, action_id FROM selections WHERE id = ? AND plan IS NOT NULL AND made_at > ?");
+        let sql =
+            Sql::new("SELECT actor, plan, action_id FROM selections WHERE id = ? AND plan IS NOT NULL AND made_at > ?");
         let row = self.db.read().await?.row(sql.bind(id).bind(Value::Now(-millis(SELECTION_LIFE)))).await?;
-        row.map(|row| Ok(StoredSelection { plan: row.get("plan")?, confirmed_by: row.get("action_id")? })).transpose()
+        row.map(|row| {
+            Ok(StoredSelection {
+                actor: row.get("actor")?,
+                plan: row.get("plan")?,
+                confirmed_by: row.get("action_id")?,
+            })
+        })
+        .transpose()
     }
 
     /// One chunk's queue and entries.

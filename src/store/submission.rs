@@ -84,6 +84,7 @@ pub struct Detail {
 pub struct TrackingEvent {
     pub offset: Offset,
     pub search: Option<String>,
+    pub system: Option<String>,
     pub received_at: Timestamp,
     /// `None` if it is parked.
     pub closed_at: Option<Timestamp>,

@@ -24,6 +24,7 @@ pub(super) struct Current {
     pub lane: Option<Lane>,
     pub claimed_until: Option<Timestamp>,
     pub stored_bytes: i64,
+    pub system: Option<String>,
     is_head: bool,
     action: Option<ActionId>,
 }
@@ -32,7 +33,7 @@ impl Current {
     /// Those of `ids` that exist, in order.
     pub async fn read(db: &mut Connection, ids: &[ParkedId]) -> Result<Vec<Self>> {
         let sql = Sql::new(
-            "SELECT id, queue, part, status, revision, error_group, lane, head, claimed_until, stored_bytes, action_id
+            "SELECT id, queue, part, status, revision, error_group, lane, head, claimed_until, stored_bytes, action_id, system
              FROM parked WHERE id IN (?) ORDER BY id",
         );
         let read = |row: &Row| {
@@ -45,6 +46,7 @@ impl Current {
                 lane: row.get("lane")?,
                 claimed_until: row.get("claimed_until")?,
                 stored_bytes: row.get("stored_bytes")?,
+                system: row.get("system")?,
                 is_head: row.get("head")?,
                 action: row.get("action_id")?,
             })
@@ -92,9 +94,11 @@ impl Transition {
         match self {
             Self::Keep => sql,
             // Any time after zero marks it as tried before, and this one is due on every node's clock.
-            Self::To(Action::Retry) => sql.push(", turn = 0, due_at = 1, tries = 0, breaks = 0, retry_at = NULL"),
+            Self::To(Action::Retry) => {
+                sql.push(", turn = 0, due_at = 1, tries = 0, breaks = 0, setbacks = 0, retry_at = NULL")
+            }
             Self::RetryAt(at) => {
-                sql.push(", turn = 1, due_at = ?, tries = 0, breaks = 0, retry_at = ?").bind(at).bind(at)
+                sql.push(", turn = 1, due_at = ?, tries = 0, breaks = 0, setbacks = 0, retry_at = ?").bind(at).bind(at)
             }
             Self::To(Action::Hold) => sql.push(", turn = NULL, retry_at = NULL"),
             Self::To(Action::Delete) => sql

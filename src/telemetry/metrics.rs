@@ -24,6 +24,7 @@ use crate::{
 type Labels = Vec<(&'static str, String)>;
 
 pub struct Meters {
+    pub traffic: super::traffic::NodeTraffic,
     tries: Family<Labels, Counter>,
     durations: Family<Labels, Histogram>,
     /// Each queue and end point that has a meter.
@@ -51,6 +52,7 @@ impl Default for Meters {
             rule_matches: Family::default(),
             durations: Family::new_with_constructor(buckets),
             metered: Mutex::default(),
+            traffic: Default::default(),
         }
     }
 }
@@ -186,7 +188,7 @@ fn gauges(registry: &mut Registry, stored: &Stored, now: Timestamp) {
         }
     }
     for endpoint in &stored.endpoints {
-        for state in [E::Up, E::Down, E::Paused, E::Unknown] {
+        for state in [E::Up, E::Down, E::Paused, E::Unknown, E::Closed, E::Throttled] {
             endpoint_state(
                 &[("endpoint", &endpoint.name), ("state", &variant_name(&state))],
                 (state == endpoint.state).into(),

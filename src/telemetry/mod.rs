@@ -3,3 +3,4 @@
 pub mod metrics;
 pub mod post;
 pub mod spans;
+pub mod traffic;

@@ -10,6 +10,7 @@ import { after, afterEach, before, test } from 'node:test';
 import { PASSWORD, PATIENCE, startInstallation, until } from './installation.mjs';
 
 let site, page, away;
+let served = 0;
 const inbox = mkdtempSync(`${tmpdir()}/siding-inbox-`);
 const faults = [];
 
@@ -38,7 +39,7 @@ async function signedIn(name) {
 before(async () => {
   site = await startInstallation();
   // At /words it refuses each message with that message as the error. Elsewhere it is unavailable.
-  away = createServer((request, response) => request.pipe(response.writeHead(request.url === '/words' ? 422 : 503)));
+  away = createServer((request, response) => request.pipe(response.writeHead({ '/words': 422, '/busy': served++ % 2 ? 200 : 429 }[request.url] ?? 503)));
   await once(away.listen(0, '127.0.0.1'), 'listening');
   const at = `http://127.0.0.1:${away.address().port}`;
   const queue = (name, endpoint, keys = 'max_try_count = 1') =>
@@ -50,6 +51,8 @@ before(async () => {
       `endpoints.away = { type = "http", url = "${at}" }`,
       `endpoints.words = { type = "http", url = "${at}/words" }`,
       queue('endless', 'erp', 'max_try_count = 0, retry_backoff = ["1h"]'),
+      `endpoints.busy = { type = "http", url = "${at}/busy", max_in_flight = "auto" }`,
+      queue('paced', 'busy'),
       queue('stuck', 'away'),
       queue('edited', 'erp', 'max_try_count = 1, tracking.store_payload = true'),
       ...['noisy1', 'noisy2', 'noisy3'].map((name) => queue(name, 'words')),
@@ -224,4 +227,24 @@ test('a user who is limited to a source gets an answer on every page', async () 
     assert.equal(await porter.getByRole('alert').count(), 0, path);
   }
   await porter.context().close();
+});
+
+test('the pages show a throttled end point with its plot, a pause that ends, and each interface', async () => {
+  await site.api('/queues/paced/messages/lines?system=<b>GIS</b>&interface=MXASSET', numbered('asset', 6).join('\n'));
+  await page.goto('/endpoints');
+  const row = page.getByRole('row', { name: /^busy/ });
+  await sees(row, 'Throttled');
+  await row.getByRole('img', { name: /in flight of \d+, replies in/ }).waitFor();
+
+  await page.goto('/systems');
+  await page.getByRole('heading', { name: '<b>GIS</b>' }).waitFor();
+  await page.getByRole('row', { name: /MXASSET.*paced.*busy.*Delivering.* 6\b/ }).waitFor();
+
+  await page.goto('/endpoints');
+  await press(row, 'Pause');
+  await page.getByLabel('Until').fill('2099-01-31T06:00');
+  await confirm(page, 'Pause');
+  await sees(row, /Paused by an operator.*until.*2099/);
+  await press(row, 'Resume');
+  await row.getByRole('button', { name: 'Pause' }).waitFor();
 });

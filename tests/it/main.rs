@@ -18,6 +18,7 @@ mod endpoints;
 mod envelopes;
 mod esqueue;
 mod first_use;
+mod flow;
 mod groups;
 mod imports;
 mod installation;

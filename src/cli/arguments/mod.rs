@@ -92,6 +92,11 @@ pub enum Command {
     /// Stop and restart sending to an end point, for its maintenance
     #[command(subcommand)]
     Endpoint(Endpoint),
+    /// List the external systems' interfaces, with their states, rates and last deliveries
+    Systems {
+        #[command(flatten)]
+        paging: Paging,
+    },
     /// List, pause, resume and run the sources that read brokers and folders
     #[command(subcommand)]
     Source(Source),
@@ -286,14 +291,20 @@ pub struct Control {
 #[derive(Subcommand)]
 pub enum Endpoint {
     /// Stop sending to it, until resumed; no tries are used meanwhile
-    Pause(EndpointControl),
+    Pause {
+        #[command(flatten)]
+        control: EndpointControl,
+        /// Resume by itself then: 06:00, 'tomorrow 06:00', '2030-01-31 06:00', or a wait such as 2h
+        #[arg(long, value_name = "TIME", value_parser = values::later)]
+        until: Option<crate::model::Timestamp>,
+    },
     /// Send to it again
     Resume(EndpointControl),
 }
 
 #[derive(Args)]
 pub struct EndpointControl {
-    /// The end point's name
+    /// The end point's name, or a pattern for several, such as 'sap-*'
     pub name: String,
     /// Why, for the audit trail
     #[arg(long)]

@@ -17,6 +17,7 @@ use crate::config::{
     tls::Tls,
 };
 
+pub const METHODS: &[&str] = &["POST", "PUT", "PATCH", "DELETE"];
 const CONNECTION_HEADERS: &[&str] =
     &["connection", "content-length", "expect", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade"];
 
@@ -43,6 +44,13 @@ pub struct Http {
 }
 
 impl Http {
+    /// What sets the header `authorization`, in the configuration's words.
+    pub fn login(&self) -> Option<&'static str> {
+        let has_user = |url: Url| !url.username().is_empty() || url.password().is_some();
+        let in_url = self.url.expose_secret().parse().is_ok_and(has_user);
+        if in_url { Some("the user in `url`") } else { self.auth.as_ref().map(|_| "`auth`") }
+    }
+
     /// Whether only Siding may set the header of this name, in lower case.
     pub fn sets_itself(name: &str) -> bool {
         name == "idempotency-key" || name.starts_with("siding-") || CONNECTION_HEADERS.contains(&name)
@@ -54,7 +62,7 @@ keys! {
         /// The target. It is a template after the host.
         url: Option<(String, Url)> = text(url).hidden().required("\"https://erp.example.com/orders\""),
         /// The body is the payload, byte for byte.
-        method: &'static str = word(&["POST", "PUT", "PATCH", "DELETE"]).or("POST"),
+        method: &'static str = word(METHODS).or("POST"),
         /// Each value is a template.
         headers = later(Shape::Text.named()).hidden(),
         /// Record headers to pass on. A * in a name stands for any text.
@@ -143,7 +151,7 @@ fn check_header_name(name: &str) -> Result<(), String> {
     Ok(())
 }
 
-fn headers(table: &Value, login: Option<&str>) -> Vec<(String, SecretString)> {
+pub fn headers(table: &Value, login: Option<&str>) -> Vec<(String, SecretString)> {
     let mut chosen: Vec<(&str, Value)> = Vec::new();
     for (name, value) in table.entries() {
         if let Err(hint) = check_header_name(name) {

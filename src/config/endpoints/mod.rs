@@ -16,7 +16,7 @@ pub use self::{
     amqp::{AmqpBody, AmqpTarget},
     batch::{Batch, BatchFormat},
     file::Directory,
-    http::Http,
+    http::{Http, METHODS, headers as http_headers},
     http_auth::{HttpAuth, OAuth2},
     kafka::KafkaTopic,
     maximo::Maximo,
@@ -25,18 +25,21 @@ pub use self::{
 };
 use super::{
     providers::Providers,
-    reader::{Declarations, Shape, Table, keys, kinds::*, units::*},
+    reader::{Declarations, Kind, Shape, Syntax, Table, keys, kinds::*, units::*},
+    weekly::{by_time, windows},
+};
+use crate::{
+    engine::{Limits, MaxInFlight},
+    model::{Timestamp, Weekly},
 };
 
 #[derive(Debug)]
 pub struct Endpoint {
     pub timeout: Duration,
     pub hold_on_timeout: bool,
-    pub max_in_flight: Option<usize>,
-    /// The least time between two tries, from `rate_limit`.
-    pub spacing: Option<Duration>,
-    /// `None` turns it off.
-    pub down_after: Option<u32>,
+    pub limits: Limits,
+    /// An expression.
+    pub isolate_by: Option<String>,
     pub batch: Option<Batch>,
     pub target: Target,
 }
@@ -78,8 +81,12 @@ keys! {
         timeout: Duration = duration(MILLISECOND..=HOUR).or("20s"),
         /// hold is for a target that must never get a repeat.
         on_timeout: bool = choice(&[("retry", false), ("hold", true)]).or("retry"),
-        /// Tries at once on each node.
-        max_in_flight: Option<usize> = number(1..=100_000),
+        /// Tries at once on each node: a number, auto, or a table of those by the time of the week.
+        max_in_flight: Option<Weekly<Option<MaxInFlight>>> = by_time(max_in_flight),
+        /// Times of the week in which nothing is sent, such as "SUN 02:00-04:00".
+        closed: Weekly<bool> = windows(),
+        /// An expression. Each of its values is down, throttled or slow by itself.
+        isolate_by: Option<String> = source(Syntax::Expression),
         /// On each node.
         rate_limit: Option<Duration> = parsed(parse_rate).like(&["100/s", "5/10m"]),
         /// This many errors such as 500 in a row mean an outage. 0 turns that off.
@@ -87,6 +94,16 @@ keys! {
         /// Several messages to a request, for http, maximo and sql.
         batch = later(Shape::Table(batch::Keys::declarations)),
     }
+}
+
+fn max_in_flight() -> Kind<Option<MaxInFlight>> {
+    Kind::new(Shape::Number(1, 100_000), |value| {
+        value.parse(|text| match text.replace('_', "").parse() {
+            Ok(most @ 1..=100_000) => Ok(MaxInFlight::Fixed(most)),
+            _ if text.eq_ignore_ascii_case("auto") => Ok(MaxInFlight::Auto),
+            _ => Err("write a whole number from 1 to 100000, or \"auto\"".into()),
+        })
+    })
 }
 
 pub fn read(table: &Table, providers: &Providers) -> Option<Endpoint> {
@@ -98,13 +115,21 @@ pub fn read(table: &Table, providers: &Providers) -> Option<Endpoint> {
         Type::Sql => batch::Support::Sql,
         Type::File | Type::Kafka | Type::Amqp => batch::Support::None,
     };
+    if keys.closed.value.at(Timestamp::ZERO) && keys.closed.value.next_change(Timestamp::ZERO).is_none() {
+        keys.closed
+            .reject_key("covers the whole week, so nothing would ever be sent", "to stop sending, pause the end point");
+    }
     let (batch, format) = batch::read(&keys.batch, support).unzip();
     Some(Endpoint {
         timeout: keys.timeout.value,
         hold_on_timeout: keys.on_timeout.value,
-        max_in_flight: keys.max_in_flight.value,
-        spacing: keys.rate_limit.value,
-        down_after: Some(keys.down_after.value).filter(|count| *count > 0),
+        limits: Limits {
+            max_in_flight: keys.max_in_flight.value.unwrap_or_default().map(Option::unwrap_or_default),
+            closed: keys.closed.value,
+            spacing: keys.rate_limit.value,
+            down_after: Some(keys.down_after.value).filter(|count| *count > 0),
+        },
+        isolate_by: keys.isolate_by.value,
         batch,
         target: match kind {
             Type::Http => Target::Http(http::read(table, format.unwrap_or_default())?),

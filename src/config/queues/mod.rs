@@ -3,7 +3,6 @@
 mod format;
 mod instances;
 mod limits;
-mod selectors;
 mod start;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -12,7 +11,6 @@ pub use self::{
     format::{Compression, Format},
     instances::{InstanceSettings, SCHEDULE},
     limits::Keys as LimitKeys,
-    selectors::{OrderBy, Selector, Tracking},
     start::Start,
 };
 use super::{
@@ -20,11 +18,13 @@ use super::{
     processors::{Processor, Route},
     providers::{Providers, topic},
     reader::{Field, Named, Shape, Table, Value, keys, kinds::*, units::*},
+    selectors::{self, OrderBy, Tracking},
     service::Service,
+    weekly::by_time,
 };
 use crate::{
     engine::Schedule,
-    model::{Direction, Mode, Partition, ProviderName, QueueName},
+    model::{Direction, Mode, Partition, ProviderName, QueueName, Retries, Weekly},
 };
 
 #[derive(Debug)]
@@ -54,6 +54,8 @@ pub struct Queue {
     pub concurrency: usize,
     pub checkpoint_interval: Duration,
     pub max_unsaved: usize,
+    pub save_each: bool,
+    pub silent_after: Option<Weekly<Option<Duration>>>,
     pub max_message_size: u64,
     pub max_parked: u64,
     pub max_parked_bytes: u64,
@@ -65,6 +67,21 @@ pub struct Queue {
 impl Queue {
     pub fn instance(&self, partition: Partition) -> &InstanceSettings {
         self.instances.get(&partition).unwrap_or(&self.instance)
+    }
+
+    /// For the messages that this route takes, or else for those that none does.
+    pub fn retries(&self, route: Option<usize>) -> Retries {
+        let route = route.and_then(|index| self.processor.routes.get(index));
+        Retries {
+            max_try_count: route.and_then(|route| route.max_try_count).unwrap_or(self.max_try_count),
+            backoff: route.and_then(|route| route.retry_backoff.as_ref()).unwrap_or(&self.retry_backoff).clone(),
+        }
+    }
+
+    /// That of the first route for this interface which has one, or else the queue's.
+    pub fn silent_after(&self, system: &str, interface: &str) -> Option<&Weekly<Option<Duration>>> {
+        let mut routes = self.processor.routes.iter().filter(|it| it.address.matches(Some(system), Some(interface)));
+        routes.find_map(|route| route.silent_after.as_ref()).or(self.silent_after.as_ref())
     }
 
     pub fn any_active(&self) -> bool {
@@ -106,6 +123,10 @@ keys! {
         checkpoint_interval: Duration = duration(MILLISECOND..=10 * MINUTE).or("100ms"),
         /// The most messages that a crash repeats in a partition.
         max_unsaved: usize = number(1..=1_000_000).or("2000"),
+        /// Saves each message before the next of its lane is sent, as a sequential queue does.
+        save_each: bool = boolean().or("false"),
+        /// An alert opens when one of its busy interfaces has sent nothing for this long.
+        silent_after: Option<Weekly<Option<Duration>>> = by_time(|| duration(SECOND..=30 * DAY)),
         /// The topic's retention, if Siding may not read it.
         retention: Option<Duration> = duration(SECOND..=3650 * DAY),
         /// Kafka's consumer group. By default SERVICE.QUEUE.
@@ -154,7 +175,8 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
     }
 
     let sequential = keys.mode.value == Some(Mode::Sequential);
-    let continuous_only = [&*keys.order_by, &keys.concurrency, &keys.checkpoint_interval, &keys.max_unsaved];
+    let continuous_only =
+        [&*keys.order_by, &keys.concurrency, &keys.checkpoint_interval, &keys.max_unsaved, &keys.save_each];
     for value in continuous_only.into_iter().filter(|value| sequential && value.is_set()) {
         let hint = "a sequential queue sends one message at a time and saves after each; remove this key";
         value.reject_key("is for continuous queues only", hint);
@@ -180,6 +202,8 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
         concurrency: if one_at_a_time { 1 } else { keys.concurrency.value },
         checkpoint_interval: keys.checkpoint_interval.value,
         max_unsaved: if sequential { 1 } else { keys.max_unsaved.value },
+        save_each: keys.save_each.value,
+        silent_after: keys.silent_after.value.map(|weekly| Weekly { zone, ..weekly }),
         max_message_size: keys.limits.max_message_size.value,
         max_parked: keys.limits.max_parked.value,
         max_parked_bytes: keys.limits.max_parked_bytes.value,

@@ -128,6 +128,14 @@ impl<T: 'static> Kind<T> {
         field
     }
 
+    pub fn read(&self, value: &Value) -> T {
+        (self.read)(value)
+    }
+
+    pub fn into_shape(self) -> Shape {
+        self.shape
+    }
+
     pub fn declaration(self, name: &'static str, description: &'static str) -> Declaration {
         Declaration { name: name.trim_start_matches("r#"), description, shape: self.shape, default: self.default }
     }

@@ -21,7 +21,7 @@ fn the_smallest_file_gets_the_documented_defaults() {
     assert_eq!(queue.retry_backoff, [1, 10, 60, 300].map(Duration::from_secs));
     assert!(queue.instance.schedule.is_always() && queue.retry_schedule.is_always() && settings.auth.is_none());
     assert_eq!(
-        (endpoint.timeout.as_secs(), endpoint.down_after, erp(&settings).method.as_str()),
+        (endpoint.timeout.as_secs(), endpoint.limits.down_after, erp(&settings).method.as_str()),
         (20, Some(20), "POST")
     );
 }
@@ -35,7 +35,7 @@ fn a_sequential_queue_has_one_message_in_flight_and_unsaved() {
 #[test]
 fn zero_turns_a_limit_off() {
     let settings = changed("queues.orders.max_try_count = 0\nendpoints.erp.down_after = 0");
-    assert_eq!((settings.queues[0].max_try_count, settings.endpoints["erp"].down_after), (None, None));
+    assert_eq!((settings.queues[0].max_try_count, settings.endpoints["erp"].limits.down_after), (None, None));
 }
 
 #[test]

@@ -2,12 +2,16 @@
 
 import { get, post } from './api.js';
 import { ask, attempt, noteField } from './dialog.js';
-import { h, notify, operates } from './dom.js';
+import { controls, field, h, notify, operates } from './dom.js';
 import { seek } from './seek.js';
+import { fromLocal, stamp } from './words.js';
 
 /** @param {string} label @param {() => unknown} onclick */
 export const button = (label, onclick, kind = '') =>
   operates && h('button', { type: 'button', class: kind, onclick, 'data-key': label }, label);
+
+/** @type {typeof button} */
+export const controlButton = (...rest) => controls && button(...rest);
 
 /**
  * @param {string} title
@@ -38,7 +42,7 @@ export function queueButtons(queue, partition, to) {
   const now = (route, done) => () => attempt(() => post(`${path}/${route}`, { partition }).then(() => notify(done)));
   const aside = 'The stuck message is put on hold, where you can read, correct or delete it.';
   return {
-    pause: button('Pause', () =>
+    pause: controlButton('Pause', () =>
       control(
         `Pause ${name}?`,
         'Pause',
@@ -48,10 +52,10 @@ export function queueButtons(queue, partition, to) {
         `Paused ${name}.`,
       ),
     ),
-    resume: button('Resume', now('resume', `Resumed ${name}.`)),
-    run: button('Run now', now('run', `${name} runs now.`)),
-    seek: button('Seek…', () => seek(queue, name, partition, to)),
-    holdNext: button('Set the stuck message aside', () =>
+    resume: controlButton('Resume', now('resume', `Resumed ${name}.`)),
+    run: controlButton('Run now', now('run', `${name} runs now.`)),
+    seek: controlButton('Seek…', () => seek(queue, name, partition, to)),
+    holdNext: controlButton('Set the stuck message aside', () =>
       control(
         `Set aside the next message of ${name}?`,
         'Set aside',
@@ -69,22 +73,33 @@ export function endpointButton({ name, state, may_pause: mayPause }) {
   if (!mayPause) return false;
   const path = `/endpoints/${name}`;
   if (state === 'paused')
-    return button('Resume', () => attempt(() => post(`${path}/resume`).then(() => notify(`Resumed ${name}.`))));
-  const effect = 'No queue sends to it until it is resumed. Its messages wait and use no tries.';
-  return button('Pause', () =>
-    control(`Pause end point ${name}?`, 'Pause', effect, `${path}/pause`, {}, `Paused ${name}.`),
-  );
+    return controlButton('Resume', () => attempt(() => post(`${path}/resume`).then(() => notify(`Resumed ${name}.`))));
+  return controlButton('Pause', () => pauseEndpoint(name));
+}
+
+/** @param {string} name */
+function pauseEndpoint(name) {
+  const effect = 'No queue sends to it until the pause ends. Its messages wait and use no tries.';
+  const input = h('input', { name: 'until', type: 'datetime-local' });
+  /** @type {import('./dialog.js').Perform} */
+  async function perform({ note, until: local }) {
+    const until = fromLocal(local) || undefined;
+    await post(`/endpoints/${name}/pause`, { note, until });
+    notify([`Paused ${name}`, until && [' until ', stamp(until)], '.']);
+  }
+  const time = field('Until (optional)', input, 'Your local time. Without it, the pause lasts until someone resumes.');
+  ask({ title: `Pause end point ${name}?`, verb: 'Pause', body: [h('p', effect), time, noteField()], perform });
 }
 
 /** @param {Source} source */
 export function sourceButton({ name, state }) {
   const path = `/sources/${name}`;
   if (state === 'paused')
-    return button('Resume', () => attempt(() => post(`${path}/resume`).then(() => notify(`Resumed ${name}.`))));
+    return controlButton('Resume', () => attempt(() => post(`${path}/resume`).then(() => notify(`Resumed ${name}.`))));
   const effect = 'It takes nothing until it is resumed. Its messages stay with the broker, or in the folder.';
   return (
     state !== 'inactive' &&
-    button('Pause', () => control(`Pause source ${name}?`, 'Pause', effect, `${path}/pause`, {}, `Paused ${name}.`))
+    controlButton('Pause', () => control(`Pause source ${name}?`, 'Pause', effect, `${path}/pause`, {}, `Paused ${name}.`))
   );
 }
 

@@ -17,6 +17,7 @@ const ALERTS = {
   limit_reached: 'has reached a limit',
   instance_not_running: 'is not running',
   endpoint_down: 'was down when it was last tried',
+  interface_silent: 'has an interface that has gone silent',
   partition_blocked: 'is blocked by a message',
   message_unavailable: 'has a message that keeps finding its end point unavailable',
   lane_stopped: 'has a lane that has been stopped for over an hour',
@@ -82,7 +83,12 @@ function ofQueue(queue, mayRead) {
     const words = [name, 'has no room for more parked messages, and has stopped reading.'];
     found.push(item('bad', `${name} full`, words, explained(full), remedyButton(full.remedy)));
   }
-  if (queue.parked.hold && !found.length) {
+  const refused = queue.partitions.find(({ cause }) => cause === 'message_unavailable');
+  if (refused) {
+    const words = [refused.instance, 'has a message that its end point keeps turning away.'];
+    found.push(item('warn', `${name} unavailable`, words, explained(refused), remedyButton(refused.remedy)));
+  }
+  if (queue.parked.hold && found.length === Number(Boolean(refused))) {
     const waiting = queue.parked.waiting
       ? ` ${number(queue.parked.waiting)} more ${queue.parked.waiting === 1 ? 'is' : 'are'} waiting.`
       : '';
@@ -148,12 +154,26 @@ const isClosed = ({ state }) => state === 'down' || state === 'paused';
 function ofEndpoint(endpoint) {
   const { name, state, since, reason, queues } = endpoint;
   const tried = state === 'down' && !endpoint.is_probed && endpoint.last_tried_at;
-  const words = `has been ${state}${lasting(since)}${tried ? `, as of its last try ${age(tried)} ago` : ''}. Messages for it from ${names(queues)} wait, and use no tries.`;
+  const words = [`has been ${state}${lasting(since)}${tried ? `, as of its last try ${age(tried)} ago` : ''}`, endpoint.until && [', until ', stamp(endpoint.until)], `. Messages for it from ${names(queues)} wait, and use no tries.`];
   const [tone, detail, action] =
     state === 'down'
       ? ['bad', reason, go('See the end points', '/endpoints')]
       : ['warn', null, endpointButton(endpoint)];
   return item(tone, `end point ${name}`, [`End point ${name}`, words], detail, action);
+}
+
+/** @param {Endpoint} endpoint */
+function ofValues({ name, troubled_values: troubled = [] }) {
+  const down = troubled.filter(({ state }) => state === 'down');
+  if (!down.length) return null;
+  const words = `is down for ${names(down.map(({ value }) => value || '(no value)'))}. Their messages wait, and the others go on.`;
+  return item('warn', `values of ${name}`, [`End point ${name}`, words], down[0].reason, go('See the end points', '/endpoints'));
+}
+
+/** A closed window is planned, so it needs no one. @param {Endpoint} endpoint */
+function closedUntil({ name, state, until }) {
+  const words = ['is closed', until && [' until ', stamp(until)], '. Its messages wait, and use no tries.'];
+  return state === 'closed' && item('good', `${name} closed`, [`End point ${name}`, words]);
 }
 
 /** @param {Source} source */
@@ -194,6 +214,8 @@ function isRepeat({ kind, subject, queue: name }, { queues, endpoints, sources }
       return Boolean((queue ?? source)?.parked.hold);
     case 'partition_blocked':
       return partition?.cause === 'message_failed';
+    case 'message_unavailable':
+      return partition?.cause === 'message_unavailable';
     case 'records_lost':
       return partition?.cause === 'records_lost';
     case 'seek_needed':
@@ -203,7 +225,7 @@ function isRepeat({ kind, subject, queue: name }, { queues, endpoints, sources }
     case 'limit_reached':
       return Boolean(queue?.partitions.some(({ cause }) => cause === 'queue_full') || source?.state === 'blocked');
     case 'endpoint_down':
-      return endpoints.some((it) => it.name === subject && isClosed(it));
+      return endpoints.some((it) => it.name === subject && (isClosed(it) || it.troubled_values?.some(({ since }) => since)));
     default:
       return false;
   }
@@ -218,7 +240,7 @@ function ofAlerts(alike, queues) {
   const run = controls && (isPausedItself(partition) ? controls.resume : partition.state === 'idle' && controls.run);
   const detail = explained({ explanation: explanation?.replace(`${subject}: `, ''), remedy });
   const words = [subject.split('/')[0], `${ALERTS[kind] ?? 'needs a look'}.`];
-  const page = queue ? go('See the queue', `/queues/${name}`) : kind === 'endpoint_down' && go('See the end points', '/endpoints');
+  const page = kind === 'interface_silent' ? go('See the systems', '/systems') : queue ? go('See the queue', `/queues/${name}`) : kind === 'endpoint_down' && go('See the end points', '/endpoints');
   const review = alike.length > 1 && go('Review the errors', link('/parked', { queue: name }));
   return item(GRAVEST.includes(kind) ? 'bad.grave' : 'bad', `alert ${id}`, words, detail, review || remedyButton(remedy), run, page);
 }
@@ -298,6 +320,7 @@ export async function attention({ endpoints, alerts, nodes, ...all }) {
     ...endpoints
       .filter((endpoint) => isClosed(endpoint) && endpoint.queues.some((name) => chosen.has(name)))
       .map(ofEndpoint),
+    ...endpoints.filter((endpoint) => !isClosed(endpoint) && endpoint.queues.some((name) => chosen.has(name))).map(ofValues),
     ...queues.flatMap((queue) => ofQueue(queue, () => reads++ < SHOWN)),
     ...sources.flatMap(ofSource),
     ...doubts(queues),
@@ -316,6 +339,6 @@ export async function attention({ endpoints, alerts, nodes, ...all }) {
       'footer.actions',
       h('button.quiet', { type: 'button', onclick }, `Show ${number(items.length - shown.length)} more`),
     );
-  const list = h('ul.attention', items.length ? shown : calm([...queues, ...sources]), [...queues, ...sources].map(dueLater).filter(Boolean).slice(0, showsAll ? undefined : SHOWN));
+  const list = h('ul.attention', items.length ? shown : calm([...queues, ...sources]), [...[...queues, ...sources].map(dueLater), ...endpoints.map(closedUntil)].filter(Boolean).slice(0, showsAll ? undefined : SHOWN));
   return chosen.size + items.length > 0 && h('section.card', h('header', h('h2', 'Needs attention')), list, rest);
 }

@@ -30,7 +30,7 @@ const buttons = ({ action, action_id: id, progress }) =>
 const columns = [
   ['When', (entry) => stamp(entry.at), 'first'],
   ['Who', (entry) => h('strong', entry.actor)],
-  ['Action', (entry) => [capital(entry.action), entry.retry_at && h('small', 'for ', stamp(entry.retry_at)), unfinished(entry)]],
+  ['Action', (entry) => [capital(entry.action), entry.retry_at && h('small', entry.action === 'pause' ? 'until ' : 'for ', stamp(entry.retry_at)), unfinished(entry)]],
   [
     'On',
     (entry) => [entry.parked_id ? messageLink(entry.parked_id) : entry.target, entry.queue && h('small', entry.queue), messages(entry)],

@@ -2,7 +2,9 @@
 
 export const main = /** @type {HTMLElement} */ (document.querySelector('main'));
 export const operates = document.body.dataset.role === 'operator';
-/** To some of the queues. */
+/** Whether the reader may pause, run and seek, which touch every system's messages. */
+export const controls = operates && 'allSystems' in document.body.dataset;
+/** To some of the queues or systems. */
 export const isLimited = 'limited' in document.body.dataset;
 const REFRESH_MS = 2000;
 const NOTICE_MS = 8000;
@@ -22,7 +24,7 @@ function nodes(child) {
  */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split('.');
-  const isDrawing = ['svg', 'rect'].includes(tag);
+  const isDrawing = ['svg', 'rect', 'path'].includes(tag);
   const element = isDrawing ? document.createElementNS('http://www.w3.org/2000/svg', tag) : document.createElement(tag);
   if (classes.length) element.classList.add(...classes);
   const attributes = /** @type {Attributes} */ (rest[0]?.constructor === Object ? rest.shift() : {});

@@ -22,12 +22,12 @@ function controls(queue, partitions, only) {
 }
 
 /** @param {Partition} partition */
-function why({ state, explanation, remedy, blocked_by: blocker, retry_at: due, retention_left_seconds: left }) {
+function why({ state, explanation, remedy, blocked_by: blocker, retry_at: due, until, retention_left_seconds: left }) {
   if (!explanation) return null;
   const text =
     state === 'blocked' && blocker
       ? ['By ', messageLink(blocker, `message ${blocker}`), due && [', which is to be retried at ', stamp(due)]]
-      : cut(sentence(explanation) + remedyHint(remedy), name ? 600 : 90);
+      : [cut(sentence(explanation) + remedyHint(remedy), name ? 600 : 90), until && [' It opens at ', stamp(until), '.']];
   const isStopped = !['running', 'idle'].includes(state);
   const kept = isStopped && left != null && ` · Kafka keeps what is unread for ${span(left * 1000)}`;
   // Resume is among the queue's controls, or the end point's.

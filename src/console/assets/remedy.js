@@ -1,6 +1,6 @@
 // A remedy as the console gives it: a button that does it, a link to where it is done, or a hint.
 
-import { button, queueButtons } from './actions.js';
+import { controlButton, queueButtons } from './actions.js';
 import { post } from './api.js';
 import { attempt } from './dialog.js';
 import { h, link, notify, operates } from './dom.js';
@@ -10,7 +10,7 @@ export const go = (label, href) => h('a.button', { href }, label);
 
 /** @param {string} kind @param {string} name */
 const resume = (kind, name) =>
-  button('Resume', () => attempt(() => post(`/${kind}/${name}/resume`).then(() => notify(`Resumed ${name}.`))));
+  controlButton('Resume', () => attempt(() => post(`/${kind}/${name}/resume`).then(() => notify(`Resumed ${name}.`))));
 
 /** Nothing for what only someone at the node's machine can do. @param {Maybe<Remedy>} remedy @returns {Child} */
 export function remedyButton(remedy) {

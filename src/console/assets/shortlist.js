@@ -20,7 +20,7 @@ export const matches = (...names) => words.every((word) => names.some((name) => 
 export const isSearching = () => words.length > 0;
 
 /** The search is kept in the page's address, so that a view can be bookmarked. */
-export function searchField() {
+export function searchField(label = 'Find a queue or topic') {
   const input = h('input', { type: 'search', name: 'search', autocomplete: 'off', value: query.search });
   input.oninput = () => {
     [words, showsAll] = [wordsOf(input.value), false];
@@ -28,7 +28,7 @@ export function searchField() {
     clearTimeout(timer);
     timer = setTimeout(refresh, TYPING_PAUSE_MS);
   };
-  return h('div', { role: 'search' }, field('Find a queue or topic', input));
+  return h('div', { role: 'search' }, field(label, input));
 }
 
 /** Lower is more pressing. Queues that are alike keep the configuration's order. @param {Queue} queue */

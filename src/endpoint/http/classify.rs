@@ -45,8 +45,12 @@ impl Judge {
         if let Some(fault) = soap_fault(reply).filter(|_| !self.statuses.delivered.contains(&status)) {
             outcome = match outcome {
                 Outcome::Delivered => Outcome::Failed(Blame::Message),
-                Outcome::Failed(_) if fault.blames_sender => Outcome::Failed(Blame::Message),
-                other => other,
+                Outcome::InProgress { stated: true } => outcome,
+                _ if self.statuses.unavailable.contains(&status) => outcome,
+                _ if fault.blames_sender => Outcome::Failed(Blame::Message),
+                Outcome::Failed(_) => outcome,
+                // If every message gets it, `down_after` makes that an outage.
+                _ => Outcome::Failed(Blame::Unclear),
             };
             text = Some(fault.text);
         }
@@ -133,9 +137,10 @@ impl Statuses {
             _ if self.delivered.contains(&status) => Outcome::Delivered,
             // Listing a status says that a reply with that status is the message's fault, never the target's.
             _ if self.failed.contains(&status) => Outcome::Failed(Blame::Message),
+            429 => Outcome::Throttled { retry_after: retry_after(headers) },
             _ if self.unavailable.contains(&status) => unavailable(),
             200..300 => Outcome::Delivered,
-            401 | 407 | 408 | 429 | 502..=504 => unavailable(),
+            401 | 407 | 408 | 502..=504 => unavailable(),
             409 => Outcome::InProgress { stated: false },
             300..=399 | 403..=405 | 500.. => Outcome::Failed(Blame::Unclear),
             _ => Outcome::Failed(Blame::Message),
@@ -163,7 +168,8 @@ mod tests {
         assert_eq!([400, 413, 422].map(of), [Outcome::Failed(Blame::Message); 3]);
         assert_eq!(of(409), Outcome::InProgress { stated: false });
         assert_eq!([301, 307, 403, 404, 405, 500, 501, 999].map(of), [Outcome::Failed(Blame::Unclear); 8]);
-        assert_eq!([401, 407, 408, 429, 503].map(of), [Outcome::Unavailable { broke: false, retry_after: None }; 5]);
+        assert_eq!([401, 407, 408, 503].map(of), [Outcome::Unavailable { broke: false, retry_after: None }; 4]);
+        assert_eq!(of(429), Outcome::Throttled { retry_after: None });
         assert_eq!([502, 504].map(of), [Outcome::Unavailable { broke: true, retry_after: None }; 2]);
     }
 

@@ -6,13 +6,13 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::{BufMut as _, BytesMut};
 use percent_encoding::percent_encode_byte;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, InvalidHeaderValue};
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
     config::{Http, template_start},
-    endpoint::{PreparedMessage, digest},
+    endpoint::text::digest,
     expr::{Escape, Message, Template},
-    model::{AVRO_BRANCHES, AVRO_TYPE, Glob, Record, TraceContext, sniff_content_type, storable_text},
+    model::{AVRO_BRANCHES, AVRO_TYPE, Glob, MessageId, Record, TraceContext, sniff_content_type, storable_text},
 };
 
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -51,10 +51,14 @@ pub struct Headers {
 }
 
 impl Headers {
-    pub fn new(settings: &Http, authorization: Option<HeaderValue>) -> anyhow::Result<Self> {
+    pub fn new(
+        own: &[(String, SecretString)],
+        forward: &[String],
+        authorization: Option<HeaderValue>,
+    ) -> anyhow::Result<Self> {
         let mut headers = Self::default();
         headers.fixed.extend(authorization.map(|value| (AUTHORIZATION, value)));
-        for (name, value) in &settings.headers {
+        for (name, value) in own {
             let (name, value) = (HeaderName::try_from(name)?, value.expose_secret());
             if template_start(value).is_some() {
                 headers.templates.push((name, Template::compile(value, Escape::Header).map_err(anyhow::Error::msg)?));
@@ -62,7 +66,7 @@ impl Headers {
                 headers.fixed.push((name, secret(value)?));
             }
         }
-        let (patterns, names): (Vec<_>, Vec<_>) = settings.forward_headers.iter().partition(|name| name.contains('*'));
+        let (patterns, names): (Vec<_>, Vec<_>) = forward.iter().partition(|name| name.contains('*'));
         headers.patterns = patterns.into_iter().map(|pattern| Glob::new(pattern)).collect();
         headers.forwarded = names.into_iter().map(HeaderName::try_from).collect::<Result<_, _>>()?;
         headers.forwarded.extend([AVRO_TYPE, AVRO_BRANCHES].map(HeaderName::from_static));
@@ -138,20 +142,20 @@ pub fn content_type(message: &Message) -> HeaderValue {
 
 pub fn name_message(
     headers: &mut HeaderMap,
-    prepared_message: &PreparedMessage,
+    (id, is_tombstone): (&MessageId, bool),
     idempotency_key: &str,
     key: Option<&[u8]>,
     number: u32,
 ) {
     let mut values = Values::new();
-    name_request(headers, &mut values, prepared_message, idempotency_key);
-    headers.insert(OFFSET, values.number(prepared_message.id.offset));
+    name_request(headers, &mut values, id, idempotency_key);
+    headers.insert(OFFSET, values.number(id.offset));
     headers.insert(TRY, values.number(number));
     if let Some(key) = key.filter(|key| key.len() <= KEY_LIMIT) {
         // With `%` encoded too, decoding gives back exactly the key.
         headers.insert(KEY, values.encoded(key, b"%"));
     }
-    if prepared_message.body.is_none() {
+    if is_tombstone {
         headers.insert("siding-tombstone", HeaderValue::from_static("true"));
     }
 }
@@ -164,20 +168,15 @@ pub fn continue_trace(headers: &mut HeaderMap, trace: &TraceContext) {
 }
 
 /// The key is the same only for the same messages, or a target that remembers keys would drop the others.
-pub fn name_batch(headers: &mut HeaderMap, first: &PreparedMessage, keys: &[String]) {
+pub fn name_batch(headers: &mut HeaderMap, first: &MessageId, keys: &[String]) {
     name_request(headers, &mut Values::new(), first, &format!("batch-{}", digest(&keys.join(" "))));
     headers.insert("siding-batch-size", keys.len().into());
 }
 
-fn name_request(
-    headers: &mut HeaderMap,
-    values: &mut Values,
-    prepared_message: &PreparedMessage,
-    idempotency_key: &str,
-) {
+fn name_request(headers: &mut HeaderMap, values: &mut Values, id: &MessageId, idempotency_key: &str) {
     headers.insert(IDEMPOTENCY_KEY, values.encoded(idempotency_key.as_bytes(), b""));
-    headers.insert(QUEUE, values.encoded(prepared_message.id.instance.queue.as_bytes(), b""));
-    headers.insert(PARTITION, values.number(prepared_message.id.instance.partition));
+    headers.insert(QUEUE, values.encoded(id.instance.queue.as_bytes(), b""));
+    headers.insert(PARTITION, values.number(id.instance.partition));
 }
 
 pub fn basic(user: &str, password: &str) -> Result<HeaderValue, InvalidHeaderValue> {

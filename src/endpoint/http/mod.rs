@@ -11,6 +11,7 @@ mod transport;
 
 use std::{
     hash::{BuildHasher, RandomState},
+    sync::Arc,
     time::Duration,
 };
 
@@ -26,7 +27,7 @@ use self::{
     address::Address,
     headers::Headers,
     oauth::{Token, Tokens},
-    parts::Rendered,
+    parts::{Rendered, Shape},
     signature::Signer,
     transport::Transport,
 };
@@ -37,7 +38,7 @@ pub use self::{
 };
 use super::{Delivery, TryResult, prepared::unpack, shown};
 use crate::{
-    config::{BatchFormat, Http, HttpAuth, looks_secret},
+    config::{BatchFormat, Http, HttpAuth, RouteRequest, looks_secret},
     expr::Message,
     http::{Clients, Roots},
     model::Timestamp,
@@ -45,9 +46,10 @@ use crate::{
 
 pub struct Client {
     transport: Transport,
-    method: Method,
-    address: Address,
-    headers: Headers,
+    own: Variant,
+    /// What a route's variant shares with the end point's own.
+    authorization: Option<HeaderValue>,
+    forward_headers: Vec<String>,
     tokens: Option<Tokens>,
     signer: Option<Signer>,
     pub judge: Judge,
@@ -57,9 +59,14 @@ pub struct Client {
     hasher: RandomState,
 }
 
+/// How requests are made: as the end point's settings say, or as a route varies that.
+#[derive(Clone)]
+pub struct Variant(Arc<Shape>);
+
 /// A request that lacks only its token and its signature.
 #[derive(Clone)]
 pub struct Draft {
+    method: Method,
     url: Url,
     pub headers: HeaderMap,
     pub body: Bytes,
@@ -78,12 +85,13 @@ impl Client {
             }
             Some(HttpAuth::OAuth2(oauth)) => (None, Some(Tokens::new(settings, oauth, timeout, clients)?)),
         };
-        let keys = &settings.signing_keys;
+        let (keys, authorization) = (&settings.signing_keys, authorization.transpose()?);
+        let headers = Headers::new(&settings.headers, &settings.forward_headers, authorization.clone())?;
         Ok(Self {
             transport: Transport::new(settings, address.base(), Roots::Own, timeout, clients)?,
-            method: settings.method.parse()?,
-            address,
-            headers: Headers::new(settings, authorization.transpose()?)?,
+            own: Variant(Arc::new(Shape { method: settings.method.parse()?, address, headers })),
+            authorization,
+            forward_headers: settings.forward_headers.clone(),
             tokens,
             signer: (!keys.is_empty()).then(|| Signer::new(keys)).transpose()?,
             judge: Judge::new(settings)?,
@@ -93,13 +101,20 @@ impl Client {
         })
     }
 
-    pub fn prepare(&self, message: &Message) -> Result<Parts, String> {
-        let url = self.address.render(message)?;
-        let (headers, forwarded) = (self.headers.render(message)?, self.headers.forward(message.record)?);
-        let rendered = (url.is_some() || !headers.is_empty() || !forwarded.is_empty()).then(|| {
-            let is_common = url.is_none() && headers.is_empty();
-            let hash = if is_common { 0 } else { self.hasher.hash_one((&url, &headers)) };
-            Box::new(Rendered { url, headers, forwarded, hash })
+    pub fn vary(&self, request: &RouteRequest) -> anyhow::Result<Variant> {
+        let headers = Headers::new(&request.headers, &self.forward_headers, self.authorization.clone())?;
+        let (method, (address, _)) = (request.method.parse()?, Address::new(request.url.expose_secret())?);
+        Ok(Variant(Arc::new(Shape { method, address, headers })))
+    }
+
+    pub fn prepare(&self, message: &Message, variant: Option<&Variant>) -> Result<Parts, String> {
+        let shape = &variant.unwrap_or(&self.own).0;
+        let url = shape.address.render(message)?;
+        let (headers, forwarded) = (shape.headers.render(message)?, shape.headers.forward(message.record)?);
+        let is_common = variant.is_none() && url.is_none() && headers.is_empty();
+        let rendered = (!is_common || !forwarded.is_empty()).then(|| {
+            let hash = if is_common { 0 } else { self.hasher.hash_one((Arc::as_ptr(shape).addr(), &url, &headers)) };
+            Box::new(Rendered { shape: shape.clone(), url, headers, forwarded, hash })
         });
         Ok(Parts {
             key: message.record.key.clone(),
@@ -111,15 +126,17 @@ impl Client {
 
     /// The URL and the end point's headers, which the messages of a batch have in common.
     fn start(&self, parts: &Parts, content_type: &HeaderValue, body: Bytes) -> Draft {
-        let (rendered, mut headers) = (parts.rendered.as_deref(), self.headers.fixed());
+        let rendered = parts.rendered.as_deref();
+        let shape = rendered.map_or(&self.own.0, |rendered| &rendered.shape);
+        let mut headers = shape.headers.fixed();
         headers.extend(rendered.iter().flat_map(|rendered| rendered.headers.iter().cloned()));
         headers.entry(CONTENT_TYPE).or_insert_with(|| content_type.clone());
         if body.is_empty() {
             // Some servers answer 411 to a POST that has no length.
             headers.insert(CONTENT_LENGTH, HeaderValue::from(0));
         }
-        let url = rendered.and_then(|rendered| rendered.url.as_ref()).unwrap_or(self.address.base());
-        Draft { url: url.clone(), headers, body }
+        let url = rendered.and_then(|rendered| rendered.url.as_ref()).unwrap_or(shape.address.base());
+        Draft { method: shape.method.clone(), url: url.clone(), headers, body }
     }
 
     fn idempotency_key(&self, Delivery { prepared, failures, .. }: &Delivery) -> String {
@@ -134,7 +151,13 @@ impl Client {
             draft.headers.append(name, value.clone());
         }
         let id = self.idempotency_key(delivery);
-        headers::name_message(&mut draft.headers, prepared_message, &id, parts.key.as_deref(), delivery.number);
+        headers::name_message(
+            &mut draft.headers,
+            (&prepared_message.id, prepared_message.body.is_none()),
+            &id,
+            parts.key.as_deref(),
+            delivery.number,
+        );
         if let Some(trace) = &delivery.trace {
             headers::continue_trace(&mut draft.headers, trace);
         }
@@ -147,7 +170,7 @@ impl Client {
         let content_type = HeaderValue::from_static(batch::content_type(format));
         let mut draft = self.start(unpack(first)?.1, &content_type, batch::body(batch, format, write)?);
         let keys: Vec<_> = batch.iter().map(|delivery| self.idempotency_key(delivery)).collect();
-        headers::name_batch(&mut draft.headers, &first.prepared.0, &keys);
+        headers::name_batch(&mut draft.headers, &first.prepared.0.id, &keys);
         Ok(draft)
     }
 
@@ -193,7 +216,11 @@ impl Client {
         self.transport.exchange(self.finish(draft, Some(&token))?, read, deadline).await
     }
 
-    fn finish(&self, Draft { url, mut headers, body }: Draft, token: Option<&Token>) -> Result<Request, TryResult> {
+    fn finish(
+        &self,
+        Draft { method, url, mut headers, body }: Draft,
+        token: Option<&Token>,
+    ) -> Result<Request, TryResult> {
         if let Some(token) = token {
             headers.insert(AUTHORIZATION, token.header.clone());
         }
@@ -202,7 +229,7 @@ impl Client {
             let signed = signer.sign(&mut headers, &id, Timestamp::now().0 / 1000, &body);
             signed.map_err(|error| TryResult::unavailable(false, format!("cannot sign the request: {error}")))?;
         }
-        let mut request = Request::new(self.method.clone(), url);
+        let mut request = Request::new(method, url);
         (*request.headers_mut(), *request.body_mut()) = (headers, Some(body.into()));
         Ok(request)
     }
@@ -216,7 +243,7 @@ impl Client {
     pub fn show(&self, draft: Draft) -> Result<String, TryResult> {
         let body = shown(&draft.body);
         let request = self.finish(draft, None)?;
-        let mut text = format!("{} {}\n", self.method, address::without_secrets(request.url()));
+        let mut text = format!("{} {}\n", request.method(), address::without_secrets(request.url()));
         if self.tokens.is_some() {
             text += "authorization: [secret]\n";
         }

@@ -1,25 +1,37 @@
 //! What a message adds to the end point's own request.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use reqwest::{
-    Url,
+    Method, Url,
     header::{HeaderName, HeaderValue},
 };
+
+use super::{address::Address, headers::Headers};
+
+/// What the requests of an end point, or of one route to it, have in common.
+pub(super) struct Shape {
+    pub(super) method: Method,
+    pub(super) address: Address,
+    pub(super) headers: Headers,
+}
 
 pub struct Parts {
     pub(super) key: Option<Bytes>,
     pub(super) content_type: HeaderValue,
     /// Set if the payload goes in a batch and is JSON.
     pub is_json: bool,
-    /// `None` without templates and forwarded headers.
+    /// `None` without a route's changes, templates and forwarded headers.
     pub(super) rendered: Option<Box<Rendered>>,
 }
 
 pub(super) struct Rendered {
+    pub(super) shape: Arc<Shape>,
     pub(super) url: Option<Url>,
     pub(super) headers: Vec<(HeaderName, HeaderValue)>,
     pub(super) forwarded: Vec<(HeaderName, HeaderValue)>,
-    /// Of `url` and `headers`.
+    /// Of `shape`, `url` and `headers`.
     pub(super) hash: u64,
 }
 

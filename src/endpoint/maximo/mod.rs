@@ -46,7 +46,7 @@ impl Client {
                         or set the end point's object_structure"
                 .into());
         }
-        let request = self.http.prepare(message)?;
+        let request = self.http.prepare(message, None)?;
         if self.bulk && !(request.is_json && members(body).is_some()) {
             return Err(
                 "only a JSON object can go in a BULK request; correct it, or remove the end point's batch".into()

@@ -1,76 +1,65 @@
-//! One gate per end point grants every try on this node. The gate keeps the limits, and while the end point is down
-//! lets one probe through at a time. Partitions that wait take turns.
+//! One gate per end point grants every try on this node. The gate keeps the limits, finds the target's pace, and while
+//! the end point is down lets one probe through at a time. Partitions that wait take turns.
 
+mod auto_limit;
+mod circuit;
+mod isolation;
+mod limits;
 #[cfg(test)]
 mod tests;
+mod throttle;
 
 use std::{collections::BTreeMap, sync::Arc, task::Waker, time::Duration};
 
 use parking_lot::Mutex;
 
-use crate::model::{Blame, Evidence, Failure, Now, Outcome, Timestamp, Uptime};
+use self::{
+    auto_limit::AutoLimit,
+    circuit::{Circuit, Down, Lesson, Ticket},
+    isolation::Isolation,
+    limits::Present,
+};
+pub use self::{
+    circuit::{Deliveries, Ended},
+    isolation::Admission,
+    limits::{Limits, MaxInFlight, Shut},
+};
+use crate::model::{Evidence, IsolatedValue, Now, Outcome, OutcomeKind, Pace, Timestamp, Uptime, ValueTrouble};
 
-const FIRST_PROBE: Duration = Duration::from_millis(50);
-const SLOWEST_PROBE: Duration = Duration::from_secs(10);
-/// While a target refuses one untried message after another, good ones may be waiting behind those.
-const SLOWEST_FRESH_PROBE: Duration = Duration::from_secs(1);
-/// One message that times out may just be slow.
-const TIMEOUTS_TO_GO_DOWN: u32 = 2;
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3600);
-/// With nothing to send for this long, the next messages go at full speed. Status goes by the [`Evidence`], which stays.
-const FORGIVEN_AFTER: Duration = Duration::from_secs(2);
 /// Timers are coarser than a high rate's spacing, so tries may start this far ahead of the rate.
 const BURST: Duration = Duration::from_millis(10);
+/// The wall clock may jump, so no wait for a time of day is longer.
+const CLOCK_LOOK: Duration = Duration::from_secs(30);
 
 pub type SharedGate = Arc<Mutex<Gate>>;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Limits {
-    pub max_in_flight: Option<usize>,
-    pub spacing: Option<Duration>,
-    pub down_after: Option<u32>,
-}
 
 #[derive(Debug)]
 pub struct Gate {
     limits: Limits,
-    paused: bool,
-    down: Option<Down>,
-    evidence: Evidence,
-    /// First tries in a row that a broken target would explain.
-    streak: u32,
-    /// The error that the streak's refusals share, where only that counts against the target.
-    repeated: Option<u64>,
-    /// Requests that have timed out for their first time, with no answer to any other since they began.
-    timeouts: u32,
-    last_answer: Option<Uptime>,
-    last_delivery: Timestamp,
+    /// An operator's, with its end if it has one.
+    pause: Option<Option<Timestamp>>,
+    present: Present,
+    whole: Circuit,
+    isolation: Isolation,
+    auto: AutoLimit,
     in_flight: usize,
     next_start: Uptime,
-    probing: Option<Ticket>,
     members: BTreeMap<Ticket, Member>,
     /// In order of arrival, each with when its best candidate was last tried.
     waiting: Vec<(Ticket, Timestamp)>,
+    /// Those that wait for an isolated value.
+    watching: Vec<Ticket>,
+    /// Since it was last taken.
+    pace: Pace,
     rng: fastrand::Rng,
 }
-
-type Ticket = u64;
 
 #[derive(Debug)]
 struct Member {
     waker: Waker,
     in_flight: usize,
-}
-
-#[derive(Debug)]
-pub struct Down {
-    pub reason: String,
-    pub since: Now,
-    probe_at: Uptime,
-    backoff: Duration,
-    /// What `Retry-After` asked for. No success cuts that wait short.
-    asked_until: Uptime,
-    wanted_at: Uptime,
+    /// Those of its tries that have an isolated value.
+    isolated: Vec<(IsolatedValue, Grant)>,
 }
 
 /// The gate's answer to a partition that has something to send.
@@ -87,74 +76,132 @@ impl Answer {
     }
 }
 
+/// A try that may start.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Grant {
+    pub began: Uptime,
+    probes_endpoint: bool,
+    probes_value: bool,
+    /// With this one: at the gate, and of its isolated value.
+    in_flight: (u32, u32),
+}
+
+impl Grant {
+    pub fn is_probe(self) -> bool {
+        self.probes_endpoint || self.probes_value
+    }
+}
+
 impl Gate {
     pub fn shared(limits: Limits, seed: u64) -> SharedGate {
+        let (pause, present, whole, isolation, auto, in_flight, next_start, members, waiting, watching, pace) =
+            Default::default();
+        let rng = fastrand::Rng::with_seed(seed);
         Arc::new(Mutex::new(Self {
             limits,
-            paused: false,
-            down: None,
-            evidence: Evidence::default(),
-            streak: 0,
-            repeated: None,
-            timeouts: 0,
-            last_answer: None,
-            last_delivery: Timestamp::ZERO,
-            in_flight: 0,
-            next_start: Uptime::ZERO,
-            probing: None,
-            members: BTreeMap::new(),
-            waiting: Vec::new(),
-            rng: fastrand::Rng::with_seed(seed),
+            pause,
+            present,
+            whole,
+            isolation,
+            auto,
+            in_flight,
+            next_start,
+            members,
+            waiting,
+            watching,
+            pace,
+            rng,
         }))
     }
 
     pub fn down(&self) -> Option<&Down> {
-        self.down.as_ref()
+        self.whole.down.as_ref()
     }
 
     pub fn evidence(&self) -> &Evidence {
-        &self.evidence
+        &self.whole.evidence
     }
 
-    pub fn is_paused(&self) -> bool {
-        self.paused
+    /// As of the latest [`Self::observe`].
+    pub fn shut(&self) -> Option<Shut> {
+        self.present.shut
     }
 
-    pub fn set_paused(&mut self, paused: bool) {
-        if std::mem::replace(&mut self.paused, paused) != paused {
-            self.wake_all();
+    /// `Some` pauses it, until a time if one is given.
+    pub fn set_pause(&mut self, pause: Option<Option<Timestamp>>, now: Timestamp) {
+        if std::mem::replace(&mut self.pause, pause) != pause {
+            self.renew_present(now);
         }
     }
 
-    pub(super) fn last_delivery(&self) -> Timestamp {
-        self.last_delivery
+    pub fn pause(&self) -> Option<Option<Timestamp>> {
+        self.pause
+    }
+
+    /// Applies the limits of this time, and says when to do so again.
+    pub fn observe(&mut self, now: Now) -> Option<Uptime> {
+        if !self.present.stands_at(now.wall) {
+            self.renew_present(now.wall);
+        }
+        self.present.changes_at.map(|at| now.uptime_at(at).min(now.uptime + CLOCK_LOOK))
+    }
+
+    fn renew_present(&mut self, now: Timestamp) {
+        self.present = Present::new(&self.limits, self.pause, now);
+        // After the window the first messages find out afresh.
+        self.whole.down.take_if(|_| matches!(self.present.shut, Some(Shut::Closed(_))));
+        self.wake_all();
+    }
+
+    /// Those of the isolated value, if there is one.
+    pub(super) fn deliveries(&self, value: Option<&IsolatedValue>) -> Deliveries {
+        value.and_then(|value| self.isolation.circuit(value)).unwrap_or(&self.whole).deliveries
+    }
+
+    /// Whether the end point is down, or this value of it.
+    pub(super) fn is_down_for(&self, value: Option<&IsolatedValue>) -> bool {
+        self.down().is_some()
+            || value.and_then(|value| self.isolation.circuit(value)).is_some_and(|it| it.down.is_some())
+    }
+
+    pub fn troubled_values(&mut self, now: Timestamp) -> Vec<ValueTrouble> {
+        self.isolation.troubles(ValueTrouble::MOST_NAMED, now)
+    }
+
+    /// What has happened since the last call.
+    pub fn take_pace(&mut self) -> Pace {
+        let fresh = Pace { in_flight: self.in_flight as u32, ..Pace::default() };
+        let (limit, rate) = (self.limit().map(|limit| limit as u32).max(self.pace.limit), self.whole.throttle.rate());
+        Pace { limit, rate: rate.map(|rate| rate.ceil() as u32), ..std::mem::replace(&mut self.pace, fresh) }
+    }
+
+    fn limit(&self) -> Option<usize> {
+        let is_auto = self.present.max_in_flight == MaxInFlight::Auto;
+        self.present.max_in_flight.fixed().or(is_auto.then(|| self.auto.limit()))
     }
 
     /// About how many tries the limits allow within a second.
     pub(super) fn headroom(&self) -> usize {
-        let by_rate = self.limits.spacing.map(|spacing| (1.0 / spacing.as_secs_f64()).ceil() as usize);
-        by_rate.into_iter().chain(self.limits.max_in_flight).min().unwrap_or(usize::MAX)
+        let rates = self.limits.spacing.map(|spacing| 1.0 / spacing.as_secs_f64()).into_iter();
+        let by_rate = rates.chain(self.whole.throttle.rate()).map(|rate| rate.ceil() as usize);
+        // An automatic limit rises only while more is waiting.
+        let by_count = self.present.max_in_flight.fixed().or(self.limit().map(|limit| 2 * limit));
+        by_rate.chain(by_count).min().unwrap_or(usize::MAX)
     }
 
     /// Ends an outage that nobody is waiting on, and says when to look again.
     pub(super) fn tick(&mut self, now: Uptime) -> Option<Uptime> {
-        let down = self.down.as_mut()?;
-        if self.in_flight > 0 || !self.waiting.is_empty() {
-            down.wanted_at = now;
-            return None;
+        self.down()?;
+        let look_again = self.whole.forgive(self.in_flight > 0 || !self.waiting.is_empty(), now);
+        if self.down().is_none() {
+            self.wake_all();
         }
-        let forgiven_at = (down.wanted_at + FORGIVEN_AFTER).max(down.asked_until);
-        if now < forgiven_at {
-            return Some(forgiven_at);
-        }
-        self.down = None;
-        self.wake_all();
-        None
+        look_again
     }
 
     /// A fresh message probes first, then the one tried longest ago. Otherwise it is first come, first served.
     fn first_in_line(&self) -> Option<Ticket> {
-        let first = if self.down.is_some() {
+        let first = if self.down().is_some() {
             self.waiting.iter().min_by_key(|(_, tried)| *tried)
         } else {
             self.waiting.first()
@@ -162,10 +209,12 @@ impl Gate {
         first.map(|(ticket, _)| *ticket)
     }
 
+    fn wake(&self, ticket: Ticket) {
+        self.members.get(&ticket).inspect(|member| member.waker.wake_by_ref());
+    }
+
     fn wake_first(&self) {
-        if let Some(member) = self.first_in_line().and_then(|ticket| self.members.get(&ticket)) {
-            member.waker.wake_by_ref();
-        }
+        self.first_in_line().inspect(|ticket| self.wake(*ticket));
     }
 
     fn wake_all(&self) {
@@ -179,7 +228,21 @@ impl Gate {
         }
     }
 
-    fn ask(&mut self, ticket: Ticket, tried: Timestamp, now: Uptime) -> Answer {
+    /// The tries that count against the limit, and when that may change by itself. An automatic limit is about the
+    /// whole target, so it leaves out the tries of an isolated value that is silent.
+    fn counted(&self, now: Uptime) -> (usize, Option<Uptime>) {
+        if self.present.max_in_flight != MaxInFlight::Auto {
+            return (self.in_flight, None);
+        }
+        let grants = self.members.values().flat_map(|member| &member.isolated).map(|(_, grant)| grant);
+        let silent_at =
+            grants.map(|grant| if grant.probes_value { now } else { grant.began + self.isolation.silence() });
+        let silent = silent_at.clone().filter(|at| *at <= now).count();
+        (self.in_flight - silent, silent_at.filter(|at| *at > now).min())
+    }
+
+    fn ask(&mut self, ticket: Ticket, tried: Timestamp, now: Now) -> Answer {
+        self.observe(now);
         let first_before = self.first_in_line();
         match self.waiting.iter_mut().find(|(waiting, _)| *waiting == ticket) {
             Some(place) => place.1 = tried,
@@ -189,100 +252,74 @@ impl Gate {
         if first != first_before && first != Some(ticket) {
             self.wake_first();
         }
-        let crowded = self.limits.max_in_flight.is_some_and(|most| self.in_flight >= most);
-        if self.paused || crowded || first != Some(ticket) || (self.down.is_some() && self.probing.is_some()) {
+        let Some(ready_at) = self.whole.ready_at().filter(|_| self.shut().is_none() && first == Some(ticket)) else {
             return Answer::Wait(None);
-        }
-        let probe_at = self.down.as_ref().map_or(Uptime::ZERO, |down| down.probe_at.max(down.asked_until));
-        let at = self.next_start.saturating_sub(BURST).max(probe_at);
-        if at <= now { Answer::Go } else { Answer::Wait(Some(at)) }
-    }
-
-    fn go_down(&mut self, reason: &str, ended: &Ended, retry_after: Option<Duration>, now: Now) {
-        let starts = self.down.is_none();
-        let at = now.uptime;
-        let fresh = || Down {
-            reason: String::new(),
-            since: now,
-            probe_at: at,
-            backoff: FIRST_PROBE,
-            asked_until: at,
-            wanted_at: at,
         };
-        let down = self.down.get_or_insert_with(fresh);
-        if starts || ended.probe {
-            down.probe_at = at + down.backoff.mul_f64(0.5 + self.rng.f64() / 2.0);
-            down.backoff = down.backoff.mul_f64(1.6).min(SLOWEST_PROBE);
-            reason.clone_into(&mut down.reason);
+        if let Some(limit) = self.limit().filter(|limit| self.in_flight >= *limit)
+            && let (counted, changes_at) = self.counted(now.uptime)
+            && counted >= limit
+        {
+            return Answer::Wait(changes_at);
         }
-        down.asked_until = down.asked_until.max(at + retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER));
-        down.wanted_at = at;
-        self.evidence.failure = Some(Failure {
-            since: down.since.wall,
-            latest_at: now.wall,
-            reason: down.reason.clone(),
-            by_refusals: matches!(ended.outcome, Outcome::Failed(_)),
-        });
-        if starts {
-            self.wake_all();
-        }
+        let at = self.next_start.saturating_sub(BURST).max(ready_at);
+        if at <= now.uptime { Answer::Go } else { Answer::Wait(Some(at)) }
     }
 
-    /// Takes in what a try says of the target. True if a refusal is put down to the target.
-    fn learn(&mut self, ended: &Ended, now: Now) -> bool {
-        match ended.outcome {
-            Outcome::Invalid | Outcome::Skipped => {}
-            Outcome::Unavailable { retry_after, .. } => self.go_down(ended.reason, ended, retry_after, now),
-            Outcome::TimedOut => self.timed_out(ended, now),
-            Outcome::Failed(Blame::Unclear) => return self.refused(ended, self.limits.down_after, now),
-            Outcome::Failed(Blame::UnlessRepeated(error)) => {
-                if self.repeated.replace(error) != Some(error) {
-                    self.streak = 0;
-                }
-                return self.refused(ended, self.limits.down_after.map(|count| count.max(2)), now);
-            }
-            Outcome::Delivered | Outcome::Failed(Blame::Message) | Outcome::InProgress { .. } => {
-                if ended.outcome == Outcome::Delivered {
-                    self.last_delivery = now.wall;
-                }
-                (self.streak, self.timeouts, self.last_answer) = (0, 0, Some(now.uptime));
-                (self.evidence.answered_at, self.evidence.failure) = (Some(now.wall), None);
-                self.come_up(now.uptime);
-            }
+    fn admits(&mut self, ticket: Ticket, value: &IsolatedValue, places: usize, now: Uptime) -> Admission {
+        let admission = self.isolation.admits(value, places, now);
+        if !matches!(admission, Admission::Open | Admission::Probe) && !self.watching.contains(&ticket) {
+            self.watching.push(ticket);
         }
-        false
+        admission
     }
 
-    fn timed_out(&mut self, ended: &Ended, now: Now) {
-        let others_were_answered = self.last_answer.is_some_and(|at| at > ended.began);
-        self.timeouts = self.timeouts.saturating_add((!others_were_answered && !ended.broke_before).into());
-        if self.timeouts >= TIMEOUTS_TO_GO_DOWN || self.down.is_some() {
-            self.go_down(ended.reason, ended, None, now);
+    fn start(&mut self, ticket: Ticket, value: Option<&IsolatedValue>, now: Uptime) -> Grant {
+        self.in_flight += 1;
+        self.pace.in_flight = self.pace.in_flight.max(self.in_flight as u32);
+        self.pace.limit = self.pace.limit.max(self.limit().map(|limit| limit as u32));
+        if let Some(spacing) = self.limits.spacing {
+            self.next_start = self.next_start.max(now) + spacing;
         }
+        let (probes_value, of_value) = value.map(|value| self.isolation.start(value, ticket, now)).unwrap_or_default();
+        let at_gate = if value.is_some() { self.counted(now).0 } else { self.in_flight };
+        let (probes_endpoint, in_flight) = (self.whole.start(ticket, now), (at_gate as u32, of_value as u32));
+        let grant = Grant { began: now, probes_endpoint, probes_value, in_flight };
+        if let Some(member) = self.members.get_mut(&ticket) {
+            member.in_flight += 1;
+            member.isolated.extend(value.map(|value| (value.clone(), grant)));
+        }
+        self.leave_line(ticket);
+        grant
     }
 
-    /// True if the streak had reached `down_after` before this refusal.
-    fn refused(&mut self, ended: &Ended, down_after: Option<u32>, now: Now) -> bool {
-        let (down_after, before) = (down_after.unwrap_or(u32::MAX), self.streak);
-        (self.streak, self.timeouts, self.last_answer) = (before.saturating_add(ended.firsts), 0, Some(now.uptime));
-        if self.streak < down_after {
-            self.evidence.refused_at = Some(now.wall);
-            self.evidence.failure.take_if(|failure| !failure.by_refusals);
-            self.come_up(now.uptime);
+    /// True if a refusal is put down to the target.
+    fn learn(&mut self, grant: Grant, value: Option<&IsolatedValue>, ended: Ended, now: Now) -> bool {
+        let (began, down_after, jitter) = (grant.began, self.limits.down_after, 0.5 + self.rng.f64() / 2.0);
+        let lesson = Lesson { ended, is_probe: grant.probes_value, began, down_after, jitter, now };
+        let is_answer = matches!(ended.outcome.kind(), OutcomeKind::Delivered | OutcomeKind::Failed);
+        self.pace.count(is_answer.then(|| now.uptime.saturating_sub(began)), ended.outcome);
+        // A try that was under way when the window began is expected to fail.
+        if matches!(self.shut(), Some(Shut::Closed(_))) && ended.outcome.kind() == OutcomeKind::Unavailable {
             return false;
         }
-        if let Some(down) = self.down.as_mut().filter(|_| ended.firsts > 0) {
-            down.backoff = down.backoff.min(SLOWEST_FRESH_PROBE);
+        let (excused, speaks_for_all) =
+            value.map_or((false, true), |value| self.isolation.learn(value, grant.in_flight.1 as usize, &lesson));
+        if !speaks_for_all && !grant.probes_endpoint {
+            return excused;
         }
-        let reason = format!("it refused {down_after} messages in a row, the latest with {}", ended.reason);
-        self.go_down(&reason, ended, None, now);
-        before >= down_after
-    }
-
-    fn come_up(&mut self, now: Uptime) {
-        if self.down.take_if(|down| down.asked_until <= now).is_some() {
+        if self.present.max_in_flight == MaxInFlight::Auto && !grant.is_probe() {
+            match ended.outcome {
+                Outcome::TimedOut if !ended.broke_before => self.auto.timed_out(began, now.uptime),
+                Outcome::Delivered => self.auto.replied(began, grant.in_flight.0 as usize, now.uptime),
+                _ => {}
+            }
+        }
+        let was_down = self.down().is_some();
+        let excused = self.whole.learn(&Lesson { is_probe: grant.probes_endpoint, ..lesson }) || excused;
+        if was_down != self.down().is_some() {
             self.wake_all();
         }
+        excused
     }
 }
 
@@ -290,56 +327,46 @@ impl Gate {
 pub struct Pass {
     pub gate: SharedGate,
     ticket: Ticket,
-}
-
-/// A try that has ended.
-pub struct Ended<'a> {
-    pub outcome: Outcome,
-    pub reason: &'a str,
-    pub probe: bool,
-    /// How many of its messages had neither failed nor probed before.
-    pub firsts: u32,
-    /// A message in the request had a timeout or a lost reply on its previous try.
-    pub broke_before: bool,
-    /// The try began no earlier than this.
-    pub began: Uptime,
+    /// The partition's `concurrency`.
+    places: usize,
 }
 
 impl Pass {
-    pub fn new(gate: &SharedGate, waker: Waker) -> Self {
+    pub fn new(gate: &SharedGate, places: usize, waker: Waker) -> Self {
         let mut locked = gate.lock();
         let ticket = locked.members.last_key_value().map_or(0, |(last, _)| last + 1);
-        locked.members.insert(ticket, Member { waker, in_flight: 0 });
-        Self { gate: gate.clone(), ticket }
+        locked.members.insert(ticket, Member { waker, in_flight: 0, isolated: Vec::new() });
+        Self { gate: gate.clone(), ticket, places }
     }
 
     /// Joins the line, and stays in line until `take` or `withdraw`.
-    pub fn ask(&self, tried: Timestamp, now: Uptime) -> Answer {
+    pub fn ask(&self, tried: Timestamp, now: Now) -> Answer {
         self.gate.lock().ask(self.ticket, tried, now)
     }
 
-    /// Starts a try if the gate agrees, and says whether the try is a probe.
-    pub fn take(&self, tried: Timestamp, now: Uptime) -> Result<bool, Option<Uptime>> {
+    /// If the value may not be tried, the partition is woken when that may have changed.
+    pub fn admits(&self, value: &IsolatedValue, now: Uptime) -> Admission {
+        self.gate.lock().admits(self.ticket, value, self.places, now)
+    }
+
+    /// Starts a try if the gate agrees.
+    pub fn take(&self, tried: Timestamp, value: Option<&IsolatedValue>, now: Now) -> Result<Grant, Option<Uptime>> {
         let mut gate = self.gate.lock();
-        if let Answer::Wait(until) = gate.ask(self.ticket, tried, now) {
-            return Err(until);
+        // Another partition may have taken the value's place since this one asked. It then chooses another message.
+        if let Some(Admission::Busy(_) | Admission::Troubled(_)) =
+            value.map(|value| gate.admits(self.ticket, value, self.places, now.uptime))
+        {
+            return Err(Some(now.uptime));
         }
-        gate.in_flight += 1;
-        gate.members.entry(self.ticket).and_modify(|member| member.in_flight += 1);
-        if let Some(spacing) = gate.limits.spacing {
-            gate.next_start = gate.next_start.max(now) + spacing;
+        match gate.ask(self.ticket, tried, now) {
+            Answer::Wait(until) => Err(until),
+            Answer::Go => Ok(gate.start(self.ticket, value, now.uptime)),
         }
-        let probe = gate.down.is_some();
-        if probe {
-            gate.probing = Some(self.ticket);
-        }
-        gate.leave_line(self.ticket);
-        Ok(probe)
     }
 
     /// Whether the probe that is under way is this partition's.
     pub fn is_probing(&self) -> bool {
-        self.gate.lock().probing == Some(self.ticket)
+        self.gate.lock().whole.probing == Some(self.ticket)
     }
 
     pub fn withdraw(&self) {
@@ -347,15 +374,19 @@ impl Pass {
     }
 
     /// True if a refusal is put down to the target and not to the message.
-    pub fn finish(&self, ended: &Ended, now: Now) -> bool {
+    pub fn finish(&self, grant: Grant, value: Option<&IsolatedValue>, ended: Ended, now: Now) -> bool {
         let mut gate = self.gate.lock();
         gate.in_flight -= 1;
-        gate.members.entry(self.ticket).and_modify(|member| member.in_flight -= 1);
-        if ended.probe {
-            gate.probing = None;
+        if let Some(member) = gate.members.get_mut(&self.ticket) {
+            member.in_flight -= 1;
+            let place = member.isolated.iter().position(|(other, granted)| (Some(other), *granted) == (value, grant));
+            place.into_iter().for_each(|place| _ = member.isolated.swap_remove(place));
         }
-        let excused = gate.learn(ended, now);
+        gate.whole.probing.take_if(|_| grant.probes_endpoint);
+        value.inspect(|value| gate.isolation.end(value, grant.probes_value));
+        let excused = gate.learn(grant, value, ended, now);
         gate.wake_first();
+        std::mem::take(&mut gate.watching).into_iter().for_each(|ticket| gate.wake(ticket));
         excused
     }
 }
@@ -363,8 +394,11 @@ impl Pass {
 impl Drop for Pass {
     fn drop(&mut self) {
         let mut gate = self.gate.lock();
-        gate.in_flight -= gate.members.remove(&self.ticket).map_or(0, |member| member.in_flight);
-        gate.probing.take_if(|prober| *prober == self.ticket);
+        if let Some(member) = gate.members.remove(&self.ticket) {
+            gate.in_flight -= member.in_flight;
+            member.isolated.iter().for_each(|(value, grant)| gate.isolation.end(value, grant.probes_value));
+        }
+        gate.whole.probing.take_if(|prober| *prober == self.ticket);
         gate.waiting.retain(|(waiting, _)| *waiting != self.ticket);
         gate.wake_all();
     }

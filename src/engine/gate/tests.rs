@@ -1,11 +1,14 @@
 //! The gate's rules, one to a test, on a clock that the test moves.
 
 use std::{
+    cell::RefCell,
+    collections::VecDeque,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
     task::Wake,
 };
 
 use super::*;
+use crate::model::{Blame, Weekly};
 
 const NEVER_TRIED: Timestamp = Timestamp::ZERO;
 const TIMEOUT: u64 = 1000;
@@ -14,6 +17,10 @@ const UNCLEAR: Outcome = Outcome::Failed(Blame::Unclear);
 
 fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
+}
+
+fn time(millis: u64) -> Now {
+    Now { wall: Timestamp(millis as i64), uptime: ms(millis) }
 }
 
 #[derive(Default)]
@@ -28,13 +35,15 @@ impl Wake for Wakes {
 struct Partition {
     pass: Pass,
     wakes: Arc<Wakes>,
+    /// Of the tries under way, oldest first.
+    grants: RefCell<VecDeque<Grant>>,
 }
 
 fn partitions<const N: usize>(limits: Limits) -> [Partition; N] {
     let gate = Gate::shared(limits, 1);
     std::array::from_fn(|_| {
         let wakes = Arc::<Wakes>::default();
-        Partition { pass: Pass::new(&gate, wakes.clone().into()), wakes }
+        Partition { pass: Pass::new(&gate, 16, wakes.clone().into()), wakes, grants: RefCell::default() }
     })
 }
 
@@ -44,24 +53,34 @@ fn down_after(count: u32) -> Limits {
 
 /// The end of a message's first try.
 fn first(outcome: Outcome) -> Ended<'static> {
-    Ended { outcome, reason: "the reason", probe: false, firsts: 1, broke_before: false, began: Uptime::ZERO }
+    Ended { outcome, reason: "the reason", firsts: 1, broke_before: false, was_set_back: false, is_singled_out: false }
 }
 
 impl Partition {
     fn take(&self, at: u64) -> Result<bool, Option<Uptime>> {
-        self.pass.take(NEVER_TRIED, ms(at))
+        let grant = self.pass.take(NEVER_TRIED, None, time(at))?;
+        self.grants.borrow_mut().push_back(grant);
+        Ok(grant.is_probe())
     }
 
     /// True if the refusal was excused.
     fn finish(&self, ended: Ended, at: u64) -> bool {
-        let ended = Ended { began: ms(at.saturating_sub(TIMEOUT)), ..ended };
-        self.pass.finish(&ended, Now { wall: Timestamp(at as i64), uptime: ms(at) })
+        self.pass.finish(self.grants.borrow_mut().pop_front().unwrap(), None, ended, time(at))
     }
 
     /// A whole try, which the gate must allow at that time.
     #[track_caller]
     fn tries(&self, ended: Ended, at: u64) -> bool {
-        self.finish(Ended { probe: self.take(at).unwrap(), ..ended }, at)
+        self.take(at).unwrap();
+        let grant = self.grants.borrow_mut().pop_back().unwrap();
+        self.pass.finish(grant, None, ended, time(at))
+    }
+
+    /// The same for an isolated value.
+    #[track_caller]
+    fn tries_for(&self, value: &str, outcome: Outcome, at: u64) {
+        let grant = self.pass.take(NEVER_TRIED, Some(&value.into()), time(at)).unwrap();
+        self.pass.finish(grant, Some(&value.into()), first(outcome), time(at));
     }
 
     fn is_down(&self) -> bool {
@@ -86,7 +105,7 @@ impl Partition {
 
 #[test]
 fn max_in_flight_counts_the_tries_of_all_partitions_and_a_freed_place_goes_to_the_first_in_line() {
-    let [a, b, c] = partitions(Limits { max_in_flight: Some(2), ..Limits::default() });
+    let [a, b, c] = partitions(Limits { max_in_flight: MaxInFlight::Fixed(2).into(), ..Limits::default() });
     assert_eq!([a.take(0), b.take(0), c.take(0), a.take(0)], [Ok(false), Ok(false), Err(None), Err(None)]);
     c.was_woken();
     b.finish(first(Outcome::Delivered), 1);
@@ -97,7 +116,7 @@ fn max_in_flight_counts_the_tries_of_all_partitions_and_a_freed_place_goes_to_th
 #[test]
 fn a_partition_that_withdraws_gives_its_turn_to_the_next() {
     let [a, b] = partitions(Limits::default());
-    assert_eq!((a.pass.ask(NEVER_TRIED, ms(0)), b.take(0)), (Answer::Go, Err(None)));
+    assert_eq!((a.pass.ask(NEVER_TRIED, time(0)), b.take(0)), (Answer::Go, Err(None)));
     a.pass.withdraw();
     assert!(b.was_woken());
     assert_eq!(b.take(0), Ok(false));
@@ -113,10 +132,10 @@ fn a_rate_limit_spaces_tries_and_idle_time_earns_no_burst() {
 #[test]
 fn a_paused_gate_grants_nothing_and_resuming_wakes_every_partition() {
     let [a, b] = partitions(Limits::default());
-    a.pass.gate.lock().set_paused(true);
+    a.pass.gate.lock().set_pause(Some(None), Timestamp(0));
     assert_eq!(a.take(0), Err(None));
     let _ = (a.was_woken(), b.was_woken());
-    a.pass.gate.lock().set_paused(false);
+    a.pass.gate.lock().set_pause(None, Timestamp(0));
     assert_eq!((a.was_woken(), b.was_woken(), a.take(0)), (true, true, Ok(false)));
 }
 
@@ -125,7 +144,7 @@ fn a_down_end_point_gets_one_probe_at_a_time_until_one_is_delivered() {
     let [a, b] = partitions(Limits::default());
     a.tries(first(AWAY), 0);
     assert_eq!([a.take(100), b.take(100)], [Ok(true), Err(None)]);
-    a.finish(Ended { probe: true, ..first(Outcome::Delivered) }, 110);
+    a.finish(first(Outcome::Delivered), 110);
     assert_eq!([b.take(110), a.take(110)], [Ok(false); 2]);
 }
 
@@ -133,9 +152,12 @@ fn a_down_end_point_gets_one_probe_at_a_time_until_one_is_delivered() {
 fn an_untried_message_probes_before_one_that_has_been_tried() {
     let [tried, untried] = partitions(Limits::default());
     tried.tries(first(AWAY), 0);
-    tried.pass.ask(Timestamp(5), ms(1));
-    untried.pass.ask(NEVER_TRIED, ms(2));
-    assert_eq!([tried.pass.take(Timestamp(5), ms(100)), untried.take(100)], [Err(None), Ok(true)]);
+    tried.pass.ask(Timestamp(5), time(1));
+    untried.pass.ask(NEVER_TRIED, time(2));
+    assert_eq!(
+        [tried.pass.take(Timestamp(5), None, time(100)).map(Grant::is_probe), untried.take(100)],
+        [Err(None), Ok(true)]
+    );
 }
 
 #[test]
@@ -243,10 +265,71 @@ fn timeouts_during_which_another_message_was_answered_are_no_outage() {
 
 #[test]
 fn a_partition_that_ends_gives_back_its_tries_its_probe_and_its_place_in_line() {
-    let [a, b] = partitions(Limits { max_in_flight: Some(1), ..Limits::default() });
+    let [a, b] = partitions(Limits { max_in_flight: MaxInFlight::Fixed(1).into(), ..Limits::default() });
     a.tries(first(AWAY), 0);
     assert_eq!([a.take(100), a.take(100), b.take(100)], [Ok(true), Err(None), Err(None)]);
     b.was_woken();
     drop(a);
     assert_eq!((b.was_woken(), b.take(100)), (true, Ok(true)));
+}
+
+#[test]
+fn a_pause_with_an_end_and_a_closed_window_end_by_themselves() {
+    let closed = Weekly { windows: vec![("00:01-00:02".parse().unwrap(), true)], ..Weekly::default() };
+    let [a] = partitions(Limits { closed, ..Limits::default() });
+    a.pass.gate.lock().set_pause(Some(Some(Timestamp(500))), Timestamp(0));
+    assert_eq!(a.pass.gate.lock().observe(time(0)), Some(ms(500)));
+    let taken = [499, 500, 59_999, 60_000, 119_999, 120_000].map(|at| a.take(at).is_ok());
+    assert_eq!(taken, [false, true, true, false, false, true]);
+}
+
+#[test]
+fn a_try_that_fails_within_a_closed_window_is_no_outage() {
+    let closed = Weekly { windows: vec![("00:01-00:02".parse().unwrap(), true)], ..Weekly::default() };
+    let [a] = partitions(Limits { closed, ..Limits::default() });
+    assert_eq!([a.take(59_000), a.take(60_000)], [Ok(false), Err(None)]);
+    a.finish(first(AWAY), 61_000);
+    assert_eq!((a.is_down(), a.pass.gate.lock().evidence().failure.clone()), (false, None));
+}
+
+#[test]
+fn max_in_flight_follows_the_time_of_day() {
+    let windows = vec![("00:01-00:02".parse().unwrap(), MaxInFlight::Fixed(3))];
+    let [a] =
+        partitions(Limits { max_in_flight: Weekly { windows, ..MaxInFlight::Fixed(1).into() }, ..Limits::default() });
+    assert_eq!([0, 0, 60_000, 60_000, 60_000].map(|at| a.take(at).is_ok()), [true, false, true, true, false]);
+}
+
+#[test]
+fn a_target_that_answers_429_is_throttled_and_not_down() {
+    let [a] = partitions(Limits::default());
+    a.tries(first(Outcome::Delivered), 0);
+    a.tries(first(Outcome::Throttled { retry_after: None }), 1);
+    assert_eq!((a.is_down(), a.take(2)), (false, Err(Some(ms(101)))));
+    assert!(a.pass.gate.lock().evidence().is_throttled(Timestamp(2)));
+}
+
+#[test]
+fn a_value_is_down_alone_until_five_in_a_row_are() {
+    let [a] = partitions(Limits::default());
+    for value in ["a", "b", "c", "d", "fine", "e", "f", "g", "h"] {
+        a.tries_for(value, if value == "fine" { Outcome::Delivered } else { AWAY }, 0);
+    }
+    let admits = |value: &str| a.pass.admits(&value.into(), ms(1));
+    assert!(matches!(
+        (admits("a"), admits("fine"), a.is_down()),
+        (Admission::Troubled(Some(_)), Admission::Open, false)
+    ));
+    assert_eq!(a.pass.gate.lock().troubled_values(Timestamp(1)).len(), 8);
+    a.tries_for("i", AWAY, 0);
+    assert!(a.is_down());
+}
+
+#[test]
+fn a_hundred_thousand_values_take_bounded_memory_and_one_that_is_down_is_not_forgotten() {
+    let [a] = partitions(Limits::default());
+    a.tries_for("down", AWAY, 0);
+    (0..100_000).for_each(|value| a.tries_for(&value.to_string(), Outcome::Delivered, 1));
+    assert!(a.pass.gate.lock().isolation.len() <= 10_000);
+    assert_eq!(a.pass.admits(&"down".into(), ms(1000)), Admission::Probe);
 }

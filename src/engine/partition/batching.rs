@@ -3,7 +3,7 @@
 use super::{Engine, Message, Slot};
 use crate::{
     engine::Batching,
-    model::{Mode, Now, Timestamp, Uptime},
+    model::{IsolatedValue, Mode, Now, Timestamp, Uptime},
 };
 
 /// A batch looks this many times its size for messages that fit, which bounds the search where few do.
@@ -14,13 +14,16 @@ struct Filling {
     most: usize,
     bytes_left: u64,
     key: u64,
+    value: Option<IsolatedValue>,
 }
 
 impl Filling {
     /// The first always fits. `limit` is the largest batch that the message may be in.
     fn add(&mut self, slot: Slot, message: &Message, limit: usize) -> bool {
-        let fits =
-            self.slots.len() < self.most.min(limit) && message.size <= self.bytes_left && message.batch_key == self.key;
+        let fits = self.slots.len() < self.most.min(limit)
+            && message.size <= self.bytes_left
+            && message.routing.batch_key == self.key
+            && message.routing.isolated == self.value;
         if !fits && !self.slots.is_empty() {
             return false;
         }
@@ -54,7 +57,8 @@ impl Engine {
         if self.policy.mode == Mode::Continuous {
             most = most.min(self.policy.max_unsaved);
         }
-        let mut batch = Filling { slots: Vec::new(), most, bytes_left: batching.max_bytes, key: head.batch_key };
+        let (key, value) = (head.routing.batch_key, head.routing.isolated.clone());
+        let mut batch = Filling { slots: Vec::new(), most, bytes_left: batching.max_bytes, key, value };
         batch.add(first, head, most);
 
         if let Slot::Record(offset) = first {
@@ -68,8 +72,8 @@ impl Engine {
             }
             // Every record in it may fail, and then needs a place in the store.
             batch.most = most.min(self.room().try_into().unwrap_or(usize::MAX));
-            let others =
-                self.window.heads(route).filter(|other| *other != offset && *other < limit).take(SEARCH * most);
+            let others = self.window.heads(route, head.routing.isolated.as_ref());
+            let others = others.filter(|other| *other != offset && *other < limit).take(SEARCH * most);
             for head in std::iter::once(offset).chain(others) {
                 let lane = self.window.lane_from(head).take(if batching.atomic { most } else { 1 });
                 for message in lane.skip(usize::from(head == offset)) {

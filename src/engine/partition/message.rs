@@ -1,6 +1,9 @@
 //! What the engine knows of a record or a parked row that it is working on.
 
-use crate::model::{Lane, Offset, Standing, Timestamp, Uptime};
+use crate::{
+    engine::gate::Grant,
+    model::{Lane, Offset, Routing, Standing, Timestamp, Uptime},
+};
 
 #[derive(Debug)]
 pub(super) struct Message {
@@ -10,14 +13,16 @@ pub(super) struct Message {
     pub route: usize,
     pub size: u64,
     pub memory: u64,
-    pub batch_key: u64,
+    pub routing: Routing,
     pub timestamp: Option<Timestamp>,
     pub revision: u32,
     pub standing: Standing,
     /// When it was read, or when its claim was expected to come.
     pub arrived: Uptime,
-    /// Set while a try is under way: whether it is a probe.
-    pub flight: Option<bool>,
+    /// Set while a try is under way.
+    pub flight: Option<Grant>,
+    /// A record is not offered before this.
+    pub rests_until: Option<Uptime>,
     pub unavailable_since: Option<Timestamp>,
     /// It has failed or probed, so it says nothing new about its end point.
     pub known_bad: bool,

@@ -5,10 +5,12 @@
 mod batching;
 mod dispatch;
 mod in_flight;
+mod isolating;
 mod journal;
 mod known;
 mod message;
 mod outcomes;
+mod overflow;
 mod parking;
 mod reading;
 mod rows;
@@ -25,12 +27,13 @@ use journal::Journal;
 pub use known::Decoding;
 use known::{FromReader, FromStore};
 use message::Message;
+use overflow::Overflow;
 use window::Window;
 
 use super::{EndpointSlot, Policy, gate::Pass, offsets::Offsets, timetable::Timetable};
 use crate::model::{
-    Checkpoint, Controls, Epoch, Lane, Loss, Now, Offset, OwnerState, Ownership, ParkedId, Report, Ruling, RunKind,
-    Timestamp, Uptime,
+    Checkpoint, Controls, Epoch, Lane, Loss, Now, Offset, OwnerState, Ownership, ParkedId, Report, Routing, Ruling,
+    RunKind, Timestamp, Uptime,
 };
 
 /// Where a message is: still only in Kafka, or parked.
@@ -41,7 +44,7 @@ pub enum Slot {
 }
 
 /// A record, as much of it as the engine may know.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Arrival {
     pub offset: Offset,
     pub lane: Option<Lane>,
@@ -50,8 +53,7 @@ pub struct Arrival {
     pub size: u64,
     /// What it takes up while it waits.
     pub memory: u64,
-    /// Equal for messages that can share a request.
-    pub batch_key: u64,
+    pub routing: Routing,
     pub timestamp: Option<Timestamp>,
 }
 
@@ -111,6 +113,7 @@ pub struct Engine {
     runs: Runs,
     in_flight: InFlight,
     rotation: Rotation,
+    overflow: Overflow,
     store: FromStore,
     reader: FromReader,
     /// The timetables' parts of it are filled in as it is saved.
@@ -139,8 +142,9 @@ impl Engine {
             }
             timetable
         };
+        let places = policy.concurrency;
         let enter = |route: EndpointSlot| {
-            let pass = Pass::new(&route.gate, waker.clone());
+            let pass = Pass::new(&route.gate, places, waker.clone());
             (route, pass)
         };
         Self {
@@ -171,6 +175,7 @@ impl Engine {
             rulings: BTreeMap::new(),
             in_flight: InFlight::default(),
             rotation: Rotation::default(),
+            overflow: Overflow::default(),
             wake_at: None,
             rng: fastrand::Rng::with_seed(seed),
         }
@@ -184,14 +189,23 @@ impl Engine {
             return actions;
         }
         self.journal.time_latest_checkpoint(now);
+        self.observe_time(now);
         self.open_runs(now, &mut actions);
         self.hold_next();
         self.park_waiting(now);
         self.release_rows(now);
         self.dispatch(now, &mut actions);
+        self.park_set_aside(now);
         self.close_runs(now);
         actions.extend(self.checkpoint(now));
         actions
+    }
+
+    /// Lets windows open and close, and ends the waits that are over.
+    fn observe_time(&mut self, now: Now) {
+        let changes = self.routes.iter().filter_map(|(route, _)| route.gate.lock().observe(now)).min();
+        let rest_ends = self.window.end_rests(now.uptime);
+        self.wake_by(changes.into_iter().chain(rest_ends).min());
     }
 
     pub fn deadline(&self) -> Option<Uptime> {

@@ -24,14 +24,18 @@ impl Engine {
         let (outcome, firsts) = (verdict::given_history(outcome, &standing), u32::from(!message.known_bad));
         let hold_on_timeout = route.is_some_and(|route| route.hold_on_timeout);
         let gate = route.filter(|_| outcome.broke() && !hold_on_timeout).map(|route| route.gate.clone());
-        let to_blame =
-            gate.as_ref().is_some_and(|gate| verdict::breaks_its_target(&standing, gate.lock().last_delivery()));
+        let value = message.routing.isolated.clone();
+        let delivered_at = gate.as_ref().map(|gate| gate.lock().deliveries(value.as_ref()).latest);
+        let to_blame = delivered_at.is_some_and(|at| verdict::breaks_its_target(&standing, at));
         let judged = if to_blame { Outcome::Failed(Blame::Message) } else { outcome };
-        let excused = self.end_request(slot, judged, firsts, reason, now);
+        let is_singled_out = self.is_singled_out(slot, outcome);
+        let excused = self.end_request(slot, judged, (firsts, is_singled_out), reason, now);
         let too_often = outcome == Outcome::TimedOut
-            && gate.is_some_and(|gate| verdict::has_timed_out_too_often(&standing, gate.lock().down().is_some()));
+            && gate.is_some_and(|gate| {
+                verdict::has_timed_out_too_often(&standing, gate.lock().is_down_for(value.as_ref()))
+            });
         let verdict = if too_often { Verdict::Failed } else { verdict::judge(judged, excused, hold_on_timeout) };
-        self.settle(slot, outcome, verdict, now)
+        self.settle(slot, (outcome, is_singled_out), verdict, now)
     }
 
     /// The outcomes of a batch, in the order of sending; `whole` if the target gave one answer for all. Returns how
@@ -66,7 +70,7 @@ impl Engine {
             self.split.extend(outcomes.iter().map(|(slot, _)| (*slot, outcomes.len().div_ceil(2))));
         }
         if rejected {
-            self.end_request(first, Outcome::Invalid, 0, reason, now);
+            self.end_request(first, Outcome::Invalid, (0, false), reason, now);
             for (slot, _) in &outcomes {
                 self.land(*slot);
                 self.rulings.remove(slot);
@@ -80,14 +84,15 @@ impl Engine {
         let overall = overall(&outcomes);
         let firsts =
             outcomes.iter().filter(|(slot, _)| self.message(*slot).is_some_and(|message| !message.known_bad)).count();
-        let excused = self.end_request(first, overall, firsts as u32, reason, now);
+        let is_singled_out = self.is_singled_out(first, overall);
+        let excused = self.end_request(first, overall, (firsts as u32, is_singled_out), reason, now);
         let settle = |&(slot, outcome): &(Slot, Outcome)| {
             // Behind a message that goes again, parking would put the later one first.
             let behind =
                 matches!(slot, Slot::Record(offset) if outcome != Outcome::Delivered && !self.window.is_head(offset));
             self.settle(
                 slot,
-                outcome,
+                (outcome, is_singled_out),
                 if behind { Verdict::Again } else { verdict::judge(outcome, excused, hold_on_timeout) },
                 now,
             )
@@ -100,16 +105,32 @@ impl Engine {
         self.message(slot).map_or(0, |message| message.standing.failures)
     }
 
+    fn is_singled_out(&self, slot: Slot, outcome: Outcome) -> bool {
+        let Some(message) = self.message(slot).filter(|_| outcome.is_setback()) else { return false };
+        self.routes.get(message.route).is_some_and(|(route, _)| {
+            verdict::is_singled_out(&message.standing, route.gate.lock().deliveries(message.routing.isolated.as_ref()))
+        })
+    }
+
     /// Ends the request that `slot` was in. True if a refusal is put down to the target.
-    fn end_request(&mut self, slot: Slot, outcome: Outcome, firsts: u32, reason: &str, now: Now) -> bool {
-        let Some(message) = self.message(slot) else { return false };
-        let (route, Some(probe), broke_before) = (message.route, message.flight, message.standing.breaks > 0) else {
-            return false;
-        };
-        self.in_flight.end_request(probe);
-        let Some((route, pass)) = self.routes.get(route) else { return false };
-        let began = now.uptime.saturating_sub(route.timeout);
-        pass.finish(&Ended { outcome, reason, probe, firsts, broke_before, began }, now)
+    fn end_request(
+        &mut self,
+        slot: Slot,
+        outcome: Outcome,
+        (firsts, is_singled_out): (u32, bool),
+        reason: &str,
+        now: Now,
+    ) -> bool {
+        let Some((message, grant)) = self.message(slot).and_then(|it| Some((it, it.flight?))) else { return false };
+        let (broke_before, was_set_back) = (message.standing.breaks > 0, message.standing.setbacks > 0);
+        let ended = Ended { outcome, reason, firsts, broke_before, was_set_back, is_singled_out };
+        let pass = self.routes.get(message.route).map(|(_, pass)| pass);
+        let excused = pass.map(|pass| pass.finish(grant, message.routing.isolated.as_ref(), ended, now));
+        self.in_flight.end_request(grant.is_probe());
+        if excused.is_some() {
+            self.overflow.count_reply(now.uptime.saturating_sub(grant.began));
+        }
+        excused.unwrap_or(false)
     }
 
     fn land(&mut self, slot: Slot) {
@@ -118,7 +139,13 @@ impl Engine {
         }
     }
 
-    fn settle(&mut self, slot: Slot, outcome: Outcome, verdict: Verdict, now: Now) -> OutcomeKind {
+    fn settle(
+        &mut self,
+        slot: Slot,
+        (outcome, is_singled_out): (Outcome, bool),
+        verdict: Verdict,
+        now: Now,
+    ) -> OutcomeKind {
         self.land(slot);
         let ruling = self.rulings.remove(&slot).unwrap_or_default();
         let message = match slot {
@@ -131,9 +158,14 @@ impl Engine {
         let was_refused = matches!(outcome, Outcome::Failed(_)) && verdict != Verdict::Again;
         message.standing.failures = message.standing.failures.saturating_add(was_refused.into());
         message.known_bad |= verdict != Verdict::Again;
-        verdict::apply(verdict, &mut message.standing, (&self.policy, &ruling), now.wall, &mut self.rng);
+        let retries = self.policy.retries_of(&message.routing);
+        verdict::apply(verdict, &mut message.standing, (retries, &ruling), now.wall, &mut self.rng);
+        let wait = verdict::count_setback(outcome, is_singled_out, &mut message.standing);
+        if verdict == Verdict::Again && !wait.is_zero() {
+            (message.standing.due_at, message.rests_until) = (now.wall + wait, Some(now.uptime + wait));
+        }
 
-        let offset = message.offset;
+        let (offset, lane, route) = (message.offset, message.lane, message.route);
         let own_stuck = self.memo.stuck.take_if(|stuck| stuck.offset == offset);
         let unavailable = matches!(verdict, Verdict::Again | Verdict::Excused);
         if unavailable {
@@ -162,12 +194,18 @@ impl Engine {
             }
         }
 
+        if matches!(slot, Slot::Row(_)) {
+            self.note_row_tried(lane, route, matches!(verdict, Verdict::Delivered | Verdict::Again), now);
+        }
         match (slot, verdict) {
             (Slot::Record(offset), Verdict::Again) => self.window.offer(offset),
             (Slot::Record(offset), Verdict::Excused) if self.policy.mode == Mode::Sequential => {
                 self.window.offer(offset)
             }
             (Slot::Record(offset), Verdict::Delivered) => {
+                if self.policy.save_each {
+                    self.window.await_saving(offset, self.journal.sequence + 1);
+                }
                 let kept = self.window.remove(offset, None).filter(|_| self.policy.saves_delivered);
                 self.journal.pending.memory += kept.map_or(0, |message| message.memory);
                 self.offsets.finish(offset);

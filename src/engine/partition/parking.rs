@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use super::{Engine, Phase, Slot};
+use super::{Engine, Message, Phase, Slot};
 use crate::model::{Mode, Now, Offset, Park, Status};
 
 /// A record that moves on within this time is in no danger, however old its timestamp.
@@ -60,21 +60,27 @@ impl Engine {
         let rescue = if self.memo.halt.is_some() { Offset::MAX } else { self.reader.rescue_until };
         let running = if self.policy.mode == Mode::Continuous { self.record_limit(now) } else { 0 };
         let crowded = self.routes.len() > 1 && self.window_is_full();
-        let limit_of = |route: usize| {
-            let closed = self.routes.get(route).is_some_and(|(route, _)| {
-                let gate = route.gate.lock();
-                gate.is_paused() || gate.down().is_some()
-            });
-            // A closed end point's records stay in Kafka until they keep those of the others from being read.
-            if crowded && closed { rescue.max(running) } else { rescue }
-        };
+        // A closed end point's records stay in Kafka until they keep those of the others from being read.
+        let limit_of = |route: usize| if crowded && self.is_closed(route) { rescue.max(running) } else { rescue };
         let limits: Vec<_> = (0..=self.routes.len()).map(limit_of).collect();
+        self.park_overflow(now);
         while self.has_room() {
-            let ready =
-                || limits.iter().enumerate().find_map(|(route, limit)| self.window.candidate(route, *limit, true));
-            let Some(offset) = self.window.first_behind(rescue.max(running)).or_else(|| Some(ready()?.1)) else {
-                break;
+            let limit_of = |message: &Message| {
+                if self.overflow.is_moving(message) { limits[message.route] } else { rescue.max(running) }
             };
+
+            let waiting = |(route, limit): (usize, &Offset)| {
+                let held_back = || self.window.held_back(route).find(|offset| offset < limit);
+                let ready = self.window.candidate(route, *limit, true).map(|(_, offset)| offset);
+                ready.or_else(|| (*limit > self.offsets.lowest()).then(held_back)?)
+            };
+            let behind = self
+                .window
+                .behind()
+                .take_while(|message| message.offset < rescue.max(running))
+                .find(|message| message.offset < limit_of(message))
+                .map(|message| message.offset);
+            let Some(offset) = behind.or_else(|| limits.iter().enumerate().find_map(waiting)) else { break };
             self.window.pick(offset);
             self.park(offset);
         }

@@ -84,7 +84,7 @@ impl Engine {
         self.window.bytes() + self.journal.unsaved().memory
     }
 
-    fn window_size(&self) -> usize {
+    pub(super) fn window_size(&self) -> usize {
         match self.policy.mode {
             Mode::Continuous => CONTINUOUS_WINDOW.max(4 * self.policy.concurrency).max(4 * self.largest_batch()),
             Mode::Sequential => SEQUENTIAL_WINDOW.max(2 * self.largest_batch()),
@@ -96,8 +96,17 @@ impl Engine {
         self.window.len() >= self.window_size() || (memory > 0 && memory >= self.reader.max_memory - self.row_memory())
     }
 
+    /// Records that cannot be sent now may soon keep others from being read.
+    pub(super) fn window_is_crowded(&self, now: Now) -> bool {
+        let is_large = self.window.bytes() > (self.reader.max_memory - self.row_memory()) / 4 * 3;
+        (is_large || self.window.len() > self.window_size() / 4 * 3)
+            && self.policy.mode == Mode::Continuous
+            && self.position() < self.record_limit(now).min(self.reader.end)
+            && !self.is_supplied()
+    }
+
     /// Every end point has plenty to send next. Records read further ahead would only leave the processor's cache.
-    fn is_supplied(&self) -> bool {
+    pub(super) fn is_supplied(&self) -> bool {
         let plenty = 2 * self.policy.concurrency.max(self.largest_batch()).max(LEAST_SUPPLY);
         self.window.fewest_fresh(self.routes.len()) >= plenty
     }
@@ -145,7 +154,7 @@ impl Engine {
 
     /// False if it is finished or here already, and so need not be kept.
     pub fn handle_record(&mut self, arrival: Arrival, now: Now) -> bool {
-        let Arrival { offset, lane, route, size, memory, batch_key, timestamp } = arrival;
+        let Arrival { offset, lane, route, size, memory, routing, timestamp } = arrival;
         let unread = self.position()..offset;
         if !self.offsets.admit(offset) {
             return false;
@@ -155,13 +164,14 @@ impl Engine {
         }
         self.reader.end = self.reader.end.max(offset + 1);
         let endpoint = route.map(|route| self.routes[route].0.endpoint.clone());
+        self.overflow.count_arrival(self.window.lane_len(lane) == 0);
         self.window.push(Message {
             offset,
             lane,
             route: route.unwrap_or(self.routes.len()),
             size,
             memory,
-            batch_key,
+            routing,
             timestamp,
             revision: 0,
             standing: Standing {
@@ -171,9 +181,11 @@ impl Engine {
                 endpoint,
                 breaks: 0,
                 failures: 0,
+                setbacks: 0,
             },
             arrived: now.uptime,
             flight: None,
+            rests_until: None,
             unavailable_since: None,
             known_bad: false,
         });

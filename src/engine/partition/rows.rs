@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Decoding, Engine, Message, Slot};
+use super::{Decoding, Engine, Message, Slot, isolating::wait_of};
 use crate::{
-    engine::gate::Answer,
+    engine::gate::{Admission, Answer},
     model::{Claim, Claimed, Due, EndpointName, Now, ParkedId, Settlement, Status, Timestamp, Turn, Uptime},
 };
 
@@ -24,11 +24,10 @@ impl Engine {
 
     /// Rows of this turn that are due by the returned time may be sent now.
     pub(super) fn cutoff(&self, turn: Turn, now: Now) -> Option<Timestamp> {
-        let any_time = Timestamp(i64::MAX);
         match turn {
             _ if !self.is_working(now) => None,
-            Turn::Urgent => Some(any_time),
-            Turn::Waiting => self.is_running(&self.runs.instance, now).then_some(any_time),
+            Turn::Urgent => Some(now.wall),
+            Turn::Waiting => self.is_running(&self.runs.instance, now).then_some(now.wall),
             Turn::Retry if !self.is_running(&self.runs.retry, now) => None,
             Turn::Retry => {
                 Some(self.runs.retry.run().map_or(now.wall, |run| run.started_at.max(self.runs.retry_cutoff)))
@@ -45,9 +44,15 @@ impl Engine {
         self.sendable(now).filter(|due| self.route_of(due.endpoint.as_ref()) == route).min_by_key(|due| due.at)
     }
 
-    pub(super) fn row_candidate(&self, route: usize) -> Option<(Timestamp, ParkedId)> {
+    pub(super) fn row_candidate(&self, route: usize, now: Now) -> Option<(Timestamp, ParkedId)> {
         let idle = self.rows.iter().filter(|(_, row)| row.route == route && row.flight.is_none());
-        idle.map(|(id, row)| (row.standing.due_at, *id)).min()
+        let admitted = idle.filter(|(_, row)| wait_of(self.admission(row, now)).is_none());
+        admitted.map(|(id, row)| (row.standing.due_at, *id)).min()
+    }
+
+    /// Whether a claimed row waits for an isolated value that is in trouble.
+    fn is_troubled(&self, row: &Message, now: Now) -> bool {
+        row.flight.is_none() && matches!(self.admission(row, now), Admission::Troubled(_))
     }
 
     /// What the next checkpoint should claim.
@@ -80,13 +85,16 @@ impl Engine {
     }
 
     fn rows_wanted(&self, route: usize, turn: Turn, now: Now) -> usize {
-        let held = self.rows.values().filter(|row| row.route == route).count();
+        let is_probe =
+            |row: &Message| row.routing.isolated.is_some() && row.flight.is_some_and(|grant| grant.is_probe());
+        let counts = |row: &&Message| row.route == route && !self.is_troubled(row, now) && !is_probe(row);
+        let held = self.rows.values().filter(counts).count();
         let per_request = self.batching(route).map_or(1, |batching| batching.max_messages);
         let most = (self.policy.concurrency * per_request).min(self.policy.max_unsaved);
         let Some((_, pass)) = self.routes.get(route) else { return most.saturating_sub(held) };
         let (paused, down, headroom) = {
             let gate = pass.gate.lock();
-            (gate.is_paused(), gate.down().is_some(), gate.headroom())
+            (gate.shut().is_some(), gate.down().is_some(), gate.headroom())
         };
         if paused {
             0
@@ -96,7 +104,7 @@ impl Engine {
                 self.unclaimed(route, now).filter(|due| due.turn == turn && held == 0 && self.may_start(route, now));
             let next =
                 next.filter(|due| self.record_candidate(route, true, now).is_none_or(|(tried, _)| due.at < tried));
-            next.is_some_and(|due| pass.ask(due.at, now.uptime) == Answer::Go).into()
+            next.is_some_and(|due| pass.ask(due.at, now) == Answer::Go).into()
         } else {
             most.min(headroom.saturating_mul(per_request)).saturating_sub(held)
         }
@@ -107,20 +115,21 @@ impl Engine {
         if self.rows.contains_key(&row.id) || self.journal.settles(row.id) {
             return;
         }
-        let Claimed { id, offset, lane, size, memory, batch_key, revision, standing } = row;
+        let Claimed { id, offset, lane, size, memory, routing, revision, standing } = row;
         let message = Message {
             offset,
             lane,
             route: self.route_of(standing.endpoint.as_ref()),
             size,
             memory,
-            batch_key,
+            routing,
             timestamp: None,
             revision,
             known_bad: standing.due_at != Timestamp::ZERO,
             standing,
             arrived: expected_at,
             flight: None,
+            rests_until: None,
             unavailable_since: None,
         };
         self.rows.insert(id, message);
@@ -128,8 +137,15 @@ impl Engine {
 
     pub(super) fn release_rows(&mut self, now: Now) {
         let idle = self.rows.iter().filter(|(_, row)| row.flight.is_none());
-        for (id, expiry) in idle.map(|(id, row)| (*id, row.arrived + SEND_WITHIN)).collect::<Vec<_>>() {
-            if now.uptime >= expiry || !self.is_working(now) {
+        let idle = Vec::from_iter(idle.map(|(id, row)| (*id, row.arrived + SEND_WITHIN, self.is_troubled(row, now))));
+        // A few of a troubled value's rows stay at hand for its next turn.
+        let mut places = self.policy.concurrency;
+        for (id, expiry, is_troubled) in idle {
+            let has_place = !is_troubled || places > 0;
+            places = places.saturating_sub(is_troubled.into());
+            if is_troubled && self.is_working(now) && (now.uptime >= expiry || !has_place) {
+                self.defer(Slot::Row(id), now);
+            } else if now.uptime >= expiry || !self.is_working(now) {
                 self.put_away(Slot::Row(id));
             } else {
                 self.wake_by(Some(expiry));

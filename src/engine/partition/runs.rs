@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// How long a single run waits for an end point that is down.
-const ONCE_PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const ONCE_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Engine {
     fn run_deadline(&self, timetable: &Timetable) -> Option<Timestamp> {
@@ -110,8 +110,7 @@ impl Engine {
                 Some(_) => self.run_deadline(timetable).filter(|end| *end > now.wall),
                 None => timetable.next_firing(),
             };
-            let retry_due =
-                self.store.due.iter().filter(|due| due.turn == Turn::Retry && due.at > now.wall).map(|due| due.at);
+            let retry_due = self.store.due.iter().filter(|due| due.at > now.wall).map(|due| due.at);
             let times = retry_due.chain(next(&self.runs.instance)).chain(next(&self.runs.retry));
             // A request that came during the run is looked at straight away.
             let soonest = times.map(|time| now.uptime_at(time)).chain(closed.then_some(now.uptime)).min();
@@ -128,12 +127,12 @@ impl Engine {
         let hopeless = |route: usize| {
             self.routes.get(route).is_some_and(|(route, _)| {
                 let gate = route.gate.lock();
-                gate.is_paused() || gate.down().is_some_and(|down| now.uptime >= down.since.uptime + ONCE_PATIENCE)
+                gate.shut().is_some() || gate.down().is_some_and(|down| now.uptime >= down.since.uptime + ONCE_PATIENCE)
             })
         };
         if matches!(self.reader.decoding, Decoding::Failed(_)) {
             let in_hand =
-                |route| self.record_candidate(route, false, now).is_some() || self.row_candidate(route).is_some();
+                |route| self.record_candidate(route, false, now).is_some() || self.row_candidate(route, now).is_some();
             return (0..=self.routes.len()).all(|route| hopeless(route) || !in_hand(route));
         }
         let mut wanted = (0..=self.routes.len()).filter(|route| self.has_work_for(*route, now)).peekable();
@@ -142,6 +141,7 @@ impl Engine {
 
     pub(super) fn has_work_for(&self, route: usize, now: Now) -> bool {
         self.window.candidate(route, self.record_limit(now), false).is_some()
+            || self.window.held_back(route).next().is_some()
             || self.unclaimed(route, now).is_some()
             || self.rows.values().any(|row| row.route == route)
     }

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use super::{Action, Decoding, Engine, Phase, Slot, journal::UnderWay, known::FromStore};
-use crate::model::{Cause, Checkpoint, Condition, Now, Outage, OwnerState, Report, Saved};
+use crate::{
+    engine::gate::Shut,
+    model::{Cause, Checkpoint, Condition, Now, Outage, OwnerState, Report, Saved},
+};
 
 /// How often a full queue asks whether other partitions have made room.
 const FULL_POLL: Duration = Duration::from_millis(500);
@@ -23,7 +26,7 @@ impl Engine {
             || !self.journal.settlements.is_empty()
             || self.journal.held.is_some()
             || !self.journal.losses.is_empty()
-            || pending.sent >= self.policy.max_unsaved.div_ceil(2)
+            || pending.sent >= if self.policy.save_each { 1 } else { self.policy.max_unsaved.div_ceil(2) }
             || (pending.sent > 0
                 && self.in_flight.messages + pending.sent + self.largest_batch() > self.policy.max_unsaved)
             || (pending.parks > 0 && (!self.has_room() || self.window_is_full()))
@@ -89,6 +92,7 @@ impl Engine {
         if under_way.release {
             self.phase = Phase::Stopped;
         }
+        self.window.saved(self.journal.sequence);
         if open == 0 {
             self.window.free_all(self.journal.sequence);
             self.split.retain(|slot, _| matches!(slot, Slot::Record(_)));
@@ -115,6 +119,10 @@ impl Engine {
             let (reason, since) = route.gate.lock().down().map(|down| (down.reason.clone(), down.since.wall))?;
             Some(Outage { endpoint: route.endpoint.clone(), reason, since, is_awaited: self.waits_for(index, now) })
         };
+        let troubled = |(route, _): &(super::EndpointSlot, _)| {
+            let (endpoint, values) = (route.endpoint.clone(), route.gate.lock().troubled_values(now.wall));
+            values.into_iter().map(move |value| (endpoint.clone(), value))
+        };
         // Until the store has answered once, the engine does not know whether it is paused or full.
         let known = self.journal.confirmed_at.is_some() || now.uptime < self.taking_over_until;
         let condition = if known { self.condition(now) } else { self.report.condition.clone() };
@@ -124,11 +132,20 @@ impl Engine {
             (Condition::Unreadable(_), _) => Some(Cause::RegistryDown),
             _ => None,
         };
+        let until = match &condition {
+            Condition::EndpointPaused(name) | Condition::EndpointClosed(name) => {
+                let shut = self.routes.get(self.route_of(Some(name))).and_then(|(route, _)| route.gate.lock().shut());
+                shut.and_then(|(Shut::Paused(until) | Shut::Closed(until))| until)
+            }
+            _ => None,
+        };
         Report {
             cause,
+            until,
             since: if condition == self.report.condition { self.report.since } else { now.wall },
             condition,
             outages: self.routes.iter().enumerate().filter_map(outage).collect(),
+            troubled_values: self.routes.iter().flat_map(troubled).collect(),
             oldest_unread_at: self.window.oldest().and_then(|oldest| oldest.timestamp),
             next_firing_at: self.runs.instance.next_firing(),
         }
@@ -146,15 +163,15 @@ impl Engine {
 
     fn condition(&self, now: Now) -> Condition {
         let held_up = self.routes.iter().enumerate().find_map(|(index, (route, _))| {
-            let (paused, down) = {
+            let (shut, down) = {
                 let gate = route.gate.lock();
-                (gate.is_paused(), gate.down().is_some())
+                (gate.shut(), gate.down().is_some())
             };
             let affected = self.routes.len() == 1 || self.has_work_for(index, now);
-            if paused && affected {
-                Some(Condition::EndpointPaused(route.endpoint.clone()))
-            } else {
-                (down && self.waits_for(index, now)).then(|| Condition::EndpointDown(route.endpoint.clone()))
+            match shut.filter(|_| affected) {
+                Some(Shut::Paused(_)) => Some(Condition::EndpointPaused(route.endpoint.clone())),
+                Some(Shut::Closed(_)) => Some(Condition::EndpointClosed(route.endpoint.clone())),
+                None => (down && self.waits_for(index, now)).then(|| Condition::EndpointDown(route.endpoint.clone())),
             }
         });
         if !self.policy.active {

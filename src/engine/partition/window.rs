@@ -4,14 +4,47 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque, hash_map::Entry};
 
 use super::Message;
-use crate::model::{Lane, Offset, Timestamp};
+use crate::model::{IsolatedValue, Lane, Offset, Timestamp, Uptime};
 
-/// The lane heads that wait for one route.
+/// Lane heads that wait to be sent.
 #[derive(Debug, Default)]
-struct Ready {
+struct Heads {
     fresh: BTreeSet<Offset>,
     /// Those that found the end point unavailable, by when.
     again: BTreeSet<(Timestamp, Offset)>,
+}
+
+impl Heads {
+    fn insert(&mut self, message: &Message) {
+        match message.standing.due_at {
+            Timestamp::ZERO => self.fresh.insert(message.offset),
+            tried => self.again.insert((tried, message.offset)),
+        };
+    }
+
+    fn remove(&mut self, message: &Message) -> bool {
+        self.fresh.remove(&message.offset) || self.again.remove(&(message.standing.due_at, message.offset))
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Offset> {
+        self.again.iter().map(|(_, offset)| offset).chain(&self.fresh).copied()
+    }
+
+    fn next(&self, limit: Offset, probe: bool) -> Option<(Timestamp, Offset)> {
+        let fresh = self.fresh.first().filter(|offset| **offset < limit).map(|offset| (Timestamp::ZERO, *offset));
+        let again = self.again.iter().find(|(_, offset)| *offset < limit).copied();
+        if probe { fresh.or(again) } else { again.or(fresh) }
+    }
+}
+
+/// The heads of one route.
+#[derive(Debug, Default)]
+struct Waiting {
+    ready: Heads,
+    /// Those whose isolated value could not be tried when their turn came. None of these is empty.
+    aside: BTreeMap<IsolatedValue, Heads>,
+    /// Those that wait by themselves, by until when.
+    resting: BTreeSet<(Uptime, Offset)>,
 }
 
 #[derive(Debug)]
@@ -21,7 +54,9 @@ pub struct Window {
     /// Lanes that may have open rows, each with the checkpoint that carries its latest. A stale entry only sends the
     /// lane's next record through the store.
     parked: HashMap<Lane, i64>,
-    ready: Vec<Ready>,
+    /// Lanes whose latest record is delivered and must be saved first, each with the checkpoint that does so.
+    unsaved: BTreeMap<Lane, i64>,
+    routes: Vec<Waiting>,
     /// The heads of parked lanes.
     behind: BTreeSet<Offset>,
     bytes: u64,
@@ -33,7 +68,8 @@ impl Window {
             records: BTreeMap::new(),
             lanes: HashMap::new(),
             parked: parked.iter().map(|lane| (*lane, 0)).collect(),
-            ready: (0..routes).map(|_| Ready::default()).collect(),
+            unsaved: BTreeMap::new(),
+            routes: (0..routes).map(|_| Waiting::default()).collect(),
             behind: BTreeSet::new(),
             bytes: 0,
         }
@@ -60,15 +96,59 @@ impl Window {
         lane.is_none_or(|lane| lane.front() == Some(&offset))
     }
 
-    /// The heads that wait for a route, in the order they should go.
-    pub fn heads(&self, route: usize) -> impl Iterator<Item = Offset> {
-        let ready = &self.ready[route];
-        ready.again.iter().map(|(_, offset)| offset).chain(&ready.fresh).copied()
+    pub fn lane_len(&self, lane: Option<Lane>) -> usize {
+        lane.and_then(|lane| self.lanes.get(&lane)).map_or(0, VecDeque::len)
+    }
+
+    /// The heads that wait for a route, in the order they should go, with those set aside for `value`.
+    pub fn heads(&self, route: usize, value: Option<&IsolatedValue>) -> impl Iterator<Item = Offset> {
+        let waiting = &self.routes[route];
+        value.and_then(|value| waiting.aside.get(value)).into_iter().chain([&waiting.ready]).flat_map(Heads::iter)
+    }
+
+    pub fn values_aside(&self, route: usize) -> impl Iterator<Item = &IsolatedValue> {
+        self.routes[route].aside.keys()
+    }
+
+    /// The head of a value that is set aside which should go next.
+    pub fn next_aside(&self, route: usize, value: &IsolatedValue, limit: Offset, probe: bool) -> Option<Offset> {
+        Some(self.routes[route].aside.get(value)?.next(limit, probe)?.1)
+    }
+
+    /// The one with the longest to wait first.
+    pub fn resting(&self, route: usize) -> impl Iterator<Item = Offset> {
+        self.routes[route].resting.iter().rev().map(|(_, offset)| *offset)
+    }
+
+    /// The heads of a route that are resting or set aside.
+    pub fn held_back(&self, route: usize) -> impl Iterator<Item = Offset> {
+        self.resting(route).chain(self.routes[route].aside.values().flat_map(Heads::iter))
+    }
+
+    pub fn set_aside(&mut self, offset: Offset) {
+        let Some(message) = self.records.get(&offset) else { return };
+        let waiting = &mut self.routes[message.route];
+        if let Some(value) = message.routing.isolated.as_ref().filter(|_| waiting.ready.remove(message)) {
+            waiting.aside.entry(value.clone()).or_default().insert(message);
+        }
+    }
+
+    /// Offers the records whose rest is over, and says when the next one's is.
+    pub fn end_rests(&mut self, now: Uptime) -> Option<Uptime> {
+        for route in 0..self.routes.len() {
+            while let Some((_, offset)) = self.routes[route].resting.first().copied().filter(|(until, _)| *until <= now)
+            {
+                self.routes[route].resting.pop_first();
+                self.records.entry(offset).and_modify(|message| message.rests_until = None);
+                self.offer(offset);
+            }
+        }
+        self.routes.iter().filter_map(|waiting| Some(waiting.resting.first()?.0)).min()
     }
 
     /// How many heads of the least supplied route have not been tried yet.
     pub fn fewest_fresh(&self, routes: usize) -> usize {
-        self.ready[..routes].iter().map(|ready| ready.fresh.len()).min().unwrap_or(0)
+        self.routes[..routes].iter().map(|waiting| waiting.ready.fresh.len()).min().unwrap_or(0)
     }
 
     /// A head, and then what follows it in its lane.
@@ -111,35 +191,53 @@ impl Window {
     /// One that went in the same batch as the former head is still under way.
     fn offer_head(&mut self, offset: Offset) {
         let Some(message) = self.records.get(&offset).filter(|message| message.flight.is_none()) else { return };
-        let ready = &mut self.ready[message.route];
-        if message.lane.is_some_and(|lane| self.parked.contains_key(&lane)) {
-            self.behind.insert(offset);
-        } else if message.standing.due_at == Timestamp::ZERO {
-            ready.fresh.insert(offset);
-        } else {
-            ready.again.insert((message.standing.due_at, offset));
+        let waiting = &mut self.routes[message.route];
+        match (message.lane, message.rests_until) {
+            (Some(lane), _) if self.unsaved.contains_key(&lane) => {}
+            (Some(lane), _) if self.parked.contains_key(&lane) => _ = self.behind.insert(offset),
+            (_, Some(until)) => _ = waiting.resting.insert((until, offset)),
+            (_, None) => waiting.ready.insert(message),
         }
     }
 
     /// Takes a lane head from among those that wait. False if it is in flight, or not a head.
     pub fn pick(&mut self, offset: Offset) -> bool {
         let Some(message) = self.records.get(&offset) else { return false };
-        let ready = &mut self.ready[message.route];
-        ready.fresh.remove(&offset)
-            || ready.again.remove(&(message.standing.due_at, offset))
+        let Waiting { ready, aside, resting } = &mut self.routes[message.route];
+        let mut from_aside = |value: &IsolatedValue| {
+            let was_there = aside.get_mut(value).is_some_and(|heads| heads.remove(message));
+            if was_there && aside[value].iter().next().is_none() {
+                aside.remove(value);
+            }
+            was_there
+        };
+        ready.remove(message)
             || self.behind.remove(&offset)
+            || message.rests_until.is_some_and(|until| resting.remove(&(until, offset)))
+            || message.routing.isolated.as_ref().is_some_and(&mut from_aside)
     }
 
     /// The head below `limit` that should go next, and when it was last tried. A probe prefers a fresh one.
     pub fn candidate(&self, route: usize, limit: Offset, probe: bool) -> Option<(Timestamp, Offset)> {
-        let ready = &self.ready[route];
-        let fresh = ready.fresh.first().filter(|offset| **offset < limit).map(|offset| (Timestamp::ZERO, *offset));
-        let again = ready.again.iter().find(|(_, offset)| *offset < limit).copied();
-        if probe { fresh.or(again) } else { again.or(fresh) }
+        self.routes[route].ready.next(limit, probe)
     }
 
-    pub fn first_behind(&self, limit: Offset) -> Option<Offset> {
-        self.behind.first().copied().filter(|offset| *offset < limit)
+    /// The heads of parked lanes, lowest first.
+    pub fn behind(&self) -> impl Iterator<Item = &Message> {
+        self.behind.iter().filter_map(|offset| self.records.get(offset))
+    }
+
+    /// Offers nothing more of this record's lane until checkpoint `sequence` is [saved](Self::saved).
+    pub fn await_saving(&mut self, offset: Offset, sequence: i64) {
+        self.unsaved.extend(self.records.get(&offset).and_then(|message| Some((message.lane?, sequence))));
+    }
+
+    pub fn saved(&mut self, sequence: i64) {
+        for (lane, _) in Vec::from_iter(self.unsaved.extract_if(.., |_, awaited| *awaited <= sequence)) {
+            if let Some(head) = self.lanes.get(&lane).and_then(|queue| queue.front().copied()) {
+                self.offer_head(head);
+            }
+        }
     }
 
     /// Removes a record that was sent or picked. `parked_in` is the checkpoint that parks it, if one does.

@@ -2,6 +2,7 @@
 
 mod parked;
 pub mod shares;
+pub mod silence;
 
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use super::{
     sources,
 };
 use crate::{
+    config::Endpoint,
     model::{
         Alert, AlertKind as Kind, Condition, Halt, Mode, PartitionState, QueueName, Remedy, Status, Timestamp, roughly,
         variant_name,
@@ -31,10 +33,12 @@ const LINGER: Duration = Duration::from_secs(3);
 
 /// `seen` holds the conditions of the node itself. `rows` are in order.
 pub async fn update(parts: &Parts, rows: &[PartitionRow], mut seen: Vec<AlertCondition>) -> store::Result<()> {
-    for partitions in facts::gather(parts, &Vec::from_iter(parts.queues.values().cloned()), rows).await? {
+    let all = facts::gather(parts, &Vec::from_iter(parts.queues.values().cloned()), rows).await?;
+    seen.extend(silence::conditions(parts, &all).await?);
+    for partitions in all {
         seen.extend(of_queue(&partitions));
         seen.extend(parked::of_queue(&parts.store, &partitions).await?);
-        seen.extend(partitions.iter().flat_map(|facts| of_partition(facts, parts.started_at)));
+        seen.extend(partitions.iter().flat_map(|facts| of_partition(facts, parts)));
     }
     for source in sources::status(parts, rows) {
         seen.extend(sources::alert(&source, parts.started_at));
@@ -121,7 +125,7 @@ fn of_queue(partitions: &[Facts]) -> Vec<AlertCondition> {
     found
 }
 
-fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
+fn of_partition(facts: &Facts, parts: &Parts) -> Vec<AlertCondition> {
     let (row, instance, mut found) = (&facts.row, &facts.row.instance, Vec::new());
     if !facts.is_active() {
         return found;
@@ -143,7 +147,12 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
         found.push(AlertCondition { early, cause: blocker.cause(), ..blocked });
     }
     if let Some(stuck) = row.memo.stuck.filter(|stuck| stuck.suspected || lasted(stuck.since, UNAVAILABLE_PATIENCE)) {
-        found.push(stopped(Kind::MessageUnavailable, causes::stuck(facts, stuck)));
+        // After a window the message gets the usual time again.
+        let has_been_open =
+            |endpoint: &Endpoint| endpoint.limits.closed.holds_throughout(facts.now - PATIENCE, facts.now, |it| !it);
+        let early =
+            !facts.queue.processor.endpoints().iter().all(|name| has_been_open(&parts.settings.endpoints[name]));
+        found.push(AlertCondition { early, ..stopped(Kind::MessageUnavailable, causes::stuck(facts, stuck)) });
     }
     let lost = |condition| {
         let cause = row.memo.loss.map(|loss| loss.first.to_string()).unwrap_or_default();
@@ -175,7 +184,7 @@ fn of_partition(facts: &Facts, started_at: Timestamp) -> Vec<AlertCondition> {
         .report
         .as_ref()
         .and_then(|report| report.next_firing_at)
-        .filter(|at| lasted(*at.max(&started_at), PATIENCE));
+        .filter(|at| lasted(*at.max(&parts.started_at), PATIENCE));
     match (explanation.state, overdue) {
         (PartitionState::Unassigned, _) if lasted(explanation.since.unwrap_or(expected).max(expected), PATIENCE) => {
             found.extend(explanation.stop.map(|stop| stopped(Kind::InstanceNotRunning, stop)));

@@ -102,6 +102,7 @@ fn page(settings: &Settings, alert: &Alert, share: Option<&Share>) -> String {
         }
         (Some(Remedy::ReviewParked { queue }), _) => parked(format!("queue={queue}")),
         (Some(Remedy::Reload), _) => "/nodes".into(),
+        _ if alert.kind == AlertKind::InterfaceSilent => "/systems".into(),
         (_, Some(queue)) if settings.queue(queue).is_some() => format!("/queues/{queue}"),
         _ if alert.kind == AlertKind::EndpointDown => "/endpoints".into(),
         _ => "/".into(),

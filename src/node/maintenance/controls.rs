@@ -7,6 +7,7 @@ use tokio::time::sleep;
 
 use super::failures::Failures;
 use crate::{
+    model::Timestamp,
     node::shared::Shared,
     parts::Parts,
     store::{self, Owned},
@@ -18,12 +19,7 @@ const CONTROLS_EVERY: Duration = Duration::from_millis(250);
 pub async fn apply_pauses(parts: &Parts) -> store::Result<()> {
     let paused = parts.store.paused_endpoints().await?;
     for (name, target) in &parts.targets {
-        let (mut gate, is_paused) = (target.route.gate.lock(), paused.contains_key(name));
-        if gate.is_paused() != is_paused {
-            gate.set_paused(is_paused);
-            drop(gate);
-            parts.wake_users_of(name);
-        }
+        target.route.gate.lock().set_pause(paused.get(name).map(|(_, until)| *until), Timestamp::now());
     }
     Ok(())
 }

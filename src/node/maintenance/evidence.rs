@@ -29,7 +29,10 @@ pub async fn save(shared: Arc<Shared>) {
         sleep(LOOK_EVERY).await;
         let mut news = seen(&shared);
         news.retain(|name, now| {
-            let has_turned = |before: &Evidence| before.failure.is_some() != now.failure.is_some();
+            let has_turned = |before: &Evidence| {
+                (before.failure.is_some(), before.throttled_at.is_some())
+                    != (now.failure.is_some(), now.throttled_at.is_some())
+            };
             saved.get(name).is_none_or(|before| has_turned(before) || (look % ROUTINE_LOOKS == 0 && before != now))
         });
         if !news.is_empty() && failures.note(&shared.store, shared.store.add_evidence(&news).await).is_some() {

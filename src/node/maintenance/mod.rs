@@ -12,11 +12,13 @@ mod rates;
 mod regrouping;
 mod survey;
 mod timed_retries;
+mod traffic;
 
 use std::sync::Arc;
 
 pub use self::{
     controls::apply_pauses, evidence::save_evidence_now, open_files::raise_open_files_limit, survey::update_alerts_now,
+    traffic::save_traffic_now,
 };
 use super::shared::Shared;
 use crate::tasks::{self, Task};
@@ -39,6 +41,7 @@ pub fn spawn(shared: &Arc<Shared>) -> Vec<Task> {
         keep("evidence", shared, evidence::save),
         keep("oldest unread", shared, oldest_unread::find),
         keep("rates", shared, rates::save),
+        keep("traffic", shared, traffic::save),
         keep("timed retries", shared, timed_retries::release),
         keep("purge", shared, purging::resolved),
         keep("purge of tracking", shared, purging::tracked),

@@ -9,22 +9,26 @@ use std::{
 use tokio::time::sleep;
 
 use crate::{
-    model::{EndpointName, LogDebouncer, roughly},
+    model::{EndpointName, LogDebouncer, Timestamp, ValueTrouble, roughly},
     node::shared::Shared,
 };
 
 const WATCH_EVERY: Duration = Duration::from_secs(1);
 
 pub async fn watch(shared: Arc<Shared>) {
-    let mut seen = HashMap::<EndpointName, (LogDebouncer, Option<String>)>::new();
+    let mut seen = HashMap::<EndpointName, (LogDebouncer, (Option<String>, Vec<ValueTrouble>))>::new();
     loop {
         sleep(WATCH_EVERY).await;
         let parts = shared.parts();
         seen.retain(|endpoint, _| parts.targets.contains_key(endpoint));
         for (endpoint, target) in &parts.targets {
-            let (reason, failure) = {
-                let gate = target.route.gate.lock();
-                (gate.down().map(|down| down.reason.clone()), gate.evidence().failure.clone())
+            let (reason, failure, troubled) = {
+                let mut gate = target.route.gate.lock();
+                (
+                    gate.down().map(|down| down.reason.clone()),
+                    gate.evidence().failure.clone(),
+                    gate.troubled_values(Timestamp::now()),
+                )
             };
             let (fault, earlier) = seen.entry(endpoint.clone()).or_default();
             if let Some(reason) = failure.map(|failure| failure.reason).or_else(|| reason.clone()) {
@@ -35,7 +39,7 @@ pub async fn watch(shared: Arc<Shared>) {
                 tracing::info!(%endpoint, "the end point is no longer down, after {}", roughly(lasted));
             }
             // Idle partitions report the end point's state too.
-            if std::mem::replace(earlier, reason) != *earlier {
+            if std::mem::replace(earlier, (reason, troubled)) != *earlier {
                 parts.wake_users_of(endpoint);
             }
         }

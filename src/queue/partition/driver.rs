@@ -108,11 +108,11 @@ impl<'a> PartitionDriver<'a> {
             retry_schedule: settings.retry_schedule.clone(),
             once: resources.once,
             max_run: own.max_run,
-            max_try_count: settings.max_try_count,
-            retry_backoff: settings.retry_backoff.clone(),
+            retries: (0..=settings.processor.routes.len()).map(|route| settings.retries(Some(route))).collect(),
             concurrency: settings.concurrency,
             checkpoint_interval: settings.checkpoint_interval,
             max_unsaved: settings.max_unsaved,
+            save_each: settings.save_each,
             saves_delivered: settings.tracking.as_ref().is_some_and(|tracking| tracking.store_payload),
             max_parked: settings.max_parked,
             max_parked_bytes: settings.max_parked_bytes,
@@ -385,9 +385,9 @@ impl<'a> PartitionDriver<'a> {
             Item::Record(payload, epoch) => (payload, epoch),
             Item::End(offset) => return engine.handle_read_to(offset),
         };
-        let (end, (unordered, unsearchable)) = (payload.record().offset + 1, payload.misses(&queue.settings));
+        let (end, (unordered, unsearchable)) = (payload.record().offset + 1, payload.misses());
         epoch.into_iter().for_each(|leader_epoch| engine.handle_read_mark(ReadMark { end, leader_epoch }));
-        payloads.arrive(queue, payload, |arrival| {
+        payloads.arrive(queue, payload, now.wall, |arrival| {
             let is_new = engine.handle_record(arrival, now);
             engine.count_misses(is_new && unordered, is_new && unsearchable, now);
             is_new
@@ -446,6 +446,9 @@ impl<'a> PartitionDriver<'a> {
         let (duration, revision, offset) = (ended.uptime - started.uptime, payload.revision, payload.record().offset);
         let route = payload.routed.disposition.endpoint().unwrap_or(self.queue.targets.len());
         self.queue.meters[route].count(counted, duration);
+        if let Some(address) = payload.address() {
+            self.queue.traffic.count_try(address, payload.endpoint(self.queue), counted, ended.wall);
+        }
         let (TryResult { error, reply, .. }, rule, diagnosis) = examined.into_parts(counted, revision);
         rule.iter().filter_map(|rule| self.queue.rule_meters.get(&rule.name)).for_each(|meter| _ = meter.inc());
         let (started_at, duration_ms) = (started.wall, millis(duration));

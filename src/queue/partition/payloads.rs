@@ -7,15 +7,14 @@ use std::{
 
 use crate::{
     codec::Decodable,
-    config,
     endpoint::Prepared,
     engine::{Arrival, Slot},
     expr::Message,
     model::{
         Checkpoint, Claimed, Diagnosis, EndpointName, HISTORY_LIMIT, Instance, MessageId, Offset, Park, ParkedId,
-        Record, Timestamp, Try, storable_text,
+        Record, Routing, Timestamp, Try, storable_text,
     },
-    processor::{Disposition, Routed, Tried},
+    processor::{Destination, Disposition, Routed, Tried},
     queue::state::Queue,
     store::{Detail, Diagnoses, TrackingEvent},
     telemetry::spans::{Span, Trace},
@@ -45,7 +44,9 @@ pub struct Payload {
 impl Payload {
     pub fn new(queue: &Queue, instance: &Instance, generation: Arc<str>, revision: u32, record: Decodable) -> Self {
         let id = MessageId { instance: instance.clone(), generation, offset: record.record().offset };
-        let prepare = |endpoint: usize, message: &Message| queue.targets[endpoint].endpoint.prepare(message);
+        let prepare = |to: Destination, message: &Message| {
+            queue.targets[to.endpoint].endpoint.prepare(message, queue.variants[to.route].as_ref())
+        };
         let mut routed = queue.processor.process(&id, revision, &record, prepare);
         if let Disposition::Invalid(reason) = &mut routed.disposition {
             // It may quote the payload or a template.
@@ -72,11 +73,12 @@ impl Payload {
             revision: self.revision,
             record: self.record.clone(),
             endpoint: self.endpoint(queue).cloned(),
+            route: self.routed.route,
             editors: self.editors.clone(),
         }
     }
 
-    fn endpoint<'a>(&self, queue: &'a Queue) -> Option<&'a EndpointName> {
+    pub fn endpoint<'a>(&self, queue: &'a Queue) -> Option<&'a EndpointName> {
         self.routed.disposition.endpoint().map(|index| &queue.processor.endpoints()[index])
     }
 
@@ -89,6 +91,7 @@ impl Payload {
             payload: payload.filter(|_| tracking.store_payload).cloned(),
             endpoint: self.endpoint(queue).cloned(),
             search: if closed_at.is_some() { self.routed.search.take() } else { self.routed.search.clone() },
+            system: self.routed.system.clone(),
             received_at,
             closed_at,
         })
@@ -110,15 +113,22 @@ impl Payload {
     }
 
     /// Whether `order_by`'s selectors, and tracking's `search`, found no value. An invalid message is held anyway.
-    pub fn misses(&self, settings: &config::Queue) -> (bool, bool) {
-        let counts = matches!(self.routed.disposition, Disposition::Send(..));
-        let is_searched = settings.tracking.as_ref().is_some_and(|tracking| !tracking.search.is_empty());
-        let is_ordered = matches!(settings.order_by, config::OrderBy::Value(_));
-        (counts && is_ordered && self.routed.lane.is_none(), counts && is_searched && self.routed.search.is_none())
+    pub fn misses(&self) -> (bool, bool) {
+        if matches!(self.routed.disposition, Disposition::Send(..)) { self.routed.misses } else { (false, false) }
     }
 
-    fn batch_key(&self) -> u64 {
-        if let Disposition::Send(_, prepared) = &self.routed.disposition { prepared.batch_key() } else { 0 }
+    /// Its system and its interface, if it has either.
+    pub fn address(&self) -> Option<(&str, &str)> {
+        let (system, interface) = (self.routed.system.as_deref(), self.routed.interface.as_deref());
+        system.or(interface).map(|_| (system.unwrap_or_default(), interface.unwrap_or_default()))
+    }
+
+    fn routing(&self) -> Routing {
+        let route = self.routed.route.map(|index| index as u32);
+        let Disposition::Send(_, prepared) = &self.routed.disposition else {
+            return Routing { route, ..Routing::default() };
+        };
+        Routing { batch_key: prepared.batch_key(), route, isolated: prepared.isolated() }
     }
 }
 
@@ -133,19 +143,13 @@ pub struct Payloads {
 
 impl Payloads {
     /// Keeps a record if `admit` does.
-    pub fn arrive(&mut self, queue: &Queue, mut payload: Payload, admit: impl FnOnce(Arrival) -> bool) {
-        payload.received_at = queue.settings.tracking.as_ref().map(|_| Timestamp::now());
+    pub fn arrive(&mut self, queue: &Queue, mut payload: Payload, now: Timestamp, admit: impl FnOnce(Arrival) -> bool) {
+        payload.received_at = queue.settings.tracking.as_ref().map(|_| now);
         let Record { offset, timestamp, .. } = *payload.record();
         let (lane, route, size) = (payload.routed.lane, payload.routed.disposition.endpoint(), payload.record().size());
-        if admit(Arrival {
-            offset,
-            lane,
-            route,
-            size,
-            memory: payload.memory(),
-            batch_key: payload.batch_key(),
-            timestamp,
-        }) {
+        if admit(Arrival { offset, lane, route, size, memory: payload.memory(), routing: payload.routing(), timestamp })
+        {
+            payload.address().inspect(|address| queue.traffic.count_read(*address, now));
             self.payloads.insert(Slot::Record(offset), payload);
         }
     }
@@ -153,7 +157,7 @@ impl Payloads {
     /// Keeps a claimed row, and tells `row` where it goes now.
     pub fn claim(&mut self, queue: &Queue, row: &mut Claimed, payload: Payload) {
         row.standing.endpoint = payload.endpoint(queue).cloned();
-        (row.memory, row.batch_key) = (payload.memory(), payload.batch_key());
+        (row.memory, row.routing) = (payload.memory(), payload.routing());
         self.payloads.entry(Slot::Row(row.id)).or_insert(payload);
     }
 

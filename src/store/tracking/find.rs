@@ -7,22 +7,22 @@ use bytes::Bytes;
 use super::search_hash;
 use crate::{
     model::{EventKind, MessageId, ParkedId, QueueName, Status, TrackedEvent, TrackedMessage},
-    store::{Result, Store, connection::Connection, row::Row, sql::Sql},
+    store::{Result, Store, connection::Connection, row::Row, search::of_systems, sql::Sql},
 };
 
 /// The ids in one stretch of the index `tracked_searches`, whose definition has the same number.
 const STRETCH: i64 = 16_384;
 const STRETCHES_PER_QUERY: i64 = 16;
 
-fn with_id(sql: Sql, id: &MessageId) -> Sql {
+fn with_id(sql: Sql, id: &MessageId, systems: Option<&[String]>) -> Sql {
     let sql = sql.push("FROM tracked WHERE queue = ? AND part = ? AND record_offset = ? AND generation = ?");
-    sql.at(&id.instance).bind(id.offset).bind(&*id.generation)
+    of_systems(sql.at(&id.instance).bind(id.offset).bind(&*id.generation), systems)
 }
 
 /// Newest first.
 async fn by_value(
     db: &mut Connection,
-    queues: &[QueueName],
+    (queues, systems): (&[QueueName], Option<&[String]>),
     text: &str,
     before: i64,
     limit: usize,
@@ -37,7 +37,8 @@ async fn by_value(
         let sql = Sql::new("SELECT id FROM tracked WHERE search_hash = ? AND id / 16384 IN").bind(search_hash(text));
         let sql = sql.list((0..STRETCHES_PER_QUERY).map(|back| newest - back));
         // Adding zero keeps the planner from walking the whole table in the order of its ids.
-        let sql = sql.push("AND queue IN").list(queues).push("AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?");
+        let sql = of_systems(sql.push("AND queue IN").list(queues), systems)
+            .push("AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?");
         found.extend(db.column::<i64>(sql.bind(before).bind(limit - found.len())).await?);
         newest -= STRETCHES_PER_QUERY;
     }
@@ -82,7 +83,7 @@ impl Store {
     /// The messages of `queues` whose search value or id is `text`, newest first, each with the cursor that follows it.
     pub async fn tracked(
         &self,
-        queues: &[QueueName],
+        (queues, systems): (&[QueueName], Option<&[String]>),
         text: &str,
         before: Option<i64>,
         limit: usize,
@@ -91,9 +92,11 @@ impl Store {
             return Ok(Vec::new());
         }
         let (mut db, before) = (self.db.read().await?, before.unwrap_or(i64::MAX));
-        let mut ids = by_value(&mut db, queues, text, before, limit).await?;
+        let mut ids = by_value(&mut db, (queues, systems), text, before, limit).await?;
         if let Some(id) = MessageId::parse(text).filter(|id| queues.contains(&id.instance.queue)) {
-            ids.extend(db.column::<i64>(with_id(Sql::new("SELECT id"), &id)).await?.iter().filter(|id| **id < before));
+            ids.extend(
+                db.column::<i64>(with_id(Sql::new("SELECT id"), &id, systems)).await?.iter().filter(|id| **id < before),
+            );
         }
         let select = Sql::new(
             "SELECT t.id, t.queue, t.generation, t.part, t.record_offset, t.search, t.received_at, t.closed_at,
@@ -119,8 +122,13 @@ impl Store {
     }
 
     /// `None` if the message is not tracked; `Some(None)` if it is, but without a payload.
-    pub async fn tracked_payload(&self, id: &MessageId, edited: bool) -> Result<Option<Option<Bytes>>> {
+    pub async fn tracked_payload(
+        &self,
+        id: &MessageId,
+        edited: bool,
+        systems: Option<&[String]>,
+    ) -> Result<Option<Option<Bytes>>> {
         let select = Sql::new(if edited { "SELECT edited_payload" } else { "SELECT payload" });
-        Ok(self.db.read().await?.column(with_id(select, id)).await?.pop())
+        Ok(self.db.read().await?.column(with_id(select, id, systems)).await?.pop())
     }
 }

@@ -11,7 +11,8 @@ use super::{
     submission::{Submission, Writing},
 };
 use crate::model::{
-    Action, EventKind, HISTORY_LIMIT, Lane, OutcomeKind, ParkedId, QueueName, Timestamp, Try, variant_name,
+    Action, EventKind, HISTORY_LIMIT, Lane, OutcomeKind, ParkedId, QueueName, SEARCH_LIMIT, Timestamp, Try,
+    storable_text, variant_name,
 };
 
 const BYTES_PER_PURGE: u64 = 32 << 20;
@@ -24,7 +25,7 @@ fn search_hash(search: &str) -> i64 {
 
 /// Call this once the checkpoints' new rows have their ids.
 pub(super) async fn record(tx: &mut Connection, writings: &[Writing<'_>]) -> Result<()> {
-    let (mut rows, mut first_tries, mut tries) = (Vec::<[Value; 11]>::new(), Vec::new(), HashMap::new());
+    let (mut rows, mut first_tries, mut tries) = (Vec::<[Value; 12]>::new(), Vec::new(), HashMap::new());
     for Writing { submission, generation, parked, .. } in writings {
         let Submission { instance, tracking_events: Some(events), details, .. } = submission else { continue };
         rows.extend(events.iter().map(|event| {
@@ -40,13 +41,14 @@ pub(super) async fn record(tx: &mut Connection, writings: &[Writing<'_>]) -> Res
                 parked.get(&event.offset).copied().into(),
                 event.endpoint.as_ref().into(),
                 event.payload.clone().into(),
+                event.system.as_deref().map(|name| storable_text(name.as_bytes(), SEARCH_LIMIT)).into(),
             ]
         }));
         first_tries.extend(parked.iter().filter_map(|(offset, id)| Some((*id, &details.get(offset)?.tries))));
         tries.extend(submission.tries.iter().map(|(id, tries)| (*id, tries)));
     }
     let insert = "INSERT INTO tracked (queue, generation, part, record_offset, search, search_hash, received_at,
-        closed_at, parked_id, endpoint, payload)";
+        closed_at, parked_id, endpoint, payload, system)";
     tx.insert(insert, rows, "").await?;
     write_events(tx, first_tries).await?;
     settle(tx, &tries).await

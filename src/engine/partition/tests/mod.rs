@@ -1,11 +1,15 @@
 //! The engine's rules, one to a test, with a clock and a store that the test plays.
 
+mod flow;
+
 use std::{task::Waker, time::Duration};
 
 use super::*;
 use crate::{
     engine::{Gate, Limits, Schedule},
-    model::{Blame, Claimed, Condition, Cursor, Due, Halt, Mode, Outcome, ReadMark, Saved, Standing, Status, Turn},
+    model::{
+        Blame, Claimed, Condition, Cursor, Due, Halt, Mode, Outcome, ReadMark, Retries, Saved, Standing, Status, Turn,
+    },
 };
 
 const LEASE: Duration = Duration::from_secs(3);
@@ -17,6 +21,8 @@ const NOTHING: [Slot; 0] = [];
 struct Bench {
     engine: Engine,
     now: Now,
+    /// Of the records that are read next.
+    routing: Routing,
     /// The checkpoint that has left and has not been answered.
     saving: Option<(Checkpoint, Vec<Loss>)>,
 }
@@ -30,8 +36,8 @@ fn policy(mode: Mode) -> Policy {
         retry_schedule: Schedule::Always,
         once: false,
         max_run: None,
-        max_try_count: Some(2),
-        retry_backoff: vec![Duration::from_secs(60)],
+        retries: vec![Retries { max_try_count: Some(2), backoff: vec![Duration::from_secs(60)] }],
+        save_each: false,
         concurrency,
         checkpoint_interval: Duration::from_millis(100),
         max_unsaved: if mode == Mode::Sequential { 1 } else { 100 },
@@ -55,13 +61,20 @@ impl Bench {
 
     fn new(policy: Policy, clean: bool) -> Self {
         let now = Now { wall: Timestamp(1_900_000_000_000), uptime: Duration::from_secs(100) };
-        let gate = Gate::shared(Limits { max_in_flight: None, spacing: None, down_after: None }, 1);
-        let route = EndpointSlot { endpoint: "a".into(), gate, timeout: LEASE, hold_on_timeout: false, batch: None };
+        let gate = Gate::shared(Limits::default(), 1);
+        let route = EndpointSlot {
+            endpoint: "a".into(),
+            gate,
+            timeout: LEASE,
+            hold_on_timeout: false,
+            batch: None,
+            is_isolated: true,
+        };
         let (epoch, cursor, memo) = (Epoch(1), Cursor::at(0), OwnerState::default());
         let ownership = Ownership { epoch, clean, cursor, memo, report: None, lanes: Vec::new(), version: 0 };
         let mut engine = Engine::new(policy, vec![route], ownership, Waker::noop(), 1, now);
         engine.set_max_memory(1 << 20);
-        let mut bench = Self { engine, now, saving: None };
+        let mut bench = Self { engine, now, routing: Routing::default(), saving: None };
         bench.save();
         bench
     }
@@ -74,7 +87,15 @@ impl Bench {
     fn read(&mut self, lanes: &[i64]) {
         for lane in lanes {
             let (offset, lane, timestamp) = (self.engine.position(), Some(Lane(*lane)), Some(self.now.wall));
-            let arrival = Arrival { offset, lane, route: Some(0), size: 10, memory: 10, batch_key: 0, timestamp };
+            let arrival = Arrival {
+                offset,
+                lane,
+                route: Some(0),
+                size: 10,
+                memory: 10,
+                routing: self.routing.clone(),
+                timestamp,
+            };
             assert!(self.engine.handle_record(arrival, self.now));
         }
     }
@@ -270,9 +291,17 @@ fn a_parked_row_is_claimed_when_it_is_due_and_not_before() {
 
     bench.wait(Duration::from_secs(1));
     let (endpoint, id) = (Some("a".into()), ParkedId(7));
-    let standing =
-        Standing { status: Status::Retry, tries: 1, due_at: bench.now.wall, endpoint, breaks: 0, failures: 1 };
-    let row = Claimed { id, offset: 0, lane: None, size: 10, memory: 10, batch_key: 0, revision: 0, standing };
+    let standing = Standing {
+        status: Status::Retry,
+        tries: 1,
+        due_at: bench.now.wall,
+        endpoint,
+        breaks: 0,
+        failures: 1,
+        setbacks: 0,
+    };
+    let row =
+        Claimed { id, offset: 0, lane: None, size: 10, memory: 10, routing: Routing::default(), revision: 0, standing };
     assert_eq!(bench.save_with(Saved { claimed: vec![row], open: 1, ..Saved::default() }).claims.len(), 1);
     assert_eq!(bench.sent(), [Slot::Row(id)]);
 }
@@ -281,7 +310,7 @@ fn a_parked_row_is_claimed_when_it_is_due_and_not_before() {
 fn a_backlog_is_rescued_at_half_its_retention() {
     let mut bench = Bench::continuous();
     bench.engine.set_retention(Some(Duration::from_secs(4)));
-    bench.engine.routes[0].0.gate.lock().set_paused(true);
+    bench.engine.routes[0].0.gate.lock().set_pause(Some(None), bench.now.wall);
     bench.read(&[1, 2]);
     bench.wait(Duration::from_millis(1800));
     assert_eq!(parked(&bench.save()), []);
