@@ -2,7 +2,7 @@
 
 use axum::Json;
 use serde::Deserialize;
-use utoipa::IntoParams;
+use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
@@ -11,7 +11,7 @@ use super::{
     problem::Answer,
 };
 use crate::{
-    model::{EndpointPace, EndpointStatus, InterfaceStatus},
+    model::{EndpointPace, EndpointStatus, InterfaceStatus, Timestamp},
     ops::{Page, Paging, PauseRequest, Session},
 };
 
@@ -55,35 +55,43 @@ async fn resume_endpoint(
     Ok(Json(session.set_endpoint_paused(&name, false, PauseRequest { until: None, note }).await?))
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct Matching {
+struct PauseMatching {
     /// A name, in which `*` stands for any text and `?` for one character.
     pattern: String,
+    /// When sending goes on by itself.
+    until: Option<Timestamp>,
+    /// Why, for the audit trail.
+    note: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct ResumeMatching {
+    /// A name, in which `*` stands for any text and `?` for one character.
+    pattern: String,
+    /// Why, for the audit trail.
+    note: Option<String>,
 }
 
 /// Stop sending to every end point that matches
-#[utoipa::path(post, path = "/api/v1/endpoints/pause", tag = "endpoints", params(Matching), request_body = Option<PauseRequest>,
+#[utoipa::path(post, path = "/api/v1/endpoints/pause", tag = "endpoints", request_body = PauseMatching,
     responses((status = 200, description = "Those that matched", body = Page<EndpointStatus>)))]
-async fn pause_endpoints(
-    session: Session,
-    Query(query): Query<Matching>,
-    Object(body): Object<PauseRequest>,
-) -> Answer<Page<EndpointStatus>> {
-    Ok(Json(Page { items: session.set_endpoints_paused(&query.pattern, true, body).await?, next: None }))
+async fn pause_endpoints(session: Session, Object(body): Object<PauseMatching>) -> Answer<Page<EndpointStatus>> {
+    let PauseMatching { pattern, until, note } = body;
+    Ok(Json(Page {
+        items: session.set_endpoints_paused(&pattern, true, PauseRequest { until, note }).await?,
+        next: None,
+    }))
 }
 
 /// Send again to every end point that matches
-#[utoipa::path(post, path = "/api/v1/endpoints/resume", tag = "endpoints", params(Matching), request_body = Option<Note>,
+#[utoipa::path(post, path = "/api/v1/endpoints/resume", tag = "endpoints", request_body = ResumeMatching,
     responses((status = 200, description = "Those that matched", body = Page<EndpointStatus>)))]
-async fn resume_endpoints(
-    session: Session,
-    Query(query): Query<Matching>,
-    Object(Note { note }): Object<Note>,
-) -> Answer<Page<EndpointStatus>> {
-    let request = PauseRequest { until: None, note };
-    Ok(Json(Page { items: session.set_endpoints_paused(&query.pattern, false, request).await?, next: None }))
+async fn resume_endpoints(session: Session, Object(body): Object<ResumeMatching>) -> Answer<Page<EndpointStatus>> {
+    let request = PauseRequest { until: None, note: body.note };
+    Ok(Json(Page { items: session.set_endpoints_paused(&body.pattern, false, request).await?, next: None }))
 }
 
 /// Each end point's limit, tries in flight and reply time over the last quarter of an hour

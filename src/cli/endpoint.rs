@@ -1,7 +1,6 @@
 //! `siding endpoint` and `siding systems`.
 
 use anyhow::Result;
-use reqwest::Method;
 use serde_json::json;
 
 use super::{
@@ -19,14 +18,14 @@ pub async fn run(client: &Client, command: Endpoint) -> Result<()> {
         Endpoint::Pause { control, until } => (control, until, "pause", "Paused"),
         Endpoint::Resume(control) => (control, None, "resume", "Resumed"),
     };
-    let body = until.map_or_else(|| json!({ "note": note }), |until| json!({ "note": note, "until": until }));
+    let mut body = until.map_or_else(|| json!({ "note": note }), |until| json!({ "note": note, "until": until }));
     let until = optional(until.map(|until| format!(" until {} ({})", moment(until), relative(until))));
     if Glob::new(&name).literal().is_some() {
         let status: EndpointStatus = client.post(&["endpoints", &name, action], &body).await?;
         return client.print(&status, format!("{done} end point {}{until}.", status.name));
     }
-    let request = client.request(Method::POST, client.url(&["endpoints", action])).query(&[("pattern", &name)]);
-    let matched: Page<EndpointStatus> = client.fetch(request.json(&body)).await?;
+    body["pattern"] = name.into();
+    let matched: Page<EndpointStatus> = client.post(&["endpoints", action], &body).await?;
     let names = Vec::from_iter(matched.items.iter().map(|endpoint| &*endpoint.name));
     let noun = if names.len() == 1 { "end point" } else { "end points" };
     client.print(&matched, format!("{done} {noun} {}{until}.", names.join(", ")))

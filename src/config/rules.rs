@@ -49,19 +49,22 @@ impl Rule {
     }
 }
 
-/// Part of an error's text, in which `*` stands for any text. Letter case and the amount of space are ignored.
+/// Part of an error's text, in which `*` stands for any text, and `·` separates passages that may come in any
+/// order. Letter case and the amount of space are ignored.
 #[derive(Debug)]
 pub struct ErrorPattern {
     pub written: String,
-    parts: Vec<String>,
+    /// Each passage's stretches of text, in their order.
+    passages: Vec<Vec<String>>,
     /// A code that means an outage must lead the error, which may go on to quote a payload.
     must_lead: bool,
 }
 
 impl ErrorPattern {
     fn new(written: &str) -> Self {
-        let parts = written.split('*').map(Self::fold).filter(|part| !part.is_empty()).collect();
-        Self { written: written.into(), parts, must_lead: false }
+        let parts = |passage: &str| Vec::from_iter(passage.split('*').map(Self::fold).filter(|part| !part.is_empty()));
+        let passages = written.split('·').map(parts).filter(|parts| !parts.is_empty()).collect();
+        Self { written: written.into(), passages, must_lead: false }
     }
 
     /// An error as [`Self::matches`] takes it.
@@ -70,8 +73,11 @@ impl ErrorPattern {
     }
 
     pub fn matches(&self, folded: &str) -> bool {
-        let found = self.parts.iter().try_fold(folded, |rest, part| Some(rest.split_once(&**part)?.1));
-        found.is_some() && (!self.must_lead || self.parts.first().is_some_and(|first| folded.starts_with(first)))
+        let is_found = |parts: &Vec<String>| {
+            parts.iter().try_fold(folded, |rest, part| Some(rest.split_once(&**part)?.1)).is_some()
+        };
+        let leads = || self.passages.first().is_some_and(|parts| folded.starts_with(&parts[0]));
+        self.passages.iter().all(is_found) && (!self.must_lead || leads())
     }
 }
 
@@ -135,7 +141,7 @@ fn limited(value: &Value, text: String, limit: usize) -> Option<String> {
 
 fn error(value: &Value) -> Option<ErrorPattern> {
     let pattern = ErrorPattern::new(&limited(value, value.text()?, ERROR_LIMIT)?);
-    if pattern.parts.is_empty() {
+    if pattern.passages.is_empty() {
         value.reject("has no text to look for", "for a rule that takes every error, leave `error` out");
         return None;
     }

@@ -60,7 +60,7 @@ fn work_order(queue: &str, count: usize) -> Record {
     match (queue, order % 60, step) {
         ("cqin", 0 | 21 | 42, 1) => payload["siteid"] = "BEDFROD".into(),
         ("cqin", 9 | 39, 2) => payload["priority"] = "high".into(),
-        ("cqin", 3 | 13 | 33 | 53, 3) => payload["assetnum"] = format!("P-{}", 2200 + order).into(),
+        ("cqin", 13 | 23 | 33 | 53, 3) => payload["assetnum"] = format!("P-{}", 2200 + order).into(),
         ("sqout", 1, 0) => payload["glaccount"] = "".into(),
         _ => {}
     }

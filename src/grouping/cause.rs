@@ -236,7 +236,8 @@ fn shortened(text: String, limit: usize) -> String {
 /// The stretches of a cause's name that the [words](super::Words::text) of its errors have too, in their order.
 pub fn fixed_parts(name: &str) -> Vec<&str> {
     let fixed = name.split(VARIABLE_MARKS).step_by(2).flat_map(|fixed| fixed.split([ELLIPSIS, '·']));
-    fixed.map(str::trim).filter(|fixed| fixed.contains(char::is_alphanumeric)).collect()
+    // A sign or a mark beside a value may be the value's own.
+    fixed.map(|fixed| fixed.trim_matches(|c: char| !c.is_alphanumeric())).filter(|fixed| !fixed.is_empty()).collect()
 }
 
 /// Those of the payload first, and among them those whose fields the error names.

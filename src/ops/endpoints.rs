@@ -104,7 +104,7 @@ impl Session {
         if Glob::new(name).literal().is_none() {
             let action = if paused { "pause" } else { "resume" };
             return Err(Error::Invalid(format!(
-                "a name has no wildcard; for a pattern, post to /api/v1/endpoints/{action}?pattern="
+                "a name has no wildcard; post a `pattern` to /api/v1/endpoints/{action}"
             )));
         }
         let gone = || Error::NotFound(format!("there is no end point {name:?}"));

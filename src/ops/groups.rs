@@ -58,10 +58,13 @@ fn rule_toml(group: &ErrorGroup, settings: &Settings) -> Option<String> {
     if parts.is_empty() || queues.is_empty() || settings.rule(&name).is_some() {
         return None;
     }
+    // A target may give the members of its reply in any order.
+    let passages = group.name.split('·').map(|passage| fixed_parts(passage).join(" * "));
+    let passages = Vec::from_iter(passages.filter(|passage| !passage.is_empty()));
     let mut lines = vec![
         "[[rules]]".to_owned(),
         format!("name = {}", quoted(&name)),
-        format!("error = {}", quoted(&parts.join(" * "))),
+        format!("error = {}", quoted(&passages.join(" · "))),
         format!("queues = [{}]", queues.join(", ")),
         "outcome = \"hold\"  # or retry, unavailable, delivered or delete".into(),
         "# assign = \"NAME\"".into(),

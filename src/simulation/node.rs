@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     engine::{Action, Arrival, EndpointSlot, Engine, Gate, Slot},
-    model::{Condition, Lane, Mode, Now, Offset, OutcomeKind, Park, ParkedId, Partition, Routing, Status, Timestamp},
+    model::{Condition, Lane, Mode, Now, Offset, OutcomeKind, ParkedId, Partition, Routing, Status, Timestamp},
 };
 
 const TICK: Millis = 400;
@@ -321,12 +321,7 @@ impl World {
                 Action::FindEnd => self.after(delay, Event::Reply(owner, Reply::End(delay > 1))),
                 Action::Save(checkpoint, losses) => {
                     let waits = checkpoint.parks.iter().any(|park| park.standing.status == Status::Waiting);
-                    let is_overflow = |park: &Park| park.standing.due_at == Timestamp::ZERO && park.lane.is_some();
-                    let is_calm = self.scenario.faults.is_empty()
-                        && self.scenario.retention.is_none()
-                        && self.scenario.routes == 1;
-                    let first = checkpoint.parks.first().filter(|_| is_calm && self.store.rows.is_empty());
-                    self.note("overflow", first.is_some_and(is_overflow) && waits);
+                    self.note("overflow", owned.engine.has_parked_overflow());
                     self.note("set back", checkpoint.parks.iter().any(|park| park.standing.setbacks > 1));
                     self.note("value down", checkpoint.report.troubled_values.iter().any(|(_, it)| it.since.is_some()));
                     self.note("closed", matches!(checkpoint.report.condition, Condition::EndpointClosed(_)));

@@ -64,6 +64,9 @@ fn every_route_admits_only_the_roles_and_queues_that_it_should() {
                 "bulk" => r#"{"action": "retry", "filter": {"queue": "orders"}, "dry_run": true}"#,
                 "outcomes" => r#"{"ids": [1]}"#,
                 "import" => "id,revision,$.a\n99,0,b",
+                "pause" | "resume" if route.starts_with("/api/v1/endpoints") && !route.contains('{') => {
+                    r#"{"pattern": "t*"}"#
+                }
                 "{service}" => "<PO/>",
                 _ => "",
             };
@@ -72,7 +75,8 @@ fn every_route_admits_only_the_roles_and_queues_that_it_should() {
             let sends = method == "POST" && (route.contains("/messages") || route.contains("/esqueue"));
             let concerns_all = ["/metrics", "/api/v1/alerts/test", "/api/v1/nodes", "/api/v1/reload"]
                 .contains(&&**route)
-                || route.contains("{name}");
+                || route.contains("{name}")
+                || route.contains("/endpoints/");
             let concerns_orders = ["{queue}", "{id}", "{system}", "/bulk"].iter().any(|part| route.contains(part));
             for presented in [None, Some(""), Some("operator-0123456789abcde"), Some("operator-0123456789abcdeff")] {
                 let expected = if is_open { 200 } else { 401 };

@@ -3,6 +3,7 @@
 //! It drives the partition's records and its parked rows alike, so every lane has one driver.
 
 mod batching;
+mod busy_lanes;
 mod dispatch;
 mod in_flight;
 mod isolating;
@@ -22,12 +23,12 @@ mod window;
 
 use std::{collections::BTreeMap, task::Waker};
 
+use busy_lanes::BusyLanes;
 use in_flight::{InFlight, Rotation};
 use journal::Journal;
 pub use known::Decoding;
 use known::{FromReader, FromStore};
 use message::Message;
-use overflow::Overflow;
 use window::Window;
 
 use super::{EndpointSlot, Policy, gate::Pass, offsets::Offsets, timetable::Timetable};
@@ -113,7 +114,7 @@ pub struct Engine {
     runs: Runs,
     in_flight: InFlight,
     rotation: Rotation,
-    overflow: Overflow,
+    busy_lanes: BusyLanes,
     store: FromStore,
     reader: FromReader,
     /// The timetables' parts of it are filled in as it is saved.
@@ -175,7 +176,7 @@ impl Engine {
             rulings: BTreeMap::new(),
             in_flight: InFlight::default(),
             rotation: Rotation::default(),
-            overflow: Overflow::default(),
+            busy_lanes: BusyLanes::default(),
             wake_at: None,
             rng: fastrand::Rng::with_seed(seed),
         }

@@ -128,7 +128,7 @@ impl Engine {
         let excused = pass.map(|pass| pass.finish(grant, message.routing.isolated.as_ref(), ended, now));
         self.in_flight.end_request(grant.is_probe());
         if excused.is_some() {
-            self.overflow.count_reply(now.uptime.saturating_sub(grant.began));
+            self.busy_lanes.count_reply(now.uptime.saturating_sub(grant.began));
         }
         excused.unwrap_or(false)
     }

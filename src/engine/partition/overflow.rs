@@ -3,50 +3,19 @@
 //! Parking costs a commit for each of the lane's messages, so it is done only where that is small beside a reply, and
 //! only as far as it finds other lanes.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use super::{Engine, Message};
-use crate::model::{Lane, Now, Offset, Uptime};
+use crate::model::{Lane, Now, Offset};
 
 /// A quicker target drains a lane sooner from the window.
 const LEAST_REPLY: Duration = Duration::from_millis(5);
 /// A lane has filled the window only if its head has waited there this long.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// Other lanes are being found while this share of the records that are read lead a lane.
-const LEAST_OTHERS: f64 = 0.05;
 /// How many records are parked in search of other lanes when none has shown.
 const SEARCH: u32 = 16_384;
 /// A lane whose rows do not move for this long beyond a try's timeout is parked as any stopped lane is.
 const STILL_MOVING: Duration = Duration::from_secs(5);
-
-#[derive(Debug, Default)]
-pub struct Overflow {
-    /// Parked lanes whose rows are being delivered, each with until when that is believed.
-    moving: BTreeMap<Lane, Uptime>,
-    /// The share of the latest records that led a lane as they came.
-    others: f64,
-    /// Records parked since other lanes were last being found.
-    searched: u32,
-    usual_reply: Duration,
-}
-
-impl Overflow {
-    pub fn count_arrival(&mut self, leads_a_lane: bool) {
-        self.others += (f64::from(u8::from(leads_a_lane)) - self.others) / 256.0;
-        if self.others >= LEAST_OTHERS {
-            self.searched = 0;
-        }
-    }
-
-    pub fn count_reply(&mut self, took: Duration) {
-        self.usual_reply = if self.usual_reply.is_zero() { took } else { (self.usual_reply * 7 + took) / 8 };
-    }
-
-    /// Whether the message is behind rows that are being delivered, and so need not be parked.
-    pub fn is_moving(&self, message: &Message) -> bool {
-        message.lane.is_some_and(|lane| self.moving.contains_key(&lane))
-    }
-}
 
 impl Engine {
     fn is_half_full(&self) -> bool {
@@ -58,21 +27,27 @@ impl Engine {
     /// Takes note of a row's try. Near the limits any lane that is being worked off leaves its records in the window.
     pub(super) fn note_row_tried(&mut self, lane: Option<Lane>, route: usize, goes_on: bool, now: Now) {
         let Some(lane) = lane else { return };
-        let was_moving = self.overflow.moving.remove(&lane).is_some();
+        let was_moving = self.busy_lanes.moving.remove(&lane).is_some();
         if goes_on && (was_moving || (self.window.lane_len(Some(lane)) > 0 && self.is_half_full())) {
             self.mark_moving(lane, route, now);
         }
     }
 
+    /// For the simulation, which must reach this.
+    #[cfg(test)]
+    pub fn has_parked_overflow(&self) -> bool {
+        self.busy_lanes.searched > 0
+    }
+
     fn mark_moving(&mut self, lane: Lane, route: usize, now: Now) {
         let timeout = self.routes.get(route).map_or(Duration::ZERO, |(route, _)| route.timeout);
-        self.overflow.moving.insert(lane, now.uptime + timeout + STILL_MOVING);
+        self.busy_lanes.moving.insert(lane, now.uptime + timeout + STILL_MOVING);
     }
 
     pub(super) fn park_overflow(&mut self, now: Now) {
-        self.overflow.moving.retain(|_, until| now.uptime < *until);
+        self.busy_lanes.moving.retain(|_, until| now.uptime < *until);
         while self.window_is_crowded(now)
-            && self.overflow.searched < SEARCH
+            && self.busy_lanes.searched < SEARCH
             && self.has_room()
             && !self.is_half_full()
             && let Some(offset) = self.next_overflow(now)
@@ -82,21 +57,21 @@ impl Engine {
             {
                 self.mark_moving(lane, route, now);
             }
-            self.overflow.searched += 1;
+            self.busy_lanes.searched += 1;
             self.window.pick(offset);
             self.park(offset);
         }
-        self.wake_by(self.overflow.moving.values().copied().min());
+        self.wake_by(self.busy_lanes.moving.values().copied().min());
     }
 
     fn next_overflow(&self, now: Now) -> Option<Offset> {
         let is_open = |route: &usize| !self.is_closed(*route);
-        if let Some(behind) = self.window.behind().find(|it| self.overflow.is_moving(it) && is_open(&it.route)) {
+        if let Some(behind) = self.window.behind().find(|it| self.busy_lanes.is_moving(it) && is_open(&it.route)) {
             return Some(behind.offset);
-        } else if self.overflow.usual_reply < LEAST_REPLY {
+        } else if self.busy_lanes.usual_reply < LEAST_REPLY {
             return None;
         }
-        let long = (self.window.len() / if self.overflow.others >= LEAST_OTHERS { 16 } else { 2 }).max(2);
+        let long = (self.window.len() / if self.busy_lanes.finds_others() { 16 } else { 2 }).max(2);
         let fills = |head: &Message| self.window.lane_len(head.lane) >= long && now.uptime >= head.arrived + PATIENCE;
         (0..self.routes.len()).filter(is_open).find_map(|route| {
             let places = self.policy.concurrency.min(self.routes[route].0.gate.lock().headroom());

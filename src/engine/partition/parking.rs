@@ -66,7 +66,7 @@ impl Engine {
         self.park_overflow(now);
         while self.has_room() {
             let limit_of = |message: &Message| {
-                if self.overflow.is_moving(message) { limits[message.route] } else { rescue.max(running) }
+                if self.busy_lanes.is_moving(message) { limits[message.route] } else { rescue.max(running) }
             };
 
             let waiting = |(route, limit): (usize, &Offset)| {

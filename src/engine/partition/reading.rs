@@ -164,7 +164,7 @@ impl Engine {
         }
         self.reader.end = self.reader.end.max(offset + 1);
         let endpoint = route.map(|route| self.routes[route].0.endpoint.clone());
-        self.overflow.count_arrival(self.window.lane_len(lane) == 0);
+        self.busy_lanes.count_arrival(self.window.lane_len(lane) == 0);
         self.window.push(Message {
             offset,
             lane,

@@ -100,7 +100,11 @@ fn each_interface_shows_its_state_and_one_that_falls_silent_opens_an_alert(scena
     queue.send([from("SAP", "RARE", "good"), from("GIS", "MXASSET", "bad")]);
     scenario.target.reject("bad");
     let siding = scenario.start();
-    let subjects = || column(&siding.alerts("interface_silent"), "subject");
+    let subjects = || {
+        let open =
+            Vec::from_iter(siding.alerts("interface_silent").into_iter().filter(|it| it["cleared_at"].is_null()));
+        column(&open, "subject")
+    };
     eventually("two alerts", || subjects().len() == 2);
     let all = siding.list("/systems", "");
     let brief = |it: &serde_json::Value| {

@@ -170,7 +170,7 @@ fn rules_apply_to_sql_to_files_and_to_messages_that_are_invalid() {
     scenario.file("out/taken", "other");
     scenario.configure(
         "endpoints.db = { statement = 'INSERT INTO orders VALUES ($1)', parameters = ['json.id'], batch.max_messages = 8 }
-         endpoints.files = { type = 'file', directory = 'out', name = 'taken', overwrite = true }
+         endpoints.files = { type = 'file', directory = 'out', name = 'taken{{ id[:0] }}' }
          rules = [{ name = 'unsent', error = 'JSON', outcome = 'delivered' },
                   { name = 'stored', error = 'SQLSTATE 23505', endpoints = ['db'], outcome = 'delivered' },
                   { name = 'taken', endpoints = ['files'], assign = 'files' },
@@ -178,7 +178,6 @@ fn rules_apply_to_sql_to_files_and_to_messages_that_are_invalid() {
     );
     let bodies = [r#"{"id":1}"#, r#"{"id":2}"#, r#"{"id":3}"#, "noise"];
     scenario.queue("rows", 1, &format!("{ONE_TRY}\nendpoint = 'db'")).send(bodies.map(Record::new));
-    std::fs::create_dir_all(scenario.folder().join("out/taken")).unwrap();
     scenario.queue("files", 1, &format!("{ONE_TRY}\nendpoint = 'files'")).send([Record::new("x")]);
     let siding = scenario.start();
     siding.await_drained("rows");
