@@ -12,6 +12,7 @@ mod correction;
 mod demo;
 mod endpoint;
 mod engine;
+mod exactly_once;
 mod expr;
 mod grouping;
 mod health;
@@ -28,7 +29,9 @@ mod queue;
 #[cfg(test)]
 mod simulation;
 mod source;
+mod sql;
 mod store;
+mod table;
 mod tasks;
 mod telemetry;
 

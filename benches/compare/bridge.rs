@@ -12,29 +12,26 @@ use fe2o3_amqp::{
     link::CreditMode,
     session::SessionHandle,
     types::{
-        messaging::{Header, Message, Source, Target},
+        messaging::{Header, Message, Properties, Source, Target},
         primitives::Symbol,
     },
 };
-use rdkafka::{
-    ClientConfig,
-    consumer::{BaseConsumer, Consumer as _},
-};
 
 use crate::{
-    contender::Process,
+    inflow::rate_into_kafka,
     race::median,
     report::Goal,
-    topic::{SIZE, Topic, unique},
+    topic::{SIZE, unique},
     workloads::Bench,
 };
 
+const SERVICES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/services");
 const ROUNDS: usize = 3;
 /// The source's default `prefetch`.
 const CREDIT: u32 = 1000;
 const STALL: Duration = Duration::from_secs(300);
 
-struct Broker {
+pub struct Broker {
     address: String,
     password: String,
     /// In each round. The first fifth is not timed.
@@ -43,21 +40,15 @@ struct Broker {
 
 impl Bench {
     pub async fn bridge(&mut self) -> Result<()> {
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/services");
-        let exports = String::from_utf8(Command::new(script).args(["start", "artemis"]).output()?.stdout)?;
-        let broker = Broker {
-            address: exports.trim().rsplit_once('=').context("scripts/services start artemis failed")?.1.into(),
-            password: std::env::var("SIDING_TEST_PASSWORD")?,
-            messages: std::env::var("SIDING_BENCH_BRIDGE_MESSAGES").map_or(Ok(100_000), |count| count.parse())?,
-        };
+        let broker = Broker::start()?;
         // The broker's JVM warms up, for both alike.
         broker.bare().await?;
         let (mut bare, mut ours) = (Vec::new(), Vec::new());
         for _ in 0..ROUNDS {
             bare.push(broker.bare().await?);
-            ours.push(broker.siding(&self.brokers).await?);
+            ours.push(broker.siding(&self.brokers, false).await?);
         }
-        ensure!(Command::new(script).args(["halt", "artemis"]).status()?.success(), "Artemis did not stop");
+        broker.halt()?;
         let (bare, ours) = (median(bare), median(ours));
         self.report.find("bridge: a bare AMQP receiver's messages a second", bare, Goal::None);
         self.report.find("bridge: Siding's messages a second, into Kafka", ours, Goal::None);
@@ -67,6 +58,20 @@ impl Bench {
 }
 
 impl Broker {
+    pub fn start() -> Result<Self> {
+        let exports = String::from_utf8(Command::new(SERVICES).args(["start", "artemis"]).output()?.stdout)?;
+        Ok(Self {
+            address: exports.trim().rsplit_once('=').context("scripts/services start artemis failed")?.1.into(),
+            password: std::env::var("SIDING_TEST_PASSWORD")?,
+            messages: std::env::var("SIDING_BENCH_BRIDGE_MESSAGES").map_or(Ok(100_000), |count| count.parse())?,
+        })
+    }
+
+    pub fn halt(self) -> Result<()> {
+        ensure!(Command::new(SERVICES).args(["halt", "artemis"]).status()?.success(), "Artemis did not stop");
+        Ok(())
+    }
+
     async fn session(&self) -> Result<(ConnectionHandle<()>, SessionHandle<()>)> {
         let url = format!("amqp://siding:{}@{}", self.password, self.address);
         let mut connection = Connection::open(unique("bench"), &*url).await?;
@@ -81,6 +86,7 @@ impl Broker {
         let mut outcomes = Vec::new();
         for number in 0..self.messages {
             let message = Message::builder().header(Header { durable: true, ..Header::default() });
+            let message = message.properties(Properties::builder().message_id(format!("ID:{queue}:{number}")).build());
             outcomes.push(sender.send_batchable(message.value(format!("{number:x<SIZE$}")).build()).await?);
         }
         for outcome in outcomes {
@@ -109,28 +115,12 @@ impl Broker {
         Ok(rate)
     }
 
-    async fn siding(&self, kafka: &str) -> Result<f64> {
-        let (queue, topic) = (self.filled_queue().await?, Topic::create(kafka, 1).await?);
-        let Self { address, password, messages } = self;
+    pub async fn siding(&self, kafka: &str, exactly_once: bool) -> Result<f64> {
+        let (queue, Self { address, password, messages }) = (self.filled_queue().await?, self);
         let config = format!(
-            "service = {{ name = '{queue}', listen = '127.0.0.1:0' }}\nproviders.kafka.bootstrap_servers = '{kafka}'\n\
-             sources.bridge = {{ type = 'amqp', address = '{queue}', topic = '{}' }}\n[providers.artemis]\ntype = 'amqp'\n\
-             broker = 'artemis'\nurls = 'amqp://{address}'\nusername = 'siding'\npassword = '{password}'",
-            topic.name
+            "[providers.artemis]\ntype = 'amqp'\nbroker = 'artemis'\nurls = 'amqp://{address}'\nusername = 'siding'\n\
+             password = '{password}'\n[sources.bridge]\ntype = 'amqp'\naddress = '{queue}'\nexactly_once = {exactly_once}"
         );
-        let watcher: BaseConsumer = ClientConfig::new().set("bootstrap.servers", kafka).create()?;
-        let (process, began) =
-            (Process::start(Command::new(env!("CARGO_BIN_EXE_siding")).arg("serve"), &config)?, Instant::now());
-        let reach = async |count: u64| loop {
-            let end = watcher.fetch_watermarks(&topic.name, 0, STALL).map_or(0, |(_, end)| end as u64);
-            if end >= count {
-                return Ok((end, Instant::now()));
-            }
-            ensure!(began.elapsed() < STALL, "only {end} of {count} messages arrived:\n{}", process.log());
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        };
-        let (from, to) = (reach(messages / 5).await?, reach(*messages).await?);
-        ensure!(to.0 == *messages, "{} messages arrived of {messages}", to.0);
-        Ok((to.0 - from.0) as f64 / (to.1 - from.1).as_secs_f64())
+        Ok(rate_into_kafka(kafka, &config, *messages).await?.rate)
     }
 }

@@ -4,6 +4,7 @@
 mod bridge;
 mod contender;
 mod corrections;
+mod inflow;
 mod loops;
 mod many;
 mod pace;
@@ -11,6 +12,7 @@ mod parked;
 mod race;
 mod report;
 mod scripted;
+mod sources;
 mod target;
 mod topic;
 mod tracking;
@@ -20,7 +22,7 @@ use anyhow::Context as _;
 
 use report::Report;
 
-const WORKLOADS: [&str; 18] = [
+const WORKLOADS: [&str; 20] = [
     "instant",
     "slow",
     "sequential",
@@ -34,6 +36,8 @@ const WORKLOADS: [&str; 18] = [
     "idle",
     "many",
     "bridge",
+    "csv",
+    "exactly-once",
     "throttled",
     "auto",
     "bad-path",
@@ -66,6 +70,8 @@ async fn main() -> anyhow::Result<()> {
             "corrections" => bench.corrections().await?,
             "tracking" => bench.tracking().await?,
             "bridge" => bench.bridge().await?,
+            "csv" => bench.csv().await?,
+            "exactly-once" => bench.exactly_once().await?,
             "idle" => bench.idle().await?,
             "many" => bench.many().await?,
             "throttled" => bench.throttled().await?,

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     auth::Caller,
-    config::Auth,
+    config::{Auth, EsqueueRoute},
     model::Header,
     ops::{Envelope, Sent, Session},
     source::esqueue::login,
@@ -60,16 +60,17 @@ async fn post_to_esqueue(
     headers: HeaderMap,
     upload: Upload,
 ) -> Answer<Sent> {
-    let queue = session.esqueue(&system, &service)?;
+    let EsqueueRoute { queue, split, .. } = session.esqueue(&system, &service)?;
     if headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding != "identity") {
         return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "send the body without a Content-Encoding"));
     }
-    let (payload, _room) = upload.read(session.send_limit(queue)?, "the queue's max_message_size").await?;
+    let (limit, limit_name) = session.whole_limit(queue, split.as_ref())?;
+    let (payload, _room) = upload.read(limit, limit_name).await?;
     if payload.is_empty() {
         return Err(Problem::invalid("the body is empty; it must be the message"));
     }
     let names = [("system", system), ("interface", service)];
     let names = names.map(|(name, value)| Header { name: name.into(), value: Some(value.into()) });
     let envelope = Envelope { key: None, headers: names.into_iter().chain(content_type(&headers)).collect() };
-    Ok(Json(session.send(queue, envelope, payload).await?))
+    Ok(Json(session.send(queue, envelope, payload, split.as_ref()).await?))
 }

@@ -17,6 +17,7 @@ use super::{
     problem::Answer,
 };
 use crate::{
+    config::Split,
     model::{Header, QueueRates, QueueStatus, RunSummary},
     ops::{
         BrowseQuery, BrowsedMessage, ControlRequest, Envelope, HeldNext, LINES_BYTES, Page, Paging, SeekRequest,
@@ -142,13 +143,21 @@ struct SendQuery {
     header: Vec<Bytes>,
 }
 
-fn envelope(query: Option<&str>) -> Result<Envelope, Problem> {
-    let mut given = SendQuery::default();
+#[derive(Default, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct SplitQuery {
+    /// A JSON path, which starts with `$`, or an XML path. Each record that it finds becomes a message.
+    split: Option<String>,
+}
+
+fn envelope(query: Option<&str>) -> Result<(Envelope, Option<Split>), Problem> {
+    let (mut given, mut path) = (SendQuery::default(), SplitQuery::default());
     for (name, value) in query_pairs(query) {
         let was_free = match &*name {
             b"key" => given.key.replace(value).is_none(),
             b"system" => given.system.replace(value).is_none(),
             b"interface" => given.interface.replace(value).is_none(),
+            b"split" => path.split.replace(String::from_utf8_lossy(&value).into()).is_none(),
             b"header" => {
                 given.header.push(value);
                 true
@@ -169,7 +178,8 @@ fn envelope(query: Option<&str>) -> Result<Envelope, Problem> {
     let named =
         [("system", given.system), ("interface", given.interface)].into_iter().filter(|(_, value)| value.is_some());
     let named = named.map(|(name, value)| Header { name: name.into(), value });
-    Ok(Envelope { key: given.key, headers: given.header.into_iter().map(split).chain(named).collect() })
+    let envelope = Envelope { key: given.key, headers: given.header.into_iter().map(split).chain(named).collect() };
+    Ok((envelope, path.split.as_deref().map(Split::at)))
 }
 
 pub(super) fn content_type(headers: &HeaderMap) -> Option<Header> {
@@ -181,7 +191,7 @@ pub(super) fn content_type(headers: &HeaderMap) -> Option<Header> {
 /// Write one message to a queue
 ///
 /// A Content-Type becomes the record header `content-type`, unless it is one that clients send when they know no better.
-#[utoipa::path(post, path = "/api/v1/queues/{queue}/messages", tag = "queues", params(("queue" = String, Path), SendQuery),
+#[utoipa::path(post, path = "/api/v1/queues/{queue}/messages", tag = "queues", params(("queue" = String, Path), SendQuery, SplitQuery),
     request_body(content = RawBytes, content_type = "application/octet-stream"),
     responses((status = 201, description = "Every in-sync replica has it", body = Sent)))]
 async fn send_message(
@@ -191,12 +201,13 @@ async fn send_message(
     headers: HeaderMap,
     upload: Upload,
 ) -> Result<(StatusCode, Json<Sent>), Problem> {
-    let (limit, mut envelope) = (session.send_limit(&queue)?, envelope(query.as_deref())?);
+    let (mut envelope, split) = envelope(query.as_deref())?;
+    let (limit, limit_name) = session.whole_limit(&queue, split.as_ref())?;
     if !envelope.headers.iter().any(|header| header.name.eq_ignore_ascii_case(b"content-type")) {
         envelope.headers.extend(content_type(&headers));
     }
-    let (value, _room) = upload.read(limit, "the queue's max_message_size").await?;
-    Ok((StatusCode::CREATED, Json(session.send(&queue, envelope, value).await?)))
+    let (value, _room) = upload.read(limit, limit_name).await?;
+    Ok((StatusCode::CREATED, Json(session.send(&queue, envelope, value, split.as_ref()).await?)))
 }
 
 /// Write each line of the body as a message, in order
@@ -211,7 +222,10 @@ async fn send_lines(
     RawQuery(query): RawQuery,
     upload: Upload,
 ) -> Result<(StatusCode, Json<SentLines>), Problem> {
-    let (limit, envelope) = (session.send_limit(&queue)? + "\r\n".len() as u64, envelope(query.as_deref())?);
+    let (limit, (envelope, None)) = (session.send_limit(&queue)? + "\r\n".len() as u64, envelope(query.as_deref())?)
+    else {
+        return Err(Problem::invalid("in the query, \"split\" is for one message; post it to /messages"));
+    };
     let (text, _room) = upload.read(limit.max(LINES_BYTES), "more than the queue's max_message_size").await?;
     Ok((StatusCode::CREATED, Json(session.send_lines(&queue, envelope, text).await?)))
 }

@@ -40,7 +40,7 @@ pub fn open(file: &Path) -> Result<io::Take<Box<dyn Read + std::marker::Send>>> 
     Ok(input.take(INPUT_LIMIT))
 }
 
-pub async fn run(client: &Client, Send { queue, mut files, labels, lines }: Send) -> Result<()> {
+pub async fn run(client: &Client, Send { queue, mut files, labels, lines, split }: Send) -> Result<()> {
     if files.is_empty() {
         files.push(PathBuf::from("-"));
     }
@@ -53,6 +53,7 @@ pub async fn run(client: &Client, Send { queue, mut files, labels, lines }: Send
     let headers: Vec<_> = labels.headers().collect();
     let key = labels.key.iter().map(|key| ("key", key.as_encoded_bytes()));
     let pairs = key.chain(headers.iter().map(|header| ("header", header.as_bytes())));
+    let pairs = pairs.chain(split.iter().map(|path| ("split", path.as_bytes())));
     let pairs: Vec<_> =
         pairs.map(|(name, value)| format!("{name}={}", percent_encode(value, NON_ALPHANUMERIC))).collect();
     url.set_query(Some(&pairs.join("&")));
@@ -69,7 +70,9 @@ pub async fn run(client: &Client, Send { queue, mut files, labels, lines }: Send
         })?;
     }
     let text = match &places[..] {
-        [Sent { partition, offset }] => format!("Sent 1 message to {queue}: partition {partition}, offset {offset}."),
+        [Sent { partition, offset, parts: None }] => {
+            format!("Sent 1 message to {queue}: partition {partition}, offset {offset}.")
+        }
         _ => format!("Sent {} to {queue}.", messages(count)),
     };
     client.print(&if lines { json!({ "count": count }) } else { json!({ "count": count, "items": places }) }, text)
@@ -81,7 +84,8 @@ async fn send_whole(client: &Client, url: &Url, file: &Path, count: &mut u64) ->
     // What a failed command leaves in a pipe. An empty file is named on purpose.
     ensure!(file != "-" || !body.is_empty(), "standard input is empty; to send an empty message, name an empty file");
     ensure!((body.len() as u64) < INPUT_LIMIT, "{} is too large for one message; did you mean --lines?", name(file));
-    client.fetch(client.request(Method::POST, url.clone()).body(body)).await.inspect(|_| *count += 1)
+    let sent = client.fetch::<Sent>(client.request(Method::POST, url.clone()).body(body)).await;
+    sent.inspect(|sent| *count += sent.parts.unwrap_or(1) as u64)
 }
 
 async fn send_lines(client: &Client, url: &Url, file: &Path, count: &mut u64) -> Result<()> {

@@ -14,7 +14,7 @@ pub async fn run(client: &Client, command: Source) -> Result<()> {
     let (SourceControl { name, note }, action, done) = match command {
         Source::List => {
             let page = client.list(&["sources"], &(), &Paging { limit: u64::MAX, after: None }).await?;
-            return client.print_page(&page, "No source has the type amqp or directory.", overview);
+            return client.print_page(&page, "No source has the type amqp, directory or sql.", overview);
         }
         Source::Pause(control) => (control, "pause", "Paused"),
         Source::Resume(control) => (control, "resume", "Resumed"),

@@ -128,7 +128,7 @@ impl Decoded {
 }
 
 /// The values of [`LABELS`].
-pub(super) fn labels(record: &Record) -> [Option<String>; 3] {
+pub fn labels(record: &Record) -> [Option<String>; 3] {
     LABELS.map(|header| record.header(header).and_then(|value| label(value)))
 }
 

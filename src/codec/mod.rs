@@ -10,7 +10,7 @@ mod raw;
 
 use std::sync::Arc;
 
-pub use self::interface::{Codec, Decodable, Decoded, Outage};
+pub use self::interface::{Codec, Decodable, Decoded, Outage, labels};
 use self::{avro::Avro, maximo::Maximo, raw::Raw};
 use crate::{
     config::{self, Format, Queue, Secrets},

@@ -65,7 +65,7 @@ impl Settings {
                 let used = self.source(name).into_iter().flat_map(|source| {
                     let origin = match &source.origin {
                         Origin::Amqp(source) => provider(&source.address.provider.name),
-                        Origin::Directory(_) => service("time_zone"),
+                        Origin::Directory(_) | Origin::Sql(_) => service("time_zone"),
                     };
                     match &source.destination {
                         Destination::Queue(queue) => [origin, self.fingerprint(Part::Queue(&queue.name))],

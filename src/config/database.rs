@@ -15,7 +15,7 @@ const MOST_HOSTS: usize = 16;
 #[derive(Clone, Debug)]
 pub enum Database {
     Sqlite(PathBuf),
-    /// A URL for each host, in the order given. Never empty, and an end point has only one.
+    /// A URL for each host, in the order given. Never empty.
     Postgres(Vec<SecretString>),
 }
 

@@ -34,6 +34,7 @@ pub fn describe(settings: &Settings, now: Timestamp) -> String {
         match origin {
             _ if !active => text += "  inactive\n",
             Origin::Directory(directory) => text += &format!("  {}\n", clock.firings(&directory.schedule)),
+            Origin::Sql(table) => text += &format!("  {}\n", clock.firings(&table.schedule)),
             Origin::Amqp(_) => {}
         }
     }

@@ -5,6 +5,7 @@ mod alerts;
 mod auth;
 mod avro;
 mod changes;
+mod columns;
 mod connection;
 mod credentials;
 mod database;
@@ -25,6 +26,9 @@ mod selectors;
 mod service;
 mod settings;
 mod sources;
+mod split;
+mod sql_url;
+mod statement;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -35,12 +39,13 @@ pub use self::{
     auth::{Auth, User},
     avro::Avro,
     changes::{Changes, Part, difference},
+    columns::Grouping,
     credentials::template_start,
     database::Database,
     describe::describe,
     endpoints::{
-        AmqpBody, AmqpTarget, Batch, BatchFormat, Directory, Endpoint, Http, HttpAuth, KafkaTopic, Maximo, OAuth2, Sql,
-        Statement, Target,
+        AmqpBody, AmqpTarget, Batch, BatchFormat, Directory, Endpoint, FlatFile, Http, HttpAuth, KafkaTopic, Maximo,
+        OAuth2, Sql, SqlStep, Target,
     },
     load::{load, load_database, load_listen, reload},
     maximo_rules::{LOGIN_ADVICE, MAXIMO_RULES},
@@ -55,6 +60,11 @@ pub use self::{
     selectors::{OrderBy, Selector, Tracking},
     service::{LogFormat, Service},
     settings::{Settings, schema},
-    sources::{AmqpSource, Destination, DirectorySource, Origin, PostedSource, Source},
+    sources::{
+        AmqpSource, Destination, DirectorySource, EsqueueRoute, FileFormat, Origin, PostedSource, Source, SqlSource,
+    },
+    split::Split,
+    sql_url::SqlUrl,
+    statement::Statement,
     tls::{Tls, TlsIdentity},
 };

@@ -38,11 +38,20 @@ impl<'a> Source<'a> {
 
     /// The payload with `text` in place of its own.
     pub fn bytes_with(&self, text: &str) -> Result<Vec<u8>, String> {
-        // A few old encodings have two spellings for one character.
+        self.check_reversible().map(|()| self.encode(text))
+    }
+
+    /// A few old encodings have two spellings for one character.
+    pub fn check_reversible(&self) -> Result<(), String> {
         if *self.charset.encode(&self.text) != self.bytes[self.mark..] {
             return Err(format!("its other bytes could not be kept as they are in {}", self.charset.encoding.name()));
         }
-        Ok([&self.bytes[..self.mark], &self.charset.encode(text)].concat())
+        Ok(())
+    }
+
+    /// In the payload's encoding, after its byte-order mark.
+    pub fn encode(&self, text: &str) -> Vec<u8> {
+        [&self.bytes[..self.mark], &self.charset.encode(text)].concat()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Corrects payloads, and finds what can be corrected in them. Nothing here does I/O.
+//! Corrects and splits payloads, and finds what can be corrected in them. Nothing here does I/O.
 //!
 //! A correction splices: every byte outside the values that it changes stays as it was, in the payload's own encoding.
 
@@ -10,6 +10,7 @@ mod fields;
 mod json;
 mod leaf;
 mod spelling;
+mod split;
 pub mod spreadsheet;
 #[cfg(test)]
 mod tests;
@@ -18,3 +19,4 @@ mod xml;
 pub use apply::Correction;
 pub use difference::between;
 pub use fields::{MOST_FIELDS, fields};
+pub use split::{Splitter, WHOLE_LIMIT};

@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::{
     sync::Semaphore,
@@ -16,9 +17,10 @@ use tokio::{
 
 use super::{PreparedMessage, TryResult, shown};
 use crate::{
-    config::Directory,
+    config::{Directory, FlatFile},
     expr::{Escape, Message, Template},
     model::sniff_content_type,
+    table::flat_file,
 };
 
 const NAME_LIMIT: usize = 255;
@@ -35,6 +37,7 @@ pub struct Client {
     folder: Arc<Folder>,
     name: Template,
     is_named: bool,
+    flat: Option<FlatFile>,
     writers: Arc<Semaphore>,
     timeout: Duration,
 }
@@ -53,12 +56,19 @@ impl Client {
             folder: folder.into(),
             name: name.map_err(anyhow::Error::msg)?,
             is_named: settings.name.is_some(),
+            flat: settings.flat.clone(),
             writers: Semaphore::new(WRITERS).into(),
             timeout,
         })
     }
 
-    pub fn prepare(&self, message: &Message) -> Result<String, String> {
+    /// The file's name, and its content if that is not the payload.
+    pub fn prepare(&self, message: &Message) -> Result<(String, Option<Bytes>), String> {
+        let flat = self.flat.as_ref().map(|format| flat_file(format, message).map(Bytes::from)).transpose();
+        Ok((self.file_name(message)?, flat.map_err(|why| format!("no flat file can be made of it: {why}"))?))
+    }
+
+    fn file_name(&self, message: &Message) -> Result<String, String> {
         let mut name = self.name.render(message).map_err(|why| format!("the file's name cannot be made: {why}"))?;
         if !self.is_named {
             let kind =
@@ -66,6 +76,7 @@ impl Client {
             let known = [("xml", "xml"), ("json", "json"), ("csv", "csv"), ("text/", "txt")];
             let extension =
                 known.iter().find(|(sign, _)| kind.contains(sign)).map_or("bin", |(_, extension)| extension);
+            let extension = if self.flat.is_some() { "dat" } else { extension };
             name += &format!("{}.{extension}", message.id.idempotency_key(message.revision));
         }
         match name.len() {

@@ -5,12 +5,13 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::time::{Instant, timeout_at};
 
-use super::{TryResult, shown};
+use super::{Delivery, Request, TryResult, kafka_once::Writers, shown};
 use crate::{
     config::{KafkaTopic, Secrets},
+    exactly_once::Error::{Kafka, Store},
     expr::Message,
     kafka::{Error, Provider},
-    model::{Header, Record},
+    model::{Header, Mark, Record},
 };
 
 /// The highest `max_message_size` of any queue. The topic's own limit decides.
@@ -20,6 +21,8 @@ pub struct Client {
     provider: Provider,
     topic: String,
     timeout: Duration,
+    /// With `exactly_once`.
+    pub(super) writers: Option<Writers>,
 }
 
 /// The record gets the time of sending: with an old one, the topic's retention might discard it unread.
@@ -46,7 +49,7 @@ pub fn prepare(message: &Message) -> Result<Record, String> {
 impl Client {
     pub fn new(settings: &KafkaTopic, timeout: Duration, secrets: &Secrets) -> Self {
         let provider = Provider::new(&settings.provider, secrets);
-        Self { provider, topic: settings.topic.clone(), timeout }
+        Self { provider, topic: settings.topic.clone(), timeout, writers: settings.exactly_once.then(Writers::default) }
     }
 
     pub fn describe(&self, record: &Record) -> String {
@@ -56,16 +59,31 @@ impl Client {
         format!("{text}\n{}", show(&record.value))
     }
 
-    pub async fn deliver(&self, record: &Record, deadline: Instant) -> TryResult {
-        let send = async { self.provider.producer(LARGEST)?.send(&self.topic, record).await };
+    /// Only with `exactly_once` are there several, all of one partition, and then it writes all of them or none.
+    pub async fn deliver(&self, batch: &[Delivery], deadline: Instant) -> TryResult {
+        let mut records = Vec::with_capacity(batch.len());
+        for prepared_message in batch.iter().map(|delivery| &*delivery.prepared.0) {
+            let Request::Kafka(record) = &prepared_message.request else { return TryResult::misrouted() };
+            records.push((prepared_message, record));
+        }
+        let Some(&(first, record)) = records.first() else { return TryResult::DELIVERED };
+        let send = async {
+            let Some(writers) = &self.writers else {
+                return Ok(self.provider.producer(LARGEST)?.send(&self.topic, record).await.map(drop)?);
+            };
+            let marked = records.iter().map(|(own, record)| (Mark::of([own.idempotency_key()]), Record::clone(record)));
+            let marked = Vec::from_iter(marked);
+            writers.write((&self.provider, &self.topic, LARGEST), &first.id.instance, marked).await
+        };
         match timeout_at(deadline, send).await {
-            Ok(Ok(_)) => TryResult::DELIVERED,
-            Ok(Err(error @ (Error::TooLarge(_) | Error::Refused(_)))) => TryResult::failed(error.to_string()),
-            Ok(Err(Error::NoTopic(topic))) => TryResult::unavailable(
+            Ok(Ok(())) => TryResult::DELIVERED,
+            Ok(Err(Kafka(error @ (Error::TooLarge(_) | Error::Refused(_))))) => TryResult::failed(error.to_string()),
+            Ok(Err(Kafka(Error::NoTopic(topic)))) => TryResult::unavailable(
                 false,
                 format!("topic {topic} does not exist; create it or correct the end point"),
             ),
-            Ok(Err(error)) => TryResult::unavailable(!matches!(error, Error::Denied(_)), error.to_string()),
+            Ok(Err(Kafka(error))) => TryResult::unavailable(!matches!(error, Error::Denied(_)), error.to_string()),
+            Ok(Err(Store(cause))) => TryResult::unavailable(false, cause),
             Err(_) => TryResult::timed_out(self.timeout),
         }
     }

@@ -6,6 +6,7 @@ mod amqp;
 mod file;
 mod http;
 mod kafka;
+mod kafka_once;
 mod maximo;
 mod prepared;
 mod result;
@@ -33,6 +34,8 @@ use crate::{
     expr::{Expression, Message},
     http::Clients,
     model::{IsolatedValue, MessageId, Outcome, REPLY_LIMIT, WHOLE_REPLY_LIMIT, storable_text},
+    sql::Row,
+    store::Store,
 };
 
 /// A try that breaks off after this long, or after half its timeout, has timed out: a gateway may give up first.
@@ -87,6 +90,13 @@ impl Endpoint {
         }
     }
 
+    /// Before its first try. `name` tells it from every other end point that writes to the same Kafka.
+    pub fn keep_marks_in(&self, store: &Store, name: String) {
+        if let Client::Kafka(kafka::Client { writers: Some(writers), .. }) = &self.client {
+            writers.keep_marks_in(store, name);
+        }
+    }
+
     /// The requests of one route.
     pub fn vary(&self, request: &config::RouteRequest) -> anyhow::Result<Variant> {
         let Client::Http(client) = &self.client else {
@@ -103,19 +113,23 @@ impl Endpoint {
 
     /// Does no I/O. An error makes the message invalid.
     pub fn prepare(&self, message: &Message, variant: Option<&Variant>) -> Result<Prepared, String> {
+        let mut flat_file = None;
         let request = match &self.client {
             Client::Http(client) => client.prepare(message, variant).map(Request::Http),
             Client::Maximo(client) => client.prepare(message).map(Request::Http),
             Client::Sql(client) => client.prepare(message).map(Request::Sql),
-            Client::File(client) => client.prepare(message).map(|name| Request::File { name }),
+            Client::File(client) => client.prepare(message).map(|(name, content)| {
+                flat_file = content;
+                Request::File { name }
+            }),
             Client::Kafka(_) => kafka::prepare(message).map(Request::Kafka),
             Client::Amqp(client) => client.prepare(message).map(Request::Amqp),
         };
         let request = request.map_err(|reason| self.error(reason, ERROR_LIMIT))?;
         let (body, request_size) = match &request {
             Request::Http(request) => (message.body(), request.size()),
-            Request::Sql(row) => (None, row.size()),
-            Request::File { name } => (message.body(), name.len()),
+            Request::Sql(rows) => (None, rows.iter().map(Row::size).sum()),
+            Request::File { name } => (flat_file.as_ref().or(message.body()), name.len()),
             Request::Amqp(outgoing) => (message.body(), amqp::size(outgoing)),
             Request::Kafka(record) => (message.body(), size_of_val(record.headers.as_slice())),
         };
@@ -140,7 +154,7 @@ impl Endpoint {
         let text = match (&self.client, &prepared_message.request) {
             (Client::Http(client), _) => client.describe(&first),
             (Client::Maximo(client), _) => client.describe(&first),
-            (Client::Sql(client), Request::Sql(row)) => Ok(client.describe(prepared_message, row)),
+            (Client::Sql(client), Request::Sql(rows)) => Ok(client.describe(prepared_message, rows)),
             (Client::File(client), Request::File { name }) => Ok(client.describe(name, prepared_message)),
             (Client::Kafka(client), Request::Kafka(record)) => Ok(client.describe(record)),
             (Client::Amqp(client), Request::Amqp(outgoing)) => Ok(client.describe(outgoing)),
@@ -160,7 +174,7 @@ impl Endpoint {
             (Client::File(client), Request::File { name }) => {
                 Box::pin(client.deliver(name, prepared_message, deadline)).await
             }
-            (Client::Kafka(client), Request::Kafka(record)) => Box::pin(client.deliver(record, deadline)).await,
+            (Client::Kafka(client), _) => Box::pin(client.deliver(std::slice::from_ref(delivery), deadline)).await,
             (Client::Amqp(client), Request::Amqp(outgoing)) => Box::pin(client.deliver(outgoing, deadline)).await,
             _ => TryResult::misrouted(),
         };
@@ -174,7 +188,8 @@ impl Endpoint {
             Client::Http(client) => BatchResult::Whole(client.deliver_batch(batch, deadline).await),
             Client::Maximo(client) => client.deliver_batch(batch, deadline).await,
             Client::Sql(client) => BatchResult::Whole(client.deliver(batch, deadline).await),
-            Client::File(_) | Client::Kafka(_) | Client::Amqp(_) => BatchResult::Whole(TryResult::misrouted()),
+            Client::Kafka(client) => BatchResult::Whole(client.deliver(batch, deadline).await),
+            Client::File(_) | Client::Amqp(_) => BatchResult::Whole(TryResult::misrouted()),
         };
         match found {
             BatchResult::Whole(try_result) => BatchResult::Whole(self.clean(deadline, try_result)),

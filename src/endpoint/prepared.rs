@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{TryResult, http::Parts, sql::Row};
-use crate::model::{IsolatedValue, MessageId, Record, TraceContext};
+use super::{TryResult, http::Parts};
+use crate::{
+    model::{IsolatedValue, MessageId, Record, TraceContext},
+    sql::Row,
+};
 
 /// A message as the end point that prepared it will send it. A clone shares it.
 #[derive(Clone)]
@@ -23,7 +26,7 @@ pub(super) struct PreparedMessage {
 
 pub(super) enum Request {
     Http(Parts),
-    Sql(Row),
+    Sql(Vec<Row>),
     File { name: String },
     Kafka(Record),
     Amqp(crate::amqp::Outgoing),

@@ -1,9 +1,6 @@
 //! Bytes as text, for keys and for people.
 
-pub(super) fn hex(bytes: &[u8]) -> String {
-    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-    bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
-}
+pub(super) use crate::model::hex;
 
 /// 32 characters that stand for `text`.
 pub(super) fn digest(text: &str) -> String {

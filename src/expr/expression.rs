@@ -10,8 +10,10 @@ use super::{
     language::{Form, Program},
     message::{Message, Reply},
     operand::{self, Operand},
-    scope::{MESSAGE_NAMES, REPLY_NAMES, Scope},
+    scope::{ITEM_NAMES, MESSAGE_NAMES, REPLY_NAMES, Scope},
 };
+
+const MOST_ITEMS: usize = 10_000;
 
 pub struct Expression {
     condition: Program,
@@ -51,6 +53,10 @@ impl Expression {
         Self::compile_over(source, REPLY_NAMES)
     }
 
+    pub fn compile_for_item(source: &str) -> Result<Self, String> {
+        Self::compile_over(source, &[MESSAGE_NAMES, ITEM_NAMES].concat())
+    }
+
     fn compile_over(source: &str, names: &[&str]) -> Result<Self, String> {
         if source.trim_start().starts_with("{{") {
             return Err("this is an expression, not a template; remove the {{ and }}".into());
@@ -68,8 +74,33 @@ impl Expression {
     }
 
     pub fn value(&self, message: &Message) -> Result<Scalar, String> {
-        let scope = Scope::of_message(message, Escape::None);
-        let (value, _) = self.value.run(&scope)?;
+        self.value_in(&Scope::of_message(message, Escape::None))
+    }
+
+    /// Calls `visit` for each item of the list that this gives, with a way to evaluate an expression for that item.
+    pub fn for_each(
+        &self,
+        message: &Message,
+        mut visit: impl FnMut(&dyn Fn(&Self) -> Result<Scalar, String>) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let (scope, source) = (Scope::of_message(message, Escape::None), self.value.source());
+        let (list, _) = self.value.run(&scope)?;
+        let list = scope.evaluation.behind_raw(&list).unwrap_or(list);
+        if list.is_undefined() || !matches!(Operand::of(&scope.evaluation, &list), Ok(Operand::List)) {
+            return Err(format!("`{source}` is not a list; if it may be missing, add `| default([])`"));
+        }
+        for (item, number) in self.value.finish(&scope.evaluation, list.try_iter())?.zip(1..) {
+            if number > MOST_ITEMS {
+                return Err(format!("`{source}` has more than {MOST_ITEMS} items"));
+            }
+            let scope = scope.with_item(item, number);
+            visit(&|expression| expression.value_in(&scope)).map_err(|why| format!("for item {number}, {why}"))?;
+        }
+        Ok(())
+    }
+
+    fn value_in(&self, scope: &Arc<Scope>) -> Result<Scalar, String> {
+        let (value, _) = self.value.run(scope)?;
         if value.is_undefined() {
             return Err(format!("`{}` is undefined; if it may be missing, add `| default(none)`", self.value.source()));
         }

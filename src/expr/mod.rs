@@ -55,6 +55,8 @@ pub fn check(syntax: Syntax, source: &str) -> Result<(), String> {
         Syntax::ContentType => BodyTemplate::compile("", Some(source)).map(drop),
         Syntax::Expression => Expression::compile(source).map(drop),
         Syntax::ReplyExpression => Expression::compile_for_reply(source).map(drop),
+        Syntax::ItemExpression => Expression::compile_for_item(source).map(drop),
+        Syntax::XmlElements => XmlPath::of_elements(source).map(drop),
         Syntax::JsonPath => json_path::JsonPath::parse(source).map(drop),
         Syntax::XmlPath => xml_path::XmlPath::parse(source).map(drop),
         Syntax::Schema => Schema::compile(source).map(drop),

@@ -23,15 +23,19 @@ pub const MESSAGE_NAMES: &[&str] = &[
     "id", "queue", "partition", "offset", "timestamp", "key", "headers", "system", "interface",
     "body", "json", "json_each", "raw", "xml", "xml_each",
 ];
+/// Beside those of its message.
+pub const ITEM_NAMES: &[&str] = &["item", "item_number"];
 pub const REPLY_NAMES: &[&str] = &["reply", "json_each", "raw", "xml", "xml_each"];
 
 #[derive(Debug)]
 pub struct Scope {
     subject: Subject,
     pub evaluation: Arc<Evaluation>,
+    /// With its number, from 1.
+    item: Option<(Value, usize)>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Subject {
     Message { id: MessageId, record: Arc<Record>, system: Option<String>, interface: Option<String> },
     Reply { status: u16 },
@@ -43,12 +47,21 @@ impl Scope {
         let subject =
             Subject::Message { id: message.id.clone(), record: message.record.clone().into(), system, interface };
         let evaluation = Evaluation::new(escape, message.document().clone(), message.binary.clone());
-        Arc::new(Self { subject, evaluation })
+        Arc::new(Self { subject, evaluation, item: None })
     }
 
     pub fn of_reply(reply: &Reply) -> Arc<Self> {
         let evaluation = Evaluation::new(Escape::None, reply.document.clone(), Arc::default());
-        Arc::new(Self { subject: Subject::Reply { status: reply.status }, evaluation })
+        Arc::new(Self { subject: Subject::Reply { status: reply.status }, evaluation, item: None })
+    }
+
+    /// `item` comes from an evaluation in this scope, which knows where its texts came from.
+    pub fn with_item(&self, item: Value, number: usize) -> Arc<Self> {
+        Arc::new(Self {
+            subject: self.subject.clone(),
+            evaluation: self.evaluation.clone(),
+            item: Some((item, number)),
+        })
     }
 
     /// A tombstone has no fields, and nor has a reply in another format than the one asked for.
@@ -101,6 +114,8 @@ impl Object for Scope {
         let Evaluation { document, .. } = &*self.evaluation;
         Some(match (name, &self.subject) {
             (evaluation::VARIABLE, _) => Value::from_dyn_object(self.evaluation.clone()),
+            ("item", _) => self.item.as_ref()?.0.clone(),
+            ("item_number", _) => self.item.as_ref()?.1.into(),
             ("json", _) => self.json(),
             ("raw", _) => self.function(Self::raw),
             ("json_each", _) => self.function(Self::json_each),

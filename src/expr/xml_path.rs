@@ -40,6 +40,15 @@ impl XmlPath {
         Self::read(text.strip_suffix("/text()").unwrap_or(text)).ok_or_else(|| SYNTAX.into())
     }
 
+    pub fn of_elements(text: &str) -> Result<Self, String> {
+        match Self::parse(text)? {
+            path if path.names_attribute() => {
+                Err("it ends at an attribute; name the elements, as in //WORKORDER".into())
+            }
+            path => Ok(path),
+        }
+    }
+
     fn read(text: &str) -> Option<Self> {
         let mut path = Self { absolute: text.starts_with('/'), steps: Vec::new(), attribute: None };
         let mut rest = text.strip_prefix('.').filter(|rest| rest.starts_with('/')).unwrap_or(text);

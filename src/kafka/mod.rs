@@ -19,6 +19,7 @@ mod questions;
 mod reader;
 mod times;
 mod topic;
+mod transactions;
 
 pub use admin::TopicPlan;
 pub use commits::Commit;
@@ -33,3 +34,4 @@ pub use provider::Provider;
 pub use questions::{Description, Leader, Watermarks};
 pub use reader::{Polled, Reader};
 pub use topic::Topic;
+pub use transactions::Transactions;

@@ -24,25 +24,33 @@ pub const RECORD_OVERHEAD: u64 = 128 << 10;
 const ROOM_LIMIT: Duration = Duration::from_secs(5);
 const QUEUE_BYTES: u64 = 16 << 20;
 
-type Client = Arc<ClosedAside<FutureProducer<Diagnosis>>>;
+pub(super) type Client = Arc<ClosedAside<FutureProducer<Diagnosis>>>;
 /// A record on its way. The client is kept, because closing a client drops its records.
 type Delivery = (DeliveryFuture, Client);
+
+pub(super) enum Purpose {
+    Shared,
+    /// It never gives up on a record.
+    Patient,
+    /// With this transactional id.
+    Transactions(String),
+}
 
 pub struct Producer {
     connector: Arc<Connector>,
     max_message_size: u64,
-    is_patient: bool,
+    purpose: Purpose,
     /// `None` once the client has failed in a way that a new one might not.
     client: Mutex<Option<Client>>,
 }
 
 impl Producer {
-    pub(super) fn create(connector: &Arc<Connector>, max_message_size: u64, is_patient: bool) -> Result<Self> {
-        let producer = Self { connector: connector.clone(), max_message_size, is_patient, client: Mutex::default() };
+    pub(super) fn create(connector: &Arc<Connector>, max_message_size: u64, purpose: Purpose) -> Result<Self> {
+        let producer = Self { connector: connector.clone(), max_message_size, purpose, client: Mutex::default() };
         producer.client().map(|_| producer)
     }
 
-    fn client(&self) -> Result<Client> {
+    pub(super) fn client(&self) -> Result<Client> {
         let mut client = self.client.lock();
         if let Some(client) = &*client {
             return Ok(client.clone());
@@ -60,9 +68,12 @@ impl Producer {
         ]);
         config.set("acks", "all").set("enable.idempotence", "true").set("partitioner", "murmur2_random");
         config.set("message.max.bytes", largest.to_string());
-        if self.is_patient {
-            config.remove("delivery.timeout.ms").set("message.timeout.ms", "0");
-        }
+        match &self.purpose {
+            Purpose::Shared => &mut config,
+            Purpose::Patient => config.remove("delivery.timeout.ms").set("message.timeout.ms", "0"),
+            // A transaction is turned away until the one before it is complete, which takes far less than the usual wait.
+            Purpose::Transactions(id) => config.set("transactional.id", id).set("retry.backoff.ms", "2"),
+        };
         let created = config.create_with_context(self.connector.diagnosis.clone());
         Ok(client.insert(Arc::new(ClosedAside::new(created.map_err(|error| self.explain(&error, ""))?))).clone())
     }
@@ -82,9 +93,14 @@ impl Producer {
         self.acknowledged(topic, self.enqueue(topic, record).await?).await
     }
 
-    /// Writes `records` in order without waiting for each. An error comes with the number acknowledged before it.
-    pub async fn send_all(&self, topic: &str, records: &[Record]) -> std::result::Result<(), (usize, Error)> {
-        let (mut deliveries, mut refused) = (Vec::new(), Ok(()));
+    /// Writes `records` in order without waiting for each, and says where the last went. An error comes with the number
+    /// acknowledged before it.
+    pub async fn send_all(
+        &self,
+        topic: &str,
+        records: &[Record],
+    ) -> std::result::Result<Option<(Partition, Offset)>, (usize, Error)> {
+        let (mut deliveries, mut refused, mut last) = (Vec::new(), Ok(()), None);
         for (index, record) in records.iter().enumerate() {
             match self.enqueue(topic, record).await {
                 Ok(delivery) => deliveries.push(delivery),
@@ -95,9 +111,9 @@ impl Producer {
             }
         }
         for (index, delivery) in deliveries.into_iter().enumerate() {
-            self.acknowledged(topic, delivery).await.map_err(|error| (index, error))?;
+            last = Some(self.acknowledged(topic, delivery).await.map_err(|error| (index, error))?);
         }
-        refused
+        refused.map(|()| last)
     }
 
     /// As [`Self::send_all`], but it goes on past a record that Kafka will never take, and answers for each.

@@ -11,7 +11,7 @@ use super::{
     error::Result,
     fetch_size::FetchSize,
     fetchers::Fetchers,
-    producer::Producer,
+    producer::{Producer, Purpose},
     questions::{Description, Leader, Questions, Watermarks},
     reader::Reader,
 };
@@ -83,14 +83,14 @@ impl Provider {
         if let Some(producer) = producers.get(&max_message_size) {
             return Ok(producer.clone());
         }
-        let producer = Arc::new(Producer::create(&self.connector, max_message_size, false)?);
+        let producer = Arc::new(Producer::create(&self.connector, max_message_size, Purpose::Shared)?);
         Ok(producers.entry(max_message_size).or_insert(producer).clone())
     }
 
     /// One of the caller's own, which keeps trying each record until it is dropped. So no record times out and lets
     /// later ones pass it.
     pub fn patient_producer(&self, max_message_size: u64) -> Result<Producer> {
-        Producer::create(&self.connector, max_message_size, true)
+        Producer::create(&self.connector, max_message_size, Purpose::Patient)
     }
 
     /// Starts fetching one partition. With `read_before`, the reader notices a log that has been cut back since.

@@ -32,6 +32,11 @@ pub fn without_utf8_mark(bytes: &[u8]) -> &[u8] {
     &bytes[Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding == UTF_8).map_or(0, |(_, mark)| mark)..]
 }
 
+pub fn hex(bytes: &[u8]) -> String {
+    let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
+    bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use encoding_rs::{UTF_16LE, WINDOWS_1252};

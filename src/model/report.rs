@@ -18,6 +18,9 @@ pub struct OwnerState {
     pub loss: Option<Loss>,
     pub halt: Option<Halt>,
     pub file: Option<FilePosition>,
+    /// With `exactly_once`: the messages, and their parts, that a source has parked before Kafka had their marks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parked_ahead: Vec<(super::Mark, u32)>,
     pub read_mark: Option<ReadMark>,
     pub overtaken: Option<Overtaken>,
     /// The latest records in which `order_by`, or tracking's `search`, found no value.
@@ -76,6 +79,7 @@ pub struct FilePosition {
     pub modified: Timestamp,
     pub bytes: u64,
     pub lines: u64,
+    /// Or, in a CSV or flat file, within a group that is parked in pieces.
     pub is_mid_line: bool,
 }
 

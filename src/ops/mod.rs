@@ -122,6 +122,7 @@ pub struct Ops {
     bulk_actions: Limiter,
     notice_tests: Limiter,
     reloads: Limiter,
+    splits: Limiter,
 }
 
 impl Ops {
@@ -135,6 +136,7 @@ impl Ops {
             bulk_actions: Limiter::new(2, "bulk actions"),
             notice_tests: Limiter::new(1, "test notices"),
             reloads: Limiter::new(2, "reloads"),
+            splits: Limiter::new(8, "messages being split"),
         })
     }
 

@@ -10,9 +10,10 @@ use super::{Error, Result, Session};
 use crate::{
     auth::Permission::{Operate, Send},
     codec::{self, Decodable},
-    config::Queue,
+    config::{EsqueueRoute, Queue, Split},
+    correction::{Splitter, WHOLE_LIMIT},
     kafka::{Producer, RECORD_OVERHEAD},
-    model::{Header, QueueName, Record},
+    model::{Header, Offset, Partition, Record},
     source::esqueue,
 };
 
@@ -35,6 +36,22 @@ pub struct Envelope {
 pub struct Sent {
     pub partition: i32,
     pub offset: i64,
+    /// How many messages it was split into. `partition` and `offset` are then those of the last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parts: Option<usize>,
+}
+
+/// What each of several records was made from.
+#[derive(Clone, Copy, PartialEq)]
+enum Piece {
+    Line,
+    Part,
+}
+
+impl Piece {
+    fn plural(self) -> &'static str {
+        if self == Self::Line { "lines" } else { "parts" }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -77,18 +94,28 @@ impl Session {
         Ok(self.queue(Send, queue)?.max_message_size)
     }
 
-    /// The queue that the `esqueue` source picks.
-    pub fn esqueue(&self, system: &str, service: &str) -> Result<&QueueName> {
-        self.caller.may(Send)?;
-        self.caller.may_as(Some(system))?;
-        esqueue::queue_for(&self.parts.settings, system, service).map_err(Error::NotFound)
+    /// As [`Self::send_limit`], with the limit's name. One that is split may be larger than its parts may.
+    pub fn whole_limit(&self, queue: &str, split: Option<&Split>) -> Result<(u64, &'static str)> {
+        Ok(match self.send_limit(queue)? {
+            limit if split.is_some() && limit < WHOLE_LIMIT => (WHOLE_LIMIT, "the most that can be split"),
+            limit => (limit, "the queue's max_message_size"),
+        })
     }
 
-    async fn outgoing(&self, queue: &Arc<Queue>, records: Vec<Record>) -> Result<Vec<Record>> {
+    /// The route that the `esqueue` source picks.
+    pub fn esqueue(&self, system: &str, service: &str) -> Result<&EsqueueRoute> {
+        self.caller.may(Send)?;
+        self.caller.may_as(Some(system))?;
+        esqueue::route_for(&self.parts.settings, system, service).map_err(Error::NotFound)
+    }
+
+    async fn outgoing(&self, queue: &Arc<Queue>, records: Vec<Record>, piece: Option<Piece>) -> Result<Vec<Record>> {
         let (processor, count) = (self.parts.processor(queue).clone(), records.len());
-        let refused = |number, misfit| match count {
-            1 => Error::Invalid(format!("the message was not sent, since {misfit}")),
-            _ => Error::Invalid(format!("none of these {count} lines was sent, since for number {number} {misfit}")),
+        let refused = |number, misfit| match piece.filter(|_| count > 1).map(Piece::plural) {
+            None => Error::Invalid(format!("the message was not sent, since {misfit}")),
+            Some(all) => {
+                Error::Invalid(format!("none of these {count} {all} was sent, since for number {number} {misfit}"))
+            }
         };
         let encoded = processor.codec().encode(records).await?.into_iter().zip(1..);
         let encoded = encoded.map(|(record, number)| record.map_err(|misfit| refused(number, misfit)));
@@ -99,18 +126,38 @@ impl Session {
             if caller.systems().is_some() {
                 caller.may_as(record.decode().system.as_deref())?;
             }
-            Ok(processor.keyed(record).into_record())
+            Ok(if piece == Some(Piece::Part) { processor.keyed_afresh(record) } else { processor.keyed(record) }
+                .into_record())
         };
         super::compute(move || records.into_iter().map(finish).collect()).await?
     }
 
-    pub async fn send(&self, queue: &str, envelope: Envelope, value: Bytes) -> Result<Sent> {
-        let queue = self.queue(Send, queue)?;
-        check_size(queue, "the message", value.len())?;
-        let records = self.outgoing(queue, vec![Record { value: Some(value), ..envelope.record()? }]).await?;
+    pub async fn send(&self, queue: &str, envelope: Envelope, value: Bytes, split: Option<&Split>) -> Result<Sent> {
+        let (queue, size) = (self.queue(Send, queue)?, value.len());
+        let record = Record { value: Some(value), ..envelope.record()? };
+        if let Some(split) = split {
+            return self.send_parts(queue, record, split).await;
+        }
+        check_size(queue, "the message", size)?;
+        let records = self.outgoing(queue, vec![record], None).await?;
         let (partition, offset) = self.producer(queue)?.send(&queue.topic, &records[0]).await?;
         self.audit_sent(queue, format!("offset {offset} of {}", queue.name.instance(partition)), 1).await;
-        Ok(Sent { partition, offset })
+        Ok(Sent { partition, offset, parts: None })
+    }
+
+    /// If one part is too large or does not fit the schema, none is sent.
+    async fn send_parts(&self, queue: &Arc<Queue>, whole: Record, split: &Split) -> Result<Sent> {
+        let splitter =
+            Splitter::compile(split).map_err(|cause| Error::Invalid(format!("`split` is not valid: {cause}")))?;
+        let _turn = self.ops.splits.take().await?;
+        let parts = super::compute(move || splitter.parts(&whole)).await?;
+        let parts = parts.map_err(|cause| Error::Invalid(format!("the message was not sent, since {cause}")))?;
+        for (part, number) in parts.iter().zip(1..) {
+            check_size(queue, &format!("part {number}"), part.value.as_ref().map_or(0, Bytes::len))?;
+        }
+        let count = parts.len();
+        let (partition, offset) = self.send_all(queue, parts, Piece::Part).await?.unwrap_or_default();
+        Ok(Sent { partition, offset, parts: Some(count) })
     }
 
     /// What an operator sends is an action. What a `sender` sends is traffic.
@@ -142,17 +189,27 @@ impl Session {
                 )));
             }
         }
-        let records = self.outgoing(queue, records).await?;
+        let count = records.len();
+        self.send_all(queue, records, Piece::Line).await.map(|_| SentLines { count })
+    }
+
+    /// In order. Says where the last went.
+    async fn send_all(
+        &self,
+        queue: &Arc<Queue>,
+        records: Vec<Record>,
+        piece: Piece,
+    ) -> Result<Option<(Partition, Offset)>> {
+        let (records, all) = (self.outgoing(queue, records, Some(piece)).await?, piece.plural());
         let sent = self.producer(queue)?.send_all(&queue.topic, &records).await;
-        let written = sent.as_ref().map_or_else(|(written, _)| *written, |()| records.len());
-        self.audit_sent(queue, format!("lines to queue {}", queue.name), written).await;
-        match sent {
-            Ok(()) => Ok(SentLines { count: records.len() }),
-            Err((0, error)) => Err(error.into()),
-            Err((sent, error)) => Err(Error::Unavailable(format!(
-                "{error}. Of {} lines the first {sent} were written, and later ones may have been",
+        let written = sent.as_ref().map_or_else(|(written, _)| *written, |_| records.len());
+        self.audit_sent(queue, format!("{all} to queue {}", queue.name), written).await;
+        sent.map_err(|(written, error)| match written {
+            0 if piece == Piece::Line || records.len() == 1 => error.into(),
+            _ => Error::Unavailable(format!(
+                "{error}. Of {} {all} the first {written} were written, and later ones may have been",
                 records.len()
-            ))),
-        }
+            )),
+        })
     }
 }

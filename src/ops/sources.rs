@@ -24,7 +24,7 @@ impl Session {
         let mut visible = self.all_sources().await?;
         visible.retain(|source| self.caller.sees(&source.name));
         let known = match &visible.iter().map(|source| &*source.name).collect::<Vec<_>>()[..] {
-            [] => "none has the type amqp or directory".into(),
+            [] => "none has the type amqp, directory or sql".into(),
             names => format!("the sources are {}", names.join(", ")),
         };
         let found = visible.into_iter().find(|source| &*source.name == name);

@@ -226,10 +226,13 @@ impl Processor {
 
     /// Gives a record without a key its lane's value as the key, so that the lane has one partition.
     pub fn keyed(&self, record: Decodable) -> Decodable {
-        if record.record().key.is_some() {
-            return record;
-        }
+        if record.record().key.is_some() { record } else { self.keyed_afresh(record) }
+    }
+
+    /// For a part of a message, which keeps that message's key only if it has no lane's value of its own.
+    pub fn keyed_afresh(&self, record: Decodable) -> Decodable {
         let key = self.selected(&self.sample_id(), &record).and_then(Result::ok).map(Bytes::from);
+        let key = key.or_else(|| record.record().key.clone());
         record.with_key(key)
     }
 

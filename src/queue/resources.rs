@@ -7,6 +7,7 @@ use crate::{config::Service, store::Store, telemetry::spans::Spans};
 
 pub struct Resources {
     pub store: Store,
+    pub(super) service_name: String,
     pub spans: Option<Spans>,
     /// Each instance runs once, and then the node is done.
     pub once: bool,
@@ -17,6 +18,6 @@ pub struct Resources {
 impl Resources {
     pub async fn new(service: &Service, store: Store, once: bool) -> anyhow::Result<Self> {
         let (spans, memory) = (Spans::new(service)?, Budget::new(service.max_buffered));
-        Ok(Self { store, spans, once, alarms: Alarms::start().await?, memory })
+        Ok(Self { store, service_name: service.name.to_string(), spans, once, alarms: Alarms::start().await?, memory })
     }
 }

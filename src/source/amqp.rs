@@ -9,14 +9,14 @@ use futures_util::FutureExt as _;
 use tokio::{task::coop::unconstrained, time::timeout};
 
 use super::{
+    forward::Output,
+    message::SourceMessage,
     session::{Halted, SourceSession},
-    writer::{BATCH_BYTES, BATCH_MESSAGES, SourceMessage},
 };
 use crate::{
     amqp::{self, Incoming, Receiver},
     config::AmqpSource,
-    kafka::Producer,
-    model::{Condition, Record},
+    model::{Condition, Mark, Record},
 };
 
 /// A single run ends when the broker has sent nothing for this long.
@@ -29,9 +29,9 @@ impl From<amqp::Error> for Halted {
 }
 
 pub async fn read(session: &SourceSession<'_>, source: &AmqpSource) -> Result<(), Halted> {
-    let producer = session.producer().await?;
+    let mut output = session.output().await?;
     let mut receiver = session.unless_told(Receiver::open(source)).await??;
-    let ended = relay(session, source, &producer, &mut receiver).await;
+    let ended = relay(session, source, &mut output, &mut receiver).await;
     receiver.close().await;
     ended
 }
@@ -39,7 +39,7 @@ pub async fn read(session: &SourceSession<'_>, source: &AmqpSource) -> Result<()
 async fn relay(
     session: &SourceSession<'_>,
     source: &AmqpSource,
-    producer: &Producer,
+    output: &mut Output,
     receiver: &mut Receiver<'_>,
 ) -> Result<(), Halted> {
     let wait = if session.runner.once { QUIET } else { Duration::MAX };
@@ -50,26 +50,35 @@ async fn relay(
         let (mut next, mut batch, mut receipts, mut bytes) = (Some(first), Vec::new(), Vec::new(), 0);
         while let Some(received) = next {
             let (message, receipt) = received?;
-            let message = convert(source, message);
+            let message = convert(source, message, session.runner.settings.exactly_once);
             bytes += message.record.size();
             batch.push(message);
             receipts.push(receipt);
-            let has_room = batch.len() < BATCH_MESSAGES && bytes < BATCH_BYTES;
+            let has_room = output.batch_size().has_room(batch.len(), bytes);
             // Tokio's budget would otherwise end every batch after a hundred messages or so.
             next = has_room.then(|| unconstrained(receiver.next()).now_or_never()).flatten();
         }
         receiver.ask().await?;
-        session.forward(producer, batch, Condition::Running).await?;
+        session.forward(output, batch).await?;
         receiver.accept(receipts).await?;
     }
 }
 
-fn convert(source: &AmqpSource, Incoming { headers, body, is_encoded, fault }: Incoming) -> SourceMessage {
+fn convert(source: &AmqpSource, Incoming { headers, body, is_encoded, fault }: Incoming, once: bool) -> SourceMessage {
     let mut record = Record { headers, value: body, ..Record::default() };
     record.key = source.key.as_ref().and_then(|name| record.header(name)).cloned();
-    match fault {
+    // With the body, so that a sender who uses an id again loses nothing that differs.
+    let id = record.header("JMSMessageID").filter(|id| once && !id.is_empty());
+    let mark = id.map(|id| Mark::of([id].into_iter().chain(&record.value)));
+    let mut message = match fault {
         Some(fault) => SourceMessage::undecoded(record, fault),
         None if is_encoded => SourceMessage::from_amqp(record),
-        None => SourceMessage { record, fault: None },
+        None => record.into(),
+    };
+    if once && mark.is_none() {
+        let fault =
+            "it has no message id, by which exactly_once would know a repeat; have its sender set one, and retry it";
+        message.fault.get_or_insert_with(|| fault.into());
     }
+    SourceMessage { mark, ..message }
 }

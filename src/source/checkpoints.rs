@@ -9,10 +9,13 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    batches::BatchSize,
+    retries,
     session::{Lease, PendingCheckpoint, SourceSession},
-    writer::{BATCH_BYTES, SourceMessage, Unwritten},
+    writer::Unwritten,
 };
 use crate::{
+    codec,
     grouping::Words,
     model::{
         Checkpoint, Claim, Claimed, Cursor, Due, Epoch, OutcomeKind, Park, ParkedId, Settlement, Standing, Status,
@@ -69,8 +72,12 @@ pub async fn keep(session: &SourceSession<'_>, store: &Store, epoch: Epoch, done
             retrying.push(retry(session, saved.claimed, stored));
         } else if retrying.is_empty() && !saved.controls.paused && !session.stop.is_cancelled() {
             let now = Timestamp::now();
-            let claim =
-                |due| Claim { due: Due { at: now, ..due }, rows: RETRY_ROWS, bytes: BATCH_BYTES, lasts: CLAIM_LASTS };
+            let claim = |due| Claim {
+                due: Due { at: now, ..due },
+                rows: RETRY_ROWS,
+                bytes: BatchSize::PLAIN.bytes,
+                lasts: CLAIM_LASTS,
+            };
             claims.extend(saved.due.into_iter().find(|due| due.at <= now).map(claim));
         }
         if claims.is_empty() {
@@ -92,7 +99,8 @@ fn submission(
     settled: Settled,
 ) -> Submission {
     let (settings, mut details, mut tries) = (&session.runner.settings, HashMap::new(), HashMap::new());
-    for SourceMessage { record, fault } in pending.parks.drain(..) {
+    for mut message in pending.parks.drain(..) {
+        let (fault, record) = (message.fault.take(), message.into_parked());
         let standing = Standing {
             status: Status::Hold,
             tries: 1,
@@ -106,7 +114,8 @@ fn submission(
         let error = fault.map(|fault| session.fit_to_show(fault));
         let diagnosis = error.as_deref().map(|error| Box::new(Words::diagnosis(error)));
         let tries = vec![attempt(Timestamp::now(), OutcomeKind::Invalid, 0, error)];
-        let (system, interface) = (settings.system.clone(), settings.interface.clone());
+        let [system, interface, _] = codec::labels(&record);
+        let (system, interface) = (system.or(settings.system.clone()), interface.or(settings.interface.clone()));
         details.insert(record.offset, Detail { record, system, interface, tries, diagnosis, ..Detail::default() });
     }
     let mut diagnoses = Diagnoses::default();
@@ -142,19 +151,9 @@ fn attempt(started_at: Timestamp, outcome: OutcomeKind, revision: u32, error: Op
     }
 }
 
-async fn retry(session: &SourceSession<'_>, rows: Vec<Claimed>, mut stored: HashMap<ParkedId, Stored>) -> Settled {
-    let (writer, started_at) = (&session.runner.writer, Timestamp::now());
-    let message = |row: &Claimed| match stored.remove(&row.id) {
-        Some(stored) => SourceMessage::from_parked(stored.record, row.revision),
-        None => {
-            SourceMessage { record: Default::default(), fault: Some("its payload is missing from the database".into()) }
-        }
-    };
-    let batch: Vec<_> = rows.iter().map(message).collect();
-    let results = match writer.open_for_retries() {
-        Ok(producer) => writer.attempt(&producer, &batch.iter().collect::<Vec<_>>()).await,
-        Err(cause) => vec![Err(Unwritten::Outage(cause)); rows.len()],
-    };
+async fn retry(session: &SourceSession<'_>, rows: Vec<Claimed>, stored: HashMap<ParkedId, Stored>) -> Settled {
+    let started_at = Timestamp::now();
+    let results = retries::send(session, &rows, stored).await;
     let settle = |(Claimed { id, revision, standing, .. }, result): (Claimed, Result<(), Unwritten>)| {
         let (status, outcome, error) = match result {
             Ok(()) => (Status::Delivered, OutcomeKind::Delivered, None),

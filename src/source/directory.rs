@@ -2,52 +2,42 @@
 //!
 //! The position in the file under way is saved with the cursor, so neither a stop nor a failed move repeats it.
 
-use std::time::{Duration, SystemTime};
-
-use tokio::time::sleep;
+use std::{
+    collections::HashSet,
+    time::{Duration, SystemTime},
+};
 
 use super::{
+    batches::BatchSize,
     folder::{self, Entry, LISTING_LIMIT, Refusals},
+    forward::Output,
     session::{Halted, SourceSession},
 };
 use crate::{
     config::DirectorySource,
-    kafka::Producer,
-    model::{Condition, FilePosition, Timestamp},
+    model::{Condition, FilePosition},
 };
 
-/// How often a source without a schedule looks, and how often one with a schedule reads the clock.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
 /// The most bytes that are read to be parked, unless `max_message_size` is higher.
 const PARK_LIMIT: u64 = 64 << 20;
 /// A file system that hangs for this long is reported.
 const DISK_LIMIT: Duration = Duration::from_secs(60);
 
 pub async fn read(session: &SourceSession<'_>, source: &DirectorySource) -> Result<(), Halted> {
-    let (mut producer, mut refusals, mut outcome) = (None, Refusals::new(), Condition::Idle);
+    let (mut output, mut refusals, mut outcome) = (None, Refusals::new(), Condition::Idle);
+    // A crash may have left marks, which the first run must clear even if it finds no file.
+    if session.runner.settings.exactly_once {
+        output = Some(session.output().await?);
+    }
     loop {
-        let (now, requested) = (Timestamp::now(), session.lease.borrow().run_requested_at);
-        let is_due = {
-            let pending = &mut *session.pending.lock();
-            let next = pending.memo.instance.answered.and_then(|answered| source.schedule.next_after(answered));
-            pending.report.next_firing_at = next;
-            let is_asked = session.runner.once || requested != pending.memo.run_requested_at;
-            is_asked || next.is_none_or(|next| next <= now)
-        };
-        if is_due {
-            outcome = run(session, source, &mut producer, &mut refusals)
-                .await?
-                .map_or(Condition::Idle, Condition::Unreadable);
-            let memo = &mut session.pending.lock().memo;
-            (memo.instance.answered, memo.instance.last_started_at) = (Some(now), Some(now));
-            memo.run_requested_at = requested;
+        if let Some(due) = session.due_run(&source.schedule) {
+            outcome =
+                run(session, source, &mut output, &mut refusals).await?.map_or(Condition::Idle, Condition::Unreadable);
+            session.finish_run(due);
         }
-        match &outcome {
-            Condition::Unreadable(reason) if session.runner.once => return Err(Halted::Fault(reason.clone())),
-            _ if session.runner.once => return Ok(()),
-            _ => session.report(outcome.clone()),
+        if !session.rest(&outcome).await? {
+            return Ok(());
         }
-        session.unless_told(sleep(LOOK_EVERY)).await?;
     }
 }
 
@@ -55,7 +45,7 @@ pub async fn read(session: &SourceSession<'_>, source: &DirectorySource) -> Resu
 async fn run(
     session: &SourceSession<'_>,
     source: &DirectorySource,
-    producer: &mut Option<Producer>,
+    output: &mut Option<Output>,
     refusals: &mut Refusals,
 ) -> Result<Option<String>, Halted> {
     let (before, largest) =
@@ -68,53 +58,95 @@ async fn run(
         // The file under way goes first, even if an older one has turned up, since there is one position.
         let begun = session.pending.lock().memo.file.clone();
         listing.files.sort_by_key(|file| !begun.as_ref().is_some_and(|at| at.is_in(&file.start())));
-        for file in &listing.files {
-            let producer = match &mut *producer {
-                Some(producer) => producer,
-                none => none.insert(session.producer().await?),
+        let mut rest = &listing.files[..];
+        while let Some(file) = rest.first() {
+            let output = match &mut *output {
+                Some(output) => output,
+                none => none.insert(session.output().await?),
             };
-            if let Some(refusal) = send(session, source, producer, file, largest).await? {
+            if source.is_whole() && matches!(output, Output::Once(_)) {
+                rest = &rest[send_together(session, source, output, rest).await?..];
+                continue;
+            } else if let Some(refusal) = send(session, source, output, file, largest).await? {
                 listing.passed_over = Some(file.passed_over(&refusal));
                 refusals.insert(file.clone(), refusal);
             }
+            rest = &rest[1..];
         }
         if listing.files.len() < LISTING_LIMIT {
+            if let Some(output) = output.as_mut().filter(|_| listing.passed_over.is_none() && !listing.has_unfinished) {
+                output.forget(|_| true).await?;
+            }
             return Ok(listing.passed_over.map(|reason| session.fit_to_show(reason)));
         }
     }
 }
 
-/// Says why, if the file cannot be split into lines. A file that changes meanwhile is left for a later run.
+/// Says why, if the file cannot be cut into lines or rows. A file that changes meanwhile is left for a later run.
 async fn send(
     session: &SourceSession<'_>,
     source: &DirectorySource,
-    producer: &Producer,
+    output: &mut Output,
     file: &Entry,
     largest: u64,
 ) -> Result<Option<String>, Halted> {
     let (begun, own) = (session.pending.lock().memo.file.clone().filter(|at| at.is_in(&file.start())), file.clone());
-    if source.lines {
-        let open = on_disk(move || own.lines(&begun.unwrap_or_default(), largest));
-        let mut lines = match session.unless_told(open).await?? {
-            Some(Ok(lines)) => lines,
+    if !source.is_whole() {
+        let (at, format, size) = (begun.unwrap_or_else(|| file.start()), source.format.clone(), output.batch_size());
+        let from = at.clone();
+        let mut open = match session.unless_told(on_disk(move || own.open(&from, format.as_ref(), largest))).await?? {
+            Some(Ok(open)) => open,
             unopened => return Ok(unopened.and_then(Result::err)),
         };
-        while !lines.is_at_end {
-            let read = on_disk(move || Ok(lines.next_batch()?.map(|batch| (batch, lines))));
+        note_position(session, at).await?;
+        while !open.is_at_end {
+            let read = on_disk(move || Ok(open.next_batch(size)?.map(|batch| (batch, open))));
             let Some((batch, rest)) = session.unless_told(read).await?? else { return Ok(None) };
-            session.forward(producer, batch, Condition::Running).await?;
-            session.pending.lock().memo.file = Some(rest.position());
-            lines = rest;
+            session.forward(output, batch).await?;
+            note_position(session, rest.position()).await?;
+            open = rest;
         }
+        output.forget(|_| true).await?;
     } else if begun.is_none_or(|at| at.bytes != at.size) {
         let Some(whole) = session.unless_told(on_disk(move || own.whole())).await?? else { return Ok(None) };
-        session.forward(producer, vec![whole], Condition::Running).await?;
-        session.pending.lock().memo.file = Some(FilePosition { bytes: file.size, ..file.start() });
+        session.forward(output, vec![whole]).await?;
+        note_position(session, FilePosition { bytes: file.size, ..file.start() }).await?;
     }
     let (file, done) = (file.clone(), source.done_directory.clone());
     on_disk(move || file.move_to(&done)).await?;
     session.pending.lock().memo.file = None;
     Ok(None)
+}
+
+/// With `exactly_once` it is saved at once, since only the latest messages are known by their marks.
+async fn note_position(session: &SourceSession<'_>, at: FilePosition) -> Result<(), Halted> {
+    session.pending.lock().memo.file = Some(at);
+    if session.runner.settings.exactly_once { session.save().await } else { Ok(()) }
+}
+
+/// Sends the first of `files` whole in one transaction, and says how many. Their marks stand in for a position.
+async fn send_together(
+    session: &SourceSession<'_>,
+    source: &DirectorySource,
+    output: &mut Output,
+    files: &[Entry],
+) -> Result<usize, Halted> {
+    // No more than a plain batch, since `DISK_LIMIT` is for all of them together.
+    let (mut taken, mut bytes) = (Vec::new(), 0);
+    while let Some(file) = files.get(taken.len()).filter(|_| BatchSize::PLAIN.has_room(taken.len(), bytes)) {
+        bytes += file.size;
+        taken.push(file.clone());
+    }
+    let (count, done) = (taken.len(), source.done_directory.clone());
+    let read = on_disk(move || {
+        let read = taken.into_iter().filter_map(|file| Some(file.whole().transpose()?.map(|whole| (whole, file))));
+        read.collect::<Result<(Vec<_>, Vec<_>), _>>()
+    });
+    let (messages, sent) = session.unless_told(read).await??;
+    let marks = HashSet::<_>::from_iter(sent.iter().map(Entry::mark));
+    session.forward(output, messages).await?;
+    on_disk(move || sent.iter().try_for_each(|file| file.move_to(&done))).await?;
+    output.forget(|mark| marks.contains(mark)).await.map(|()| count)
 }
 
 async fn on_disk<T: Send + 'static>(call: impl FnOnce() -> Result<T, String> + Send + 'static) -> Result<T, Halted> {

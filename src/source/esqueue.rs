@@ -2,19 +2,16 @@
 
 use base64::{Engine as _, prelude::BASE64_STANDARD};
 
-use crate::{
-    config::{PostedSource, Settings},
-    model::QueueName,
-};
+use crate::config::{EsqueueRoute, PostedSource, Settings};
 
 /// The error says what to add to the configuration.
-pub fn queue_for<'a>(settings: &'a Settings, system: &str, service: &str) -> Result<&'a QueueName, String> {
+pub fn route_for<'a>(settings: &'a Settings, system: &str, service: &str) -> Result<&'a EsqueueRoute, String> {
     let mut posted_sources = settings.posted_sources.iter().map(|(name, PostedSource::Esqueue(routes))| (name, routes));
     let (name, routes) =
         posted_sources.next().ok_or("there is no source with type = \"esqueue\"; add a [sources.NAME]")?;
-    let route = routes.iter().find(|(address, _)| address.matches(Some(system), Some(service)));
+    let route = routes.iter().find(|route| route.address.matches(Some(system), Some(service)));
     let missing = || format!("no route of source {name} takes system {system:?} and service {service:?}; add one");
-    route.map(|(_, queue)| queue).ok_or_else(missing)
+    route.ok_or_else(missing)
 }
 
 /// The user and the password in a `maxauth` header, or after `Basic`.

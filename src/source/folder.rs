@@ -8,11 +8,12 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::writer::{BATCH_BYTES, BATCH_MESSAGES, SourceMessage};
+use super::{batches::BatchSize, message::SourceMessage};
 use crate::{
     codec::lines::{self, Position},
-    config::DirectorySource,
-    model::{FilePosition, Header, Record, Timestamp},
+    config::{DirectorySource, FileFormat},
+    model::{FilePosition, Header, Mark, Record, Timestamp},
+    table,
 };
 
 /// The most files that one listing keeps. A run lists again until none is left.
@@ -27,15 +28,21 @@ pub struct Entry {
     pub size: u64,
 }
 
-/// Why each of these files cannot be split into lines. Finding that out may take reading all of one.
+/// Why each of these files cannot be cut into lines or rows. Finding that out may take reading all of one.
 pub type Refusals = BTreeMap<Entry, String>;
 
-/// A file that is being read by lines.
-pub struct Lines {
+/// A file that is being read by lines or rows.
+pub struct OpenFile {
     file: Entry,
-    reader: lines::Reader,
-    largest: u64,
+    reader: Reader,
     pub is_at_end: bool,
+}
+
+enum Reader {
+    /// With the most bytes in a line.
+    Lines(lines::Reader, u64),
+    /// `None` for an empty file.
+    Rows(Option<Box<table::Reader>>),
 }
 
 #[derive(Default)]
@@ -44,9 +51,11 @@ pub struct Listing {
     pub files: Vec<Entry>,
     /// Why a file that should be sent is left where it is.
     pub passed_over: Option<String>,
+    /// A file is too new to be sent.
+    pub has_unfinished: bool,
 }
 
-/// Passes over a file of more than `largest` bytes, unless it is read by lines.
+/// Passes over a file of more than `largest` bytes, unless it is read by lines or rows.
 pub fn list(
     source: &DirectorySource,
     refusals: &mut Refusals,
@@ -71,8 +80,9 @@ pub fn list(
         let fault = if entry.modified > SystemTime::now() + CLOCK_SKEW {
             "it is dated in the future; touch it".into()
         } else if entry.modified > before {
+            listing.has_unfinished = true;
             continue;
-        } else if !source.lines && entry.size > largest {
+        } else if source.is_whole() && entry.size > largest {
             format!("with over {largest} bytes it is too large even to park; split it, or move it away")
         } else if let Some(fault) = refusals.get(&entry).cloned().or_else(|| entry.why_unreadable()) {
             fault
@@ -109,6 +119,15 @@ impl Entry {
         FilePosition { name: self.name(), size: self.size, modified, ..FilePosition::default() }
     }
 
+    pub fn mark(&self) -> Mark {
+        let FilePosition { size, modified, .. } = self.start();
+        Mark::of([
+            self.path.file_name().unwrap_or_default().as_encoded_bytes(),
+            &size.to_be_bytes(),
+            &modified.0.to_be_bytes(),
+        ])
+    }
+
     fn is_unchanged(&self) -> bool {
         let same =
             |now: Metadata| now.is_file() && now.len() == self.size && now.modified().ok() == Some(self.modified);
@@ -125,24 +144,29 @@ impl Entry {
         result.map_err(|error| format!("cannot read {}: {error}", self.path.display()))
     }
 
-    fn record(&self, value: Vec<u8>) -> Record {
-        Record { value: Some(value.into()), headers: vec![Header::new("file-name", self.name())], ..Record::default() }
-    }
-
     pub fn whole(&self) -> Result<Option<SourceMessage>, String> {
         self.reading(|| {
-            let mut value = Vec::new();
+            let (mut value, headers) = (Vec::new(), vec![Header::new("file-name", self.name())]);
             File::open(&self.path)?.take(self.size).read_to_end(&mut value)?;
-            Ok(SourceMessage { record: self.record(value), fault: None })
+            Ok(SourceMessage { mark: Some(self.mark()), ..Record { headers, ..Record::of(Some(value.into())) }.into() })
         })
     }
 
-    /// The lines after `at`, or why the file has none. A line of more than `largest` bytes is parked in pieces.
-    pub fn lines(&self, at: &FilePosition, largest: u64) -> Result<Option<Result<Lines, String>>, String> {
+    /// What follows `at`, or why the file is refused. A line of more than `largest` bytes is parked in pieces.
+    pub fn open(
+        &self,
+        at: &FilePosition,
+        format: Option<&FileFormat>,
+        largest: u64,
+    ) -> Result<Option<Result<OpenFile, String>>, String> {
         let at = Position { bytes: at.bytes, lines: at.lines, is_mid_line: at.is_mid_line };
-        self.reading(|| match lines::Reader::of_file(File::open(&self.path)?, at, largest) {
+        let open = |file| match format {
+            Some(format) => table::Reader::open(file, format, at).map(|rows| Reader::Rows(rows.map(Box::new))),
+            None => lines::Reader::of_file(file, at, largest).map(|lines| Reader::Lines(lines, largest)),
+        };
+        self.reading(|| match open(File::open(&self.path)?) {
             Err(error) if error.kind() == ErrorKind::InvalidData => Ok(Err(error.to_string())),
-            opened => Ok(Ok(Lines { file: self.clone(), reader: opened?, largest, is_at_end: false })),
+            opened => Ok(Ok(OpenFile { file: self.clone(), reader: opened?, is_at_end: false })),
         })
     }
 
@@ -169,28 +193,59 @@ impl Entry {
     }
 }
 
-impl Lines {
+impl Reader {
+    fn position(&self) -> Position {
+        match self {
+            Self::Lines(lines, _) => lines.position(),
+            Self::Rows(rows) => rows.as_ref().map(|rows| rows.position()).unwrap_or_default(),
+        }
+    }
+
+    /// `None` at the end, and `Some(None)` for a blank line. `mark` is the file's.
+    fn next_message(&mut self, name: &Header, mark: Mark) -> io::Result<Option<Option<SourceMessage>>> {
+        let headers = |line: u64| vec![name.clone(), Header::new("file-line", line.to_string())];
+        let (start, message) = match self {
+            Self::Lines(lines, largest) => {
+                let start = lines.position();
+                let Some(line) = lines.next_line()? else { return Ok(None) };
+                if line.message.is_empty() {
+                    return Ok(Some(None));
+                }
+                let fault = line.is_piece.then(|| format!("it is a piece of a line of over {largest} bytes"));
+                let record = Record { headers: headers(line.number), ..Record::of(Some(line.message.into())) };
+                (start, SourceMessage { fault, ..record.into() })
+            }
+            Self::Rows(None) => return Ok(None),
+            Self::Rows(Some(rows)) => {
+                let Some(table::Item { start, content }) = rows.next_item()? else { return Ok(None) };
+                let mut headers = headers(start.lines + 1);
+                headers.extend(rows.headers());
+                (start, SourceMessage::from_rows(headers, content))
+            }
+        };
+        Ok(Some(Some(SourceMessage { mark: Some(mark.at(start.bytes)), ..message })))
+    }
+}
+
+impl OpenFile {
     pub fn position(&self) -> FilePosition {
         let Position { bytes, lines, is_mid_line } = self.reader.position();
         FilePosition { bytes, lines, is_mid_line, ..self.file.start() }
     }
 
     /// `None` if the file has changed.
-    pub fn next_batch(&mut self) -> Result<Option<Vec<SourceMessage>>, String> {
-        let Self { file, reader, largest, is_at_end } = self;
+    pub fn next_batch(&mut self, size: BatchSize) -> Result<Option<Vec<SourceMessage>>, String> {
+        let Self { file, reader, is_at_end } = self;
+        let (name, mark, start) = (Header::new("file-name", file.name()), file.mark(), reader.position().bytes);
         file.reading(|| {
-            let (mut batch, end) = (Vec::new(), reader.position().bytes + BATCH_BYTES);
-            while reader.position().bytes < end && batch.len() < BATCH_MESSAGES {
-                let Some(line) = reader.next_line()? else {
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            while size.has_room(batch.len(), bytes.max(reader.position().bytes - start)) {
+                let Some(message) = reader.next_message(&name, mark)? else {
                     *is_at_end = true;
                     break;
                 };
-                if !line.message.is_empty() {
-                    let mut record = file.record(line.message);
-                    record.headers.push(Header::new("file-line", line.number.to_string()));
-                    let fault = line.is_piece.then(|| format!("it is a piece of a line of over {largest} bytes"));
-                    batch.push(SourceMessage { record, fault });
-                }
+                bytes += message.as_ref().map_or(0, |message| message.record.size());
+                batch.extend(message);
             }
             Ok(batch)
         })
@@ -210,9 +265,9 @@ mod tests {
     fn lines_lose_their_endings_and_every_piece_of_an_endless_one_is_parked() {
         let folder = tempfile::tempdir().unwrap();
         let file = entry(folder.path().join("a"), "\u{feff}a\r\n\n0123456789\nlast");
-        let mut lines = file.lines(&file.start(), 8).unwrap().unwrap().unwrap();
-        let batch = lines.next_batch().unwrap().unwrap();
-        let seen = batch.iter().map(|SourceMessage { record, fault }| {
+        let mut lines = file.open(&file.start(), None, 8).unwrap().unwrap().unwrap();
+        let batch = lines.next_batch(BatchSize::PLAIN).unwrap().unwrap();
+        let seen = batch.iter().map(|SourceMessage { record, fault, .. }| {
             (record.value.as_deref().unwrap(), &**record.header("file-line").unwrap(), fault.is_some())
         });
         let wanted = [("a", "1", false), ("01234567", "3", true), ("89", "3", true), ("last", "4", false)];

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     amqp, checkpoints, directory,
     session::{Lease, PendingCheckpoint, SourceSession},
+    sql,
     state::Runner,
     writer::TopicWriter,
 };
@@ -24,10 +25,12 @@ use crate::{
 
 const ACQUIRE_EVERY: Duration = Duration::from_millis(500);
 
-/// Whether the source's folder, if it has one, and its topic are there.
+/// Whether the source's folder or table, if it has one, and its topic are there.
 pub async fn probe(all: &Settings, settings: &Arc<Source>) -> Result<String, String> {
     if let Origin::Directory(source) = &settings.origin {
         std::fs::read_dir(&source.directory).map_err(|error| format!("cannot list {}: {error}", settings.origin))?;
+    } else if let Origin::Sql(source) = &settings.origin {
+        sql::probe(source).await?;
     }
     let provider = all.providers.get(settings.destination.topic().0).ok_or("no such provider")?;
     TopicWriter::new(all, settings, &Provider::new(provider, &all.secrets), None)
@@ -67,10 +70,12 @@ impl Runner {
         let no_lease = Lease { lease_until: Instant::now(), paused: false, full: false, run_requested_at: None };
         let session = SourceSession {
             runner: self,
+            store,
             stop,
             lease: watch::Sender::new(no_lease),
             pending: Mutex::new(PendingCheckpoint { taken: cursor.next, memo, report, ..PendingCheckpoint::default() }),
             written: Notify::new(),
+            retry_writer: Default::default(),
         };
         let (done, mut ended) = (CancellationToken::new(), None);
         let read = async {
@@ -80,6 +85,10 @@ impl Runner {
             ended = Some(match &self.settings.origin {
                 Origin::Amqp(source) => session.keep(|| amqp::read(&session, source)).await,
                 Origin::Directory(source) => session.keep(|| directory::read(&session, source)).await,
+                Origin::Sql(source) => {
+                    let progress = Mutex::default();
+                    session.keep(|| sql::read(&session, source, &progress)).await
+                }
             });
             done.cancel();
             std::future::pending().await

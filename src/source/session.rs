@@ -1,4 +1,4 @@
-//! One node's turn at a source, as its reader sees it: whether it may send, and where its messages and its news go.
+//! One node's turn at a source, as its reader sees it: whether it may send, and where its news goes.
 
 use std::time::Duration;
 
@@ -9,10 +9,11 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Runner, writer::SourceMessage};
+use super::{Runner, message::SourceMessage};
 use crate::{
-    kafka::Producer,
+    exactly_once::Writer,
     model::{Condition, Offset, OwnerState, Report, Timestamp, storable_text},
+    store::Store,
 };
 
 const REASON_LIMIT: usize = 1000;
@@ -43,11 +44,14 @@ pub struct PendingCheckpoint {
 
 pub struct SourceSession<'a> {
     pub runner: &'a Runner,
+    pub store: &'a Store,
     pub stop: &'a CancellationToken,
     pub lease: watch::Sender<Lease>,
     pub pending: Mutex<PendingCheckpoint>,
     /// Asks for a checkpoint now.
     pub written: Notify,
+    /// With `exactly_once`, for parked messages. The others would push their marks out of a shared one.
+    pub retry_writer: tokio::sync::Mutex<Option<Writer>>,
 }
 
 /// Why a reader ended before it was done.
@@ -116,58 +120,19 @@ impl SourceSession<'_> {
         }
     }
 
-    /// A producer, once Kafka answers. A reader takes nothing before that.
-    pub async fn producer(&self) -> Result<Producer, Halted> {
-        self.unless_told(self.runner.writer.open()).await?.map_err(Halted::Fault)
-    }
-
-    /// `Ok` once Kafka has confirmed each message, or its parked row is committed. `normal` is reported after that.
-    pub async fn forward(
-        &self,
-        producer: &Producer,
-        mut batch: Vec<SourceMessage>,
-        normal: Condition,
-    ) -> Result<(), Halted> {
-        let mut lease = self.lease.subscribe();
-        let leased = async { drop(lease.wait_for(|lease| lease.lease_until > Instant::now()).await) };
-        self.unless_told(leased).await?;
-        let write = self.runner.writer.write(producer, &mut batch, |reason| drop(self.trouble(reason)));
-        // A stop lets a batch finish, which takes moments unless Kafka is away.
-        let overdue = async {
-            self.stop.cancelled().await;
-            sleep(Duration::from_secs(3)).await;
-        };
-        tokio::select! {
-            () = write => {}
-            () = overdue => return Err(Halted::Told),
-        }
-        self.report(normal);
-
-        let (count, (sender, committed)) = (batch.len() as u64, oneshot::channel());
-        let parked = {
-            let mut pending = self.pending.lock();
-            for mut message in batch {
-                message.record.offset = pending.taken;
-                pending.taken += 1;
-                pending.parks.extend(message.fault.is_some().then_some(message));
-            }
-            pending.committed = Some(sender);
-            pending.parks.len() as u64
-        };
-        self.runner.sent.inc_by(count - parked);
-        if parked > 0 {
-            self.written.notify_one();
-            committed.await.map_err(|_| Halted::Told)?;
-            self.runner.parked.inc_by(parked);
-        }
-        Ok(())
+    /// Returns once all that is pending now has been committed.
+    pub async fn save(&self) -> Result<(), Halted> {
+        let (sender, committed) = oneshot::channel();
+        self.pending.lock().committed = Some(sender);
+        self.written.notify_one();
+        committed.await.map_err(|_| Halted::Told)
     }
 
     pub fn fit_to_show(&self, text: String) -> String {
         storable_text(self.runner.secrets.redact(text).as_bytes(), REASON_LIMIT)
     }
 
-    fn trouble(&self, reason: String) -> String {
+    pub fn trouble(&self, reason: String) -> String {
         let reason = self.fit_to_show(reason);
         self.report(Condition::Unreadable(reason.clone()));
         reason

@@ -8,9 +8,10 @@ use std::sync::{
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::Notify;
 
-use super::writer::TopicWriter;
+use super::{batches::Splitting, writer::TopicWriter};
 use crate::{
     config::{Secrets, Settings, Source},
+    correction::{Splitter, WHOLE_LIMIT},
     kafka::Provider,
     model::Instance,
     processor::Processor,
@@ -24,6 +25,7 @@ pub struct Runner {
     pub(super) sent: Counter,
     pub(super) parked: Counter,
     pub(super) writer: TopicWriter,
+    pub(super) splitting: Option<Splitting>,
     pub(super) secrets: Secrets,
     /// It takes what is there, and is then done.
     pub(super) once: bool,
@@ -38,6 +40,7 @@ impl Runner {
         [sent, parked]: [Counter; 2],
         once: bool,
     ) -> anyhow::Result<Self> {
+        let splitter = settings.split.as_ref().map(Splitter::compile).transpose().map_err(anyhow::Error::msg)?;
         Ok(Self {
             settings: settings.clone(),
             version: AtomicI64::default(),
@@ -45,6 +48,7 @@ impl Runner {
             sent,
             parked,
             writer: TopicWriter::new(all, settings, provider, processor)?,
+            splitting: splitter.map(|splitter| Arc::new((splitter, settings.max_message_size.max(WHOLE_LIMIT)))),
             secrets: all.secrets.clone(),
             once,
         })

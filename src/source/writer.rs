@@ -8,56 +8,22 @@ use std::{
 use bytes::Bytes;
 use tokio::time::sleep;
 
+use super::message::SourceMessage;
 use crate::{
-    amqp,
     codec::{self, Codec, Decodable, Outage},
     config::{Destination, Settings, Source},
+    exactly_once::{self, Writer},
     http::Clients,
     kafka::{self, Producer, Provider, RECORD_OVERHEAD, Topic},
-    model::{Header, Record, Watchdog},
+    model::{Header, Mark, Record, Watchdog},
     processor::Processor,
+    store::Store,
 };
 
-/// A batch ends with the message that crosses either. That much always fits in the producer's queue.
-pub const BATCH_MESSAGES: usize = 1000;
-pub const BATCH_BYTES: u64 = 4 << 20;
 /// How long Kafka may take before status says so, and how long to wait after it refuses.
-const PATIENCE: Duration = Duration::from_secs(3);
+pub const PATIENCE: Duration = Duration::from_secs(3);
 /// How long a producer may write nothing while the topic has leaders: at first, and at most.
 const STALL_PATIENCE: (Duration, Duration) = (Duration::from_secs(30), Duration::from_secs(300));
-/// Marks a parked record whose value is still the AMQP encoding of its body.
-const ENCODED: &str = "siding-amqp-encoded";
-
-/// A message as its source has it: raw, and as it would be parked.
-pub struct SourceMessage {
-    pub record: Record,
-    /// Why it cannot be sent.
-    pub fault: Option<String>,
-}
-
-impl SourceMessage {
-    /// `record`'s value is an encoded AMQP value.
-    pub fn from_amqp(mut record: Record) -> Self {
-        let (payload, is_json) = match record.value.as_ref().map_or(Ok((None, false)), amqp::decode_body) {
-            Ok(decoded) => decoded,
-            Err(fault) => return Self::undecoded(record, fault),
-        };
-        record.headers.extend(is_json.then(|| Header::new("content-type", "application/json")));
-        Self { record: Record { value: payload, ..record }, fault: None }
-    }
-
-    /// For a record whose value is AMQP that cannot be converted.
-    pub fn undecoded(mut record: Record, fault: String) -> Self {
-        record.headers.push(Header::new(ENCODED, "true"));
-        Self { record, fault: Some(fault) }
-    }
-
-    /// Converts a parked record afresh. What an operator wrote is a payload already.
-    pub fn from_parked(mut record: Record, revision: u32) -> Self {
-        let was_encoded = record.headers.pop_if(|header| header.name == ENCODED).is_some();
-        if was_encoded && revision == 0 { Self::from_amqp(record) } else { Self { record, fault: None } }
-    }
-}
 
 /// Why a message is not in Kafka.
 #[derive(Clone, Debug)]
@@ -67,7 +33,27 @@ pub enum Unwritten {
     Outage(String),
 }
 
+impl From<kafka::Error> for Unwritten {
+    fn from(error: kafka::Error) -> Self {
+        match error {
+            kafka::Error::TooLarge(_) | kafka::Error::Refused(_) => Self::Invalid(error.to_string()),
+            other => Self::Outage(explain(other)),
+        }
+    }
+}
+
+impl From<exactly_once::Error> for Unwritten {
+    fn from(error: exactly_once::Error) -> Self {
+        match error {
+            exactly_once::Error::Kafka(error) => error.into(),
+            exactly_once::Error::Store(cause) => Self::Outage(cause),
+        }
+    }
+}
+
 pub struct TopicWriter {
+    /// `SERVICE.SOURCE`
+    name: String,
     settings: Arc<Source>,
     provider: Provider,
     topic: Topic,
@@ -84,7 +70,8 @@ impl TopicWriter {
         processor: Option<Arc<Processor>>,
     ) -> anyhow::Result<Self> {
         let (provider, topic) = (provider.clone(), settings.destination.topic().1);
-        let topic = Topic::new(&provider, topic, &format!("{}.{}", all.service.name, settings.name));
+        let name = format!("{}.{}", all.service.name, settings.name);
+        let topic = Topic::new(&provider, topic, &name);
         let codec = match &processor {
             Some(processor) => processor.codec().clone(),
             None => match &settings.destination {
@@ -94,15 +81,25 @@ impl TopicWriter {
                 }
             },
         };
-        Ok(Self { settings: settings.clone(), provider, topic, processor, codec })
+        Ok(Self { name, settings: settings.clone(), provider, topic, processor, codec })
     }
 
     /// A producer that never gives up on a record, once Kafka shows the topic. One that did could let a later record
     /// pass an earlier one.
     pub async fn open(&self) -> Result<Producer, String> {
-        self.topic.describe().await.map_err(explain)?;
-        self.prepare().await?;
+        self.await_ready().await?;
         self.provider.patient_producer(self.codec.largest_value()).map_err(explain)
+    }
+
+    pub async fn await_ready(&self) -> Result<(), String> {
+        self.topic.describe().await.map_err(explain)?;
+        self.prepare().await
+    }
+
+    /// For `exactly_once`. Each `role` has a transactional id of its own.
+    pub fn once(&self, role: &str, store: &Store) -> Writer {
+        let (id, owner) = (format!("{}:{role}", self.name), (store, self.settings.name.instance(0)));
+        Writer::new((&self.provider, self.topic.name()), id, owner, self.codec.largest_value())
     }
 
     /// Whether it could be opened. It registers no schema.
@@ -115,13 +112,20 @@ impl TopicWriter {
         self.codec.prepare_to_write().await.map_err(|Outage(cause)| cause)
     }
 
-    /// A producer for parked messages, whose claims run out.
-    pub fn open_for_retries(&self) -> Result<Arc<Producer>, String> {
-        self.provider.producer(self.codec.largest_value()).map_err(explain)
+    /// One try of what each parked message makes, with a producer that gives up before their claims run out.
+    pub async fn write_groups(&self, groups: &[&[(Mark, Record)]]) -> Vec<Result<(), Unwritten>> {
+        let producer = match self.provider.producer(self.codec.largest_value()) {
+            Ok(producer) => producer,
+            Err(error) => return vec![Err(error.into()); groups.len()],
+        };
+        let records = Vec::from_iter(groups.iter().copied().flatten().map(|(_, record)| record.clone()));
+        let mut written = producer.send_each(self.topic.name(), &records).await.into_iter();
+        let result = |count: usize| Ok(written.by_ref().take(count).fold(Ok(()), kafka::Result::and)?);
+        groups.iter().map(|group| group.len()).map(result).collect()
     }
 
     /// The records as the topic will hold them.
-    async fn encode(&self, batch: &[&SourceMessage]) -> Vec<Result<Record, Unwritten>> {
+    pub async fn encode(&self, batch: &[&SourceMessage]) -> Vec<Result<Record, Unwritten>> {
         let raw: Vec<_> = batch.iter().map(|message| self.labelled(message).map_err(Unwritten::Invalid)).collect();
         let mut encoded = self.codec.encode(raw.iter().flatten().cloned().collect()).await.map(Vec::into_iter);
         let encoded = raw.into_iter().filter_map(|raw| match (raw, &mut encoded) {
@@ -132,15 +136,18 @@ impl TopicWriter {
         let Some(processor) = self.processor.clone() else {
             return encoded.map(|record| record.map(Decodable::into_record)).collect();
         };
-        let encoded: Vec<_> = encoded.collect();
-        let encode = move || encoded.into_iter().map(|record| Ok(processor.keyed(record?).into_record())).collect();
+        let encoded: Vec<_> = encoded.zip(batch.iter().map(|message| message.part > 0)).collect();
+        let keyed = move |(record, is_part): (Result<Decodable, Unwritten>, bool)| {
+            Ok(if is_part { processor.keyed_afresh(record?) } else { processor.keyed(record?) }.into_record())
+        };
+        let encode = move || encoded.into_iter().map(keyed).collect();
         let stopped =
             |_| vec![Err(Unwritten::Outage("the encoding of its messages was cut short".into())); batch.len()];
         tokio::task::spawn_blocking(encode).await.unwrap_or_else(stopped)
     }
 
     /// A message's own `system` and `interface` stand over the source's.
-    fn labelled(&self, SourceMessage { record, fault }: &SourceMessage) -> Result<Record, String> {
+    fn labelled(&self, SourceMessage { record, fault, .. }: &SourceMessage) -> Result<Record, String> {
         let Source { system, interface, max_message_size: limit, .. } = &*self.settings;
         let size = record.value.as_ref().map_or(0, Bytes::len) as u64;
         if let Some(fault) = fault {
@@ -162,7 +169,7 @@ impl TopicWriter {
     }
 
     /// One try of each message, in order. Nothing is sent past an outage that is known beforehand.
-    pub async fn attempt(&self, producer: &Producer, batch: &[&SourceMessage]) -> Vec<Result<(), Unwritten>> {
+    async fn attempt(&self, producer: &Producer, batch: &[&SourceMessage]) -> Vec<Result<(), Unwritten>> {
         let (mut results, mut records, mut outage) = (Vec::new(), Vec::new(), None);
         for encoded in self.encode(batch).await {
             if let Err(Unwritten::Outage(cause)) = &encoded {
@@ -172,10 +179,7 @@ impl TopicWriter {
         }
         let written = producer.send_each(self.topic.name(), &records).await;
         for (result, written) in results.iter_mut().filter(|result| result.is_ok()).zip(written) {
-            *result = written.map_err(|error| match error {
-                kafka::Error::TooLarge(_) | kafka::Error::Refused(_) => Unwritten::Invalid(error.to_string()),
-                other => Unwritten::Outage(explain(other)),
-            });
+            *result = written.map_err(Unwritten::from);
         }
         results
     }

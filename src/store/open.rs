@@ -78,6 +78,11 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
         include_str!("../../migrations/sqlite/0010_flow.sql"),
         include_str!("../../migrations/postgres/0010_flow.sql"),
     ),
+    (
+        "transactions",
+        include_str!("../../migrations/sqlite/0011_transactions.sql"),
+        include_str!("../../migrations/postgres/0011_transactions.sql"),
+    ),
 ];
 
 const OWN_DATABASE: &str = "Siding needs a database or schema of its own";

@@ -7,6 +7,8 @@ use crate::model::{ParkedId, Timestamp};
 
 const KEEP_CLEARED_ALERTS: Duration = Duration::from_secs(30 * 86_400);
 const KEEP_AUDIT: Duration = Duration::from_secs(400 * 86_400);
+/// Far longer than Kafka keeps the token without which they mean nothing.
+const KEEP_MARKS: Duration = Duration::from_hours(30 * 24);
 const CHUNK_ROWS: usize = 500;
 const CHUNK_BYTES: u64 = 32 << 20;
 
@@ -24,7 +26,11 @@ impl Store {
             WHERE action_id IN (SELECT id FROM actions WHERE at < ?) LIMIT ?)";
         let actions = "DELETE FROM actions WHERE id IN (SELECT id FROM actions WHERE at < ? ORDER BY at LIMIT ?)";
         let trail = [audit, acted, actions].map(|delete| (delete, now - KEEP_AUDIT));
-        for (delete, before) in [(alerts, now - KEEP_CLEARED_ALERTS)].into_iter().chain(trail) {
+        let marks = "DELETE FROM transactions WHERE (writer, number, token) IN
+            (SELECT writer, number, token FROM transactions WHERE written_at < ? LIMIT ?)";
+        for (delete, before) in
+            [(alerts, now - KEEP_CLEARED_ALERTS), (marks, now - KEEP_MARKS)].into_iter().chain(trail)
+        {
             loop {
                 let mut tx = self.db.begin().await?;
                 let removed = tx.rows(Sql::new(delete).push("RETURNING 1").bind(before).bind(CHUNK_ROWS)).await?;

@@ -19,7 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["telemetry"],
     &["source", "processor"],
     &["endpoint"],
-    &["correction"],
+    &["correction", "table", "sql", "exactly_once"],
     &["codec", "expr"],
     &["kafka", "amqp", "http", "store"],
     &["config", "tasks"],
@@ -103,8 +103,8 @@ fn each_outside_system_has_its_own_module_and_the_core_uses_none() {
         for (word, allowed) in [
             ("rdkafka::", module == "kafka"),
             ("fe2o3_amqp::", module == "amqp"),
-            // An end point may use a target's database, but never ours.
-            ("sqlx::", ["store", "endpoint"].contains(&&*module)),
+            // `sql` uses other systems' databases, and never ours.
+            ("sqlx::", ["store", "sql"].contains(&&*module)),
             ("tokio::", !is_pure),
             ("reqwest::", !is_pure),
             ("allow(unsafe_code)", path.starts_with("kafka/ffi")),

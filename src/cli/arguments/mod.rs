@@ -187,6 +187,9 @@ pub struct Send {
     /// Each line that is not blank is one message
     #[arg(long)]
     pub lines: bool,
+    /// Each record that this path finds is one message, as with //WORKORDER or '$.orders[*]'
+    #[arg(long, value_name = "PATH", conflicts_with = "lines")]
+    pub split: Option<String>,
 }
 
 #[derive(Args)]
@@ -319,7 +322,7 @@ pub enum Source {
     Pause(SourceControl),
     /// Take messages again
     Resume(SourceControl),
-    /// Run a directory source now, whatever its schedule
+    /// Run a directory or sql source now, whatever its schedule
     Run(SourceControl),
 }
 

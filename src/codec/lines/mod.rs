@@ -7,7 +7,10 @@ mod unpack;
 
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 
-use self::unpack::{Packing, Text, refusal, start_of};
+use encoding_rs::Encoding;
+
+use self::unpack::{Packing, start_of};
+pub use self::unpack::{Text, refusal};
 
 /// For gzip and UTF-16, before and after unpacking.
 const PACKED_LIMIT: u64 = 1 << 30;
@@ -50,9 +53,9 @@ impl Reader {
             return Self::new(Box::new(file), at, largest);
         }
         file.rewind()?;
-        check_to_the_end(unpack::text(packing, &mut file)?)?;
+        check_to_the_end(unpack::text(packing, &mut file, None)?)?;
         file.rewind()?;
-        let mut text = unpack::text(packing, file)?;
+        let mut text = unpack::text(packing, file, None)?;
         io::copy(&mut text.by_ref().take(at.bytes), &mut io::sink())?;
         Self::new(text, at, largest)
     }
@@ -104,6 +107,14 @@ impl Reader {
         };
         Ok(Some(Line { message, number: lines + 1, is_piece }))
     }
+}
+
+/// A file from its start as UTF-8, without its byte-order mark. `unmarked` is the encoding of one that has none.
+pub fn decoded<'a>(mut file: impl Read + Seek + Send + 'a, unmarked: &'static Encoding) -> io::Result<Text<'a>> {
+    file.rewind()?;
+    let packing = Packing::of(&start_of(&mut file)?)?;
+    file.rewind()?;
+    unpack::text(packing, file, Some(unmarked))
 }
 
 /// The messages of a text that is all at hand. It cannot be unpacked, since a small one could fill the memory.

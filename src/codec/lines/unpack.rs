@@ -1,4 +1,4 @@
-//! Undoes gzip and UTF-16 while a text is read, and refuses what only looks like lines.
+//! Undoes gzip and an encoding while a text is read, and refuses what only looks like lines.
 
 use std::io::{self, BufRead, BufReader, Cursor, ErrorKind, Read};
 
@@ -57,7 +57,12 @@ pub fn start_of(source: &mut impl Read) -> io::Result<Vec<u8>> {
     Ok(start)
 }
 
-pub fn text<'a>(packing: Packing, source: impl Read + Send + 'a) -> io::Result<Text<'a>> {
+/// Without `unmarked`, the bytes of a text that is not UTF-16 are kept.
+pub fn text<'a>(
+    packing: Packing,
+    source: impl Read + Send + 'a,
+    unmarked: Option<&'static Encoding>,
+) -> io::Result<Text<'a>> {
     let (packing, source): (_, Text) = if packing == Packing::Gzip {
         let mut inflated = Inflated(MultiGzDecoder::new(source));
         let start = start_of(&mut inflated).map_err(|error| io::Error::new(error.kind(), format!("it is {error}")))?;
@@ -65,14 +70,13 @@ pub fn text<'a>(packing: Packing, source: impl Read + Send + 'a) -> io::Result<T
     } else {
         (packing, Box::new(source))
     };
-    match packing {
-        Packing::Plain => Ok(source),
-        Packing::Gzip => Err(refusal("it is compressed twice; unpack it")),
-        Packing::Utf16(encoding) => {
-            let decoder = Some(encoding.new_decoder_with_bom_removal());
-            Ok(Box::new(Utf16 { source: BufReader::new(source), decoder, decoded: Cursor::default(), damage: None }))
-        }
-    }
+    let encoding = match (packing, unmarked) {
+        (Packing::Plain, None) => return Ok(source),
+        (Packing::Gzip, _) => return Err(refusal("it is compressed twice; unpack it")),
+        (Packing::Utf16(encoding), _) | (_, Some(encoding)) => encoding,
+    };
+    let decoder = Some(encoding.new_decoder());
+    Ok(Box::new(Decoded { source: BufReader::new(source), decoder, decoded: Cursor::default(), damage: None }))
 }
 
 struct Inflated<R>(MultiGzDecoder<R>);
@@ -86,7 +90,7 @@ impl<R: Read> Read for Inflated<R> {
     }
 }
 
-struct Utf16<R> {
+struct Decoded<R> {
     source: R,
     /// `None` after the end, or after damage.
     decoder: Option<Decoder>,
@@ -95,7 +99,7 @@ struct Utf16<R> {
     damage: Option<io::Error>,
 }
 
-impl<R: BufRead> Read for Utf16<R> {
+impl<R: BufRead> Read for Decoded<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         while self.decoded.fill_buf()?.is_empty() {
             let Some(decoder) = &mut self.decoder else { return self.damage.take().map_or(Ok(0), Err) };
@@ -103,7 +107,11 @@ impl<R: BufRead> Read for Utf16<R> {
             let (is_last, mut text) = (bytes.is_empty(), String::with_capacity(2 * bytes.len() + 8));
             let (result, count) = decoder.decode_to_string_without_replacement(bytes, &mut text, is_last);
             if let DecoderResult::Malformed(..) = result {
-                self.damage = Some(refusal(&format!("damaged {}; save it as UTF-8", decoder.encoding().name())));
+                let (encoding, name) = (decoder.encoding(), decoder.encoding().name());
+                self.damage = Some(refusal(&match encoding.is_ascii_compatible() {
+                    true => format!("not {name}; save it as \"CSV UTF-8\", or set `encoding`, as to \"windows-1252\""),
+                    false => format!("damaged {name}; save it as UTF-8"),
+                }));
             }
             self.decoder.take_if(|_| is_last || self.damage.is_some());
             self.source.consume(count);

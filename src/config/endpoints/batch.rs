@@ -26,6 +26,8 @@ pub enum Support {
     Http,
     Maximo,
     Sql,
+    /// A `kafka` end point with `exactly_once`, which always sends batches.
+    Transactions,
     None,
 }
 
@@ -46,21 +48,28 @@ keys! {
 
 pub fn read(value: &Value, support: Support) -> Option<(Batch, BatchFormat)> {
     if !value.is_set() {
-        return None;
+        let batch = Batch { max_messages: 1000, max_bytes: 4 * MIB, linger: 2 * MILLISECOND, atomic: true };
+        return (support == Support::Transactions).then_some((batch, BatchFormat::Array));
     } else if support == Support::None {
-        value.reject_key("is for http, maximo and sql end points only", "remove it");
+        value.reject_key(
+            "is for http, maximo and sql end points only",
+            "remove it; a kafka one takes it with exactly_once",
+        );
         return None;
     }
     let Keys { max_messages, max_bytes, linger, atomic, format } = value.table(Keys::of);
+    let is_transaction = matches!(support, Support::Sql | Support::Transactions);
     match (support, atomic.value) {
-        (Support::Sql, Some(false)) => atomic.reject("is always true for sql", "a batch is one transaction; remove it"),
+        (_, Some(false)) if is_transaction => {
+            atomic.reject("is always true for sql and kafka", "a batch is one transaction; remove it")
+        }
         (Support::Maximo, Some(true)) => atomic.reject("is never true for maximo", "it commits each item; remove it"),
         _ => {}
     }
     if format.is_set() && support != Support::Http {
         format.reject_key("is for http end points only", "remove it");
     }
-    let atomic = atomic.value.unwrap_or(support == Support::Sql);
+    let atomic = atomic.value.unwrap_or(is_transaction);
     let batch = Batch { max_messages: max_messages.value, max_bytes: max_bytes.value, linger: linger.value, atomic };
     Some((batch, format.value))
 }

@@ -8,20 +8,18 @@ mod http_auth;
 mod kafka;
 mod maximo;
 mod sql;
-mod statement;
 
 use std::time::Duration;
 
 pub use self::{
     amqp::{AmqpBody, AmqpTarget},
     batch::{Batch, BatchFormat},
-    file::Directory,
+    file::{Directory, FlatFile},
     http::{Http, METHODS, headers as http_headers},
     http_auth::{HttpAuth, OAuth2},
     kafka::KafkaTopic,
     maximo::Maximo,
-    sql::Sql,
-    statement::Statement,
+    sql::{Sql, SqlStep},
 };
 use super::{
     providers::Providers,
@@ -91,7 +89,7 @@ keys! {
         rate_limit: Option<Duration> = parsed(parse_rate).like(&["100/s", "5/10m"]),
         /// This many errors such as 500 in a row mean an outage. 0 turns that off.
         down_after: u32 = number(0..=1_000_000).or("20"),
-        /// Several messages to a request, for http, maximo and sql.
+        /// Several messages to a request, for http, maximo, sql, and kafka with exactly_once.
         batch = later(Shape::Table(batch::Keys::declarations)),
     }
 }
@@ -109,10 +107,12 @@ fn max_in_flight() -> Kind<Option<MaxInFlight>> {
 pub fn read(table: &Table, providers: &Providers) -> Option<Endpoint> {
     let keys = Keys::of(table);
     let kind = table.of_type(keys.r#type.value)?;
+    let topic = matches!(kind, Type::Kafka).then(|| kafka::read(table, providers)).flatten();
     let support = match kind {
         Type::Http => batch::Support::Http,
         Type::Maximo => batch::Support::Maximo,
         Type::Sql => batch::Support::Sql,
+        Type::Kafka if topic.as_ref().is_some_and(|topic| topic.exactly_once) => batch::Support::Transactions,
         Type::File | Type::Kafka | Type::Amqp => batch::Support::None,
     };
     if keys.closed.value.at(Timestamp::ZERO) && keys.closed.value.next_change(Timestamp::ZERO).is_none() {
@@ -137,7 +137,7 @@ pub fn read(table: &Table, providers: &Providers) -> Option<Endpoint> {
             Type::Sql => Target::Sql(sql::read(table)?),
             Type::File => Target::File(file::read(table)?),
             Type::Amqp => Target::Amqp(amqp::read(table, providers)?),
-            Type::Kafka => Target::Kafka(kafka::read(table, providers)?),
+            Type::Kafka => Target::Kafka(topic?),
         },
     })
 }

@@ -2,32 +2,42 @@
 
 use std::time::Duration;
 
-use super::statement::Statement;
 use crate::config::{
-    database::{self, Database},
-    reader::{Shape, Syntax, Table, keys, kinds::*, units::*},
+    reader::{Field, Shape, Syntax, Table, keys, kinds::*, units::*},
+    sql_url::{SqlUrl, sql_url},
+    statement::Statement,
 };
 
 #[derive(Debug)]
 pub struct Sql {
-    pub database: Database,
-    pub statement: Statement,
-    pub tombstone_statement: Option<Statement>,
-    /// At least as many as the statements use.
-    pub parameters: Vec<String>,
+    pub database: SqlUrl,
+    /// Never empty.
+    pub steps: Vec<SqlStep>,
+    pub tombstone_step: Option<SqlStep>,
     pub marker_table: String,
     pub keep_markers: Duration,
 }
 
+#[derive(Debug)]
+pub struct SqlStep {
+    pub statement: Statement,
+    /// At least as many as the statement uses.
+    pub parameters: Vec<String>,
+    /// An expression that gives a list.
+    pub for_each: Option<String>,
+}
+
 const MARKER_TABLE: &str = "siding_applied";
+const EXAMPLE: &str = "\"INSERT INTO orders (id, total) VALUES ($1, $2)\"";
 
 keys! {
     pub struct Keys {
-        /// The target: postgres://… or sqlite://FILE.
-        url: Option<Database> = text(database::read).hidden().required("\"postgres://USER:PASSWORD@HOST/DATABASE\""),
+        /// The target: postgres://…, mysql://… or sqlite://FILE.
+        url: Option<SqlUrl> = sql_url(),
         /// With $1, $2… for the parameters.
-        statement: Option<Statement> =
-            parsed(Statement::parse).required("\"INSERT INTO orders (id, total) VALUES ($1, $2)\""),
+        statement: Option<Statement> = parsed(Statement::parse),
+        /// Several in one transaction, in place of statement.
+        statements = later(Shape::Tables(StepKeys::declarations)),
         /// An expression for each.
         parameters: Option<Vec<String>> = list(source(Syntax::Expression)),
         /// For a null value.
@@ -39,36 +49,60 @@ keys! {
     }
 }
 
+keys! {
+    struct StepKeys {
+        /// With $1, $2… for the parameters.
+        statement: Option<Statement> = parsed(Statement::parse).required(EXAMPLE),
+        /// An expression for each. By default the end point's.
+        parameters = later(Shape::Text.list()),
+        /// An expression that gives a list. The statement runs for each item, which its parameters know as item.
+        for_each: Option<String> = source(Syntax::Expression),
+    }
+}
+
 pub fn read(table: &Table) -> Option<Sql> {
-    let Keys { url, statement, parameters, tombstone_statement, marker_table, keep_markers } = Keys::of(table);
-    if matches!(&url.value, Some(Database::Postgres(hosts)) if hosts.len() > 1) {
-        url.reject("names several hosts", "an end point takes one; give an address that follows the primary");
+    let Keys { url, statement, statements, parameters, tombstone_statement, marker_table, keep_markers } =
+        Keys::of(table);
+    if !statements.is_set() {
+        statement.require(table, EXAMPLE);
+    } else if statement.is_set() {
+        statement.reject_key("is set beside `statements`", "move it into that list");
     }
     if statement.value.as_ref().is_some_and(|statement| statement.uses().is_empty()) && parameters.is_set() {
         parameters.reject_key("is set, but `statement` uses none", "write $1, $2… in it, with no quotes around them");
     }
-    let is_sqlite = matches!(url.value, Some(Database::Sqlite(_)));
-    let parameters = parameters.unless_wrong().map(Option::unwrap_or_default);
-    for field in [&statement, &tombstone_statement] {
-        let Some(statement) = &field.value else { continue };
-        if let Some((highest, parameters)) = statement.uses().last().zip(parameters.as_ref())
-            && *highest > parameters.len()
-        {
-            let fault = format_args!("uses ${highest}, and `parameters` has {}", parameters.len());
-            field.reject(fault, "list an expression for each, as in parameters = [\"key\", \"json.total\"]");
-        }
-        if statement.is_call() && is_sqlite {
-            field.reject("is a CALL", "SQLite has no procedures");
-        }
-    }
+    let is_sqlite = matches!(url.value, Some(SqlUrl::Sqlite(_)));
+    let shared = parameters.unless_wrong().map(Option::unwrap_or_default);
+    let listed = |table: &Table| {
+        let StepKeys { statement, parameters, for_each } = StepKeys::of(table);
+        let syntax = if for_each.is_set() { Syntax::ItemExpression } else { Syntax::Expression };
+        let own = if parameters.is_set() { parameters.list(|item| item.source(syntax)) } else { shared.clone() };
+        Some(SqlStep { for_each: for_each.value, ..step(&statement, own, is_sqlite)? })
+    };
+    let steps = match statements.is_set() {
+        true => statements.non_empty_list(|item| item.table(listed)),
+        false => step(&statement, shared.clone(), is_sqlite).map(|step| vec![step]),
+    };
     Some(Sql {
         marker_table: marker_table.parse(|text| table_name(text, !is_sqlite)).unwrap_or_else(|| MARKER_TABLE.into()),
         keep_markers: keep_markers.value,
-        tombstone_statement: tombstone_statement.value,
+        tombstone_step: step(&tombstone_statement, shared, is_sqlite),
         database: url.value?,
-        statement: statement.value?,
-        parameters: parameters?,
+        steps: steps?,
     })
+}
+
+fn step(field: &Field<Option<Statement>>, parameters: Option<Vec<String>>, is_sqlite: bool) -> Option<SqlStep> {
+    let statement = field.value.clone()?;
+    if statement.is_call() && is_sqlite {
+        field.reject("is a CALL", "SQLite has no procedures");
+    }
+    let parameters = parameters?;
+    if let Some(highest) = statement.uses().last().filter(|highest| **highest > parameters.len()) {
+        let fault = format_args!("uses ${highest}, and `parameters` has {}", parameters.len());
+        field.reject(fault, "list an expression for each, as in parameters = [\"key\", \"json.total\"]");
+    }
+    Some(SqlStep { statement, parameters, for_each: None })
 }
 
 /// Short enough for PostgreSQL to keep the names of its indexes whole.
@@ -81,6 +115,6 @@ fn table_name(text: &str, has_schemas: bool) -> Result<String, String> {
     if text.splitn(if has_schemas { 2 } else { 1 }, '.').all(is_name) {
         Ok(text.to_ascii_lowercase())
     } else {
-        Err("write up to 55 letters, digits and `_`, starting with a letter; PostgreSQL takes SCHEMA.TABLE too".into())
+        Err("write up to 55 letters, digits and `_`, starting with a letter; a server takes SCHEMA.TABLE too".into())
     }
 }

@@ -17,8 +17,12 @@ pub enum Syntax {
     ContentType,
     Expression,
     ReplyExpression,
+    /// One that is evaluated for each item of a list.
+    ItemExpression,
     JsonPath,
     XmlPath,
+    /// An XML path that does not end at an attribute.
+    XmlElements,
     Schema,
     AvroSchema,
 }

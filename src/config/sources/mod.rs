@@ -4,15 +4,23 @@ mod amqp;
 mod destination;
 mod directory;
 mod esqueue;
+mod sql;
 
 use std::{fmt, sync::Arc};
 
-pub use self::{amqp::AmqpSource, destination::Destination, directory::DirectorySource, esqueue::PostedSource};
+pub use self::{
+    amqp::AmqpSource,
+    destination::Destination,
+    directory::{DirectorySource, FileFormat},
+    esqueue::{EsqueueRoute, PostedSource},
+    sql::SqlSource,
+};
 use super::{
     providers::Providers,
     queues::{LimitKeys, Queue},
     reader::{Declaration, Declarations, Named, Table, Value, keys, kinds::*},
     service::Service,
+    split::{Split, split},
 };
 use crate::model::QueueName;
 
@@ -25,6 +33,8 @@ pub struct Source {
     pub active: bool,
     pub system: Option<String>,
     pub interface: Option<String>,
+    pub split: Option<Split>,
+    pub exactly_once: bool,
     pub max_message_size: u64,
     pub max_parked: u64,
     pub max_parked_bytes: u64,
@@ -34,6 +44,7 @@ pub struct Source {
 pub enum Origin {
     Amqp(AmqpSource),
     Directory(DirectorySource),
+    Sql(Arc<SqlSource>),
 }
 
 impl Origin {
@@ -41,6 +52,7 @@ impl Origin {
         match self {
             Self::Amqp(_) => "amqp",
             Self::Directory(_) => "directory",
+            Self::Sql(_) => "sql",
         }
     }
 }
@@ -50,6 +62,7 @@ impl fmt::Display for Origin {
         match self {
             Self::Amqp(source) => source.address.fmt(f),
             Self::Directory(source) => source.directory.display().fmt(f),
+            Self::Sql(source) => source.database.fmt(f),
         }
     }
 }
@@ -59,12 +72,14 @@ pub enum Type {
     Esqueue,
     Amqp,
     Directory,
+    Sql,
 }
 
 const TYPES: &[(&str, Type, Declarations)] = &[
     ("esqueue", Type::Esqueue, esqueue::Keys::declarations),
     ("amqp", Type::Amqp, || with_fetching(amqp::Keys::declarations())),
     ("directory", Type::Directory, || with_fetching(directory::Keys::declarations())),
+    ("sql", Type::Sql, || with_fetching(sql::Keys::declarations())),
 ];
 
 keys! {
@@ -83,6 +98,10 @@ keys! {
         system: Option<String> = line(),
         /// For messages without that header.
         interface: Option<String> = line(),
+        /// Makes a message of each record that this path finds.
+        split: Option<Split> = split(),
+        /// Writes in transactions, so that a reader with read_committed sees no repeat.
+        exactly_once: bool = boolean().or("false"),
     } with { destination: destination::Keys, limits: LimitKeys }
 }
 
@@ -106,6 +125,7 @@ pub fn read_all<'a>(section: &Value<'a>, context: &Context) -> (Named<'a, Posted
                 amqp::read(table, context.providers, format!("{}.{name}", context.service.name)).map(Origin::Amqp)
             }
             Type::Directory => directory::read(table, context.service.time_zone).map(Origin::Directory),
+            Type::Sql => sql::read(table, context.service.time_zone).map(Arc::new).map(Origin::Sql),
             Type::Esqueue => {
                 let source = esqueue::read(table, &context.queues.names())?;
                 if let Some(first) = first_esqueue.replace(name) {
@@ -125,7 +145,7 @@ fn read(name: &str, table: &Table, context: &Context, origin: Option<Origin>) ->
     if context.queues.contains(name) {
         table.reject("has the name of a queue", "messages are parked under that name, so choose another");
     }
-    let FetchingKeys { active, system, interface, destination, limits } = FetchingKeys::of(table);
+    let FetchingKeys { active, system, interface, split, exactly_once, destination, limits } = FetchingKeys::of(table);
     let (destination, size) = (destination.read(table, context.providers, context.queues)?, limits.max_message_size);
     let max_message_size = match &destination {
         Destination::Queue(queue) => {
@@ -143,6 +163,8 @@ fn read(name: &str, table: &Table, context: &Context, origin: Option<Origin>) ->
         active: active.value,
         system: system.value,
         interface: interface.value,
+        split: split.value,
+        exactly_once: exactly_once.value,
         max_message_size,
         max_parked: limits.max_parked.value,
         max_parked_bytes: limits.max_parked_bytes.value,

@@ -91,6 +91,16 @@ const MISTAKES: &[(&str, &str, &str)] = &[
     ("endpoints.f", "type = 'file'\ndirectory = 'a'\nname = 'b/{{ id }}'", "is not a plain file name"),
     ("endpoints.f", "type = 'file'\ndirectory = 'a'\nname = 'b.xml'", "the same for every message"),
     ("endpoints.k", "type = 'kafka'\ntopic = 'a'\nbatch = {}", "http, maximo and sql end points only"),
+    ("endpoints.s", "type = 'sql'\nurl = 'oracle://a/b'\nstatement = 'SELECT 1'", "SQL Server are not supported"),
+    ("endpoints.s", "type = 'sql'\nurl = 'mysql://a'\nstatement = 'SELECT 1'", "name the database"),
+    ("endpoints.s", "type = 'sql'\nurl = 'sqlite://a'", "has no `statement`"),
+    (
+        "endpoints.s",
+        "type = 'sql'\nurl = 'sqlite://a'\nstatements = [{ statement = 'SELECT $1', parameters = ['item'] }]",
+        "`item` is not known",
+    ),
+    ("endpoints.f", "type = 'file'\ndirectory = 'a'\nfile_format = 'maximo-flat'", "has no `columns`"),
+    ("endpoints.f", "type = 'file'\ndirectory = 'a'\nseparator = ';'", "is for flat files"),
     ("endpoints.erp", "tls = {}", "not encrypted"),
     ("endpoints.erp", "timeout = '0s'", "from 1ms to 1h"),
     ("endpoints.erp", "rate_limit = '0/s'", "from 1/d"),
@@ -121,6 +131,34 @@ fn one_mistake_gives_one_error_that_names_its_cause() {
     for (table, line, expected) in MISTAKES {
         let errors = folder.errors(&format!("[{table}]\n{line}"));
         assert!(errors.contains(expected) && errors.ends_with("has 1 error."), "{line}\n{errors}");
+    }
+}
+
+#[test]
+fn a_source_that_would_lose_or_misread_rows_is_refused() {
+    let folder = Folder::new();
+    let files = |keys: &str| format!("type = 'directory'\ndirectory = 'a'\n{keys}");
+    let table = |query: &str, done: &str, keys: &str| {
+        format!(
+            "type = 'sql'\nurl = 'sqlite://a'\nquery = '{query}'\ndone_statement = '{done}'\nparameters = ['id']\n{keys}"
+        )
+    };
+    for (keys, expected) in [
+        (files("split = { xml = '//A/@b' }"), "ends at an attribute"),
+        (files("split = {}"), "needs a path"),
+        (files("group_by = 'a'"), "with a `file_format`"),
+        (files("file_format = 'csv'\nlines = true"), "beside `file_format`"),
+        (files("file_format = 'csv'\nseparator = ';;'"), "one punctuation mark"),
+        (files("file_format = 'csv'\nencoding = 'ANSI'"), "such as UTF-8 or windows-1252"),
+        (files("file_format = 'csv'\ngroup_by = 'a'\nrows.b = ['A']"), "names the column A twice"),
+        (table("SELECT * FROM a WHERE id > $1", "SELECT $1", ""), "a late commit would be missed"),
+        (table("DELETE FROM a RETURNING *", "SELECT $1", ""), "is not a query"),
+        (table("SELECT * FROM a LIMIT 5", "SELECT $1", "group_by = 'id'"), "could cut a group in two"),
+        (table("SELECT * FROM a", "DELETE FROM a", ""), "rows that have not been sent"),
+        (table("SELECT * FROM a", "SELECT $2", ""), "uses $2"),
+    ] {
+        let errors = folder.errors(&format!("[sources.in]\nqueue = 'orders'\n{keys}"));
+        assert!(errors.contains(expected) && errors.ends_with("has 1 error."), "{keys}\n{errors}");
     }
 }
 

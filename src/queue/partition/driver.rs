@@ -120,6 +120,10 @@ impl<'a> PartitionDriver<'a> {
             lease: resources.store.lease(),
             former_lease: acquired.former_lease,
         };
+        for target in &queue.targets {
+            let name = format!("{}.{}", resources.service_name, target.route.endpoint);
+            target.endpoint.keep_marks_in(&resources.store, name);
+        }
         let routes = queue.targets.iter().map(|target| target.route.clone()).collect();
         let Acquired { ownership, generation, topic_id, accepted_commit, .. } = acquired;
         Self {

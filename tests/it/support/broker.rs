@@ -1,6 +1,11 @@
 //! A real AMQP broker, started when a test first asks for it, with an AMQP client and a JMS client for it.
 
-use std::sync::Arc;
+use std::{
+    io::{Read as _, Write as _},
+    net::TcpStream,
+    sync::Arc,
+    time::Duration,
+};
 
 use fe2o3_amqp::{
     Connection, Receiver, Sender, Session,
@@ -66,6 +71,40 @@ impl Broker {
         name
     }
 
+    /// A new queue that gives messages to one consumer at a time. RabbitMQ takes that wish only in AMQP 0-9-1.
+    pub fn queue_for_one_consumer(&self) -> String {
+        if self.kind != "rabbitmq" {
+            return self.queue("IN");
+        }
+        let (name, mut socket) = (unique("IN"), TcpStream::connect(&self.address).unwrap());
+        let short = |text: &str| [&[text.len() as u8], text.as_bytes()].concat();
+        let long = |bytes: &[u8]| [&(bytes.len() as u32).to_be_bytes(), bytes].concat();
+        let method = |channel: u8, [class, method]: [u8; 2], arguments: &[&[u8]]| {
+            [&[1, 0, channel][..], &long(&[&[0, class, 0, method], &arguments.concat()[..]].concat()), &[0xce]].concat()
+        };
+        let login = long(format!("\0{}\0{}", self.login.0, self.login.1).as_bytes());
+        let wish = long(&[&short("x-single-active-consumer")[..], b"t\x01"].concat());
+        // Each with the method that answers it: start, tune, the connection's open-ok, the channel's, and declare-ok.
+        for (request, answer) in [
+            (b"AMQP\0\0\x09\x01".to_vec(), [10, 10]),
+            (method(0, [10, 11], &[&[0; 4], &short("PLAIN"), &login, &short("en_US")]), [10, 30]),
+            (
+                [method(0, [10, 31], &[&[0, 1, 0, 2, 0, 0, 0, 0]]), method(0, [10, 40], &[&short("/"), &[0, 0]])]
+                    .concat(),
+                [10, 41],
+            ),
+            (method(1, [20, 10], &[&[0]]), [20, 11]),
+            (method(1, [50, 10], &[&[0, 0], &short(&name), &[0b10], &wish]), [50, 11]),
+        ] {
+            let mut start = [0; 7];
+            socket.write_all(&request).and_then(|()| socket.read_exact(&mut start)).unwrap();
+            let mut frame = vec![0; u32::from_be_bytes(start[3..].try_into().unwrap()) as usize + 1];
+            socket.read_exact(&mut frame).unwrap();
+            assert_eq!([frame[1], frame[3]], answer, "{}", frame.escape_ascii());
+        }
+        name
+    }
+
     async fn session(&self) -> (ConnectionHandle<()>, SessionHandle<()>) {
         let login = fe2o3_amqp::sasl_profile::SaslProfile::Plain {
             username: self.login.0.clone(),
@@ -77,15 +116,25 @@ impl Broker {
         (connection, session)
     }
 
-    fn terminus(&self, queue: &str) -> String {
-        if self.kind == "rabbitmq" { format!("/queue/{queue}") } else { queue.into() }
+    fn terminus(&self, queue: &str, declares: bool) -> String {
+        match self.kind {
+            "rabbitmq" if declares => format!("/queue/{queue}"),
+            "rabbitmq" => format!("/queues/{queue}"),
+            _ => queue.into(),
+        }
     }
 
     /// Durably, and in order. Returns once the broker has accepted them all.
     pub fn send(&self, queue: &str, messages: impl IntoIterator<Item = AmqpMessage>) {
+        self.send_as(queue, true, messages);
+    }
+
+    /// With `declares`, RabbitMQ makes the queue, and refuses one that was made in another way.
+    pub fn send_as(&self, queue: &str, declares: bool, messages: impl IntoIterator<Item = AmqpMessage>) {
         block_on(async {
             let (mut connection, mut session) = self.session().await;
-            let target = Target::builder().address(self.terminus(queue)).capabilities(vec![Symbol::from("queue")]);
+            let target =
+                Target::builder().address(self.terminus(queue, declares)).capabilities(vec![Symbol::from("queue")]);
             let durability =
                 if self.kind == "rabbitmq" { TerminusDurability::Configuration } else { TerminusDurability::None };
             let sender = Sender::builder().name("test").target(target.durable(durability).build());
@@ -123,14 +172,14 @@ impl Broker {
     }
 }
 
-/// Follows partition 0 of a topic from its start, as an ordinary consumer.
+/// Follows partition 0 of a topic from its start, as an ordinary consumer, which reads only what is committed.
 pub struct Tail(BaseConsumer);
 
 impl Tail {
     pub fn of(services: &Services, topic: &str) -> Self {
         let (mut client, mut start) = (ClientConfig::new(), TopicPartitionList::new());
         client.set("bootstrap.servers", services.kafka()).set("group.id", unique("reader"));
-        let consumer: BaseConsumer = client.create().unwrap();
+        let consumer: BaseConsumer = client.set("isolation.level", "read_committed").create().unwrap();
         start.add_partition_offset(topic, 0, Offset::Beginning).unwrap();
         consumer.assign(&start).unwrap();
         Self(consumer)
@@ -138,16 +187,19 @@ impl Tail {
 
     #[track_caller]
     pub fn next(&self) -> Record {
-        // Errors tell of a broker that is restarting, and a poll may also end early with nothing.
-        let polled = || self.0.poll(seconds(1)).ok_or_else(String::new)?.map_err(|error| error.to_string());
-        let message = within(PATIENCE, "a record", polled);
+        within(PATIENCE, "a record", || self.poll(seconds(1)))
+    }
+
+    /// Errors tell of a broker that is restarting, and a poll may also end early with nothing.
+    pub fn poll(&self, wait: Duration) -> Result<Record, String> {
+        let message = self.0.poll(wait).ok_or_else(String::new)?.map_err(|error| error.to_string())?;
         let headers = message.headers().into_iter().flat_map(|headers| headers.iter());
-        Record {
+        Ok(Record {
             key: message.key().map(Vec::from),
             value: message.payload().map(Vec::from),
             headers: headers.map(|header| (header.key.into(), header.value.map(Vec::from))).collect(),
             ..Record::default()
-        }
+        })
     }
 
     #[track_caller]

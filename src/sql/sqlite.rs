@@ -1,10 +1,18 @@
-//! Applies messages to a SQLite file, with their markers, in one transaction.
+//! Applies messages to a SQLite file, with their markers, in one transaction; and reads a query's rows.
 
 use std::time::Instant;
 
-use sqlx::{AssertSqlSafe, Connection as _, SqliteConnection, sqlite::SqliteConnectOptions};
+use futures_util::TryStreamExt as _;
+use sqlx::{
+    AssertSqlSafe, Connection as _, Executor as _, Row as _, SqlSafeStr as _, SqliteConnection, TypeInfo as _,
+    ValueRef as _,
+    sqlite::{SqliteConnectOptions, SqliteRow},
+};
 
-use super::{Fault, Item, PRUNED_AT_ONCE, Plan};
+use super::{
+    page::{self, Page},
+    plan::{Fault, Item, Markers, PRUNED_AT_ONCE, Plan, Row},
+};
 use crate::{expr::Scalar, model::Blame};
 
 // SQLite's primary result codes.
@@ -20,7 +28,15 @@ const INSTRUCTIONS_PER_LOOK: i32 = 100_000;
 pub async fn connect(options: &SqliteConnectOptions, plan: &Plan) -> Result<SqliteConnection, Fault> {
     let doing = format!("cannot open {}, which must exist", options.get_filename().display());
     let mut link = SqliteConnection::connect_with(options).await.map_err(Fault::setup(&doing))?;
-    let (table, index) = (&plan.markers, plan.marker_index());
+    let Some(markers) = &plan.markers else {
+        // A source must send nothing that it then cannot mark as done.
+        for statement in &plan.statements {
+            let text = AssertSqlSafe(statement.with(|place| format!("?{}", place + 1))).into_sql_str();
+            link.prepare(text).await.map_err(Fault::setup("SQLite refuses the statement"))?;
+        }
+        return Ok(link);
+    };
+    let (table, index) = (&markers.table, markers.index());
     let create = format!(
         "CREATE TABLE IF NOT EXISTS {table} \
          (id TEXT PRIMARY KEY, instance TEXT NOT NULL, applied_at INTEGER NOT NULL DEFAULT (unixepoch())) WITHOUT ROWID; \
@@ -54,13 +70,22 @@ pub async fn apply(link: &mut SqliteConnection, plan: &Plan, items: &[Item<'_>])
 }
 
 async fn apply_one(link: &mut SqliteConnection, plan: &Plan, item: &Item<'_>) -> Result<(), Fault> {
-    let mark = format!("INSERT INTO {} (id, instance) VALUES (?, ?) ON CONFLICT (id) DO NOTHING", plan.markers);
-    let marked = sqlx::query(AssertSqlSafe(mark)).bind(&item.id).bind(&item.instance).execute(&mut *link).await;
-    if marked.map_err(own)?.rows_affected() == 0 {
-        return Ok(());
+    if let Some(Markers { table, .. }) = &plan.markers {
+        let mark = format!("INSERT INTO {table} (id, instance) VALUES (?, ?) ON CONFLICT (id) DO NOTHING");
+        let marked = sqlx::query(AssertSqlSafe(mark)).bind(&item.id).bind(&item.instance).execute(&mut *link).await;
+        if marked.map_err(own)?.rows_affected() == 0 {
+            return Ok(());
+        }
     }
-    let text = plan.statements[item.row.statement].with(|place| format!("?{}", place + 1));
-    let query = item.row.values.iter().fold(sqlx::query(AssertSqlSafe(text.as_str())), |query, value| match value {
+    for row in item.rows {
+        execute(link, plan, row).await?;
+    }
+    Ok(())
+}
+
+async fn execute(link: &mut SqliteConnection, plan: &Plan, row: &Row) -> Result<(), Fault> {
+    let text = plan.statements[row.statement].with(|place| format!("?{}", place + 1));
+    let query = row.values.iter().fold(sqlx::query(AssertSqlSafe(text.as_str())), |query, value| match value {
         Scalar::Null => query.bind(None::<i64>),
         Scalar::Bool(truth) => query.bind(truth),
         Scalar::Integer(number) => query.bind(number),
@@ -82,15 +107,15 @@ fn without_trailing_zeros(digits: &str) -> &str {
 }
 
 /// Gives the number of markers deleted.
-pub async fn prune(link: &mut SqliteConnection, plan: &Plan, instance: &str) -> sqlx::Result<u64> {
+pub async fn prune(link: &mut SqliteConnection, plan: &Plan, markers: &Markers, instance: &str) -> sqlx::Result<u64> {
     limit_time(link, plan).await?;
-    let table = &plan.markers;
+    let table = &markers.table;
     let delete = format!(
         "DELETE FROM {table} WHERE id IN (SELECT id FROM {table} WHERE instance = ?1 AND applied_at < \
          (SELECT max(applied_at) FROM {table} WHERE instance = ?1 AND applied_at < unixepoch() - ?2) - ?3 \
          LIMIT {PRUNED_AT_ONCE})"
     );
-    let [keep, last_stretch] = [plan.keep, plan.last_stretch()].map(|span| span.as_secs_f64());
+    let [keep, last_stretch] = [markers.keep, markers.last_stretch()].map(|span| span.as_secs_f64());
     Ok(sqlx::query(AssertSqlSafe(delete))
         .bind(instance)
         .bind(keep)
@@ -98,6 +123,33 @@ pub async fn prune(link: &mut SqliteConnection, plan: &Plan, instance: &str) -> 
         .execute(link)
         .await?
         .rows_affected())
+}
+
+pub async fn read(link: &mut SqliteConnection, plan: &Plan, query: &str, limit: usize) -> sqlx::Result<Page> {
+    limit_time(link, plan).await?;
+    run(link, "PRAGMA query_only = true").await?;
+    // A statement that is kept would keep its lock on the file too, if it is left before its last row.
+    let (mut page, mut rows) = (Page::default(), sqlx::query(AssertSqlSafe(query)).persistent(false).fetch(&mut *link));
+    while !page.is_cut
+        && let Some(row) = rows.try_next().await?
+    {
+        page.add(&row, limit, cell)?;
+    }
+    drop(rows);
+    run(link, "PRAGMA query_only = false").await.map(|()| page)
+}
+
+fn cell(row: &SqliteRow, index: usize) -> sqlx::Result<Scalar> {
+    let value = row.try_get_raw(index)?;
+    let (is_null, kind) = (value.is_null(), value.type_info().into_owned());
+    Ok(match kind.name() {
+        _ if is_null => Scalar::Null,
+        "INTEGER" => Scalar::Integer(row.try_get_unchecked(index)?),
+        "REAL" => page::number(&row.try_get_unchecked::<f64, _>(index)?.to_string()),
+        "BLOB" => Scalar::Bytes(row.try_get_unchecked(index)?),
+        _ => String::from_utf8(row.try_get_unchecked(index)?)
+            .map_or_else(|it| Scalar::Bytes(it.into_bytes()), Scalar::Text),
+    })
 }
 
 /// A statement runs on a thread of its own, where it would outlive an abandoned try and keep the file locked.

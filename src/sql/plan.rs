@@ -1,24 +1,35 @@
-//! What both databases are asked to do, and how that can fail.
+//! What any of the databases is asked to do, and how that can fail.
 
 use std::{sync::Once, time::Duration};
 
 use crate::{config::Statement, expr::Scalar, model::Blame};
 
-pub(super) const PRUNED_AT_ONCE: u64 = 5000;
+pub const PRUNED_AT_ONCE: u64 = 5000;
 
-pub(super) struct Plan {
-    /// The statement, then that for tombstones if there is one.
-    pub(super) statements: Vec<Statement>,
-    /// The marker table, whose name needs no quoting.
-    pub(super) markers: String,
-    pub(super) keep: Duration,
-    pub(super) timeout: Duration,
+pub struct Plan {
+    pub statements: Vec<Statement>,
+    /// `None` for a source, whose statement may well run twice.
+    pub markers: Option<Markers>,
+    pub timeout: Duration,
     pub(super) time_warning: Once,
 }
 
 impl Plan {
-    pub(super) fn marker_index(&self) -> String {
-        format!("{}_age", self.markers.rsplit('.').next().unwrap_or_default())
+    pub fn new(statements: Vec<Statement>, markers: Option<Markers>, timeout: Duration) -> Self {
+        Self { statements, markers, timeout, time_warning: Once::new() }
+    }
+}
+
+#[derive(Clone)]
+pub struct Markers {
+    /// Its name needs no quoting.
+    pub table: String,
+    pub keep: Duration,
+}
+
+impl Markers {
+    pub(super) fn index(&self) -> String {
+        format!("{}_age", self.table.rsplit('.').next().unwrap_or_default())
     }
 
     /// A crash repeats what was applied just before it, however long the stop that follows. So the markers this close
@@ -28,19 +39,19 @@ impl Plan {
     }
 }
 
-/// A message's values for one of the statements, in the order of [`Statement::uses`].
+/// The values for one run of one of the statements, in the order of [`Statement::uses`].
 pub struct Row {
-    pub(super) statement: usize,
-    pub(super) values: Vec<Scalar>,
+    pub statement: usize,
+    pub values: Vec<Scalar>,
 }
 
 impl Row {
     pub fn size(&self) -> usize {
-        size(&self.values)
+        size_of::<Self>() + size(&self.values)
     }
 }
 
-fn size(values: &[Scalar]) -> usize {
+pub(super) fn size(values: &[Scalar]) -> usize {
     let own = |value: &Scalar| match value {
         Scalar::Text(text) | Scalar::Decimal(text) => text.len(),
         Scalar::List { json, items } => json.len() + size(items),
@@ -51,13 +62,14 @@ fn size(values: &[Scalar]) -> usize {
     size_of_val(values) + values.iter().map(own).sum::<usize>()
 }
 
-pub(super) struct Item<'a> {
-    pub(super) id: String,
-    pub(super) instance: String,
-    pub(super) row: &'a Row,
+/// A message: its marker, and all that is run for it.
+pub struct Item<'a> {
+    pub id: String,
+    pub instance: String,
+    pub rows: &'a [Row],
 }
 
-pub(super) enum Fault {
+pub enum Fault {
     /// The message's own.
     Refused {
         text: String,
@@ -74,6 +86,15 @@ pub(super) enum Fault {
 }
 
 impl Fault {
+    pub fn into_text(self) -> String {
+        let (Self::Refused { text, .. }
+        | Self::Contended(text)
+        | Self::Slow(text)
+        | Self::Lost(text)
+        | Self::Outage(text)) = self;
+        text
+    }
+
     pub(super) fn setup(doing: &str) -> impl FnOnce(sqlx::Error) -> Self {
         move |error| {
             let cause = error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().into());

@@ -1,47 +1,38 @@
-//! The `sql` end point. A message's statement and its marker commit together, so a repeat finds the marker and does
+//! The `sql` end point. A message's statements and its marker commit together, so a repeat finds the marker and does
 //! nothing. That makes it safe to try again after any doubt.
 
-mod literal;
-mod plan;
-mod postgres;
-mod session;
-mod sqlite;
-
-use std::{
-    collections::HashMap,
-    sync::{Arc, Once},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use secrecy::ExposeSecret;
-use sqlx::{ConnectOptions as _, SqliteConnection, postgres::PgConnectOptions, sqlite::SqliteConnectOptions};
 use tokio::{
     sync::Semaphore,
     time::{Instant, sleep, timeout, timeout_at},
 };
 
-pub use self::plan::Row;
-use self::plan::{Fault, Item, PRUNED_AT_ONCE, Plan};
 use super::{Delivery, PreparedMessage, Request, TryResult, hex};
 use crate::{
-    config::{Database, Secrets, Sql},
+    config::{Secrets, Sql, SqlStep, SqlUrl},
     expr::{Expression, Message, Scalar},
     model::{Instance, Outcome},
+    sql::{Connection, Fault, IDLE_LIMIT, Item, Markers, PRUNED_AT_ONCE, Plan, Row, Server},
 };
 
-/// For PostgreSQL, unless `max_in_flight` says otherwise. SQLite has one writer.
+/// For a server, unless `max_in_flight` says otherwise. SQLite has one writer.
 const CONNECTIONS: usize = 16;
-/// A firewall may have dropped an older idle connection without a word.
-const IDLE_LIMIT: Duration = Duration::from_mins(1);
 /// How often one try starts again after a deadlock.
 const CONTENDED_TRIES: u32 = 3;
 const PRUNE_INTERVAL: Duration = Duration::from_mins(1);
+/// What the values for one statement's `for_each` may take, since each item may repeat the whole payload.
+const VALUES_LIMIT: usize = 64 << 20;
 
 pub struct Client {
     server: Server,
     plan: Plan,
-    parameters: Vec<Expression>,
+    markers: Markers,
+    /// One for each of the plan's statements.
+    steps: Vec<Step>,
+    /// How many of them are for a message with a value. Any other is for tombstones.
+    ordinary: usize,
     /// sqlx's own pool would hide why it cannot connect, and keep trying until its timeout.
     idle: Mutex<Vec<(Connection, Instant)>>,
     turns: Semaphore,
@@ -50,43 +41,53 @@ pub struct Client {
     secrets: Secrets,
 }
 
-enum Server {
-    Postgres(Box<PgConnectOptions>),
-    Sqlite(Box<SqliteConnectOptions>),
+struct Step {
+    /// Only those that its statement uses, since a tombstone has no fields. Each with its number.
+    parameters: Vec<(usize, Expression)>,
+    for_each: Option<Expression>,
 }
 
-enum Connection {
-    Postgres(postgres::Connection),
-    Sqlite(SqliteConnection),
+impl Step {
+    fn compile(SqlStep { statement, parameters, for_each }: &SqlStep) -> Result<Self, String> {
+        let compile = |number: &usize| Ok((*number, Expression::compile_for_item(&parameters[number - 1])?));
+        Ok(Self {
+            parameters: statement.uses().iter().map(compile).collect::<Result<_, String>>()?,
+            for_each: for_each.as_deref().map(Expression::compile).transpose()?,
+        })
+    }
+
+    fn add_rows(&self, statement: usize, message: &Message, rows: &mut Vec<Row>) -> Result<(), String> {
+        let mut size = 0;
+        let mut add = |evaluate: &dyn Fn(&Expression) -> Result<Scalar, String>| {
+            if size > VALUES_LIMIT {
+                return Err("the values come to over 64 MiB".into());
+            }
+            let value = |(number, parameter): &(usize, Expression)| {
+                evaluate(parameter).map_err(|why| format!("the parameter ${number} has no value: {why}"))
+            };
+            let row = Row { statement, values: self.parameters.iter().map(value).collect::<Result<_, _>>()? };
+            size += row.size();
+            rows.push(row);
+            Ok::<_, String>(())
+        };
+        match &self.for_each {
+            Some(list) => list.for_each(message, add),
+            None => add(&|parameter| parameter.value(message)),
+        }
+    }
 }
 
 impl Client {
     pub fn new(settings: &Sql, timeout: Duration, most: Option<usize>, secrets: &Secrets) -> anyhow::Result<Self> {
-        let (server, connections) = match &settings.database {
-            Database::Postgres(url) => {
-                let options = url[0].expose_secret().parse::<PgConnectOptions>()?.application_name("siding");
-                (
-                    Server::Postgres(options.extra_float_digits(None).disable_statement_logging().into()),
-                    most.unwrap_or(CONNECTIONS),
-                )
-            }
-            Database::Sqlite(path) => {
-                let options = SqliteConnectOptions::new().filename(path).busy_timeout(timeout / 2);
-                (Server::Sqlite(options.pragma("synchronous", "EXTRA").disable_statement_logging().into()), 1)
-            }
-        };
-        let statements = [&settings.statement].into_iter().chain(&settings.tombstone_statement).cloned().collect();
-        let parameters = settings.parameters.iter().map(|source| Expression::compile(source));
+        let connections = if let SqlUrl::Sqlite(_) = settings.database { 1 } else { most.unwrap_or(CONNECTIONS) };
+        let steps = || settings.steps.iter().chain(&settings.tombstone_step);
+        let markers = Markers { table: settings.marker_table.clone(), keep: settings.keep_markers };
         Ok(Self {
-            server,
-            plan: Plan {
-                statements,
-                markers: settings.marker_table.clone(),
-                keep: settings.keep_markers,
-                timeout,
-                time_warning: Once::new(),
-            },
-            parameters: parameters.collect::<Result<_, _>>().map_err(anyhow::Error::msg)?,
+            server: Server::new(&settings.database, timeout)?,
+            plan: Plan::new(steps().map(|step| step.statement.clone()).collect(), Some(markers.clone()), timeout),
+            markers,
+            steps: steps().map(Step::compile).collect::<Result<_, _>>().map_err(anyhow::Error::msg)?,
+            ordinary: settings.steps.len(),
             idle: Mutex::default(),
             turns: Semaphore::new(connections),
             pruning: Mutex::default(),
@@ -94,20 +95,22 @@ impl Client {
         })
     }
 
-    /// Only the parameters that its statement uses are evaluated, since a tombstone has no fields.
-    pub fn prepare(&self, message: &Message) -> Result<Row, String> {
-        let statement = if message.body().is_none() { self.plan.statements.len() - 1 } else { 0 };
-        let value = |number: &usize| {
-            let value = self.parameters[number - 1].value(message);
-            value.map_err(|why| format!("the parameter ${number} has no value: {why}"))
-        };
-        Ok(Row {
-            statement,
-            values: self.plan.statements[statement].uses().iter().map(value).collect::<Result<_, _>>()?,
-        })
+    pub fn prepare(&self, message: &Message) -> Result<Vec<Row>, String> {
+        let has_own = message.body().is_none() && self.steps.len() > self.ordinary;
+        let (chosen, mut rows) = (if has_own { self.ordinary..self.steps.len() } else { 0..self.ordinary }, Vec::new());
+        for index in chosen.clone() {
+            let added = self.steps[index].add_rows(index, message, &mut rows);
+            added.map_err(|why| if chosen.len() > 1 { format!("statement {}: {why}", index + 1) } else { why })?;
+        }
+        Ok(rows)
     }
 
-    pub fn describe(&self, prepared_message: &PreparedMessage, row: &Row) -> String {
+    pub fn describe(&self, prepared_message: &PreparedMessage, rows: &[Row]) -> String {
+        let statements = Vec::from_iter(rows.iter().map(|row| self.describe_row(row))).join("\n\n");
+        format!("{statements}\nmarker in {}: {}", self.markers.table, prepared_message.idempotency_key())
+    }
+
+    fn describe_row(&self, row: &Row) -> String {
         let statement = &self.plan.statements[row.statement];
         let mut text = statement.with(|place| format!("${}", statement.uses()[place])) + "\n";
         for (number, value) in statement.uses().iter().zip(&row.values) {
@@ -123,18 +126,18 @@ impl Client {
             };
             text += &format!("\n${number} = {value}");
         }
-        format!("{text}\nmarker in {}: {}", self.plan.markers, prepared_message.idempotency_key())
+        text
     }
 
     /// Applies all of them or none.
     pub async fn deliver(self: &Arc<Self>, batch: &[Delivery], deadline: Instant) -> TryResult {
         let mut items = Vec::with_capacity(batch.len());
         for prepared_message in batch.iter().map(|delivery| &*delivery.prepared.0) {
-            let Request::Sql(row) = &prepared_message.request else { return TryResult::misrouted() };
+            let Request::Sql(rows) = &prepared_message.request else { return TryResult::misrouted() };
             items.push(Item {
                 id: prepared_message.idempotency_key(),
                 instance: prepared_message.id.instance.to_string(),
-                row,
+                rows,
             });
         }
         let mut sent = false;
@@ -161,10 +164,7 @@ impl Client {
         loop {
             let (mut connection, reused) = self.connection().await?;
             *sent = true;
-            let applied = match &mut connection {
-                Connection::Postgres(connection) => postgres::apply(connection, &self.plan, items).await,
-                Connection::Sqlite(connection) => sqlite::apply(connection, &self.plan, items).await,
-            };
+            let applied = connection.apply(&self.plan, items).await;
             if matches!(applied, Ok(()) | Err(Fault::Refused { .. } | Fault::Contended(_))) {
                 self.idle.lock().push((connection, Instant::now()));
             }
@@ -187,12 +187,9 @@ impl Client {
             idle.retain(|(_, since)| since.elapsed() < IDLE_LIMIT);
             idle.pop()
         };
-        Ok(match (kept, &self.server) {
-            (Some((connection, _)), _) => (connection, true),
-            (None, Server::Postgres(options)) => {
-                (Connection::Postgres(postgres::connect(options, &self.plan).await?), false)
-            }
-            (None, Server::Sqlite(options)) => (Connection::Sqlite(sqlite::connect(options, &self.plan).await?), false),
+        Ok(match kept {
+            Some((connection, _)) => (connection, true),
+            None => (self.server.connect(&self.plan).await?, false),
         })
     }
 
@@ -205,10 +202,10 @@ impl Client {
         let (client, instance) = (self.clone(), instance.clone());
         tokio::spawn(async move {
             if let Err(cause) = client.prune(&instance.to_string()).await {
-                let (table, cause) = (&client.plan.markers, client.secrets.redact(cause));
+                let (table, cause) = (&client.markers.table, client.secrets.redact(cause));
                 tracing::warn!(%instance, "cannot prune {table}, which will keep growing: {cause}");
             }
-            let next = Instant::now() + PRUNE_INTERVAL.min(client.plan.keep);
+            let next = Instant::now() + PRUNE_INTERVAL.min(client.markers.keep);
             client.pruning.lock().insert(instance, Some(next));
         });
     }
@@ -219,12 +216,7 @@ impl Client {
             let _turn = self.turns.acquire().await;
             let some = async {
                 let (mut connection, _) = self.connection().await.map_err(|_| "there is no connection")?;
-                let deleted = match &mut connection {
-                    Connection::Postgres(connection) => {
-                        postgres::prune(&mut connection.link, &self.plan, instance).await
-                    }
-                    Connection::Sqlite(connection) => sqlite::prune(connection, &self.plan, instance).await,
-                };
+                let deleted = connection.prune(&self.plan, &self.markers, instance).await;
                 let deleted = deleted.map_err(|error| error.to_string())?;
                 self.idle.lock().push((connection, Instant::now()));
                 Ok::<_, String>(deleted)

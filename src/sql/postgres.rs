@@ -1,4 +1,4 @@
-//! Applies messages to PostgreSQL, with their markers, in one round trip.
+//! Applies messages to PostgreSQL, with their markers, in one round trip; and reads a query's rows.
 //!
 //! The statements are prepared on the server and run with `EXECUTE`. sqlx could bind only values of a type that it
 //! names itself, one statement to a round trip. An argument of `EXECUTE` is text that the server reads as whatever type
@@ -6,18 +6,19 @@
 
 use std::{collections::HashSet, fmt::Write as _, time::Duration};
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, TryStreamExt as _};
 use sqlx::{
-    AssertSqlSafe, Connection as _, Executor as _, PgConnection, SqlSafeStr as _,
-    postgres::{PgConnectOptions, PgDatabaseError},
+    AssertSqlSafe, Column as _, Connection as _, Executor as _, PgConnection, Row as _, SqlSafeStr as _,
+    postgres::{PgConnectOptions, PgDatabaseError, PgRow},
 };
 
 use super::{
-    Fault, Item, PRUNED_AT_ONCE, Plan,
     literal::{Type, constant, quoted},
+    page::{self, Page},
+    plan::{Fault, Item, Markers, PRUNED_AT_ONCE, Plan},
     session,
 };
-use crate::{config::Statement, model::Blame};
+use crate::{config::Statement, expr::Scalar, model::Blame};
 
 /// The classes of SQLSTATE that speak of the server, the session or the schema. The rest speak of the data.
 const OUTAGES: &[&str] = &[
@@ -27,6 +28,14 @@ const OUTAGES: &[&str] = &[
 
 /// Those of [`OUTAGES`] that a value can raise too, as a bad `ltree`, `tsquery`, `regclass` or geometry does.
 const DOUBTFUL: &[&str] = &["0A", "3F", "42", "XX000"];
+
+// The ids of PostgreSQL's own types.
+const BOOL: u32 = 16;
+const BYTEA: u32 = 17;
+/// `int8`, `int2`, `int4`, `float4`, `float8` and `numeric`.
+const NUMBERS: [u32; 6] = [20, 21, 23, 700, 701, 1700];
+const TIMESTAMPS: [u32; 2] = [1114, 1184];
+const JSON: [u32; 2] = [114, 3802];
 
 /// Each parameter of a prepared statement, followed through domains and arrays to a plain type.
 const PARAMETER_TYPES: &str = "\
@@ -60,13 +69,19 @@ pub async fn connect(options: &PgConnectOptions, plan: &Plan) -> Result<Connecti
             tracing::warn!(
                 user,
                 database,
-                "a sql end point may not read the server's settings, so it reads dates and times with {assumed}; \
+                "a sql end point or source may not read the server's settings, so it reads dates and times with {assumed}; \
                  confirm or correct that with ALTER ROLE … SET"
             );
         });
     }
-    let doing = format!("cannot create the marker table {}", plan.markers);
-    create_markers(&mut link, plan).await.map_err(Fault::setup(&doing))?;
+    if let Some(markers) = &plan.markers {
+        let doing = format!("cannot create the marker table {}", markers.table);
+        create_markers(&mut link, markers).await.map_err(Fault::setup(&doing))?;
+    } else {
+        // The order of a date's parts stays as it is for input.
+        let output = "SET DateStyle = ISO; SET bytea_output = hex; SET extra_float_digits = 3";
+        run(&mut link, output.into()).await.map_err(Fault::setup("cannot set up the session"))?;
+    }
     let mut types = Vec::new();
     for (index, statement) in plan.statements.iter().enumerate() {
         types.push(
@@ -97,8 +112,8 @@ async fn prepare(link: &mut PgConnection, index: usize, statement: &Statement) -
 }
 
 /// It looks first, because even `IF NOT EXISTS` needs the right to create.
-async fn create_markers(link: &mut PgConnection, plan: &Plan) -> sqlx::Result<()> {
-    let (table, index) = (&plan.markers, plan.marker_index());
+async fn create_markers(link: &mut PgConnection, markers: &Markers) -> sqlx::Result<()> {
+    let (table, index) = (&markers.table, markers.index());
     if sqlx::query_scalar("SELECT to_regclass($1) IS NULL").bind(table).fetch_one(&mut *link).await? {
         let create = format!(
             "SELECT pg_advisory_xact_lock(hashtext('siding {index}')); \
@@ -128,17 +143,17 @@ pub async fn apply(Connection { link, types }: &mut Connection, plan: &Plan, ite
         let clashed = error.as_database_error().is_some_and(|error| error.is_unique_violation());
         if completed > 0 {
             // The markers were the first command, and an error after the last is the commit's.
-            let failed = items[(completed - 1).min(items.len() - 1)].row.statement;
+            let failed = items.iter().flat_map(|item| item.rows).take(completed).last().map(|row| row.statement);
+            let Some(failed) = failed else { return Err(classify(&error, false)) };
             match blame(link, failed, &plan.statements[failed], &error).await {
                 // The schema may have been mended between the error and the check.
                 Fault::Refused { blame: Blame::UnlessRepeated(_), .. } if !is_rerun => is_rerun = true,
                 fault => return Err(fault),
             }
             continue;
-        } else if !clashed {
-            return Err(classify(&error, false));
         }
-        let query = format!("SELECT id FROM {} WHERE id = ANY($1)", plan.markers);
+        let Some(markers) = plan.markers.as_ref().filter(|_| clashed) else { return Err(classify(&error, false)) };
+        let query = format!("SELECT id FROM {} WHERE id = ANY($1)", markers.table);
         let ids: Vec<&str> = items.iter().map(|item| item.id.as_str()).collect();
         let marked = sqlx::query_scalar(AssertSqlSafe(query)).bind(ids).fetch_all(&mut *link).await;
         let marked: HashSet<String> = marked.map_err(|error| classify(&error, false))?.into_iter().collect();
@@ -153,8 +168,11 @@ pub async fn apply(Connection { link, types }: &mut Connection, plan: &Plan, ite
 fn script(plan: &Plan, types: &[Vec<Type>], items: &[&Item]) -> Result<String, Fault> {
     let markers: Vec<_> =
         items.iter().map(|item| format!("({},{})", quoted(&item.id), quoted(&item.instance))).collect();
-    let mut script = format!("INSERT INTO {} (id, instance) VALUES {}", plan.markers, markers.join(","));
-    for Item { row, .. } in items {
+    let mut script = match &plan.markers {
+        Some(Markers { table, .. }) => format!("INSERT INTO {table} (id, instance) VALUES {}", markers.join(",")),
+        None => "SELECT".into(),
+    };
+    for row in items.iter().flat_map(|item| item.rows) {
         let statement = &plan.statements[row.statement];
         let spell = |(place, value)| {
             constant(value, types[row.statement].get(place).unwrap_or(&Type::default())).map_err(|why| {
@@ -179,14 +197,14 @@ fn command(index: usize, statement: &Statement, arguments: &[String]) -> String 
 }
 
 /// Gives the number of markers deleted.
-pub async fn prune(link: &mut PgConnection, plan: &Plan, instance: &str) -> sqlx::Result<u64> {
-    let table = &plan.markers;
+pub async fn prune(link: &mut PgConnection, markers: &Markers, instance: &str) -> sqlx::Result<u64> {
+    let table = &markers.table;
     let delete = format!(
         "DELETE FROM {table} WHERE id = ANY(ARRAY(SELECT id FROM {table} WHERE instance = $1 AND applied_at < \
          (SELECT max(applied_at) FROM {table} WHERE instance = $1 AND applied_at < now() - make_interval(secs => $2)) \
          - make_interval(secs => $3) ORDER BY applied_at LIMIT {PRUNED_AT_ONCE}))"
     );
-    let [keep, last_stretch] = [plan.keep, plan.last_stretch()].map(|span| Duration::as_secs_f64(&span));
+    let [keep, last_stretch] = [markers.keep, markers.last_stretch()].map(|span| Duration::as_secs_f64(&span));
     Ok(sqlx::query(AssertSqlSafe(delete))
         .bind(instance)
         .bind(keep)
@@ -194,6 +212,31 @@ pub async fn prune(link: &mut PgConnection, plan: &Plan, instance: &str) -> sqlx
         .execute(link)
         .await?
         .rows_affected())
+}
+
+pub async fn read(link: &mut PgConnection, query: &str, limit: usize) -> sqlx::Result<Page> {
+    let script = format!(
+        "BEGIN READ ONLY; DECLARE siding_rows NO SCROLL CURSOR FOR {query}; FETCH {} FROM siding_rows; COMMIT",
+        limit + 1
+    );
+    let (mut page, mut rows) = (Page::default(), sqlx::raw_sql(AssertSqlSafe(script)).fetch(link));
+    while let Some(row) = rows.try_next().await? {
+        page.add(&row, limit, cell)?;
+    }
+    Ok(page)
+}
+
+/// Every value comes as text, since the query is not prepared.
+fn cell(row: &PgRow, index: usize) -> sqlx::Result<Scalar> {
+    let Some(text) = row.try_get_unchecked::<Option<&str>, _>(index)? else { return Ok(Scalar::Null) };
+    Ok(match row.column(index).type_info().oid().map_or(0, |oid| oid.0) {
+        BOOL => Scalar::Bool(text == "t"),
+        BYTEA => Scalar::Bytes(row.try_get_unchecked(index)?),
+        kind if NUMBERS.contains(&kind) => page::number(text),
+        kind if TIMESTAMPS.contains(&kind) => page::time(text),
+        kind if JSON.contains(&kind) => page::json(text),
+        _ => Scalar::Text(text.into()),
+    })
 }
 
 async fn run(link: &mut PgConnection, script: String) -> sqlx::Result<()> {

@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use crate::{endpoint::hex, expr::Scalar};
+use crate::{expr::Scalar, model::hex};
 
 /// A parameter's type, through any domains.
 #[derive(Clone, Debug, Default)]

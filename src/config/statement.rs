@@ -7,6 +7,7 @@ pub struct Statement {
     tail: String,
     uses: Vec<usize>,
     verb: String,
+    limits_rows: bool,
 }
 
 const VERBS: &[&str] = &["INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE", "WITH", "SELECT", "CALL"];
@@ -14,10 +15,13 @@ const VERBS: &[&str] = &["INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE", "WITH
 impl Statement {
     pub fn parse(source: &str) -> Result<Self, String> {
         let (mut pieces, mut text, mut rest, mut ended) = (Vec::new(), String::new(), source, false);
+        let (mut depth, mut limits_rows) = (0, false);
         while !rest.is_empty() {
             let length = token_length(rest).ok_or("a quote or a comment in it is never closed")?;
             let token;
             (token, rest) = rest.split_at(length);
+            depth += i32::from(token == "(") - i32::from(token == ")");
+            limits_rows |= depth == 0 && ["LIMIT", "FETCH"].iter().any(|word| word.eq_ignore_ascii_case(token));
             match token.strip_prefix('$').and_then(|digits| digits.parse::<usize>().ok()) {
                 _ if token.starts_with("--") || token.starts_with("/*") => text.push(' '),
                 _ if token.trim().is_empty() => text += token,
@@ -36,7 +40,7 @@ impl Statement {
         let mut uses: Vec<usize> = pieces.iter().map(|(_, number)| *number).collect();
         uses.sort_unstable();
         uses.dedup();
-        Ok(Self { pieces, tail: text.trim_end().into(), uses, verb })
+        Ok(Self { pieces, tail: text.trim_end().into(), uses, verb, limits_rows })
     }
 
     /// The numbers of its parameters, rising. There may be gaps.
@@ -48,10 +52,24 @@ impl Statement {
         self.verb == "CALL"
     }
 
+    pub fn is_query(&self) -> bool {
+        self.verb == "SELECT" || self.verb == "WITH"
+    }
+
+    /// Whether it has a `LIMIT` or a `FETCH` outside any parentheses.
+    pub fn limits_rows(&self) -> bool {
+        self.limits_rows
+    }
+
+    /// The place in [`Self::uses`] of each parameter, as often as it is written and in that order.
+    pub fn places(&self) -> impl Iterator<Item = usize> {
+        self.pieces.iter().map(|(_, number)| self.uses.partition_point(|used| used < number))
+    }
+
     /// Its text, with each parameter spelt by `spell` from its place in [`Self::uses`].
     pub fn with(&self, spell: impl Fn(usize) -> String) -> String {
-        let place = |number: usize| self.uses.partition_point(|used| *used < number);
-        self.pieces.iter().map(|(text, number)| text.clone() + &spell(place(*number))).collect::<String>() + &self.tail
+        let pieces = self.pieces.iter().zip(self.places()).map(|((text, _), place)| text.clone() + &spell(place));
+        pieces.collect::<String>() + &self.tail
     }
 }
 
