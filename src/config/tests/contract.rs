@@ -32,6 +32,13 @@ key.header = 'a'
 type = 'directory'
 directory = 'a'
 queue = 'orders'
+[sources.outbox]
+type = 'sql'
+url = 'sqlite://a.db'
+query = 'SELECT id FROM a'
+done_statement = 'DELETE FROM a WHERE id = $1'
+parameters = ['id']
+queue = 'orders'
 [queues.selected]
 topic = 'a'
 mode = 'continuous'
