@@ -179,10 +179,9 @@ pub fn of<'a>(passages: &'a [Passage], payload: &'a PayloadValues<'a>) -> ErrorC
     parts.iter().filter(|part| part.is_echo()).for_each(|part| *echoes.entry(part.passage.object).or_default() += 1);
     if echoes.values().any(|count| *count >= ECHOED_FIELDS) {
         parts.retain(|part| {
-            !part.is_echo()
-                && !(part.passage.role != Role::Message
-                    && payload.has_name(part.passage.label.rsplit('.').next().unwrap_or_default())
-                    && part.passage.role != Role::Code)
+            let is_field = !matches!(part.passage.role, Role::Message | Role::Code)
+                && payload.has_name(part.passage.label.rsplit('.').next().unwrap_or_default());
+            !part.is_echo() && !is_field
         });
     }
 

@@ -137,10 +137,8 @@ impl<'a> Text<'a> {
             return false;
         } else if self.quotes.contains(range) {
             let is_identifier = value.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
-            return !(is_identifier
-                && is_among(BEFORE_NAMES, before)
-                && !lead.ends_with(": \"")
-                && !lead.ends_with(": '"));
+            let follows_colon = lead.ends_with(": \"") || lead.ends_with(": '");
+            return !is_identifier || !is_among(BEFORE_NAMES, before) || follows_colon;
         } else if value.len() < 4 && !value.contains(char::is_alphabetic) {
             let is_position_or_limit =
                 lead.trim_end().ends_with(['/', '[', '<', '>']) || is_among(BEFORE_LIMITS, before);

@@ -37,8 +37,9 @@ fn a_flat_file_from_excel_reaches_maximo_and_a_bad_rows_parent_does_once_it_is_e
     let applied =
         |count| Vec::from_iter(maximo.await_applied(count).iter().map(|it| it.body.parse::<Value>().unwrap()));
     assert_eq!(applied(2), [order("001", "Köln", &["Seal; red", "Hose"]), order("003", "Bonn", &[])]);
-    let first = siding.list("/queues/sqin/messages", "from=earliest").remove(0);
-    assert_eq!([&first["system"], &first["interface"]], ["SAP", "MXPOInterface"]);
+    siding.await_api("/systems", |page| {
+        page["items"][0]["system"] == "SAP" && page["items"][0]["interface"] == "MXPOInterface"
+    });
     siding.await_api("/sources", |page| text(&page["items"][0]["reason"]).contains("line 3 is not UTF-8"));
 
     let held = siding.await_parked("queue=drop&status=hold&system=SAP", 1).remove(0);

@@ -11,6 +11,8 @@ const MIB: u64 = 1 << 20;
 /// largest message a partition may hold.
 const OVERHEAD: u64 = 96 * MIB;
 const COPIES: u64 = 8;
+/// The part of that which is for the code of the release binary.
+const CODE: u64 = 40 * MIB;
 
 on_both_databases!(
     a_queue_stops_reading_at_max_parked_and_goes_on_when_there_is_room,
@@ -91,12 +93,13 @@ fn backlog_fits(max_buffered: u64, partitions: i32, count: usize, message: usize
     (0..partitions).for_each(|partition| drop(siding.await_state("orders", partition as usize, "endpoint_down")));
     let nothing_parked = json!({"retry": 0, "hold": 0, "waiting": 0});
     throughout(seconds(4), "nothing is parked", || siding.get("/queues/orders")["parked"] == nothing_parked);
-    let while_down = siding.peak_rss();
+    let while_down = siding.peak_data() + CODE;
 
     // With one try each, a message that had used it would be held, and never arrive.
     scenario.target.listener.open();
     scenario.target.await_accepted(count);
-    let (peak, limit) = (siding.peak_rss(), max_buffered + OVERHEAD + COPIES * partitions as u64 * message as u64);
+    let (peak, limit) =
+        (siding.peak_data() + CODE, max_buffered + OVERHEAD + COPIES * partitions as u64 * message as u64);
     let [max_buffered, while_down, peak, limit] = [max_buffered, while_down, peak, limit].map(|bytes| bytes / MIB);
     println!(
         "{count} of {message} bytes, max_buffered {max_buffered} MiB: {while_down} MiB while down, {peak} at most"

@@ -52,26 +52,26 @@ pub fn is_iso(text: &str) -> bool {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Order {
-    YearFirst,
-    DayFirst,
-    MonthFirst,
+    Ymd,
+    Dmy,
+    Mdy,
 }
 
 /// Each day that the text can be, as ISO 8601 spells it. Only a text with a whole year and no time has any.
 pub fn readings(text: &str) -> Vec<(Order, String)> {
     use Order::*;
     let formats = [
-        (YearFirst, "%Y-%m-%d"),
-        (YearFirst, "%Y/%m/%d"),
-        (YearFirst, "%Y.%m.%d"),
-        (DayFirst, "%d/%m/%Y"),
-        (DayFirst, "%d-%m-%Y"),
-        (DayFirst, "%d.%m.%Y"),
-        (DayFirst, "%d-%b-%Y"),
-        (DayFirst, "%d %B %Y"),
-        (MonthFirst, "%m/%d/%Y"),
-        (MonthFirst, "%m-%d-%Y"),
-        (MonthFirst, "%B %d, %Y"),
+        (Ymd, "%Y-%m-%d"),
+        (Ymd, "%Y/%m/%d"),
+        (Ymd, "%Y.%m.%d"),
+        (Dmy, "%d/%m/%Y"),
+        (Dmy, "%d-%m-%Y"),
+        (Dmy, "%d.%m.%Y"),
+        (Dmy, "%d-%b-%Y"),
+        (Dmy, "%d %B %Y"),
+        (Mdy, "%m/%d/%Y"),
+        (Mdy, "%m-%d-%Y"),
+        (Mdy, "%B %d, %Y"),
     ];
     let read = |(order, format)| {
         let day = NaiveDate::parse_from_str(text, format).ok().filter(|day| (1000..10_000).contains(&day.year()))?;

@@ -84,8 +84,11 @@ fn a_slow_template_delays_no_lease_no_request_and_no_other_queue() {
     throughout(seconds(5), "the API and the other queue answer within a second", || {
         let began = Instant::now();
         siding.request("GET", "/readyz", &[], "").is(200);
+        let answered = began.elapsed();
         quick.send(one_each(1));
+        let sent = began.elapsed();
         eventually("the other queue delivers", || quick.outstanding() == 0);
+        println!("the API answered at {answered:?}, Kafka at {sent:?}, and the target at {:?}", began.elapsed());
         began.elapsed() < seconds(1)
     });
     assert!(siding.get("/queues/slow")["lag"].as_i64() > Some(0), "the template was not slow");

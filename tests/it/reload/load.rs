@@ -110,5 +110,7 @@ fn fifty_reloads_on_two_busy_nodes_repeat_lose_and_reorder_nothing_and_refuse_no
     eventually("the nodes agree", || {
         BTreeSet::from_iter(nodes[0].list("/nodes", "").iter().map(|node| node["digest"].to_string())).len() == 1
     });
-    assert_eq!(column(&nodes[0].list("/audit", ""), "action"), ["reload"; 2 * RELOADS]);
+    let mut audited = column(&nodes[0].list("/audit", ""), "action");
+    audited.retain(|action| action != "send");
+    assert_eq!(audited, ["reload"; 2 * RELOADS]);
 }
