@@ -22,6 +22,7 @@ mod model;
 mod node;
 mod ops;
 mod parts;
+mod postgres;
 mod processor;
 #[cfg(test)]
 mod properties;

@@ -75,6 +75,7 @@ async fn pass(ops: &Arc<Ops>, sign_in: &SignIn, mut request: Request, next: Next
             },
             None => local(headers)?,
         };
+        let caller = if permission == Permission::View { caller.into_reader() } else { caller };
         caller.may(permission)?;
         request.extensions_mut().insert(ops.session(caller));
     }

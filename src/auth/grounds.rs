@@ -4,7 +4,7 @@ use secrecy::ExposeSecret as _;
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, digest};
-use crate::config::{Role, Settings, User};
+use crate::config::{Role, Scope, Settings, User};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,16 +21,23 @@ pub(super) fn users(settings: &Settings) -> &[User] {
 
 /// `grounds` is as the store keeps it.
 pub(super) fn admitted(settings: &Settings, name: &str, grounds: &str) -> Option<Caller> {
-    let (role, queues, systems) = match serde_json::from_str(grounds).ok()? {
+    let (role, scope, viewing) = match serde_json::from_str(grounds).ok()? {
         Grounds::Password(hash) => {
             let is_them = |user: &&User| user.name == name && digest(user.password_hash.expose_secret()) == hash;
-            users(settings).iter().find(is_them).map(|user| (user.role, user.queues.clone(), user.systems.clone()))?
+            users(settings).iter().find(is_them).map(|user| (user.role, user.scope.clone(), None))?
         }
         Grounds::Oidc(issuer, claimed) => {
             let oidc = settings.auth.as_ref()?.oidc.as_ref().filter(|oidc| oidc.issuer == issuer)?;
-            let roles = claimed.iter().filter_map(|value| oidc.roles.get(value));
-            (*roles.max_by_key(|role| **role == Role::Operator)?, None, None)
+            let of = |wanted: Role, start: Option<Scope>| {
+                let given = oidc.roles.iter().filter(|(value, (role, _))| *role == wanted && claimed.contains(value));
+                given.fold(start, |all, (_, (_, scope))| Some(all.map_or_else(|| scope.clone(), |all| all.or(scope))))
+            };
+            let acting = of(Role::Operator, None);
+            match (of(Role::Viewer, acting.clone())?, acting) {
+                (viewing, Some(acting)) => (Role::Operator, acting.clone(), Some(viewing).filter(|it| *it != acting)),
+                (viewing, None) => (Role::Viewer, viewing, None),
+            }
         }
     };
-    Some(Caller { kind: "user", name: name.into(), role, queues, systems })
+    Some(Caller { kind: "user", name: name.into(), role, scope, viewing })
 }

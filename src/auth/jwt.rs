@@ -21,7 +21,7 @@ pub(super) struct Expected<'a> {
 }
 
 /// Its claims. `keys` is the provider's JWK set.
-pub(super) fn verify(token: &str, keys: &Value, expected: &Expected) -> Result<Value> {
+fn signed_claims(token: &str, keys: &Value) -> Result<Value> {
     ensure!(token.split('.').count() == 3, "the ID token is not a signed JWT; turn its encryption off");
     let header = josekit::jwt::decode_header(token).context("the ID token cannot be read")?;
     let claim = |name| header.claim(name).and_then(Value::as_str);
@@ -32,8 +32,16 @@ pub(super) fn verify(token: &str, keys: &Value, expected: &Expected) -> Result<V
         });
     let signed = keys.find_map(|key| jws::deserialize_compact(token, &*verifier(&public_key(key)?).ok()?).ok());
     let (claims, _) = signed.context("none of the provider's keys signed the ID token")?;
-    let claims: Value = serde_json::from_slice(&claims)?;
+    Ok(serde_json::from_slice(&claims)?)
+}
 
+/// The claims of the access token that came with an ID token, if it is a JWT about the same person from the same issuer.
+pub(super) fn of_access_token(token: &str, keys: &Value, id_claims: &Value) -> Option<Value> {
+    signed_claims(token, keys).ok().filter(|claims| ["iss", "sub"].iter().all(|name| claims[name] == id_claims[name]))
+}
+
+pub(super) fn verify(token: &str, keys: &Value, expected: &Expected) -> Result<Value> {
+    let claims = signed_claims(token, keys)?;
     let (now, audience) = (expected.now.0 as f64 / 1000.0, &claims["aud"]);
     let is_ours = |party: &Value| party == expected.client_id;
     let for_us = audience.as_array().map_or(is_ours(audience), |parties| parties.iter().any(is_ours));

@@ -18,8 +18,8 @@ pub use self::{
     sign_in::{OIDC_CALLBACK, SESSION_LIFE, SignIn, SignInError, SignedOut},
 };
 use crate::{
-    config::{Auth, Role},
-    model::QueueName,
+    config::{Auth, Role, Scope},
+    model::{Glob, QueueName},
 };
 
 /// SHA-256, in base64 for URLs.
@@ -45,15 +45,16 @@ pub struct Caller {
     kind: &'static str,
     name: String,
     role: Role,
-    queues: Option<Vec<QueueName>>,
-    systems: Option<Vec<String>>,
+    scope: Scope,
+    /// What an operator may see, if another of their roles makes that more than they may act on.
+    viewing: Option<Scope>,
 }
 
 impl Caller {
     /// Anyone on this machine, when there is no `[auth]`. `user` is their own word for who they are.
     pub fn local(user: Option<&str>) -> Self {
         let name = user.map_or_else(|| "local".into(), |user| format!("local:{user}"));
-        Self { kind: "user", name, role: Role::Operator, queues: None, systems: None }
+        Self { kind: "user", name, role: Role::Operator, scope: Scope::default(), viewing: None }
     }
 
     /// Digests are compared, all of them, so that the time taken tells nothing of a token's length, bytes or place.
@@ -67,9 +68,17 @@ impl Caller {
             kind: "token",
             name: token.name.clone(),
             role: token.role,
-            queues: token.queues.clone(),
-            systems: token.systems.clone(),
+            scope: token.scope.clone(),
+            viewing: None,
         })
+    }
+
+    /// For a request that only reads.
+    pub fn into_reader(mut self) -> Self {
+        match self.viewing.take() {
+            Some(scope) => Self { role: Role::Viewer, scope, ..self },
+            None => self,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -78,7 +87,7 @@ impl Caller {
 
     /// `None` is every queue.
     pub fn queues(&self) -> Option<&[QueueName]> {
-        self.queues.as_deref()
+        self.scope.queues.as_deref()
     }
 
     pub fn sees(&self, queue: &str) -> bool {
@@ -87,12 +96,12 @@ impl Caller {
 
     /// `None` is every system.
     pub fn systems(&self) -> Option<&[String]> {
-        self.systems.as_deref()
+        self.scope.systems.as_deref()
     }
 
     /// Someone who is limited to some systems sees no message that has none.
     pub fn sees_system(&self, system: Option<&str>) -> bool {
-        self.systems().is_none_or(|all| system.is_some_and(|name| all.iter().any(|own| own.eq_ignore_ascii_case(name))))
+        self.systems().is_none_or(|all| system.is_some_and(|name| all.iter().any(|own| Glob::new(own).matches(name))))
     }
 
     /// For a message of this system.
@@ -134,7 +143,7 @@ impl Caller {
 
     pub fn may_everywhere(&self, permission: Permission) -> Result<(), Denied> {
         self.may(permission)?;
-        if self.queues.is_none() { self.may_as(None) } else { Err(self.limited("this concerns every queue")) }
+        if self.queues().is_none() { self.may_as(None) } else { Err(self.limited("this concerns every queue")) }
     }
 
     fn limited(&self, cause: &str) -> Denied {

@@ -3,7 +3,7 @@
 //! The state, the nonce and the verifier all derive from one secret that only the browser keeps, so any node can finish
 //! what another began. The provider is asked afresh at each sign-in, which follows a change of its keys at once.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use reqwest::RequestBuilder;
@@ -34,8 +34,8 @@ pub(super) struct Provider<'a> {
 
 pub(super) struct Identity {
     pub name: String,
-    /// The values of `role_claim`.
-    pub claimed: Vec<String>,
+    /// The values of `role_claim`, or why it gives none.
+    pub claimed: Result<Vec<String>, String>,
 }
 
 #[derive(Deserialize)]
@@ -72,8 +72,29 @@ fn strings(claims: &Value, name: &str) -> Option<Vec<String>> {
     Some(values.iter().filter_map(|value| Some(value.as_str()?.to_owned())).collect())
 }
 
+/// `None` if these claims do not say.
+fn claimed_in(claims: &Value, name: &str) -> Option<Result<Vec<String>, String>> {
+    let is_true = |flag: &str| claims[flag] == true || claims[flag] == "true";
+    match strings(claims, name) {
+        // Many providers let people type any address. The second flag is Entra ID's.
+        Some(_) if name == "email" && !is_true("email_verified") && !is_true("xms_edov") => {
+            Some(Err("the provider does not say that their e-mail address is verified".into()))
+        }
+        None if !claims["_claim_names"][name].is_null() || name == "groups" && is_true("hasgroups") => {
+            Some(Err(format!(
+                "they are in too many groups for a token, so the provider left the {name} claim out; have it send only the \
+             groups that are assigned to this application, or use application roles with role_claim = \"roles\""
+            )))
+        }
+        values => values.map(Ok),
+    }
+}
+
 fn name_among(sources: &[&Value], claims: &[&str]) -> Option<String> {
-    let values = claims.iter().flat_map(|claim| sources.iter().filter_map(move |source| source[*claim].as_str()));
+    // Or someone could act under another's address in the audit trail.
+    let is_unverified = |source: &&Value| source["email_verified"] == false || source["email_verified"] == "false";
+    let claims = claims.iter().filter(|claim| **claim != "email" || !sources.iter().any(is_unverified));
+    let values = claims.flat_map(|claim| sources.iter().filter_map(move |source| source[*claim].as_str()));
     let names = values.map(|name| String::from_iter(name.trim().chars().filter(|c| !c.is_control()).take(200)));
     names.into_iter().find(|name| !name.is_empty())
 }
@@ -151,8 +172,12 @@ impl Provider<'_> {
         let expected = jwt::Expected { issuer: &found.issuer, client_id, nonce, now: Timestamp::now() };
         let claims = jwt::verify(tokens["id_token"].as_str().context("no ID token came")?, &keys, &expected)?;
 
+        // Keycloak puts its roles in the access token alone.
+        let (wanted, mut details) = (&self.settings.role_claim, Value::Null);
+        let in_access_token =
+            || claimed_in(&jwt::of_access_token(tokens["access_token"].as_str()?, &keys, &claims)?, wanted);
+        let claimed = claimed_in(&claims, wanted).or_else(in_access_token);
         // Some providers keep everything but the subject out of the ID token.
-        let (claimed, mut details) = (strings(&claims, &self.settings.role_claim), Value::Null);
         if (claimed.is_none() || name_among(&[&claims], ACCOUNT_NAMES).is_none())
             && let Some((url, token)) = found.userinfo_endpoint.zip(tokens["access_token"].as_str())
         {
@@ -163,8 +188,12 @@ impl Provider<'_> {
             }
         }
         let name = [ACCOUNT_NAMES, OTHER_NAMES].iter().find_map(|names| name_among(&[&details, &claims], names));
-        let claimed = claimed.or_else(|| strings(&details, &self.settings.role_claim));
-        Ok(Identity { name: name.unwrap_or_default(), claimed: claimed.unwrap_or_default() })
+        let claimed = claimed.or_else(|| claimed_in(&details, wanted)).unwrap_or_else(|| {
+            let names = [&claims, &details].into_iter().filter_map(Value::as_object).flat_map(|claims| claims.keys());
+            let names = Vec::from_iter(BTreeSet::from_iter(names.map(String::as_str))).join(", ");
+            Err(format!("the provider sent no {wanted} claim, but only {names}; check role_claim and scopes"))
+        });
+        Ok(Identity { name: name.unwrap_or_default(), claimed })
     }
 
     async fn details(&self, url: &str, token: &str, subject: &Value) -> Result<Value> {
@@ -185,6 +214,25 @@ mod tests {
             assert_eq!(strings(&claims, name).unwrap(), [value]);
         }
         assert_eq!(strings(&claims, "realm.groups"), None);
+    }
+
+    #[test]
+    fn an_unverified_address_and_a_claim_that_was_left_out_give_no_role_and_say_why() {
+        use serde_json::json;
+        for (claims, name, expected) in [
+            (json!({"email": "a@x", "email_verified": true}), "email", Ok("a@x")),
+            (json!({"email": "a@x", "xms_edov": true}), "email", Ok("a@x")),
+            (json!({"email": "a@x", "email_verified": false}), "email", Err("verified")),
+            (json!({"email": "a@x"}), "email", Err("verified")),
+            (json!({"_claim_names": {"groups": "src1"}}), "groups", Err("too many groups")),
+            (json!({"hasgroups": true}), "groups", Err("too many groups")),
+        ] {
+            match (claimed_in(&claims, name).unwrap(), expected) {
+                (Ok(values), Ok(value)) => assert_eq!(values, [value]),
+                (found, expected) => assert!(found.unwrap_err().contains(expected.unwrap_err()), "{claims}"),
+            }
+        }
+        assert_eq!(name_among(&[&json!({"email": "a@x", "email_verified": false})], ACCOUNT_NAMES), None);
     }
 
     #[test]

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     config::{Fingerprint, Part, Settings},
-    model::{Actor, roughly},
+    model::{Actor, printable, roughly, storable_text},
     parts::Parts,
     store::{self, Audit, Store},
     tasks::{self, Task},
@@ -32,6 +32,7 @@ const ATTEMPT_WINDOW: Duration = Duration::from_secs(300);
 const TURN_LIMIT: Duration = Duration::from_secs(10);
 /// How long a sign-out waits for the database. The browser keeps its cookie until it has the answer.
 const CLOSE_LIMIT: Duration = Duration::from_secs(2);
+const CAUSE_LIMIT: usize = 2000;
 const SAVE_EVERY: Duration = Duration::from_millis(500);
 
 /// Each holds a whole sentence for whoever is signing in.
@@ -79,6 +80,16 @@ pub struct SignIn {
 async fn turn(turns: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit> {
     let turn = timeout(TURN_LIMIT, turns.clone().acquire_owned()).await.ok().and_then(|turn| turn.ok());
     turn.ok_or_else(|| SignInError::Unavailable("Many others are signing in. Try again shortly.".into()))
+}
+
+/// `cause` is for the log, and `told` for whoever was signing in.
+fn refused(user: Option<&str>, cause: &str, told: String) -> SignInError {
+    tracing::warn!(
+        user,
+        cause = printable(&storable_text(cause.as_bytes(), CAUSE_LIMIT)),
+        "a single sign-on was refused"
+    );
+    SignInError::Refused(told)
 }
 
 fn random_secret() -> Result<String> {
@@ -203,7 +214,7 @@ impl SignIn {
     }
 
     fn provider<'a>(&self, settings: &'a Settings) -> Result<oidc::Provider<'a>> {
-        let callback = settings.service.public_url.as_ref().and_then(|url| url.join(OIDC_CALLBACK).ok());
+        let callback = settings.service.public_url.as_ref().map(|_| settings.service.link(OIDC_CALLBACK));
         let Some((oidc, callback)) = settings.auth.as_ref().and_then(|auth| auth.oidc.as_ref()).zip(callback) else {
             return Err(SignInError::Refused("Single sign-on is not set up here.".into()));
         };
@@ -213,7 +224,7 @@ impl SignIn {
             _ => oidc::client(oidc).map_err(|error| self.provider_failed(&error))?,
         };
         *kept = Some((wanted, http.clone()));
-        Ok(oidc::Provider { settings: oidc, http, callback: callback.into() })
+        Ok(oidc::Provider { settings: oidc, http, callback })
     }
 
     fn provider_failed(&self, error: &anyhow::Error) -> SignInError {
@@ -241,25 +252,34 @@ impl SignIn {
         let settings = self.settings();
         let provider = self.provider(&settings)?;
         if secret.is_empty() || !oidc::Provider::began(secret, state) {
-            return Err(SignInError::Refused(
+            let cause =
+                "the browser came back without its cookie; it took too long, or public_url is not the address in use";
+            return Err(refused(
+                None,
+                cause,
                 "That sign-in took too long, or began in another browser. Try again.".into(),
             ));
         }
-        let code =
-            answer.map_err(|error| SignInError::Refused(format!("The provider refused the sign-in: {error}")))?;
+        let code = answer.map_err(|error| {
+            refused(
+                None,
+                &format!("the provider answered: {error}"),
+                format!("The provider refused the sign-in: {error}"),
+            )
+        })?;
         let _turn = turn(&self.provider_calls).await?;
         let unnamed = |error: &anyhow::Error| {
             let cause = settings.secrets.redact(format!("{error:#}"));
             tracing::warn!(cause, "single sign-on gave no account name, so the audit trail may show an id");
         };
         let identity = provider.finish(secret, code, unnamed).await.map_err(|error| self.provider_failed(&error))?;
-        let (oidc::Identity { name, mut claimed }, oidc) = (identity, provider.settings);
-        claimed.retain(|value| oidc.roles.contains_key(value));
+        let (oidc::Identity { name, claimed }, oidc) = (identity, provider.settings);
+        let told = |why: &str| format!("{name} has no role here: {why}. Ask an administrator.");
+        let values = claimed.map_err(|why| refused(Some(&name), &why, told(&why)))?;
+        let (claimed, others): (Vec<_>, Vec<_>) = values.into_iter().partition(|value| oidc.roles.contains_key(value));
         if claimed.is_empty() {
-            return Err(SignInError::Refused(format!(
-                "{name} has no role here: nothing in their {} claim is listed in auth.oidc.roles. Ask an administrator.",
-                oidc.role_claim
-            )));
+            let why = format!("nothing in their {} claim is listed in auth.oidc.roles", oidc.role_claim);
+            return Err(refused(Some(&name), &format!("{why}; it has [{}]", others.join(", ")), told(&why)));
         }
         self.open(headers, &format!("oidc:{name}"), &Grounds::Oidc(oidc.issuer.clone(), claimed)).await
     }

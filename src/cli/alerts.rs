@@ -26,11 +26,16 @@ pub async fn run(client: &Client, command: Alerts) -> Result<ExitCode> {
         }
         Alerts::Test { name } => {
             let tested: Page<TestedRecipient> = client.post(&["alerts", "test"], &json!({ "recipient": name })).await?;
-            let row = |TestedRecipient { recipient, error }: &TestedRecipient| {
-                [recipient.clone(), if error.is_some() { "failed" } else { "sent" }.into(), optional(error.as_ref())]
+            let row = |TestedRecipient { recipient, error, doubt }: &TestedRecipient| {
+                let outcome = match (error, doubt) {
+                    (Some(_), _) => "failed",
+                    (_, Some(_)) => "in doubt",
+                    _ => "sent",
+                };
+                [recipient.clone(), outcome.into(), optional(error.as_ref().or(doubt.as_ref()))]
             };
             client.print(&tested, table(["RECIPIENT", "NOTICE", "ERROR"], tested.items.iter().map(row)))?;
-            Ok(exit_status(tested.items.iter().all(|tested| tested.error.is_none())))
+            Ok(exit_status(tested.items.iter().all(|tested| tested.error.is_none() && tested.doubt.is_none())))
         }
     }
 }

@@ -89,7 +89,7 @@ fn credentials() -> Result<HeaderMap> {
 }
 
 impl Client {
-    pub fn locate(url: Option<&str>, files: &[PathBuf], json: bool) -> Result<Self> {
+    pub fn locate(url: Option<&str>, ca_file: Option<&Path>, files: &[PathBuf], json: bool) -> Result<Self> {
         let (address, origin) = address(url, files)?;
         let is_plain = |url: &Url| ["http", "https"].contains(&url.scheme()) && !url.authority().contains('@');
         let base = Url::parse(&address).ok().filter(is_plain).ok_or_else(|| {
@@ -106,6 +106,13 @@ impl Client {
             .pool_idle_timeout(Duration::from_secs(2));
         if base.host_str().is_some_and(is_loopback_host) {
             http = http.no_proxy();
+        }
+        if let Some(file) = ca_file {
+            let wrong =
+                |fault: String| Usage(format!("--ca-file or SIDING_CA_FILE names {}, which {fault}", file.display()));
+            let bundle = std::fs::read(file).map_err(|error| wrong(format!("cannot be read: {error}")))?;
+            let bundle = reqwest::Certificate::from_pem_bundle(&bundle).ok().filter(|bundle| !bundle.is_empty());
+            http = http.tls_certs_merge(bundle.ok_or_else(|| wrong("holds no PEM certificate".into()))?);
         }
         Ok(Self { http: http.build()?, base, origin, json })
     }
@@ -141,8 +148,20 @@ impl Client {
 
     pub fn explain(&self, error: reqwest::Error) -> anyhow::Error {
         let (Self { base, origin, .. }, connecting) = (self, error.is_connect());
-        let cause = anyhow::Error::from(error.without_url()).root_cause().to_string();
-        if connecting {
+        let error = anyhow::Error::from(error.without_url());
+        let cause = error.root_cause().to_string();
+        if let Some(whole) =
+            error.chain().map(ToString::to_string).find(|text| text.contains("certificate verify failed"))
+        {
+            // OpenSSL ends its own account with the reason in brackets.
+            let reason = whole.rsplit_once(" (").map_or(&*whole, |(_, reason)| reason.trim_end_matches(')'));
+            let help = if reason.contains("mismatch") {
+                "use a name that the certificate has, with --url or SIDING_URL"
+            } else {
+                "if its authority is your own, name that one's PEM file with --ca-file or SIDING_CA_FILE"
+            };
+            return anyhow!("the certificate of {base} ({origin}) is not trusted: {reason}\n  = help: {help}");
+        } else if connecting {
             let help = "start it with `siding serve`, or say where it is with --url or SIDING_URL";
             return anyhow!("cannot reach Siding at {base} ({origin}): {cause}\n  = help: {help}");
         }

@@ -7,6 +7,7 @@ mod arguments;
 mod backup;
 mod bulk;
 mod check;
+mod check_connections;
 mod client;
 mod correct;
 mod edit;
@@ -22,6 +23,8 @@ mod reload;
 mod route;
 mod rules;
 mod sample_error;
+mod sample_report;
+mod samples;
 mod selection;
 mod send;
 mod show;
@@ -69,8 +72,8 @@ pub async fn run() -> ExitCode {
     ExitCode::FAILURE
 }
 
-async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
-    let client = || Client::locate(url.as_deref(), &config, json);
+async fn dispatch(Cli { config, url, ca_file, json, command }: Cli) -> Result<ExitCode> {
+    let client = || Client::locate(url.as_deref(), ca_file.as_deref(), &config, json);
     match command {
         Command::Demo { listen } => demo::run(listen).await,
         Command::Init { maximo } => init::run(&config, maximo).map(|()| ExitCode::SUCCESS),
@@ -78,6 +81,7 @@ async fn dispatch(Cli { config, url, json, command }: Cli) -> Result<ExitCode> {
         Command::Reload { dry_run, note } => reload::run(&client()?, dry_run, note).await,
         Command::Check { connect } => check::run(&settings(&config)?.into(), connect).await,
         Command::Route(arguments) => route::run(&settings(&config)?, arguments, json).await,
+        Command::Test { folder, write } => samples::run(&config_files(&config), &folder, write, json).await,
         Command::Topics(command) => topics::run(&settings(&config)?, command, json).await,
         Command::HashPassword => password::run(),
         Command::Backup { file } => backup::run(&config, &file, json).await.map(|()| ExitCode::SUCCESS),

@@ -16,12 +16,12 @@ use super::{
 };
 use crate::{
     config::{Queue, Settings},
-    kafka::{self, Description, Provider, Topic, TopicPlan},
+    kafka::{self, Creation, Description, Provider, Topic, TopicPlan},
     model::{Mode, Partition, ProviderName, QueueName, format_duration},
 };
 
 /// Each has a Kafka client of its own.
-const INSPECTED_AT_ONCE: usize = 8;
+pub const INSPECTED_AT_ONCE: usize = 8;
 
 /// A queue's topic as Kafka has it.
 #[derive(Serialize)]
@@ -42,13 +42,17 @@ pub struct Inspection {
     pub committed: BTreeSet<Partition>,
 }
 
-fn provider(settings: &Settings, name: &ProviderName) -> Provider {
+pub fn provider(settings: &Settings, name: &ProviderName) -> Provider {
     Provider::new(&settings.providers[name], &settings.secrets)
 }
 
 /// In the order of the queues.
-pub async fn inspect_all(settings: &Settings) -> Vec<Inspection> {
-    stream::iter(&settings.queues).map(|queue| inspect(settings, queue)).buffered(INSPECTED_AT_ONCE).collect().await
+async fn inspect_all(settings: &Settings) -> Vec<Inspection> {
+    stream::iter(&settings.queues)
+        .map(async |queue| inspect(&provider(settings, &queue.provider), queue).await)
+        .buffered(INSPECTED_AT_ONCE)
+        .collect()
+        .await
 }
 
 async fn describe(topic: &Topic) -> kafka::Result<Description> {
@@ -62,8 +66,8 @@ async fn describe(topic: &Topic) -> kafka::Result<Description> {
     described
 }
 
-async fn inspect(settings: &Settings, queue: &Queue) -> Inspection {
-    let topic = Topic::new(&provider(settings, &queue.provider), &queue.topic, &queue.group_id);
+pub async fn inspect(provider: &Provider, queue: &Queue) -> Inspection {
+    let topic = Topic::new(provider, &queue.topic, &queue.group_id);
     let described = describe(&topic).await;
     let mut found = Inspection {
         queue: queue.name.clone(),
@@ -147,11 +151,11 @@ fn plan(settings: &Settings, place: (&ProviderName, &str), arguments: &CreateTop
     }
 }
 
-/// False if it is there already, which needs no right to create topics.
-async fn create_if_missing(provider: &Provider, plan: &TopicPlan, group: &str) -> kafka::Result<bool> {
+/// A topic that is there already needs no right to create topics.
+async fn create_if_missing(provider: &Provider, plan: &TopicPlan, group: &str) -> kafka::Result<Creation> {
     match describe(&Topic::new(provider, &plan.name, group)).await {
         Err(kafka::Error::NoTopic(_)) => provider.create_topic(plan).await,
-        described => described.map(|_| false),
+        described => described.map(|_| Creation::Existed),
     }
 }
 
@@ -175,15 +179,25 @@ async fn create(settings: &Settings, arguments: &CreateTopics, as_json: bool) ->
     let (mut items, mut lines, mut succeeded) = (Vec::new(), Vec::new(), true);
     while let Some((plan, created)) = results.next().await {
         let TopicPlan { name, partitions, .. } = plan;
-        lines.push(match &created {
-            Ok(true) => {
-                format!("Created {name} with {partitions} partition{}.", if partitions == 1 { "" } else { "s" })
+        let made = format!("Created {name} with {partitions} partition{}.", if partitions == 1 { "" } else { "s" });
+        let warning = match &created {
+            Ok(Creation::CreatedWithout(settings, reason)) => {
+                Some(format!("It has the broker's own {settings}, since the broker refused Siding's: {reason}."))
             }
-            Ok(false) => format!("{name} exists already."),
+            _ => None,
+        };
+        lines.push(output::printable(&match &created {
+            Ok(Creation::Existed) => format!("{name} exists already."),
+            Ok(_) => warning.iter().fold(made, |made, warning| format!("{made} {warning}")),
             Err(error) => format!("Could not create {name}: {error}"),
-        });
+        }));
         succeeded &= created.is_ok();
-        items.push(json!({ "topic": name, "created": created == Ok(true), "error": created.err() }));
+        let is_new = created.as_ref().is_ok_and(|creation| *creation != Creation::Existed);
+        let mut item = json!({ "topic": name, "created": is_new, "error": created.err() });
+        if let Some(warning) = warning {
+            item["warning"] = warning.into();
+        }
+        items.push(item);
     }
     if as_json { output::json(&json!({ "items": items })) } else { output::say(lines.join("\n")) }?;
     Ok(exit_status(succeeded))

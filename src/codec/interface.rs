@@ -30,7 +30,7 @@ pub trait Codec: Send + Sync {
     /// Gets what decoding the record needs. A record that is damaged loads too, and decodes to an error.
     fn load(&self, record: Record) -> Pending<'_, Decodable>;
 
-    /// Turns raw records into records of this format, in their order. Keys and tombstones stay as they are.
+    /// Turns raw records into records of this format, in their order. Tombstones stay as they are.
     fn encode(&self, records: Vec<Record>) -> Pending<'_, Vec<Encoded>>;
 
     /// The value that an operator's `edit` makes of the `current` record's. The headers stay as they are.
@@ -38,6 +38,11 @@ pub trait Codec: Send + Sync {
 
     /// A sample that only this process will see. Its value is a payload or a whole value. Nothing is registered.
     fn sample(&self, record: Record) -> Pending<'_, Encoded>;
+
+    /// As [`Self::sample`], without asking any server. A payload is then checked only against a schema that is at hand.
+    fn sample_offline(&self, record: Record) -> Pending<'_, Encoded> {
+        self.sample(record)
+    }
 
     /// The most bytes that [`Self::encode`] makes of a payload within the limit, beyond a few for names.
     fn largest_value(&self) -> u64;
@@ -64,6 +69,8 @@ pub struct Decodable {
     record: Record,
     /// `None` if the value is the payload.
     decoder: Option<Arc<dyn Decoder>>,
+    /// A record whose value is this one's key, if keys have a format.
+    key: Option<Box<Decodable>>,
 }
 
 #[derive(Debug)]
@@ -81,11 +88,11 @@ pub struct Decoded {
 
 impl Decodable {
     pub(super) fn new(record: Record, decoder: Arc<dyn Decoder>) -> Self {
-        Self { record, decoder: Some(decoder) }
+        Self { record, decoder: Some(decoder), key: None }
     }
 
     pub(super) fn raw(record: Record) -> Self {
-        Self { record, decoder: None }
+        Self { record, decoder: None, key: None }
     }
 
     pub fn record(&self) -> &Record {
@@ -97,8 +104,30 @@ impl Decodable {
     }
 
     pub fn with_key(mut self, key: Option<Bytes>) -> Self {
-        self.record.key = key;
+        (self.record.key, self.key) = (key, None);
         self
+    }
+
+    pub(super) fn with_encoded_key(mut self, key: Option<Self>) -> Self {
+        self.record.key = key.as_ref().and_then(|key| key.record.value.clone());
+        Self { key: key.map(Box::new), ..self }
+    }
+
+    /// The key as JSON, with its [`Decoded::binary`], if it has a format.
+    pub fn decode_key(&self) -> Option<Result<(Bytes, Vec<usize>), String>> {
+        let Decoded { payload, binary, .. } = self.key.as_ref()?.decode();
+        Some(
+            payload
+                .transpose()?
+                .map(|json| (json, binary))
+                .map_err(|cause| format!("its key cannot be decoded, since {cause}")),
+        )
+    }
+
+    /// As operators and targets see it: a decoded key's JSON, or the text of one that is a single string.
+    pub fn shown_key(&self) -> Option<Bytes> {
+        let Some(Ok((json, _))) = self.decode_key() else { return self.record.key.clone() };
+        Some(serde_json::from_slice::<String>(&json).map_or(json, Bytes::from))
     }
 
     /// Does no I/O, but may inflate or convert up to the queue's `max_message_size`.

@@ -9,6 +9,7 @@ use url::Url;
 
 use super::{
     connection, credentials,
+    oauth::{self, TokenServer},
     reader::{Declarations, Shape, Table, keys, kinds::*, units::*},
     tls::{Tls, tls},
 };
@@ -27,12 +28,39 @@ pub struct Recipient {
     pub remind_every: Option<Duration>,
     pub clear_after: Duration,
     pub channel: Channel,
+    /// Why a notice that its server accepts may still not be shown.
+    pub doubt: Option<String>,
 }
 
 #[derive(Debug)]
 pub enum Channel {
     Email(Box<Email>),
-    Webhook(Webhook),
+    Webhook(Webhook, Style),
+}
+
+/// The shape of a webhook's notices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    Json,
+    Slack,
+    Teams,
+    GoogleChat,
+}
+
+const STYLES: [(&str, Style); 4] =
+    [("json", Style::Json), ("slack", Style::Slack), ("teams", Style::Teams), ("google-chat", Style::GoogleChat)];
+/// The ends of the host names of the services that take only their own shape.
+const PARTICULAR_HOSTS: [(&str, &str); 4] = [
+    (".logic.azure.com", "teams"),
+    (".powerplatform.com", "teams"),
+    (".webhook.office.com", "teams"),
+    ("chat.googleapis.com", "google-chat"),
+];
+
+#[derive(Debug)]
+pub enum MailLogin {
+    Password(SecretString),
+    Token(TokenServer),
 }
 
 #[derive(Debug)]
@@ -41,7 +69,7 @@ pub struct Email {
     pub port: u16,
     pub encryption: Encryption,
     pub tls: Tls,
-    pub login: Option<(String, SecretString)>,
+    pub login: Option<(String, MailLogin)>,
     pub from: Mailbox,
     pub to: Vec<Mailbox>,
 }
@@ -66,7 +94,8 @@ pub struct Webhook {
     pub proxy: Option<SecretString>,
 }
 
-type ReadChannel = fn(&Table) -> Option<Channel>;
+/// With the recipient's `doubt`.
+type ReadChannel = fn(&Table) -> Option<(Channel, Option<String>)>;
 
 const TYPES: &[(&str, ReadChannel, Declarations)] =
     &[("email", email, EmailKeys::declarations), ("webhook", webhook, WebhookKeys::declarations)];
@@ -98,6 +127,8 @@ keys! {
         to: Option<Vec<Mailbox>> = non_empty_list(parsed(mailbox)).required("[\"ops@example.com\"]"),
         /// The certificates to trust, and one to show.
         tls: Tls = tls(),
+        /// Logs in as the URL's user with a token from this server, in place of a password.
+        oauth: Option<TokenServer> = table(oauth::server_keys, oauth::server),
     }
 }
 
@@ -107,6 +138,8 @@ keys! {
         url: Option<Url> = text(credentials::http_url).hidden().required("\"${WEBHOOK_URL}\""),
         /// A bearer token.
         token: Option<SecretString> = text(credentials::token),
+        /// The shape of a notice: Siding's own, or a chat service's.
+        style: Style = choice(&STYLES).or("json"),
     } with { connection: connection::Keys }
 }
 
@@ -117,28 +150,42 @@ pub fn read(name: &str, table: &Table, queues: &[&str]) -> Option<Recipient> {
         systems: keys.systems.value.unwrap_or_default(),
         rules: Vec::new(),
     };
+    let queues = keys.queues.non_empty_list(|item| item.reference("queues", queues).map(Into::into));
+    let (channel, doubt) = table.of_type(keys.r#type.value)?(table)?;
     Some(Recipient {
         name: name.into(),
-        queues: keys.queues.non_empty_list(|item| item.reference("queues", queues).map(Into::into)),
+        queues,
         interest: Some(interest).filter(|interest| *interest != Interest::default()),
         remind_every: Some(keys.remind_every.value).filter(|every| !every.is_zero()),
         clear_after: keys.clear_after.value,
-        channel: table.of_type(keys.r#type.value)?(table)?,
+        channel,
+        doubt,
     })
 }
 
-fn webhook(table: &Table) -> Option<Channel> {
-    let WebhookKeys { url, token, connection } = WebhookKeys::of(table);
+fn webhook(table: &Table) -> Option<(Channel, Option<String>)> {
+    let WebhookKeys { url, token, style, connection } = WebhookKeys::of(table);
     credentials::warn_if_sent_elsewhere(&url, &[&token]);
     let (tls, proxy) = connection.to(url.value.as_ref());
-    Some(Channel::Webhook(Webhook { url: url.value?.as_str().into(), token: token.value, tls, proxy }))
+    let address = url.value.as_ref()?;
+    let particular = PARTICULAR_HOSTS.iter().find(|(end, _)| !style.is_set() && host(address).ends_with(end));
+    let advice =
+        particular.map(|(_, style)| format!("set style = \"{style}\", or \"json\" if it is a flow of your own"));
+    advice
+        .iter()
+        .for_each(|advice| url.warn("looks like a chat service that shows only notices of its own shape", advice));
+    let doubt = advice.map(|advice| format!("its service drops notices of this shape; {advice}"));
+    Some((
+        Channel::Webhook(Webhook { url: address.as_str().into(), token: token.value, tls, proxy }, style.value),
+        doubt,
+    ))
 }
 
-fn email(table: &Table) -> Option<Channel> {
-    let EmailKeys { smtp_url, from, to, tls } = EmailKeys::of(table);
+fn email(table: &Table) -> Option<(Channel, Option<String>)> {
+    let EmailKeys { smtp_url, from, to, tls, oauth } = EmailKeys::of(table);
     let (encryption, url) = smtp_url.parse(|text| {
         let url = credentials::url(&smtp_url, text)?;
-        Ok((encryption(&url, tls.is_set())?, url))
+        Ok((encryption(&url, tls.is_set(), oauth.is_set())?, url))
     })?;
     let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let usual_port = match encryption {
@@ -146,27 +193,33 @@ fn email(table: &Table) -> Option<Channel> {
         Encryption::Required => 587,
         Encryption::Implicit => 465,
     };
-    Some(Channel::Email(Box::new(Email {
+    let login =
+        oauth.value.map(MailLogin::Token).or(url.password().map(|text| MailLogin::Password(decode(text).into())));
+    let email = Email {
         host: host(&url).into(),
         port: url.port().unwrap_or(usual_port),
-        login: url.password().map(|password| (decode(url.username()), decode(password).into())),
+        login: login.map(|login| (decode(url.username()), login)),
         encryption,
         tls: tls.value,
         from: from.value?,
         to: to.value?,
-    })))
+    };
+    Some((Channel::Email(email.into()), None))
 }
 
 fn host(url: &Url) -> &str {
     url.host_str().unwrap_or_default().trim_matches(['[', ']'])
 }
 
-fn encryption(url: &Url, has_tls: bool) -> Result<Encryption, String> {
-    if host(url).is_empty() || url.path().len() > 1 || url.username().is_empty() != url.password().is_none() {
+fn encryption(url: &Url, has_tls: bool, has_oauth: bool) -> Result<Encryption, String> {
+    let has_login = has_oauth || url.password().is_some();
+    if has_oauth && (url.username().is_empty() || url.password().is_some()) {
+        return Err("with `oauth`, name the mailbox and no password, as in smtp://siding%40example.com@HOST:587".into());
+    } else if host(url).is_empty() || url.path().len() > 1 || url.username().is_empty() == has_login {
         return Err(SMTP_FORMS.into());
     }
     let is_local = url.host_str().is_some_and(is_loopback_host);
-    let exposes_login = url.password().is_some() && !is_local;
+    let exposes_login = has_login && !is_local;
     let chosen = match (url.scheme(), url.query()) {
         ("smtps", None) => return Ok(Encryption::Implicit),
         ("smtp", Some("tls=required")) => return Ok(Encryption::Required),
@@ -196,7 +249,7 @@ mod tests {
     use super::*;
 
     fn chosen(url: &str) -> Option<Encryption> {
-        encryption(&url.parse().unwrap(), false).ok()
+        encryption(&url.parse().unwrap(), false, false).ok()
     }
 
     #[test]

@@ -9,8 +9,8 @@ use super::{
     oidc::{self, Oidc},
     reader::{Shape, Table, Value, keys, kinds::*},
     role::{CONSOLE_ROLES, ROLES, Role},
+    scope::{self, Scope},
 };
-use crate::model::QueueName;
 
 /// Every attempt to sign in takes what the hash asks for.
 const HASH_KIB_LIMIT: u32 = 256 << 10;
@@ -28,10 +28,7 @@ pub struct Token {
     pub name: String,
     pub token: SecretString,
     pub role: Role,
-    /// `None` is every queue.
-    pub queues: Option<Vec<QueueName>>,
-    /// `None` is every system.
-    pub systems: Option<Vec<String>>,
+    pub scope: Scope,
 }
 
 #[derive(Debug)]
@@ -40,10 +37,7 @@ pub struct User {
     /// Argon2, in the PHC format.
     pub password_hash: SecretString,
     pub role: Role,
-    /// `None` is every queue.
-    pub queues: Option<Vec<QueueName>>,
-    /// `None` is every system.
-    pub systems: Option<Vec<String>>,
+    pub scope: Scope,
 }
 
 keys! {
@@ -63,7 +57,7 @@ keys! {
         token: Option<String> = secret().required("\"${OPS_TOKEN}\""),
         /// A viewer reads, an operator also acts, and a sender may only send.
         role: Option<Role> = choice(&ROLES).required("\"viewer\" (or \"operator\" or \"sender\")"),
-    } with { limit: LimitKeys }
+    } with { limit: scope::Keys }
 }
 
 keys! {
@@ -73,30 +67,7 @@ keys! {
             text(password_hash).required("\"$argon2id$…\", as `siding hash-password` prints it"),
         /// A viewer reads, and an operator also acts.
         role: Option<Role> = choice(&CONSOLE_ROLES).required("\"viewer\" (or \"operator\")"),
-    } with { limit: LimitKeys }
-}
-
-keys! {
-    struct LimitKeys {
-        /// The only queues that may be used.
-        queues = later(Shape::Text.list()),
-        /// The only external systems whose messages may be sent or seen.
-        systems: Option<Vec<String>> = non_empty_list(text(system)),
-    }
-}
-
-fn system(value: &Value) -> Option<String> {
-    let name = value.line()?;
-    if name.contains(['*', '?']) {
-        value.reject("has a wildcard", "name each system in full");
-    }
-    Some(name)
-}
-
-impl LimitKeys<'_> {
-    fn among(&self, queues: &[&str]) -> Option<Vec<QueueName>> {
-        self.queues.non_empty_list(|item| item.reference("queues", queues).map(Into::into))
-    }
+    } with { limit: scope::Keys }
 }
 
 pub fn read(section: &Value, queues: &[&str], has_public_url: bool) -> Option<Auth> {
@@ -116,7 +87,7 @@ pub fn read(section: &Value, queues: &[&str], has_public_url: bool) -> Option<Au
                 "add [auth.tokens.NAME] with a `token` and a `role`, [auth.users.NAME] or [auth.oidc]",
             );
         }
-        let oidc = oidc.is_set().then(|| oidc.table(|table| oidc::read(table, has_public_url))).flatten();
+        let oidc = oidc.is_set().then(|| oidc.table(|table| oidc::read(table, queues, has_public_url))).flatten();
         Some(Auth { tokens: tokens.into_list()?, users: users.into_list()?, oidc })
     });
     auth.filter(|_| section.is_set())
@@ -124,14 +95,8 @@ pub fn read(section: &Value, queues: &[&str], has_public_url: bool) -> Option<Au
 
 fn user(name: &str, table: &Table, queues: &[&str]) -> Option<User> {
     let UserKeys { password_hash, role, limit } = UserKeys::of(table);
-    let queues = limit.among(queues);
-    Some(User {
-        name: name.into(),
-        password_hash: password_hash.value?.into(),
-        role: role.value?,
-        queues,
-        systems: limit.systems.value,
-    })
+    let scope = limit.among(queues);
+    Some(User { name: name.into(), password_hash: password_hash.value?.into(), role: role.value?, scope })
 }
 
 fn password_hash(value: &Value) -> Option<String> {
@@ -156,12 +121,12 @@ fn password_hash(value: &Value) -> Option<String> {
 /// `owners` holds each token so far, and its name.
 fn token(name: &str, table: &Table, queues: &[&str], owners: &mut BTreeMap<String, String>) -> Option<Token> {
     let TokenKeys { token, role, limit } = TokenKeys::of(table);
-    let (queues, text) = (limit.among(queues), token.value?);
+    let (scope, text) = (limit.among(queues), token.value?);
     if text.len() > 1024 || !text.chars().all(|c| c.is_ascii_graphic()) {
         let hint = "use up to 1024 ASCII characters without spaces, such as `openssl rand -hex 32` prints";
         token.at.reject("cannot be sent in a header", hint);
     } else if let Some(other) = owners.insert(text.clone(), name.into()) {
         token.at.reject(format_args!("is also the token of `{other}`"), "a token says who acted; give each its own");
     }
-    Some(Token { name: name.into(), token: text.into(), role: role.value?, queues, systems: limit.systems.value })
+    Some(Token { name: name.into(), token: text.into(), role: role.value?, scope })
 }

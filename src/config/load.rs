@@ -41,6 +41,14 @@ pub(super) fn load_in(
     Ok(settings)
 }
 
+/// For trying samples. Variables, secrets' files and certificates that are missing get stand-ins, so it reaches no server.
+pub fn load_without_secrets(files: &[PathBuf], check: Check) -> Result<Settings, Problems> {
+    let outside = (&|name: &str| std::env::var_os(name)) as Environment;
+    let read = |root: &Table| settings::read(root, None);
+    let (complete, written) = reader::read(files, (outside, &Disk::without_secrets()), (check, settings::join), read)?;
+    Ok(complete(files.into(), written))
+}
+
 /// Only `service.listen` and whether it has TLS, for a client in whose shell the service's secrets may not be set.
 pub fn load_listen(files: &[PathBuf]) -> Result<(SocketAddr, bool), Problems> {
     load_part(files, service::listener)

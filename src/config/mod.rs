@@ -3,7 +3,6 @@
 
 mod alerts;
 mod auth;
-mod avro;
 mod changes;
 mod columns;
 mod connection;
@@ -13,6 +12,7 @@ mod describe;
 mod endpoints;
 mod load;
 mod maximo_rules;
+mod oauth;
 mod oidc;
 mod ordering;
 mod processors;
@@ -22,6 +22,7 @@ mod reader;
 mod role;
 mod route_request;
 mod rules;
+mod scope;
 mod selectors;
 mod service;
 mod settings;
@@ -29,15 +30,15 @@ mod sources;
 mod split;
 mod sql_url;
 mod statement;
+mod subject;
 #[cfg(test)]
 mod tests;
 mod tls;
 mod weekly;
 
 pub use self::{
-    alerts::{Channel, Email, Encryption, Recipient, Webhook},
+    alerts::{Channel, Email, Encryption, MailLogin, Recipient, Style, Webhook},
     auth::{Auth, User},
-    avro::Avro,
     changes::{Changes, Part, difference},
     columns::Grouping,
     credentials::template_start,
@@ -45,18 +46,20 @@ pub use self::{
     describe::describe,
     endpoints::{
         AmqpBody, AmqpTarget, Batch, BatchFormat, Directory, Endpoint, FlatFile, Http, HttpAuth, KafkaTopic, Maximo,
-        OAuth2, Sql, SqlStep, Target,
+        Sql, SqlStep, Target,
     },
-    load::{load, load_database, load_listen, reload},
+    load::{load, load_database, load_listen, load_without_secrets, reload},
     maximo_rules::{LOGIN_ADVICE, MAXIMO_RULES},
+    oauth::{OAuth2, TokenServer},
     oidc::Oidc,
     processors::Route,
-    providers::{AmqpAddress, AmqpProvider, AmqpServer, Broker, KafkaProvider, SchemaRegistry},
+    providers::{AmqpAddress, AmqpProvider, AmqpServer, Broker, KafkaProvider, Sasl, TokenSource},
     queues::{Compression, Format, Queue, Start},
-    reader::{FileSet, Files, Fingerprint, Problems, Refusal, Secrets, Syntax, looks_secret},
+    reader::{FileSet, Files, Fingerprint, Problems, Refusal, SchemaLanguage, Secrets, Syntax, looks_secret},
     role::Role,
     route_request::RouteRequest,
     rules::{ErrorPattern, Rule},
+    scope::Scope,
     selectors::{OrderBy, Selector, Tracking},
     service::{LogFormat, Service},
     settings::{Settings, schema},
@@ -66,5 +69,6 @@ pub use self::{
     split::Split,
     sql_url::SqlUrl,
     statement::Statement,
+    subject::Subject,
     tls::{Tls, TlsIdentity},
 };

@@ -6,8 +6,9 @@ use secrecy::SecretString;
 
 use super::{
     credentials,
-    reader::{Kind, Table, Value, keys, kinds::*},
+    reader::{Shape, Table, Value, keys, kinds::*},
     role::{CONSOLE_ROLES, Role},
+    scope::{self, Scope},
     tls::{Tls, tls},
 };
 use crate::model::is_loopback_host;
@@ -19,7 +20,7 @@ pub struct Oidc {
     pub client_secret: Option<SecretString>,
     pub role_claim: String,
     /// The role that each value of that claim gives.
-    pub roles: BTreeMap<String, Role>,
+    pub roles: BTreeMap<String, (Role, Scope)>,
     /// `openid` is the first.
     pub scopes: Vec<String>,
     pub tls: Tls,
@@ -35,8 +36,8 @@ keys! {
         client_secret: Option<String> = secret(),
         /// A claim, or a path with dots.
         role_claim: String = line().or("groups"),
-        /// The role for each value of the claim.
-        roles: BTreeMap<String, Role> = Kind::new(words_of(&CONSOLE_ROLES).named(), roles)
+        /// The role for each value of the claim, alone or in a table with its limits.
+        roles = later(Shape::Either(vec![words_of(&CONSOLE_ROLES), Shape::Table(RoleKeys::declarations)]).named())
             .required("{ integration-admins = \"operator\", helpdesk = \"viewer\" }"),
         /// openid is always asked for.
         scopes: Vec<String> = list(line()).or("profile, email"),
@@ -45,31 +46,46 @@ keys! {
     }
 }
 
-pub fn read(table: &Table, has_public_url: bool) -> Option<Oidc> {
+keys! {
+    struct RoleKeys {
+        /// A viewer reads, and an operator also acts.
+        role: Option<Role> = choice(&CONSOLE_ROLES).required("\"viewer\" (or \"operator\")"),
+    } with { limit: scope::Keys }
+}
+
+pub fn read(table: &Table, queues: &[&str], has_public_url: bool) -> Option<Oidc> {
     if !has_public_url {
         let hint = "set service.public_url to the console's address, such as \"https://siding.example.com\"";
         table.reject("needs an address for the provider to send people back to", hint);
     }
     let keys = Keys::of(table);
     credentials::warn_if_sent_elsewhere(&keys.issuer, &[&keys.client_secret]);
+    let roles = roles(&keys.roles, queues);
     let others = keys.scopes.value.into_iter().filter(|scope| scope != "openid");
     Some(Oidc {
         issuer: keys.issuer.value?,
         client_id: keys.client_id.value?,
         client_secret: keys.client_secret.value.map(Into::into),
         role_claim: keys.role_claim.value,
-        roles: keys.roles.value,
+        roles,
         scopes: ["openid".to_owned()].into_iter().chain(others).collect(),
         tls: keys.tls.value,
     })
 }
 
-fn roles(given: &Value) -> BTreeMap<String, Role> {
+fn roles(given: &Value, queues: &[&str]) -> BTreeMap<String, (Role, Scope)> {
     let entries = given.entries();
     if given.is_table() && entries.is_empty() {
         given.reject_key("is empty, so it would let no one in", "give a role to at least one value of the claim");
     }
-    entries.iter().filter_map(|(value, role)| Some((value.to_string(), role.choice(&CONSOLE_ROLES)?))).collect()
+    let read = |given: &Value| {
+        if !given.is_table() {
+            return Some((given.choice(&CONSOLE_ROLES)?, Scope::default()));
+        }
+        let RoleKeys { role, limit } = given.table(RoleKeys::of);
+        role.value.zip(Some(limit.among(queues)))
+    };
+    entries.iter().filter_map(|(value, given)| Some((value.to_string(), read(given)?))).collect()
 }
 
 fn issuer(value: &Value) -> Option<String> {

@@ -9,8 +9,8 @@ use url::Url;
 use super::{
     credentials,
     database::{self, Database},
-    reader::{Shape, Table, Value, did_you_mean, is_name_character, keys, kinds::*, units::*},
-    tls::{self, TlsIdentity},
+    reader::{Kind, Shape, Table, Value, did_you_mean, is_name_character, keys, kinds::*, units::*},
+    tls::{self, Tls, TlsIdentity},
 };
 
 #[derive(Debug)]
@@ -18,7 +18,7 @@ pub struct Service {
     pub name: String,
     pub listen: SocketAddr,
     pub tls: Option<TlsIdentity>,
-    /// Where people reach the console. Its path is `/`.
+    /// Where people reach the console.
     pub public_url: Option<Url>,
     pub database: Database,
     /// How long a node keeps a partition without renewing it in PostgreSQL.
@@ -31,15 +31,22 @@ pub struct Service {
     pub log_format: LogFormat,
     /// Where spans are posted, path included.
     pub otlp_url: Option<SecretString>,
+    pub otlp_headers: Vec<(String, SecretString)>,
+    pub otlp_tls: Tls,
     /// The keys that are written with other values than these, which the node was started with.
     pub(super) needs_restart: Vec<&'static str>,
 }
 
 impl Service {
+    /// The path under which the console lives, such as `/siding`, or nothing.
+    pub fn base(&self) -> &str {
+        self.public_url.as_ref().map_or("", |url| url.path().trim_end_matches('/'))
+    }
+
     /// Where people reach a page of the console.
     pub fn link(&self, path: &str) -> String {
         match &self.public_url {
-            Some(url) => format!("{}{path}", url.origin().ascii_serialization()),
+            Some(url) => format!("{}{}{path}", url.origin().ascii_serialization(), self.base()),
             None => format!("{}://{}{path}", if self.tls.is_some() { "https" } else { "http" }, self.listen),
         }
     }
@@ -73,6 +80,10 @@ keys! {
         log_format: LogFormat = choice(&[("text", LogFormat::Text), ("json", LogFormat::Json)]).or("text"),
         /// The collector to which spans are exported.
         otlp_url: Option<SecretString> = text(otlp_url).hidden(),
+        /// Sent to the collector, such as its API key.
+        otlp_headers: Vec<(String, SecretString)> = Kind::new(Shape::Text.named(), otlp_headers).hidden(),
+        /// The certificates to trust for the collector, and one to show.
+        otlp_tls: Tls = tls::tls(),
     } with { listener: ListenerKeys, store: StoreKeys }
 }
 
@@ -111,6 +122,13 @@ pub const FIXED: &[(&str, Keep)] = &[
             a.as_ref().map(ExposeSecret::expose_secret) == b.as_ref().map(ExposeSecret::expose_secret)
         })
     }),
+    ("otlp_headers", |new, running| {
+        keep(&mut new.otlp_headers, &running.otlp_headers, |a, b| {
+            a.len() == b.len()
+                && a.iter().zip(b).all(|(a, b)| (&a.0, a.1.expose_secret()) == (&b.0, b.1.expose_secret()))
+        })
+    }),
+    ("otlp_tls", |new, running| keep(&mut new.otlp_tls, &running.otlp_tls, PartialEq::eq)),
 ];
 
 fn keep<T: Clone>(new: &mut T, running: &T, is_same: fn(&T, &T) -> bool) -> bool {
@@ -136,6 +154,12 @@ pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool, ru
             "keep [auth] until the node has been restarted",
         );
     }
+    for key in [&*keys.otlp_headers, &*keys.otlp_tls].into_iter().filter(|key| key.is_set() && !keys.otlp_url.is_set())
+    {
+        key.reject_key("is set without `otlp_url`", "name the collector, or remove it");
+    }
+    let is_plain = keys.otlp_url.value.as_ref().is_some_and(|url| url.expose_secret().starts_with("http:"));
+    keys.otlp_tls.refuse_if_unencrypted(is_plain, "start `otlp_url` with https://");
     let mut service = Service {
         name: keys.name.value,
         listen: listen.value,
@@ -150,6 +174,8 @@ pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool, ru
         keep_resolved: keys.keep_resolved.value,
         log_format: keys.log_format.value,
         otlp_url: keys.otlp_url.value,
+        otlp_headers: keys.otlp_headers.value,
+        otlp_tls: keys.otlp_tls.value,
         needs_restart: Vec::new(),
     };
     if let Some(running) = running {
@@ -177,6 +203,21 @@ fn otlp_url(value: &Value) -> Option<SecretString> {
     Some(url.as_str().into())
 }
 
+fn otlp_headers(table: &Value) -> Vec<(String, SecretString)> {
+    let header = |(name, value): (&str, Value)| {
+        let text = value.line()?;
+        if name.is_empty() || !name.chars().all(is_name_character) || !text.is_ascii() {
+            value.reject_key(
+                "cannot be sent as a header",
+                "write its name with letters, digits and -, and its value in ASCII",
+            );
+        }
+        credentials::header(&value, name, &text);
+        Some((name.to_owned(), text.into()))
+    };
+    table.entries().into_iter().filter_map(header).collect()
+}
+
 fn address(text: &str) -> Result<SocketAddr, String> {
     let numeric = text.to_ascii_lowercase().replace("localhost:", "127.0.0.1:");
     numeric.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:8480 or [::1]:8480".into())
@@ -196,11 +237,12 @@ fn certificate(value: &Value) -> Option<TlsIdentity> {
 fn public_url(value: &Value) -> Option<url::Url> {
     value.parse(|text| {
         let url = credentials::url(value, text)?;
-        let is_origin = url.as_str() == format!("{}/", url.origin().ascii_serialization());
-        if is_origin && url.scheme().starts_with("http") {
+        let has_no_more = url.as_str() == format!("{}{}", url.origin().ascii_serialization(), url.path());
+        let is_plain = !url.path().contains("//") && url.path().chars().all(|c| c == '/' || is_name_character(c));
+        if has_no_more && is_plain && url.scheme().starts_with("http") {
             return Ok(url);
         }
-        Err("write the scheme, the host and any port, with no path: https://siding.example.com".into())
+        Err("write the scheme, the host, any port and any path, and no more: https://apps.example.com/siding".into())
     })
 }
 

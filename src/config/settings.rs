@@ -57,6 +57,13 @@ impl Settings {
         self.queues.iter().find(|queue| &*queue.name == name)
     }
 
+    /// Whether the `esqueue` source has a route to this queue.
+    pub fn takes_posts_for(&self, queue: &str) -> bool {
+        self.posted_sources
+            .values()
+            .any(|PostedSource::Esqueue(routes)| routes.iter().any(|route| &*route.queue == queue))
+    }
+
     pub fn rule(&self, name: &str) -> Option<&Arc<Rule>> {
         self.rules.iter().find(|rule| rule.name == name)
     }

@@ -11,13 +11,13 @@ use openssl::{
 use super::reader::{Field, Kind, Shape, Value, keys, kinds::*};
 
 /// PEM files. Without `ca`, the system's roots are trusted.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Tls {
     pub ca: Option<PathBuf>,
     pub identity: Option<TlsIdentity>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TlsIdentity {
     pub cert: PathBuf,
     pub key: PathBuf,

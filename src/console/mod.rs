@@ -2,6 +2,7 @@
 //! through the HTTP API, so the console can do nothing that the API would refuse.
 
 mod assets;
+mod base_path;
 mod parameters;
 mod refusals;
 mod render;
@@ -23,6 +24,7 @@ use utoipa::IntoParams as _;
 use self::{parameters::Misfit, refusals::Refusal};
 use crate::{
     auth::{Caller, OIDC_CALLBACK, PASSWORD_LIMIT, Permission, SignIn, SignInError},
+    config::Service,
     model::Filter,
 };
 
@@ -73,7 +75,7 @@ impl Page {
 #[derive(Template)]
 #[template(path = "page.html")]
 struct Frame<'a> {
-    service: &'a str,
+    service: &'a Service,
     page: &'a Page,
     menu: Vec<&'a Page>,
     user: Option<&'a str>,
@@ -97,12 +99,14 @@ pub fn router(api: Router, sign_in: Arc<SignIn>) -> Router {
         .layer(DefaultBodyLimit::max(16 * PASSWORD_LIMIT))
         .layer(middleware::map_response(render::protect))
         .with_state(sign_in.clone());
-    api.merge(pages).layer(middleware::from_fn_with_state(sign_in, refusals::as_pages))
+    let all = api.merge(pages).layer(middleware::from_fn_with_state(sign_in.clone(), refusals::as_pages));
+    // Around a router of its own, since a layer of `all` would run only once the route had been chosen.
+    Router::new().fallback_service(all).layer(middleware::from_fn_with_state(sign_in, base_path::translate))
 }
 
 async fn show(page: &'static Page, State(sign_in): State<Arc<SignIn>>, uri: Uri, headers: HeaderMap) -> Response {
     let here = uri.path_and_query().map_or("/", |path| path.as_str());
-    let service = &sign_in.settings().service.name;
+    let service = &sign_in.settings().service;
     let caller = match sign_in.settings().auth {
         None => None,
         Some(_) => match sign_in.caller(&headers).await {
@@ -124,7 +128,7 @@ async fn show(page: &'static Page, State(sign_in): State<Arc<SignIn>>, uri: Uri,
 }
 
 /// Not the sign-in form, which would look as if the reader were signed out.
-fn unchecked(service: &str, here: &str, error: &SignInError) -> Response {
+fn unchecked(service: &Service, here: &str, error: &SignInError) -> Response {
     let page = Refusal {
         service,
         title: "This page cannot be shown now",
@@ -136,7 +140,7 @@ fn unchecked(service: &str, here: &str, error: &SignInError) -> Response {
     (StatusCode::SERVICE_UNAVAILABLE, [(header::RETRY_AFTER, "5")], render::html(&page)).into_response()
 }
 
-fn wrong_address(service: &str, path: &str, Misfit { faults, rest }: Misfit) -> Response {
+fn wrong_address(service: &Service, path: &str, Misfit { faults, rest }: Misfit) -> Response {
     let without = if rest.is_empty() { path.into() } else { format!("{path}?{rest}") };
     let advice = "Nothing is shown, since leaving a condition out could show more than the address was meant to.";
     let links =

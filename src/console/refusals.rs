@@ -11,13 +11,13 @@ use axum::{
 };
 use url::{Position, Url};
 
-use super::{render, sign_in};
-use crate::{api::Problem, auth::SignIn};
+use super::{base_path, render, sign_in};
+use crate::{api::Problem, auth::SignIn, config::Service};
 
-#[derive(Default, Template)]
+#[derive(Template)]
 #[template(path = "refusal.html")]
 pub(super) struct Refusal<'a> {
-    pub service: &'a str,
+    pub service: &'a Service,
     pub title: &'a str,
     pub faults: Vec<String>,
     pub advice: &'a str,
@@ -36,7 +36,8 @@ fn wants_page(request: &Request) -> bool {
 fn referring_page(sign_in: &SignIn, headers: &HeaderMap) -> Option<String> {
     let url: Url = headers.get(header::REFERER)?.to_str().ok()?.parse().ok()?;
     let is_own = sign_in.browser().is_own_origin(&url.origin().ascii_serialization(), headers);
-    (is_own && !url.path().starts_with("/sign-in")).then(|| sign_in::own_path(&url[Position::BeforePath..]).into())
+    let page = base_path::without(sign_in.settings().service.base(), &url[Position::BeforePath..])?;
+    (is_own && !page.starts_with("/sign-in")).then(|| sign_in::own_path(&page).into())
 }
 
 fn sentence(text: &str) -> String {
@@ -66,8 +67,8 @@ pub(super) async fn as_pages(State(sign_in): State<Arc<SignIn>>, request: Reques
     } else {
         let links =
             back.as_deref().map(|back| (back, "Go back")).into_iter().chain([("/", "See the overview")]).collect();
-        let service = &sign_in.settings().service.name;
-        render::html(&Refusal { service, title, faults: vec![fault], links, ..Refusal::default() })
+        let service = &sign_in.settings().service;
+        render::html(&Refusal { service, title, faults: vec![fault], advice: "", links, offers_sign_out: false })
     };
     let mut page = render::protect((status, page).into_response()).await;
     for name in [header::WWW_AUTHENTICATE, header::RETRY_AFTER, header::ALLOW] {

@@ -27,7 +27,7 @@ type Fields = HashMap<String, String>;
 #[derive(Template)]
 #[template(path = "sign-in.html")]
 struct Form<'a> {
-    service: &'a str,
+    service: &'a crate::config::Service,
     next: &'a str,
     name: &'a str,
     problem: Option<String>,
@@ -56,10 +56,9 @@ pub(super) fn page(sign_in: &SignIn, next: &str, name: &str, problem: Option<Str
     let settings = sign_in.settings();
     let (service, auth) = (&settings.service, &settings.auth);
     // The provider returns to the public address, and the cookie must have been set there.
-    let start = service.public_url.as_ref().and_then(|url| url.join("/sign-in/oidc").ok());
     let has_oidc = auth.as_ref().is_some_and(|auth| auth.oidc.is_some());
-    let oidc = start.filter(|_| has_oidc).map(|start| leading_to(start.as_str(), next));
-    let (service, has_users) = (&service.name, auth.as_ref().is_some_and(|auth| !auth.users.is_empty()));
+    let oidc = has_oidc.then(|| leading_to(&service.link("/sign-in/oidc"), next));
+    let has_users = auth.as_ref().is_some_and(|auth| !auth.users.is_empty());
     super::render::html(&Form { service, next: own_path(next), name, problem, has_users, oidc })
 }
 

@@ -9,6 +9,7 @@ mod kafka;
 mod kafka_once;
 mod maximo;
 mod prepared;
+mod probe;
 mod result;
 mod sql;
 mod text;
@@ -21,6 +22,7 @@ use tokio::time::Instant;
 pub use self::{
     http::Variant,
     prepared::{Delivery, Prepared},
+    probe::{Probed, probe},
     result::{BatchResult, TryResult},
 };
 use self::{

@@ -42,6 +42,8 @@ pub struct Evaluation {
     pub document: Arc<Document>,
     /// See [`super::Message::binary`].
     pub binary: Arc<[usize]>,
+    /// A key that has a schema, with its own `binary`.
+    pub key: OnceLock<(Json, Arc<[usize]>)>,
     /// Some filters swallow a value's error, so the first one is kept here and fails the evaluation.
     pub fault: OnceLock<String>,
     /// By the address of the text, which the value beside the origin keeps from being used again.
@@ -61,7 +63,14 @@ pub fn charge(state: &State, bytes: usize) -> Result<(), Error> {
 
 impl Evaluation {
     pub fn new(escape: Escape, document: Arc<Document>, binary: Arc<[usize]>) -> Arc<Self> {
-        Arc::new(Self { escape, document, binary, fault: OnceLock::new(), origins: Mutex::default() })
+        Arc::new(Self {
+            escape,
+            document,
+            binary,
+            key: OnceLock::new(),
+            fault: OnceLock::new(),
+            origins: Mutex::default(),
+        })
     }
 
     pub fn of(state: &State) -> Result<Arc<Self>, Error> {
@@ -126,8 +135,12 @@ impl Evaluation {
     }
 
     fn bytes_of(&self, json: &Json, text: &str) -> Option<Vec<u8>> {
-        self.binary.first()?;
-        self.binary.binary_search(&json.start_in(self.document.json().ok()?)?).ok()?;
+        let (start, binary) = match self.key.get().and_then(|(key, binary)| Some((json.start_in(key)?, binary))) {
+            Some(in_key) => in_key,
+            None if self.binary.is_empty() => return None,
+            None => (json.start_in(self.document.json().ok()?)?, &self.binary),
+        };
+        binary.binary_search(&start).ok()?;
         BASE64_STANDARD.decode(text).ok()
     }
 }

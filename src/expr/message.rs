@@ -17,6 +17,8 @@ pub struct Message<'a> {
     pub revision: u32,
     /// As Kafka holds it, with the key and the headers.
     pub record: &'a Record,
+    /// The key, if it has a schema, with what `binary` is to the body. `record` then has its text.
+    pub decoded_key: Option<(Json, Arc<[usize]>)>,
     pub system: Option<String>,
     pub interface: Option<String>,
     /// The payload, out of any envelope. `None` is a tombstone.
@@ -32,7 +34,19 @@ pub struct Message<'a> {
 impl<'a> Message<'a> {
     pub fn new(id: &'a MessageId, record: &'a Record, body: Option<Bytes>, content_type: Option<String>) -> Self {
         let (system, interface, rendered, binary, document) = Default::default();
-        Self { id, revision: 0, record, system, interface, body, content_type, rendered, binary, document }
+        Self {
+            id,
+            revision: 0,
+            record,
+            decoded_key: None,
+            system,
+            interface,
+            body,
+            content_type,
+            rendered,
+            binary,
+            document,
+        }
     }
 
     /// What to send: the payload, or what the route's template made of it. `None` is a tombstone.

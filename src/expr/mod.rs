@@ -60,6 +60,6 @@ pub fn check(syntax: Syntax, source: &str) -> Result<(), String> {
         Syntax::JsonPath => json_path::JsonPath::parse(source).map(drop),
         Syntax::XmlPath => xml_path::XmlPath::parse(source).map(drop),
         Syntax::Schema => Schema::compile(source).map(drop),
-        Syntax::AvroSchema => crate::codec::avro::check(source),
+        Syntax::RegistrySchema(language) => crate::codec::registry::check(language, source),
     }
 }

@@ -47,6 +47,9 @@ impl Scope {
         let subject =
             Subject::Message { id: message.id.clone(), record: message.record.clone().into(), system, interface };
         let evaluation = Evaluation::new(escape, message.document().clone(), message.binary.clone());
+        if let Some(key) = &message.decoded_key {
+            evaluation.key.get_or_init(|| key.clone());
+        }
         Arc::new(Self { subject, evaluation, item: None })
     }
 
@@ -137,6 +140,7 @@ impl Object for Scope {
                 let known = record.timestamp.filter(|time| *time == time.to_utc().into());
                 known.map(|time| Value::from_object(Time::of(time.to_utc()))).into()
             }
+            ("key", _) if self.evaluation.key.get().is_some() => self.evaluation.convert(&self.evaluation.key.get()?.0),
             ("key", Subject::Message { record, .. }) => {
                 record.key.as_deref().map(|key| text_or_bytes(&self.evaluation, key)).into()
             }

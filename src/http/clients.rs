@@ -39,7 +39,7 @@ impl Clients {
     /// For a client that follows no redirect, and uses no proxy but this one. Each client has its own connections.
     pub fn builder(&self, tls: &Tls, proxy: Option<&SecretString>, roots: Roots) -> anyhow::Result<ClientBuilder> {
         let mut builder = reqwest::Client::builder()
-            .tls_backend_preconfigured(self.connector(Certificates::read(tls, roots)?)?)
+            .tls_backend_preconfigured(self.tls(tls, roots)?)
             .user_agent(concat!("siding/", env!("CARGO_PKG_VERSION")))
             .redirect(reqwest::redirect::Policy::none())
             // When to try again is the engine's decision. This also spares a copy of every request.
@@ -52,7 +52,8 @@ impl Clients {
         Ok(builder)
     }
 
-    fn connector(&self, certificates: Certificates) -> anyhow::Result<TlsConnector> {
+    pub fn tls(&self, tls: &Tls, roots: Roots) -> anyhow::Result<TlsConnector> {
+        let certificates = Certificates::read(tls, roots)?;
         let mut connectors = self.0.lock();
         if let Some(connector) = connectors.get(&certificates) {
             return Ok(connector.clone());

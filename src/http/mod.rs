@@ -2,10 +2,12 @@
 
 mod acceptor;
 mod clients;
+mod oauth;
 mod reply;
 
 pub use self::{
     acceptor::acceptor,
     clients::{Clients, Roots},
-    reply::fill,
+    oauth::{TOKEN_REPLY_LIMIT, TokenRequest, fetch_token, fetch_token_trusting, form_encoded, read_token},
+    reply::{fetch, fill},
 };

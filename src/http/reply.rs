@@ -11,3 +11,14 @@ pub async fn fill(body: &mut Vec<u8>, response: &mut reqwest::Response, limit: u
     }
     Ok(true)
 }
+
+/// The status and the whole body. An error goes on after the server's name, and leaves out the URL, which may be secret.
+pub async fn fetch(request: reqwest::RequestBuilder, limit: usize) -> Result<(reqwest::StatusCode, Vec<u8>), String> {
+    let lost =
+        |error: reqwest::Error| format!("cannot be reached: {}", anyhow::Error::from(error.without_url()).root_cause());
+    let (mut response, mut body) = (request.send().await.map_err(lost)?, Vec::new());
+    if !fill(&mut body, &mut response, limit).await.map_err(lost)? {
+        return Err(format!("gave an answer of over {}KiB", limit >> 10));
+    }
+    Ok((response.status(), body))
+}

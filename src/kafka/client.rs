@@ -8,16 +8,17 @@ use rdkafka::{
     error::{KafkaError, RDKafkaErrorCode as Code},
 };
 
-use super::{diagnosis::Diagnosis, error::Result};
+use super::{connector::Connector, diagnosis::Diagnosis, error::Result, ffi::tokens::LoggedIn};
 
 /// How many complaints are read at a time.
 const COMPLAINTS: usize = 1000;
 
-pub struct Client(ClosedAside<BaseConsumer<Diagnosis>>);
+pub struct Client(ClosedAside<LoggedIn<BaseConsumer<Diagnosis>>>);
 
 impl Client {
-    pub(super) fn create(config: &ClientConfig, diagnosis: &Diagnosis) -> Result<Self> {
-        let created = config.create_with_context(diagnosis.clone());
+    pub(super) fn create(config: &ClientConfig, connector: &Connector) -> Result<Self> {
+        let diagnosis = &connector.diagnosis;
+        let created = connector.create(config, diagnosis.clone());
         created.map(|consumer| Self(ClosedAside::new(consumer))).map_err(|error| diagnosis.explain(&error, ""))
     }
 

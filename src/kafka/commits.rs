@@ -53,12 +53,12 @@ impl Commits {
             return Ok(Vec::new());
         }
         let _turn = self.clients.acquire().await;
-        let (mut config, diagnosis) = (self.connector.consumer_config(&[]), self.connector.diagnosis.clone());
+        let (mut config, connector) = (self.connector.consumer_config(&[]), self.connector.clone());
         config.set("group.id", group);
         let (topic, mut asked) = (topic.to_owned(), TopicPartitionList::new());
         partitions.iter().for_each(|partition| _ = asked.add_partition(&topic, *partition));
         blocking(move || {
-            let client = Client::create(&config, &diagnosis)?;
+            let (client, diagnosis) = (Client::create(&config, &connector)?, &connector.diagnosis);
             let answers = client.consumer().committed_offsets(asked, CALL_LIMIT);
             // A client that may not look for its group's coordinator only waits for one.
             let refusal = client.hear_complaints();

@@ -1,25 +1,51 @@
 //! Turns a provider's settings into librdkafka's.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use parking_lot::Mutex;
-use rdkafka::{ClientConfig, config::RDKafkaLogLevel, error::KafkaError};
+use rdkafka::{
+    ClientConfig, ClientContext,
+    config::{FromClientConfigAndContext, RDKafkaLogLevel},
+    error::{KafkaError, KafkaResult},
+};
 use secrecy::ExposeSecret;
 
-use super::diagnosis::Diagnosis;
-use crate::config::{KafkaProvider, Secrets};
+use super::{
+    diagnosis::Diagnosis,
+    ffi::tokens::{LoggedIn, Native},
+    login::Tokens,
+};
+use crate::config::{KafkaProvider, Sasl, Secrets};
 
 /// What is needed to make a client for one cluster.
 pub(super) struct Connector {
     settings: KafkaProvider,
     pub diagnosis: Diagnosis,
+    tokens: Option<Arc<Tokens>>,
     /// The address of each broker that the cluster last named.
     pub learned: Mutex<BTreeMap<i32, String>>,
 }
 
 impl Connector {
     pub fn new(settings: &KafkaProvider, secrets: &Secrets) -> Self {
-        Self { settings: settings.clone(), diagnosis: Diagnosis::new(secrets), learned: Mutex::default() }
+        let diagnosis = Diagnosis::new(secrets, matches!(settings.sasl, Some(Sasl::Token(_))));
+        let tokens = match &settings.sasl {
+            Some(Sasl::Token(oauth)) => Some(Tokens::new(&oauth.source, &oauth.extensions, &diagnosis, secrets)),
+            _ => None,
+        };
+        Self { settings: settings.clone(), diagnosis, tokens, learned: Mutex::default() }
+    }
+
+    /// Every client is made here, so that each gets the provider's tokens.
+    pub fn create<C: ClientContext, T>(&self, config: &ClientConfig, context: C) -> KafkaResult<LoggedIn<T>>
+    where
+        T: FromClientConfigAndContext<C> + Native,
+    {
+        let client = config.create_with_context(context)?;
+        Ok(match &self.tokens {
+            Some(tokens) => tokens.supply(client),
+            None => LoggedIn::new(client, None),
+        })
     }
 
     pub fn bootstrap_servers(&self) -> &str {
@@ -59,9 +85,13 @@ impl Connector {
         for (key, value) in properties {
             config.set(key, value.expose_secret());
         }
-        if let Some(sasl) = sasl {
-            config.set("sasl.mechanism", sasl.mechanism).set("sasl.username", &sasl.username);
-            config.set("sasl.password", sasl.password.expose_secret());
+        match sasl {
+            Some(Sasl::Password { mechanism, username, password }) => {
+                config.set("sasl.mechanism", *mechanism).set("sasl.username", username);
+                config.set("sasl.password", password.expose_secret());
+            }
+            Some(Sasl::Token(_)) => _ = config.set("sasl.mechanism", "OAUTHBEARER"),
+            None => {}
         }
         let protocol = match (sasl.is_some(), tls.is_some()) {
             (false, false) => "plaintext",

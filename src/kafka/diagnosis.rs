@@ -26,13 +26,22 @@ pub(super) struct Diagnosis {
     latest: Arc<Mutex<Option<(Instant, Code, String)>>>,
     has_answered: Arc<AtomicBool>,
     events: Arc<AtomicU64>,
+    has_oauth: bool,
+    /// Why there is no token to log in with.
+    lacking_token: Arc<Mutex<Option<String>>>,
 }
 
 impl Diagnosis {
     const RELEVANT: Duration = Duration::from_secs(45);
 
-    pub fn new(secrets: &Secrets) -> Self {
-        Self { secrets: secrets.clone(), latest: Arc::default(), has_answered: Arc::default(), events: Arc::default() }
+    pub fn new(secrets: &Secrets, has_oauth: bool) -> Self {
+        let (latest, has_answered, events, lacking_token) = Default::default();
+        Self { secrets: secrets.clone(), latest, has_answered, events, has_oauth, lacking_token }
+    }
+
+    /// While there is a `cause`, it explains every failure to reach a broker.
+    pub fn lacks_token(&self, cause: Option<String>) {
+        *self.lacking_token.lock() = cause;
     }
 
     /// How many complaints and lines for the log have come.
@@ -71,7 +80,13 @@ impl Diagnosis {
             | Code::SSL
             | Code::WaitingForCoordinator => {
                 let latest = self.latest.lock().clone().filter(|(at, ..)| at.elapsed() < Self::RELEVANT);
+                if let Some(cause) = self.lacking_token.lock().clone() {
+                    return Error::Unreachable(cause);
+                }
                 Error::Unreachable(match latest {
+                    Some((_, Code::Authentication, reason)) if self.has_oauth => {
+                        format!("{reason}; check the provider's `oauth`, and the issuer and audience that the brokers expect")
+                    }
                     Some((_, Code::Authentication, reason)) => {
                         format!("{reason}; check the provider's username, password and sasl_mechanism")
                     }
@@ -91,6 +106,11 @@ impl Diagnosis {
             | Code::CoordinatorLoadInProgress => {
                 Error::Other(format!("the brokers do not say who serves {subject} ({code:?})"))
             }
+            Code::InvalidSessionTimeout => Error::Other(
+                "the brokers refuse the consumer group's session timeout, which is 6 s unless it is set; give the provider one \
+                 that they allow, as in properties = { session.timeout.ms = 30000 }"
+                    .into(),
+            ),
             other => Error::Other(other.to_string()),
         }
     }

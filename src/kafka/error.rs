@@ -17,6 +17,11 @@ pub enum Error {
     TooLarge(String),
     #[error("topic {0} refuses the record; a compacted topic, for one, needs a key")]
     Refused(String),
+    #[error(
+        "`start` names group {0}, which has no offset in topic {1}; check the name, in which letter case counts. Kafka \
+         forgets a group after offsets.retention.minutes"
+    )]
+    NoOffsets(String, String),
     #[error("Kafka: {0}")]
     Other(String),
 }

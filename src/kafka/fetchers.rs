@@ -98,7 +98,7 @@ impl Fetchers {
         config.set("queued.max.messages.kbytes", (queued >> 10).to_string());
         // A decoded record costs a few hundred bytes however small it is.
         config.set("queued.min.messages", (queued / 256).to_string());
-        Client::create(&config, &self.connector.diagnosis)
+        Client::create(&config, &self.connector)
     }
 
     pub fn retire_all(&self) {

@@ -124,7 +124,7 @@ impl Membership {
     /// Returns an error that this client cannot recover from.
     fn take_part(&self) -> KafkaResult<()> {
         let context = Context { diagnosis: self.connector.diagnosis.clone(), assignment: self.assignment.clone() };
-        let consumer: BaseConsumer<Context> = self.config.create_with_context(context)?;
+        let consumer = self.connector.create::<_, BaseConsumer<Context>>(&self.config, context)?;
         consumer.subscribe(&[&self.topic])?;
         let mut mirrored = Instant::now();
         while !self.leaving.load(Ordering::Relaxed) {

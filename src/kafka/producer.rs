@@ -15,6 +15,7 @@ use super::{
     connector::Connector,
     diagnosis::Diagnosis,
     error::{Error, Result},
+    ffi::tokens::LoggedIn,
 };
 use crate::model::{Offset, Partition, Record};
 
@@ -24,7 +25,7 @@ pub const RECORD_OVERHEAD: u64 = 128 << 10;
 const ROOM_LIMIT: Duration = Duration::from_secs(5);
 const QUEUE_BYTES: u64 = 16 << 20;
 
-pub(super) type Client = Arc<ClosedAside<FutureProducer<Diagnosis>>>;
+pub(super) type Client = Arc<ClosedAside<LoggedIn<FutureProducer<Diagnosis>>>>;
 /// A record on its way. The client is kept, because closing a client drops its records.
 type Delivery = (DeliveryFuture, Client);
 
@@ -74,7 +75,7 @@ impl Producer {
             // A transaction is turned away until the one before it is complete, which takes far less than the usual wait.
             Purpose::Transactions(id) => config.set("transactional.id", id).set("retry.backoff.ms", "2"),
         };
-        let created = config.create_with_context(self.connector.diagnosis.clone());
+        let created = self.connector.create(&config, self.connector.diagnosis.clone());
         Ok(client.insert(Arc::new(ClosedAside::new(created.map_err(|error| self.explain(&error, ""))?))).clone())
     }
 

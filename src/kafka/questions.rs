@@ -19,7 +19,10 @@ use super::{
     client::Client,
     connector::Connector,
     error::{Error, Result, blocking},
-    ffi::admin::{self, EARLIEST, LATEST},
+    ffi::{
+        admin::{self, EARLIEST, LATEST},
+        setup::{self, Operation},
+    },
 };
 use crate::model::{Offset, Partition, Watchdog};
 
@@ -86,7 +89,7 @@ impl Questions {
         if let Some(asker) = &*asker {
             return Ok(asker.clone());
         }
-        let client = Client::create(&self.connector.consumer_config(&[]), &self.connector.diagnosis)?;
+        let client = Client::create(&self.connector.consumer_config(&[]), &self.connector)?;
         Ok(asker.insert(Arc::new(Asker { client: Arc::new(client), brokers: OnceCell::new() })).clone())
     }
 
@@ -192,6 +195,12 @@ impl Questions {
             answers.remove(*topic).unwrap_or(Err(Code::UnknownTopic)).map_err(|code| self.explain(code, topic))
         };
         Ok(topics.iter().map(config).collect())
+    }
+
+    /// `None` from a broker that does not tell.
+    pub async fn topic_rights(&self, topic: &str) -> Result<Option<Vec<Operation>>> {
+        let question = |client, broker| async move { setup::topic_rights(&client, broker, topic, CALL_LIMIT).await };
+        self.ask_any_broker(topic, question).await
     }
 
     /// For each of a leader's partitions, the first offset at or after `time`, if there is one.

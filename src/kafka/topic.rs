@@ -67,6 +67,21 @@ impl Topic {
         Ok(self.watermarks(partitions).await?.iter().map(|marks| marks.end).collect())
     }
 
+    /// Where another consumer group has come to, in those of the topic's `count` partitions in which it has an offset.
+    pub async fn offsets_of_group(&self, group: &str, count: Partition) -> Result<BTreeMap<Partition, Offset>> {
+        let commits = self.provider.commits.of(group, &self.name, &Vec::from_iter(0..count)).await;
+        let commits = commits.map_err(|error| match error {
+            Error::Denied(_) => Error::Denied(format!("group {group}, on which `start` needs Describe")),
+            other => other,
+        })?;
+        let offsets =
+            BTreeMap::from_iter((0..).zip(commits).filter_map(|(partition, it)| Some((partition, it?.offset))));
+        if offsets.is_empty() {
+            return Err(Error::NoOffsets(group.into(), self.name.clone()));
+        }
+        Ok(offsets)
+    }
+
     pub async fn committed(&self, partitions: &[Partition]) -> Result<Vec<Option<Commit>>> {
         self.provider.commits.of(&self.group_id, &self.name, partitions).await
     }

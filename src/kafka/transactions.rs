@@ -40,7 +40,7 @@ impl Transactions {
         let producer = Producer::create(connector, largest, Purpose::Transactions(id.into()))?;
         let (mut config, diagnosis) = (connector.consumer_config(&[]), connector.diagnosis.clone());
         config.set("group.id", id);
-        let own = diagnosis.clone();
+        let own = connector.clone();
         let unnamed = || Error::Other("the client cannot name its group".into());
         let group = blocking(move || Client::create(&config, &own)?.consumer().group_metadata().ok_or_else(unnamed));
         let (client, group) = (producer.client()?, group.await?.into());

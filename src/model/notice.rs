@@ -30,6 +30,9 @@ pub struct TestedRecipient {
     pub recipient: String,
     /// Null if its server accepted the notice.
     pub error: Option<String>,
+    /// Why it may not be shown all the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<String>,
 }
 
 /// The parked messages that a recipient wants to hear of. One must be in each list that is not empty.

@@ -10,6 +10,8 @@ pub const DEEPEST: usize = 100;
 /// The headers that say which record an Avro union holds: that of the whole value, and that at each path.
 pub const AVRO_TYPE: &str = "siding-avro-type";
 pub const AVRO_BRANCHES: &str = "siding-avro-branches";
+/// The header with the full name of a Protobuf message's type.
+pub const PROTOBUF_TYPE: &str = "siding-protobuf-type";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Record {

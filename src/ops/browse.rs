@@ -61,7 +61,7 @@ fn shown(records: Vec<(Partition, Decodable)>, caller: &Caller) -> (Vec<BrowsedM
         }
         let unwrapped = loaded.unwrapped();
         bytes += unwrapped.as_ref().map_or(0, |payload| payload.len());
-        let (key, key_base64) = text_and_base64(record.key.as_deref());
+        let (key, key_base64) = text_and_base64(loaded.shown_key().as_deref());
         let content = Content::new(&record.headers, unwrapped.as_deref().or(record.value.as_deref()));
         messages.push(BrowsedMessage { partition, offset, timestamp, key, key_base64, size: record.size(), content });
     }

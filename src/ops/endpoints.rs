@@ -8,7 +8,7 @@ use crate::{
     auth::Permission::{Operate, View},
     config::Route,
     health::endpoints,
-    model::{EndpointName, EndpointPace, EndpointStatus, Glob, Timestamp},
+    model::{Address, EndpointName, EndpointPace, EndpointStatus, Glob, Timestamp},
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
@@ -42,9 +42,9 @@ impl Session {
 
     /// Whether a message that the caller may see can go there.
     fn sees_endpoint(&self, name: &EndpointName) -> bool {
-        let takes_theirs = |route: &Route| match self.caller.systems().zip(route.address.system.as_ref()) {
-            Some((systems, pattern)) => systems.iter().any(|system| pattern.matches(system)),
-            None => true,
+        let address = |system: &String| Address { system: Some(Glob::new(system)), interface: None };
+        let takes_theirs = |route: &Route| {
+            self.caller.systems().is_none_or(|systems| systems.iter().any(|it| address(it).may_overlap(&route.address)))
         };
         let queues = self.parts.settings.queues.iter().filter(|queue| self.caller.sees(&queue.name));
         let mut routes = queues.flat_map(|queue| &queue.processor.routes);

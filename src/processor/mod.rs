@@ -55,7 +55,7 @@ pub struct Routed<T> {
     pub unwrapped: Option<Bytes>,
     /// What tracking finds it by.
     pub search: Option<String>,
-    /// What `order_by`'s selectors found.
+    /// What `order_by`'s selectors found, or else a key that had to be decoded.
     pub lane_value: Option<String>,
     /// Whether the selectors of `order_by`, and those of `search`, found no value.
     pub misses: (bool, bool),
@@ -156,7 +156,10 @@ impl Processor {
             Some(found) => found.as_deref().map(search_text),
             None => self.queue.tracking.as_ref().and(message.record.key.as_deref()).map(search_text),
         };
+        let decoded_key = message.decoded_key.as_ref().and(message.record.key.as_deref());
+        let shown_lane = lane_value.as_deref().filter(|_| matches!(order, Order::Value(_))).or(decoded_key);
         let mut route = None;
+        let lane_value = shown_lane.map(|it| storable_text(it, SEARCH_LIMIT));
         let disposition = decoded.and_then(|()| {
             check_size("the payload", message.body().map_or(0, Bytes::len), self.queue.max_message_size)?;
             let (index, taken) = chosen.ok_or_else(|| self.no_route(&message))?;
@@ -179,9 +182,7 @@ impl Processor {
             interface,
             unwrapped,
             search,
-            lane_value: lane_value
-                .filter(|_| matches!(order, Order::Value(_)))
-                .map(|it| storable_text(&it, SEARCH_LIMIT)),
+            lane_value,
             misses,
         }
     }
@@ -231,6 +232,10 @@ impl Processor {
 
     /// For a part of a message, which keeps that message's key only if it has no lane's value of its own.
     pub fn keyed_afresh(&self, record: Decodable) -> Decodable {
+        // A lane's value is not a key of the keys' schema.
+        if self.queue.key_subject.is_some() {
+            return record;
+        }
         let key = self.selected(&self.sample_id(), &record).and_then(Result::ok).map(Bytes::from);
         let key = key.or_else(|| record.record().key.clone());
         record.with_key(key)

@@ -46,7 +46,7 @@ pub const AMQP: Property = Property {
 pub const AVRO: Property = Property {
     check: |input| {
         let (schema, rest) = two_parts(input);
-        codec::avro::properties::check(schema, rest)
+        codec::registry::avro::properties::check(schema, rest)
     },
     samples: &[
         b"{\"type\":\"map\",\"values\":[\"null\",\"long\",\"string\",\"double\"]}\n{\"a\":1,\"b\":\"x\",\"c\":null,\"d\":0.5}",

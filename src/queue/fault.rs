@@ -29,7 +29,9 @@ pub fn trouble(error: &kafka::Error) -> Trouble {
         kafka::Error::Unreachable(_) => Cause::KafkaUnreachable,
         kafka::Error::NoLeader(..) => Cause::NoLeader,
         kafka::Error::LeaderSilent(_) => Cause::LeaderSilent,
-        kafka::Error::TooLarge(_) | kafka::Error::Refused(_) | kafka::Error::Other(_) => Cause::KafkaError,
+        kafka::Error::TooLarge(_) | kafka::Error::Refused(_) | kafka::Error::NoOffsets(..) | kafka::Error::Other(_) => {
+            Cause::KafkaError
+        }
     };
     Trouble { cause, reason: error.to_string() }
 }

@@ -26,22 +26,32 @@ pub async fn place(store: &Store, queue: &Queue, state: &TopicState) -> Result<B
     let (partitions, watermarks): (Vec<_>, Vec<_>) =
         unplaced.filter_map(|partition| Some((partition, state.watermarks(partition)?))).unzip();
     let (name, config::Queue { start, has_start, .. }) = (queue.name(), &*queue.settings);
-    let warn = |positioned| {
+    let warn = |start: &Start, positioned| {
         start.doubts(state.partitions(), &positioned).iter().for_each(|doubt| tracing::warn!(queue = %name, "{doubt}"))
     };
     if partitions.is_empty() {
         if *has_start && store.first_start(name).await?.is_some_and(|first| first != start.to_string()) {
-            warn(placed.clone());
+            warn(start, placed.clone());
         }
         return Ok(placed);
     }
     let commits = queue.topic.committed(&partitions).await?;
+    // A partition that is added later starts at its beginning, so the other group need not last.
+    let is_first = |partition: &Partition| first_partitions.is_none_or(|count| *partition < count);
+    let needs_start =
+        partitions.iter().zip(&commits).any(|(partition, commit)| commit.is_none() && is_first(partition));
+    let resolved = match start {
+        Start::Group(group) if needs_start => {
+            Start::Offsets(queue.topic.offsets_of_group(group, state.partitions()).await?)
+        }
+        other => other.clone(),
+    };
     if first_partitions.is_none() {
         let committed = partitions.iter().zip(&commits).filter(|(_, commit)| commit.is_some());
         let committed: BTreeSet<_> = committed.map(|(partition, _)| *partition).collect();
         store.set_first_start(name, committed.is_empty().then(|| start.to_string())).await?;
         if *has_start {
-            warn(committed);
+            warn(&resolved, committed);
         }
     }
     let by_time = match queue.settings.start {
@@ -49,11 +59,11 @@ pub async fn place(store: &Store, queue: &Queue, state: &TopicState) -> Result<B
         _ => Vec::new(),
     };
     let start = |(index, partition): (usize, &Partition)| {
-        let start = match (&commits[index], &queue.settings.start) {
+        let start = match (&commits[index], &resolved) {
             (Some(commit), _) => commit.offset,
             // Everything in an added partition came after the queue's start, so what is gone from it counts as lost.
-            (None, _) if first_partitions.is_some_and(|count| *partition >= count) => 0,
-            (None, Start::Earliest) => watermarks[index].start,
+            (None, _) if !is_first(partition) => 0,
+            (None, Start::Earliest | Start::Group(_)) => watermarks[index].start,
             (None, Start::Latest) => watermarks[index].end,
             (None, Start::Time(_)) => by_time[index],
             (None, Start::Offsets(offsets)) => offsets.get(partition).copied().unwrap_or(watermarks[index].start),

@@ -33,11 +33,12 @@ pub async fn probe(all: &Settings, settings: &Arc<Source>) -> Result<String, Str
         sql::probe(source).await?;
     }
     let provider = all.providers.get(settings.destination.topic().0).ok_or("no such provider")?;
-    TopicWriter::new(all, settings, &Provider::new(provider, &all.secrets), None)
-        .map_err(|error| error.to_string())?
-        .probe()
-        .await?;
-    Ok(format!("topic {} exists", settings.destination.topic().1))
+    let provider = Provider::new(provider, &all.secrets);
+    TopicWriter::new(all, settings, &provider, None).map_err(|error| error.to_string())?.probe().await?;
+    provider
+        .check_writing(settings.destination.topic().1, settings.exactly_once)
+        .await
+        .map_err(|error| error.to_string())
 }
 
 impl Runner {

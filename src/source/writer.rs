@@ -76,8 +76,8 @@ impl TopicWriter {
             Some(processor) => processor.codec().clone(),
             None => match &settings.destination {
                 Destination::Queue(queue) => codec::for_queue(queue, &all.secrets, &Clients::default())?,
-                Destination::Topic { avro, .. } => {
-                    codec::for_topic(avro.as_ref(), settings.max_message_size, &all.secrets, &Clients::default())?
+                Destination::Topic { subject, .. } => {
+                    codec::for_topic(subject.as_ref(), settings.max_message_size, &all.secrets, &Clients::default())?
                 }
             },
         };

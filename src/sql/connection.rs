@@ -3,10 +3,7 @@
 use std::time::Duration;
 
 use secrecy::ExposeSecret as _;
-use sqlx::{
-    ConnectOptions as _, SqliteConnection, mysql::MySqlConnectOptions, postgres::PgConnectOptions,
-    sqlite::SqliteConnectOptions,
-};
+use sqlx::{ConnectOptions as _, SqliteConnection, mysql::MySqlConnectOptions, sqlite::SqliteConnectOptions};
 
 use super::{
     mysql,
@@ -20,7 +17,7 @@ use crate::config::{SqlUrl, Statement};
 pub const IDLE_LIMIT: Duration = Duration::from_mins(1);
 
 pub enum Server {
-    Postgres(Box<PgConnectOptions>),
+    Postgres(Box<crate::postgres::Server>),
     MySql(Box<MySqlConnectOptions>),
     Sqlite(Box<SqliteConnectOptions>),
 }
@@ -35,10 +32,7 @@ impl Server {
     /// Connects to nothing.
     pub fn new(url: &SqlUrl, timeout: Duration) -> sqlx::Result<Self> {
         Ok(match url {
-            SqlUrl::Postgres(url) => {
-                let options = url.expose_secret().parse::<PgConnectOptions>()?.application_name("siding");
-                Self::Postgres(options.extra_float_digits(None).disable_statement_logging().into())
-            }
+            SqlUrl::Postgres(url) => Self::Postgres(crate::postgres::Server::new(url.expose_secret())?.into()),
             SqlUrl::MySql(url) => Self::MySql(mysql::options(url.expose_secret())?.disable_statement_logging().into()),
             SqlUrl::Sqlite(path) => {
                 let options = SqliteConnectOptions::new().filename(path).busy_timeout(timeout / 2);
@@ -49,7 +43,7 @@ impl Server {
 
     pub async fn connect(&self, plan: &Plan) -> Result<Connection, Fault> {
         Ok(match self {
-            Self::Postgres(options) => Connection::Postgres(postgres::connect(options, plan).await?),
+            Self::Postgres(server) => Connection::Postgres(postgres::connect(server, plan).await?),
             Self::MySql(options) => Connection::MySql(mysql::connect(options, plan).await?),
             Self::Sqlite(options) => Connection::Sqlite(sqlite::connect(options, plan).await?),
         })

@@ -9,7 +9,7 @@ use std::{collections::HashSet, fmt::Write as _, time::Duration};
 use futures_util::{StreamExt, TryStreamExt as _};
 use sqlx::{
     AssertSqlSafe, Column as _, Connection as _, Executor as _, PgConnection, Row as _, SqlSafeStr as _,
-    postgres::{PgConnectOptions, PgDatabaseError, PgRow},
+    postgres::{PgDatabaseError, PgRow},
 };
 
 use super::{
@@ -18,7 +18,7 @@ use super::{
     plan::{Fault, Item, Markers, PRUNED_AT_ONCE, Plan},
     session,
 };
-use crate::{config::Statement, expr::Scalar, model::Blame};
+use crate::{config::Statement, expr::Scalar, model::Blame, postgres::Server};
 
 /// The classes of SQLSTATE that speak of the server, the session or the schema. The rest speak of the data.
 const OUTAGES: &[&str] = &[
@@ -53,8 +53,9 @@ pub struct Connection {
     types: Vec<Vec<Type>>,
 }
 
-pub async fn connect(options: &PgConnectOptions, plan: &Plan) -> Result<Connection, Fault> {
-    let mut link = PgConnection::connect_with(options).await.map_err(Fault::setup("cannot connect to PostgreSQL"))?;
+pub async fn connect(server: &Server, plan: &Plan) -> Result<Connection, Fault> {
+    let (mut link, pems) = server.connect().await.map_err(Fault::setup("cannot connect to PostgreSQL"))?;
+    let options = server.options(&pems);
     // A commit that the server might forget would lose a message whose position has been saved.
     let session = format!(
         "SET statement_timeout = {}; SET client_min_messages = error; SELECT set_config('synchronous_commit', 'on', false) \

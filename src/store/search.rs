@@ -29,9 +29,12 @@ pub struct Search {
 /// Appends a condition on the column `system`, in any letter case.
 pub(super) fn of_systems(sql: Sql, systems: Option<&[String]>) -> Sql {
     let Some(systems) = systems else { return sql };
-    let sql =
-        systems.iter().fold(sql.push("AND upper(system) IN (NULL"), |sql, name| sql.push(", upper(?)").bind(&**name));
-    sql.push(")")
+    let pattern = |name: &String| {
+        let plain = name.replace('!', "!!").replace('%', "!%").replace('_', "!_");
+        plain.replace('*', "%").replace('?', "_")
+    };
+    let or = |sql: Sql, name| sql.push("OR upper(system) LIKE upper(?) ESCAPE '!'").bind(&*pattern(name));
+    systems.iter().fold(sql.push("AND (1 = 0"), or).push(")")
 }
 
 impl Search {

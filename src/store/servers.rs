@@ -9,14 +9,12 @@ use std::{
 use futures_util::{StreamExt as _, stream::FuturesUnordered};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret as _, SecretString};
-use sqlx::{
-    ConnectOptions as _, Connection as _, PgConnection, PgPool, Row as _,
-    postgres::{PgConnectOptions, PgPoolOptions},
-};
+use sqlx::{Connection as _, PgConnection, PgPool, Row as _, postgres::PgPoolOptions};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::error::{Error, Result};
+use crate::postgres::{Pems, Server};
 
 pub(super) const READ_LIMIT: Duration = Duration::from_secs(60);
 pub(super) const WRITE_LIMIT: Duration = Duration::from_secs(20);
@@ -41,6 +39,7 @@ pub(super) enum Purpose {
 pub(super) struct Pools {
     by_purpose: [PgPool; 4],
     host: usize,
+    pems: Pems,
     is_writable: bool,
     /// Ends the statements under way, once the server has stopped answering.
     pub abandoned: CancellationToken,
@@ -61,21 +60,19 @@ pub(super) struct Found {
     pub version: String,
     pub is_writable: bool,
     host: usize,
+    pems: Pems,
 }
 
 pub(super) struct Servers {
-    hosts: Mutex<Vec<PgConnectOptions>>,
+    hosts: Mutex<Vec<Server>>,
     lease: Duration,
     present: Mutex<Option<Arc<Pools>>>,
     /// Held during a search. When the latest one failed, and why.
     search: tokio::sync::Mutex<Option<(Instant, Error)>>,
 }
 
-fn hosts(urls: &[SecretString]) -> Result<Vec<PgConnectOptions>> {
-    let options = |url: &SecretString| {
-        Ok(url.expose_secret().parse::<PgConnectOptions>()?.application_name("siding").disable_statement_logging())
-    };
-    urls.iter().map(options).collect()
+fn hosts(urls: &[SecretString]) -> Result<Vec<Server>> {
+    urls.iter().map(|url| Ok(Server::new(url.expose_secret())?)).collect()
 }
 
 impl Servers {
@@ -87,7 +84,7 @@ impl Servers {
     pub fn use_login_of(&self, urls: &[SecretString]) -> Result<()> {
         let (hosts, present) = (hosts(urls)?, self.present.lock());
         if let Some(pools) = &*present {
-            pools.by_purpose.iter().for_each(|pool| pool.set_connect_options(hosts[pools.host].clone()));
+            pools.by_purpose.iter().for_each(|pool| pool.set_connect_options(hosts[pools.host].options(&pools.pems)));
         }
         *self.hosts.lock() = hosts;
         Ok(())
@@ -111,11 +108,11 @@ impl Servers {
         let mut failure = self.search.lock().await;
         if usable().is_none() && failure.as_ref().is_none_or(|(at, _)| at.elapsed() >= SEARCH_AGAIN) {
             let error = match self.find().await {
-                Ok(Found { link, is_writable, host, .. }) => {
+                Ok(Found { link, is_writable, host, pems, .. }) => {
                     tokio::spawn(timeout(LEAST_CONNECT_LIMIT, link.close()));
                     let mut present = self.present.lock();
                     if is_writable || present.is_none() {
-                        *present = Some(Arc::new(self.open_pools(host, is_writable)));
+                        *present = Some(Arc::new(self.open_pools(host, pems, is_writable)));
                     }
                     (!is_writable).then_some(Error::ReadOnly)
                 }
@@ -160,8 +157,11 @@ impl Servers {
     }
 
     async fn connect(&self, host: usize) -> Result<Found> {
-        let options = self.hosts.lock()[host].clone();
-        let mut link = options.connect().await?;
+        let server = self.hosts.lock()[host].clone();
+        let (mut link, pems) = server.connect().await.map_err(|error| match error {
+            sqlx::Error::Configuration(cause) => Error::Refused(cause.to_string()),
+            other => other.into(),
+        })?;
         let facts = "SELECT current_setting('transaction_read_only'), current_setting('server_encoding'),
             current_setting('server_version')";
         let facts = sqlx::raw_sql(facts).fetch_one(&mut link).await?;
@@ -173,10 +173,10 @@ impl Servers {
                  have. Use one made with ENCODING 'UTF8'; pg_dump and pg_restore carry the data over"
             )));
         }
-        Ok(Found { link, is_writable: facts.try_get::<&str, _>(0)? == "off", version: facts.try_get(2)?, host })
+        Ok(Found { link, is_writable: facts.try_get::<&str, _>(0)? == "off", version: facts.try_get(2)?, host, pems })
     }
 
-    fn open_pools(&self, host: usize, is_writable: bool) -> Pools {
+    fn open_pools(&self, host: usize, pems: Pems, is_writable: bool) -> Pools {
         // The first two end the transaction of a node that froze or vanished while it held a cursor's lock.
         let settings = format!(
             "SET idle_in_transaction_session_timeout = {}; SET tcp_user_timeout = '10s';
@@ -195,10 +195,10 @@ impl Servers {
                 let settings = sqlx::AssertSqlSafe(settings.clone());
                 Box::pin(async move { sqlx::raw_sql(settings).execute(link).await.map(drop) })
             });
-            pool.connect_lazy_with(self.hosts.lock()[host].clone())
+            pool.connect_lazy_with(self.hosts.lock()[host].options(&pems))
         };
         let limit = self.answer_limit();
         let by_purpose = [(4, WRITE_LIMIT), (3, WRITE_LIMIT), (3, limit), (1, limit)].map(pool);
-        Pools { by_purpose, host, is_writable, abandoned: CancellationToken::new() }
+        Pools { by_purpose, host, pems, is_writable, abandoned: CancellationToken::new() }
     }
 }

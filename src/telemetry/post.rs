@@ -1,6 +1,9 @@
 //! Posts to a webhook or a collector. An error names the server and never the URL, whose path may be a password.
 
-use reqwest::{Url, header::CONTENT_TYPE};
+use reqwest::{
+    Url,
+    header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
@@ -15,8 +18,17 @@ pub struct Post {
 }
 
 impl Post {
-    pub fn new(Webhook { url, token, tls, proxy }: &Webhook) -> anyhow::Result<Self> {
-        let http = Clients::default().builder(tls, proxy.as_ref(), Roots::Own)?.build()?;
+    pub fn new(
+        Webhook { url, token, tls, proxy }: &Webhook,
+        headers: &[(String, SecretString)],
+    ) -> anyhow::Result<Self> {
+        let header = |(name, value): &(String, SecretString)| {
+            let mut value = HeaderValue::try_from(value.expose_secret())?;
+            value.set_sensitive(true);
+            anyhow::Ok((HeaderName::try_from(name)?, value))
+        };
+        let headers = headers.iter().map(header).collect::<anyhow::Result<HeaderMap>>()?;
+        let http = Clients::default().builder(tls, proxy.as_ref(), Roots::Own)?.default_headers(headers).build()?;
         Ok(Self { http, url: url.expose_secret().parse()?, token: token.clone() })
     }
 

@@ -18,7 +18,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    config::{Service, Tls, Webhook},
+    config::{Service, Webhook},
     model::{EndpointName, LogDebouncer, MessageId, Record, TraceContext, Try},
     telemetry::post::Post,
 };
@@ -85,7 +85,10 @@ impl Spans {
     /// `None` without `otlp_url`.
     pub fn new(service: &Service) -> anyhow::Result<Option<Self>> {
         let Some(url) = service.otlp_url.clone() else { return Ok(None) };
-        let collector = Post::new(&Webhook { url, token: None, tls: Tls::default(), proxy: None })?;
+        let collector = Post::new(
+            &Webhook { url, token: None, tls: service.otlp_tls.clone(), proxy: None },
+            &service.otlp_headers,
+        )?;
         Ok(Some(Self { collector, waiting: Mutex::default(), filled: Notify::new() }))
     }
 

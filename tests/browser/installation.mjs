@@ -118,11 +118,39 @@ async function startProvider(callback, groupsInToken) {
   });
 }
 
-export async function startInstallation({ postgres = false, groupsInToken = false } = {}) {
-  const [folder, name] = [mkdtempSync(`${tmpdir()}/siding-browser-`), `browser${randomBytes(6).toString('hex')}`];
+async function sparePort() {
   const spare = await listen();
   await once(spare.close(), 'close');
-  const url = `http://127.0.0.1:${spare.port}`;
+  return spare.port;
+}
+
+/** Serves Siding under /siding/, and nothing else. With a `/` as `ending`, it takes that path off. */
+async function startNginx(folder, upstream, ending) {
+  const program = execFileSync('scripts/services', ['program', 'nginx'], { encoding: 'utf8' }).trim();
+  const [port, kinds] = [await sparePort(), ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi']];
+  writeFileSync(
+    `${folder}/nginx.conf`,
+    `daemon off; master_process off; pid nginx.pid; events {}
+    http {
+      access_log off; ${kinds.map((kind) => `${kind}_temp_path ${kind};`).join(' ')}
+      server {
+        listen 127.0.0.1:${port};
+        location / { return 404; }
+        location /siding/ { proxy_pass http://127.0.0.1:${upstream}${ending}; proxy_buffering off; client_max_body_size 0; }
+      }
+    }`,
+  );
+  const nginx = spawn(program, ['-p', folder, '-c', 'nginx.conf', '-e', 'nginx.log'], { stdio: 'inherit' });
+  process.on('exit', () => nginx.kill('SIGKILL'));
+  return Object.assign(nginx, { url: `http://127.0.0.1:${port}/siding` });
+}
+
+/** `nginx` is the end of its `proxy_pass`, if there is to be one in front. */
+export async function startInstallation({ postgres = false, groupsInToken = false, nginx = null } = {}) {
+  const [folder, name] = [mkdtempSync(`${tmpdir()}/siding-browser-`), `browser${randomBytes(6).toString('hex')}`];
+  const port = await sparePort();
+  const proxy = nginx === null ? null : await startNginx(folder, port, nginx);
+  const url = proxy?.url ?? `http://127.0.0.1:${port}`;
   const [target, provider] = [await startTarget(), await startProvider(`${url}/sign-in/callback`, groupsInToken)];
   const database = postgres ? await startDatabase(name) : null;
   const run = (command, input) => execFileSync(SIDING_BINARY, command, { cwd: folder, input, encoding: 'utf8' }).trim();
@@ -133,7 +161,7 @@ export async function startInstallation({ postgres = false, groupsInToken = fals
     `${folder}/queues.toml`,
     `
     include = ["extra.toml"]
-    service = { name = "${name}", listen = "127.0.0.1:${spare.port}", public_url = "${url}", database = "${database?.url ?? 'sqlite://siding.db'}" }
+    service = { name = "${name}", listen = "127.0.0.1:${port}", public_url = "${url}", database = "${database?.url ?? 'sqlite://siding.db'}" }
     providers.kafka.bootstrap_servers = "${SIDING_TEST_KAFKA}"
     endpoints.erp = { type = "http", url = "http://127.0.0.1:${target.port}" }
     ${queue('sqout', 'sequential')}
@@ -181,6 +209,7 @@ export async function startInstallation({ postgres = false, groupsInToken = fals
   async function stop() {
     await browser.close();
     siding.kill('SIGKILL');
+    proxy?.kill('SIGKILL');
     for (const server of [target, provider]) server.close().closeAllConnections();
     database?.drop();
     rmSync(folder, { recursive: true, force: true });

@@ -21,7 +21,7 @@ const LAYERS: &[&[&str]] = &[
     &["endpoint"],
     &["correction", "table", "sql", "exactly_once"],
     &["codec", "expr"],
-    &["kafka", "amqp", "http", "store"],
+    &["kafka", "amqp", "http", "store", "postgres"],
     &["config", "tasks"],
     &["engine", "grouping"],
     &["model"],
@@ -104,7 +104,7 @@ fn each_outside_system_has_its_own_module_and_the_core_uses_none() {
             ("rdkafka::", module == "kafka"),
             ("fe2o3_amqp::", module == "amqp"),
             // `sql` uses other systems' databases, and never ours.
-            ("sqlx::", ["store", "sql"].contains(&&*module)),
+            ("sqlx::", ["store", "sql", "postgres"].contains(&&*module)),
             ("tokio::", !is_pure),
             ("reqwest::", !is_pure),
             ("allow(unsafe_code)", path.starts_with("kafka/ffi")),

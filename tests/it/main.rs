@@ -10,6 +10,7 @@ mod avro_clients;
 mod backup;
 mod brokers;
 mod chaos;
+mod company;
 mod confirmations;
 mod controls;
 mod delivery;

@@ -25,6 +25,10 @@ pub struct Cli {
     /// Where the service listens [default: the configuration's service.listen]
     #[arg(long, env = "SIDING_URL", hide_env_values = true, global = true, help_heading = "Global options")]
     pub url: Option<String>,
+    /// A PEM file of authorities to trust for the service's certificate, beside the system's
+    #[arg(long, value_name = "FILE", env = "SIDING_CA_FILE", hide_env_values = true)]
+    #[arg(global = true, help_heading = "Global options")]
+    pub ca_file: Option<PathBuf>,
     /// Print JSON for scripts instead of tables
     #[arg(long, global = true, help_heading = "Global options")]
     pub json: bool,
@@ -66,12 +70,21 @@ pub enum Command {
     },
     /// Check the configuration, and show when each instance would run
     Check {
-        /// Also try the brokers, topics, schema registries and database
+        /// Also try the database, brokers, rights, registries, sources and end points; this sends no message
         #[arg(long)]
         connect: bool,
     },
     /// Show which route a sample takes and the request it would make; this sends nothing and needs no broker
     Route(Route),
+    /// Check that samples take the route and lane, and make the request, that is expected; this needs no broker or secrets
+    Test {
+        /// It has a folder of samples for each queue, named after that queue
+        #[arg(default_value = "samples")]
+        folder: PathBuf,
+        /// Save what each sample does now as what is expected of it
+        #[arg(long)]
+        write: bool,
+    },
     /// Show queues, partitions, lag, and why anything is not moving
     Status {
         /// Only the queues and sources with such a name; * and ? are wildcards

@@ -10,10 +10,13 @@ use secrecy::ExposeSecret as _;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::json;
 
-use super::{frame::SchemaId, schema::TEXT_LIMIT};
+use super::{
+    conversion::{Source, TEXT_LIMIT},
+    frame::SchemaId,
+};
 use crate::{
     codec::interface::Outage,
-    config::{SchemaRegistry, Secrets},
+    config::{SchemaLanguage, Secrets, Subject},
     http::fill,
     model::storable_text,
 };
@@ -27,8 +30,12 @@ const QUOTE_LIMIT: usize = 300;
 /// The API's codes for a subject, a version and a schema that are not there.
 const NOT_FOUND: [u32; 3] = [40401, 40402, 40403];
 
-pub struct Registry {
-    settings: Arc<SchemaRegistry>,
+/// As the API spells them.
+const LANGUAGES: [(&str, SchemaLanguage); 3] =
+    [("AVRO", SchemaLanguage::Avro), ("PROTOBUF", SchemaLanguage::Protobuf), ("JSON", SchemaLanguage::Json)];
+
+pub struct Client {
+    subject: Arc<Subject>,
     http: reqwest::Client,
     secrets: Secrets,
 }
@@ -40,10 +47,14 @@ struct Stored {
     language: Option<String>,
     references: Option<Vec<Reference>>,
     subject: Option<String>,
+    /// What the schema that refers to it calls it.
+    #[serde(skip)]
+    name: String,
 }
 
-#[derive(Clone, Deserialize, PartialEq, Eq, Hash)]
+#[derive(Deserialize)]
 struct Reference {
+    name: Option<String>,
     subject: String,
     version: i32,
 }
@@ -64,14 +75,14 @@ fn context(subject: &str) -> Option<&str> {
     subject.strip_prefix(":.")?.find(':').map(|end| &subject[..end + 3])
 }
 
-impl Registry {
-    pub fn new(settings: &Arc<SchemaRegistry>, http: reqwest::Client, secrets: &Secrets) -> Self {
-        Self { settings: settings.clone(), http, secrets: secrets.clone() }
+impl Client {
+    pub fn new(subject: &Arc<Subject>, http: reqwest::Client, secrets: &Secrets) -> Self {
+        Self { subject: subject.clone(), http, secrets: secrets.clone() }
     }
 
-    /// The texts of a schema's references and then its own, or what makes it of no use.
-    pub async fn schema(&self, id: SchemaId, subject: &str) -> Result<Result<Vec<String>, String>, Outage> {
-        self.in_time(self.with_references(id, subject)).await
+    /// The inner error says what makes it of no use.
+    pub async fn schema(&self, id: SchemaId) -> Result<Result<Source, String>, Outage> {
+        self.in_time(self.with_references(id, &self.subject.name)).await
     }
 
     /// Each context numbers its schemas afresh, and the registry finds the context by the subject.
@@ -86,29 +97,34 @@ impl Registry {
         self.ask(&path, context(subject).map(|context| ("subject", context)), None).await
     }
 
-    async fn with_references(&self, id: SchemaId, subject: &str) -> Result<Result<Vec<String>, String>, Outage> {
+    async fn with_references(&self, id: SchemaId, subject: &str) -> Result<Result<Source, String>, Outage> {
         let Some(mut root) = self.find(id, subject).await? else {
             return Ok(Err("the registry does not have it".into()));
         };
-        if let Some(language) = root.language.as_deref().filter(|language| !language.eq_ignore_ascii_case("avro")) {
-            return Ok(Err(format!("it is of the type {}", self.quote(language))));
-        }
+        let named = root.language.as_deref().unwrap_or("AVRO");
+        let language = match LANGUAGES.iter().find(|(name, _)| name.eq_ignore_ascii_case(named)) {
+            Some((name, language)) if self.subject.is_avro_only && *language != SchemaLanguage::Avro => {
+                return Ok(Err(format!("it is of the type {name}; set format = \"registry\"")));
+            }
+            Some((_, language)) => *language,
+            None => return Ok(Err(format!("it is of the type {}", self.quote(named)))),
+        };
         root.subject.get_or_insert_with(|| subject.into());
         let (mut size, mut open, mut seen, mut texts) = (root.schema.len(), vec![root], HashSet::new(), Vec::new());
         while let Some(stored) = open.last_mut() {
             let Some(mut reference) = stored.references.as_mut().and_then(Vec::pop) else {
-                texts.extend(open.pop().map(|stored| stored.schema));
+                texts.extend(open.pop().map(|stored| (stored.name, stored.schema)));
                 continue;
             };
             if context(&reference.subject).is_none() {
                 reference.subject.insert_str(0, stored.subject.as_deref().and_then(context).unwrap_or_default());
             }
-            if !seen.insert(reference.clone()) {
+            if !seen.insert((reference.subject.clone(), reference.version)) {
                 continue;
             } else if seen.len() > REFERENCES_LIMIT || size > TEXT_LIMIT {
                 return Ok(Err(format!("it has over {REFERENCES_LIMIT} references, or over 1MiB with them")));
             }
-            let Reference { subject, version } = reference;
+            let Reference { name, subject, version } = reference;
             let path = ["subjects", &subject, "versions", &version.to_string()];
             // A version that is only marked as deleted still serves the schemas that refer to it.
             let Some(inner) = self.ask::<Stored>(&path, Some(("deleted", "true")), None).await? else {
@@ -116,28 +132,48 @@ impl Registry {
                 return Ok(Err(format!("it refers to version {version} of {subject}, which the registry lacks")));
             };
             size += inner.schema.len();
-            open.push(Stored { subject: Some(subject), ..inner });
+            open.push(Stored { subject: Some(subject), name: name.unwrap_or_default(), ..inner });
         }
-        Ok(Ok(texts))
+        if size > TEXT_LIMIT {
+            return Ok(Err("it is larger than 1MiB".into()));
+        }
+        Ok(Ok(Source { language, texts }))
     }
 
-    /// The id of a subject's latest schema.
-    pub async fn latest(&self, subject: &str) -> Result<i32, Outage> {
+    /// The table of the configuration that has `schema_file`.
+    fn table(&self) -> &'static str {
+        if self.subject.is_avro_only { "avro" } else { "registry" }
+    }
+
+    /// The id of the subject's latest schema.
+    pub async fn latest(&self) -> Result<i32, Outage> {
+        let (subject, table) = (&*self.subject.name, self.table());
         let found =
             self.in_time(self.ask::<Registered>(&["subjects", subject, "versions", "latest"], None, None)).await?;
-        let lacks =
-            || format!("has no subject {subject}; register a schema, or set avro.schema_file and avro.register");
+        let lacks = || match subject.ends_with("-key") {
+            true => format!("has no subject {subject}; register the keys' schema"),
+            false => {
+                format!("has no subject {subject}; register a schema, or set {table}.schema_file and {table}.register")
+            }
+        };
         Ok(found.ok_or_else(|| self.outage(&lacks()))?.id)
     }
 
-    /// The id that a schema has under a subject. A login that may only read is enough unless it must be registered.
-    pub async fn id_of(&self, subject: &str, schema: &str, register: bool) -> Result<i32, Outage> {
+    /// The id that a schema has under the subject. A login that may only read is enough unless it must be registered.
+    pub async fn id_of(&self, (language, text): &(SchemaLanguage, String)) -> Result<i32, Outage> {
+        let (subject, table, mut body) = (&*self.subject.name, self.table(), json!({ "schema": text }));
+        // Older registries know only Avro, and refuse the field.
+        if let Some((name, _)) = LANGUAGES[1..].iter().find(|(_, own)| own == language) {
+            body["schemaType"] = (*name).into();
+        }
+        let schema = &*body.to_string();
         let mut found = self.in_time(self.ask::<Registered>(&["subjects", subject], None, Some(schema))).await?;
-        if found.is_none() && register {
+        if found.is_none() && self.subject.register {
             found = self.in_time(self.ask(&["subjects", subject, "versions"], None, Some(schema))).await?;
         }
-        let lacks =
-            || format!("does not have avro.schema_file under {subject}; register it, or set avro.register = true");
+        let lacks = || {
+            format!("does not have {table}.schema_file under {subject}; register it, or set {table}.register = true")
+        };
         Ok(found.ok_or_else(|| self.outage(&lacks()))?.id)
     }
 
@@ -146,24 +182,23 @@ impl Registry {
         tokio::time::timeout(TIME_LIMIT, work).await.map_err(late)?
     }
 
-    /// Posts `schema`, if there is one. `None` if the registry says that there is no such thing.
+    /// Posts the body `schema`, if there is one. `None` if the registry says that there is no such thing.
     async fn ask<T: DeserializeOwned>(
         &self,
         path: &[&str],
         query: Option<(&str, &str)>,
         schema: Option<&str>,
     ) -> Result<Option<T>, Outage> {
-        let mut url = self.settings.url.clone();
+        let mut url = self.subject.registry.url.clone();
         url.path_segments_mut().map_err(|()| self.outage("has a URL without a path"))?.pop_if_empty().extend(path);
         if let Some((name, value)) = query {
             url.query_pairs_mut().append_pair(name, value);
         }
         let mut request = self.http.request(if schema.is_some() { Method::POST } else { Method::GET }, url);
         if let Some(schema) = schema {
-            let body = json!({ "schema": schema }).to_string();
-            request = request.header(CONTENT_TYPE, "application/vnd.schemaregistry.v1+json").body(body);
+            request = request.header(CONTENT_TYPE, "application/vnd.schemaregistry.v1+json").body(schema.to_owned());
         }
-        if let Some((username, password)) = &self.settings.login {
+        if let Some((username, password)) = &self.subject.registry.login {
             request = request.basic_auth(username, Some(password.expose_secret()));
         }
         let lost = |error: reqwest::Error| {
@@ -198,6 +233,6 @@ impl Registry {
     }
 
     fn outage(&self, what: &str) -> Outage {
-        Outage(format!("the schema registry at {} {what}", self.settings.url.origin().ascii_serialization()))
+        Outage(format!("the schema registry at {} {what}", self.subject.registry.url.origin().ascii_serialization()))
     }
 }

@@ -1,20 +1,13 @@
-//! Avro in Confluent's framing: a zero, the schema's id in four bytes, and the datum. Siding works on the datum as JSON.
+//! Avro, Protobuf and JSON Schema in Confluent's framing: a zero, the schema's id in four bytes, and the datum. Siding
+//! works on the datum as JSON.
 
-mod branches;
+pub mod avro;
 mod cache;
-mod clock;
-mod decode;
-mod encode;
+mod client;
+mod conversion;
 mod frame;
-mod names;
-mod number;
-mod original;
-#[cfg(any(test, fuzzing))]
-pub mod properties;
-mod registry;
-mod schema;
-#[cfg(test)]
-mod tests;
+mod json_schema;
+mod protobuf;
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,15 +15,16 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+pub(super) use self::frame::ID_HEADER;
 use self::{
     cache::Cache,
-    frame::{Numbered, SchemaId, Unreadable, has_id_header, unframe},
-    registry::Registry,
-    schema::Schema,
+    client::Client,
+    conversion::Source,
+    frame::{Numbered, SchemaId, Unchecked, Unreadable, has_id_header, unframe},
 };
 use super::interface::{Codec, Decodable, Decoder, Encoded, Outage, Pending, compute};
 use crate::{
-    config::{self, Secrets},
+    config::{SchemaLanguage, Secrets, Subject},
     http::{Clients, Roots},
     model::{Record, storable_text},
 };
@@ -44,9 +38,9 @@ const FAULT_LIMIT: usize = 500;
 /// A schema, or why its id is of no use.
 type Answer = Result<Arc<Numbered>, String>;
 
-pub struct Avro {
-    settings: Arc<config::Avro>,
-    registry: Registry,
+pub struct Registry {
+    settings: Arc<Subject>,
+    client: Client,
     cache: Cache<SchemaId, Arc<Numbered>>,
     /// The schema to encode with, and the time at which the registry was last asked for that.
     writer: Mutex<Option<(Arc<Numbered>, Instant)>>,
@@ -55,53 +49,58 @@ pub struct Avro {
 }
 
 /// What is wrong with the text of a schema.
-pub fn check(text: &str) -> Result<(), String> {
-    Schema::parse(&[text]).map(drop)
+pub fn check(language: SchemaLanguage, text: &str) -> Result<(), String> {
+    match language {
+        SchemaLanguage::Json => json_schema::Schema::parse(vec![(String::new(), text.into())]).0.map(drop),
+        _ => unregistered(&(language, text.into()), None, 0).map(drop),
+    }
+}
+
+fn unregistered((language, text): &(SchemaLanguage, String), message: Option<String>, limit: usize) -> Answer {
+    let source = Source { language: *language, texts: vec![(String::new(), text.clone())] };
+    Numbered::parse(SchemaId::Number(0), source, message, limit).map(Arc::new)
 }
 
 fn schema_id(record: &Record) -> Option<SchemaId> {
     unframe(record).map(|(id, _)| id)
 }
 
-fn unusable(id: SchemaId, fault: &str) -> String {
-    format!("Avro schema {id} cannot be used: {fault}")
-}
-
-fn decoder(id: SchemaId, answer: Answer) -> Arc<dyn Decoder> {
-    match answer {
-        Ok(schema) => schema,
-        Err(fault) => Arc::new(Unreadable(unusable(id, &fault))),
-    }
-}
-
-impl Avro {
-    pub fn new(settings: &Arc<config::Avro>, limit: u64, secrets: &Secrets, clients: &Clients) -> anyhow::Result<Self> {
+impl Registry {
+    pub fn new(settings: &Arc<Subject>, limit: u64, secrets: &Secrets, clients: &Clients) -> anyhow::Result<Self> {
         let http = clients.builder(&settings.registry.tls, None, Roots::Own)?.build()?;
-        let (registry, limit) = (Registry::new(&settings.registry, http, secrets), limit as usize);
-        Ok(Self { settings: settings.clone(), registry, cache: Cache::default(), writer: Mutex::default(), limit })
+        let (client, limit) = (Client::new(settings, http, secrets), limit as usize);
+        Ok(Self { settings: settings.clone(), client, cache: Cache::default(), writer: Mutex::default(), limit })
+    }
+
+    fn unusable(&self, id: SchemaId, fault: &str) -> String {
+        format!("{}schema {id} cannot be used: {fault}", if self.settings.is_avro_only { "Avro " } else { "" })
+    }
+
+    fn decoder(&self, id: SchemaId, answer: Answer) -> Arc<dyn Decoder> {
+        match answer {
+            Ok(schema) => schema,
+            Err(fault) => Arc::new(Unreadable(self.unusable(id, &fault))),
+        }
     }
 
     async fn schema(&self, id: SchemaId) -> Result<Answer, Outage> {
         if let Some(answer) = self.cache.get(id) {
             return Ok(answer);
         }
-        let (texts, limit) = (self.registry.schema(id, &self.settings.subject).await?, self.limit);
-        let size = texts.iter().flatten().map(String::len).sum();
-        let parse = move || Schema::parse(&texts?.iter().map(String::as_str).collect::<Vec<_>>());
-        let answer = compute(parse).await?.map(|schema| Arc::new(Numbered { id, schema, limit }));
+        let (source, message, limit) = (self.client.schema(id).await?, self.settings.message.clone(), self.limit);
+        let size = source.iter().flat_map(|source| &source.texts).map(|(_, text)| text.len()).sum();
+        let answer = compute(move || Numbered::parse(id, source?, message, limit).map(Arc::new)).await?;
         let answer = answer.map_err(|fault| storable_text(fault.as_bytes(), FAULT_LIMIT));
         self.cache.insert(id, answer.clone(), size);
         Ok(answer)
     }
 
     async fn find_writer(&self) -> Result<Arc<Numbered>, Outage> {
-        let config::Avro { subject, schema, register, .. } = &*self.settings;
-        let id = match schema {
-            Some(schema) => self.registry.id_of(subject, schema, *register).await?,
-            None => self.registry.latest(subject).await?,
-        };
-        let id = SchemaId::Number(id);
-        self.schema(id).await?.map_err(|fault| Outage(unusable(id, &fault)))
+        let id = SchemaId::Number(match &self.settings.schema {
+            Some(schema) => self.client.id_of(schema).await?,
+            None => self.client.latest().await?,
+        });
+        self.schema(id).await?.map_err(|fault| Outage(self.unusable(id, &fault)))
     }
 
     /// A subject's latest is looked up again after `stale`. While the registry is away, the known one serves.
@@ -127,7 +126,7 @@ impl Avro {
             compute(move || schema.encode(&record))
         };
         let own = match schema_id(&current) {
-            Some(id) => self.schema(id).await?.map_err(|fault| unusable(id, &fault)),
+            Some(id) => self.schema(id).await?.map_err(|fault| self.unusable(id, &fault)),
             None => Err("the header with its schema's id is damaged".into()),
         };
         // An edit changes no header, so a message whose schema is named in one cannot take another.
@@ -137,7 +136,7 @@ impl Avro {
             Err(fault) if is_bound => return Ok(Err(fault)),
             Err(_) => return with(self.writer(LATEST_RECHECK).await?).await,
         };
-        let edit = json.clone();
+        let (edit, is_bound) = (json.clone(), is_bound || !own.may_be_left());
         let misfit = match compute(move || own.revise(&current, &edit)).await? {
             Err(misfit) if !is_bound => misfit,
             settled => return Ok(settled),
@@ -148,13 +147,13 @@ impl Avro {
     }
 }
 
-impl Codec for Avro {
+impl Codec for Registry {
     fn try_load(&self, record: Record) -> Result<Decodable, Record> {
         let Some(id) = schema_id(&record) else {
             return Ok(Decodable::new(record, Arc::new(Unreadable::unframed())));
         };
         match self.cache.get(id) {
-            Some(answer) => Ok(Decodable::new(record, decoder(id, answer))),
+            Some(answer) => Ok(Decodable::new(record, self.decoder(id, answer))),
             None => Err(record),
         }
     }
@@ -162,7 +161,7 @@ impl Codec for Avro {
     fn load(&self, record: Record) -> Pending<'_, Decodable> {
         Box::pin(async {
             let decoder = match schema_id(&record) {
-                Some(id) => decoder(id, self.schema(id).await?),
+                Some(id) => self.decoder(id, self.schema(id).await?),
                 None => Arc::new(Unreadable::unframed()),
             };
             Ok(Decodable::new(record, decoder))
@@ -190,7 +189,7 @@ impl Codec for Avro {
         })
     }
 
-    /// An edit that is Avro already need only decode.
+    /// An edit that is encoded already need only decode.
     fn revise(&self, current: Record, edit: Bytes) -> Pending<'_, Encoded> {
         Box::pin(async {
             let whole = Record::of(Some(edit.clone()));
@@ -209,15 +208,21 @@ impl Codec for Avro {
                 return self.load(record).await.map(Ok);
             }
             let writer = match &self.settings.schema {
-                Some(text) => Arc::new(Numbered {
-                    id: SchemaId::Number(0),
-                    schema: Schema::parse(&[text]).map_err(Outage)?,
-                    limit: self.limit,
-                }),
+                Some(schema) => unregistered(schema, self.settings.message.clone(), self.limit).map_err(Outage)?,
                 None => self.writer(LATEST_LASTS).await?,
             };
             compute(move || writer.encode(&record)).await
         })
+    }
+
+    fn sample_offline(&self, record: Record) -> Pending<'_, Encoded> {
+        match (schema_id(&record), &self.settings.schema) {
+            (Some(_), _) => {
+                Box::pin(async { Ok(Err("only the registry could decode it; write the sample as JSON".into())) })
+            }
+            (None, Some(_)) => self.sample(record),
+            (None, None) => Box::pin(async { Ok(Ok(Decodable::new(record, Arc::new(Unchecked)))) }),
+        }
     }
 
     fn largest_value(&self) -> u64 {

@@ -16,7 +16,7 @@ pub use self::{
     batch::{Batch, BatchFormat},
     file::{Directory, FlatFile},
     http::{Http, METHODS, headers as http_headers},
-    http_auth::{HttpAuth, OAuth2},
+    http_auth::HttpAuth,
     kafka::KafkaTopic,
     maximo::Maximo,
     sql::{Sql, SqlStep},

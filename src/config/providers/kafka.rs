@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use secrecy::SecretString;
 
 use super::{
+    kafka_oauth::{KafkaOAuth, kafka_oauth},
     properties,
     schema_registry::{self, SchemaRegistry},
 };
@@ -27,11 +28,14 @@ pub struct KafkaProvider {
 }
 
 #[derive(Clone, Debug)]
-pub struct Sasl {
-    /// As Kafka spells it.
-    pub mechanism: &'static str,
-    pub username: String,
-    pub password: SecretString,
+pub enum Sasl {
+    /// The mechanism is as Kafka spells it.
+    Password {
+        mechanism: &'static str,
+        username: String,
+        password: SecretString,
+    },
+    Token(KafkaOAuth),
 }
 
 #[derive(Clone, Copy)]
@@ -54,16 +58,18 @@ keys! {
         /// Only the two with SSL encrypt.
         security_protocol: Option<Protocol> = choice(&PROTOCOLS).if_absent("PLAINTEXT"),
         /// Required with SASL.
-        sasl_mechanism: Option<&'static str> = word(&["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"]),
-        /// Required with SASL.
+        sasl_mechanism: Option<&'static str> = word(&["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]),
+        /// For PLAIN and SCRAM.
         username: Option<String> = line(),
-        /// Required with SASL.
+        /// For PLAIN and SCRAM.
         password: Option<String> = secret(),
+        /// For OAUTHBEARER: a token server, a token_file or an aws_region.
+        oauth: Option<KafkaOAuth> = kafka_oauth(),
         /// The certificates to trust, and one to show.
         tls: Tls = tls(),
         /// Passed to librdkafka.
         properties: BTreeMap<String, SecretString> = Kind::new(Shape::Any.named(), properties::read).hidden(),
-        /// Needed for Avro.
+        /// Needed for the formats avro and registry.
         schema_registry: Option<Arc<SchemaRegistry>> =
             table(schema_registry::Keys::declarations, schema_registry::read),
     }
@@ -73,15 +79,29 @@ pub fn read(table: &Table) -> Option<KafkaProvider> {
     let keys = Keys::of(table);
     let protocol = keys.security_protocol.value?;
     only_with_sasl(&keys.sasl_mechanism, table, protocol, "\"SCRAM-SHA-512\"");
-    only_with_sasl(&keys.username, table, protocol, "\"${KAFKA_USERNAME}\"");
-    only_with_sasl(&keys.password, table, protocol, "\"${KAFKA_PASSWORD}\"");
+    if keys.sasl_mechanism.value == Some("OAUTHBEARER") {
+        only_with_sasl(&keys.oauth, table, protocol, "{ token_url = …, client_id = …, client_secret = … }");
+        for key in [&keys.username, &keys.password].into_iter().filter(|key| key.is_set()) {
+            key.reject_key("is not for OAUTHBEARER", "the login belongs in `oauth`, as client_id and client_secret");
+        }
+    } else if keys.oauth.is_set() {
+        keys.oauth.reject_key("is for sasl_mechanism = \"OAUTHBEARER\" only", "set that, or remove it");
+    } else {
+        only_with_sasl(&keys.username, table, protocol, "\"${KAFKA_USERNAME}\"");
+        only_with_sasl(&keys.password, table, protocol, "\"${KAFKA_PASSWORD}\"");
+    }
     keys.tls.refuse_if_unencrypted(!protocol.tls, "set security_protocol to SSL or SASL_SSL");
     credentials::warn_if_sent_elsewhere(&keys.bootstrap_servers, &[&keys.password]);
     let login = keys.sasl_mechanism.value.zip(keys.username.value).zip(keys.password.value);
+    let login = login.map(|((mechanism, username), password)| Sasl::Password {
+        mechanism,
+        username,
+        password: password.into(),
+    });
     Some(KafkaProvider {
         bootstrap_servers: keys.bootstrap_servers.value?.join(","),
         tls: protocol.tls.then_some(keys.tls.value),
-        sasl: login.map(|((mechanism, username), password)| Sasl { mechanism, username, password: password.into() }),
+        sasl: login.or(keys.oauth.value.map(Sasl::Token)),
         properties: keys.properties.value,
         schema_registry: keys.schema_registry.unless_wrong()?,
     })

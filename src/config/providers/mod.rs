@@ -2,6 +2,7 @@
 
 mod amqp;
 mod kafka;
+mod kafka_oauth;
 mod properties;
 mod schema_registry;
 
@@ -9,7 +10,8 @@ use std::sync::Arc;
 
 pub use self::{
     amqp::{AddressKeys, AmqpAddress, AmqpProvider, AmqpServer, Broker},
-    kafka::{KafkaProvider, topic},
+    kafka::{KafkaProvider, Sasl, topic},
+    kafka_oauth::TokenSource,
     schema_registry::SchemaRegistry,
 };
 use super::reader::{Declarations, Named, Table, Value, keys, kinds::*};

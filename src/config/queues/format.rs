@@ -1,6 +1,9 @@
 //! How a queue's payloads sit in its records.
 
-use crate::config::reader::{keys, kinds::*};
+use crate::config::{
+    reader::{keys, kinds::*},
+    subject::Schemas,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -8,6 +11,8 @@ pub enum Format {
     /// With the compression of the envelopes that Siding writes.
     Maximo(Compression),
     Avro,
+    /// Avro, Protobuf or JSON Schema, as the registry says.
+    Registry,
 }
 
 impl Format {
@@ -16,6 +21,15 @@ impl Format {
             Self::Raw => "raw",
             Self::Maximo(_) => "maximo",
             Self::Avro => "avro",
+            Self::Registry => "registry",
+        }
+    }
+
+    pub(super) fn schemas(self) -> Schemas {
+        match self {
+            Self::Raw | Self::Maximo(_) => Schemas::None,
+            Self::Avro => Schemas::Avro,
+            Self::Registry => Schemas::Any,
         }
     }
 }
@@ -27,8 +41,12 @@ pub enum Compression {
     Gzip,
 }
 
-const FORMATS: [(&str, Format); 3] =
-    [("raw", Format::Raw), ("maximo", Format::Maximo(Compression::Zlib)), ("avro", Format::Avro)];
+const FORMATS: [(&str, Format); 4] = [
+    ("raw", Format::Raw),
+    ("maximo", Format::Maximo(Compression::Zlib)),
+    ("avro", Format::Avro),
+    ("registry", Format::Registry),
+];
 const COMPRESSIONS: [(&str, Compression); 3] =
     [("zlib", Compression::Zlib), ("gzip", Compression::Gzip), ("none", Compression::None)];
 
@@ -36,6 +54,8 @@ keys! {
     pub struct Keys {
         /// How the payload sits in a record's value.
         format: Option<Format> = choice(&FORMATS).if_absent("raw"),
+        /// With registry, a key is decoded by its schema too.
+        key_format: bool = choice(&[("raw", false), ("registry", true)]).or("raw"),
         /// For the Maximo envelopes that Siding writes.
         compression: Compression = choice(&COMPRESSIONS).or("zlib"),
     }

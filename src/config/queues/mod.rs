@@ -14,12 +14,12 @@ pub use self::{
     start::Start,
 };
 use super::{
-    avro::{self, Avro},
     processors::{Processor, Route},
     providers::{Providers, topic},
     reader::{Field, Named, Shape, Table, Value, keys, kinds::*, units::*},
     selectors::{self, OrderBy, Tracking},
     service::Service,
+    subject::{self, Subject},
     weekly::by_time,
 };
 use crate::{
@@ -34,8 +34,10 @@ pub struct Queue {
     pub mode: Mode,
     pub processor: Arc<Processor>,
     pub format: Format,
-    /// Set if, and only if, that is the format.
-    pub avro: Option<Arc<Avro>>,
+    /// Set if, and only if, the format has schemas.
+    pub subject: Option<Arc<Subject>>,
+    /// Set if, and only if, the keys have schemas.
+    pub key_subject: Option<Arc<Subject>>,
     pub provider: ProviderName,
     pub direction: Direction,
     pub start: Start,
@@ -102,8 +104,6 @@ keys! {
         processor = later(Shape::Text),
         /// Needed if there are several.
         provider = later(Shape::Text),
-        /// The schema that Siding writes with.
-        avro = later(Shape::Table(avro::Keys::declarations)),
         /// Whether a message's system is its sender or its destination.
         direction: Direction =
             choice(&[("inbound", Direction::Inbound), ("outbound", Direction::Outbound)]).or("outbound"),
@@ -135,7 +135,7 @@ keys! {
         tracking: Option<Tracking> = table(selectors::TrackingKeys::declarations, selectors::tracking),
         /// Settings for one partition, by its number.
         instances = later(Shape::Table(instances::Keys::declarations).named()),
-    } with { format: format::Keys, instance: instances::Keys, limits: limits::Keys }
+    } with { format: format::Keys, subject: subject::Keys, instance: instances::Keys, limits: limits::Keys }
 }
 
 struct Context<'a> {
@@ -163,9 +163,9 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
     let processor = processor(table, &keys, context);
     let provider = context.providers.chosen_kafka(table, &keys.provider);
     let format = keys.format.read();
-    let wants_avro = format.map(|format| format == Format::Avro);
-    let topic = keys.topic.value.as_deref();
-    let avro = avro::read((&keys.avro, &keys.format.format), wants_avro, topic, provider, context.providers);
+    let (place, key_format) = ((keys.topic.value.as_deref(), provider, context.providers), &keys.format.key_format);
+    let subject = keys.subject.of_values(&keys.format.format, format.map(Format::schemas), place);
+    let key_subject = key_format.value.then(|| subject::of_keys(key_format, place)).flatten();
     let is_maximo = matches!(format, Some(Format::Maximo(_)));
     if is_maximo {
         let direction = "\"inbound\" (or \"outbound\"), which says whether the sender or the destination routes";
@@ -189,7 +189,8 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
 
     Some(Queue {
         name: name.into(),
-        avro,
+        subject,
+        key_subject,
         direction: keys.direction.value,
         has_start: keys.start.is_set(),
         start: keys.start.value,

@@ -7,7 +7,7 @@ use std::{
 
 use super::instances::by_partition;
 use crate::{
-    config::reader::{Kind, Shape, Value},
+    config::reader::{Kind, Shape, Value, keys, kinds::line},
     model::{Offset, Partition, Timestamp},
 };
 
@@ -21,6 +21,8 @@ pub enum Start {
     Time(Timestamp),
     /// A partition that is not named starts at its earliest offset.
     Offsets(BTreeMap<Partition, Offset>),
+    /// The same, with the offsets that this consumer group has committed.
+    Group(String),
 }
 
 /// This is stored, so it must stay as it is.
@@ -30,6 +32,7 @@ impl fmt::Display for Start {
             Self::Earliest => f.write_str("earliest"),
             Self::Latest => f.write_str("latest"),
             Self::Time(time) => write!(f, "{time}"),
+            Self::Group(group) => write!(f, "group {group}"),
             Self::Offsets(offsets) => {
                 offsets.iter().try_for_each(|(partition, offset)| write!(f, "{partition}={offset} "))
             }
@@ -63,13 +66,25 @@ impl Start {
     }
 }
 
+keys! {
+    struct Keys {
+        /// Another consumer's group. The queue begins at its offsets.
+        group: Option<String> = line(),
+    }
+}
+
 pub fn start() -> Kind<Option<Start>> {
     let words = Shape::Like(&["earliest", "latest", "2030-01-31T08:00:00Z"]);
-    Kind::new(Shape::Either(vec![words, Shape::Number(0, LAST_OFFSET as u64).named()]), read)
+    Kind::new(
+        Shape::Either(vec![words, Shape::Table(Keys::declarations), Shape::Number(0, LAST_OFFSET as u64).named()]),
+        read,
+    )
 }
 
 fn read(value: &Value) -> Option<Start> {
-    if value.is_table() {
+    if value.is_table() && value.entries().iter().any(|(key, _)| *key == "group") {
+        return value.table(Keys::of).group.value.map(Start::Group);
+    } else if value.is_table() {
         return Some(Start::Offsets(by_partition(value, |offset| offset.number(&(0..=LAST_OFFSET)))));
     }
     value.parse(|text| match text.to_ascii_lowercase().as_str() {
@@ -78,7 +93,7 @@ fn read(value: &Value) -> Option<Start> {
         // Kafka reads a negative time as "earliest" or "latest".
         _ => text.parse().ok().filter(|time| *time >= Default::default()).map(Start::Time).ok_or_else(|| {
             "write \"earliest\", \"latest\", a time since 1970 with its offset such as \"2030-01-31T08:00:00Z\", \
-             or each partition's next offset as in { 0 = 81234 }"
+             each partition's next offset as in { 0 = 81234 }, or another consumer's as in { group = \"old\" }"
                 .into()
         }),
     })

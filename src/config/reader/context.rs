@@ -24,7 +24,14 @@ pub enum Syntax {
     /// An XML path that does not end at an attribute.
     XmlElements,
     Schema,
-    AvroSchema,
+    RegistrySchema(SchemaLanguage),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SchemaLanguage {
+    Avro,
+    Protobuf,
+    Json,
 }
 
 /// Says what is wrong with a source. It is passed in because the languages belong to a higher layer.

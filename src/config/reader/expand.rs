@@ -20,6 +20,8 @@ pub struct Expansion<'a> {
     pub from_files: Vec<String>,
     /// What variables with names such as `API_TOKEN` gave.
     pub from_secret_variables: Vec<String>,
+    /// What a missing variable or file gives at the start of the text, if secrets may be missing.
+    pub stand_in: Option<&'static str>,
 }
 
 /// What is wrong, and the remedy.
@@ -27,7 +29,7 @@ type Failure = (String, String);
 
 impl<'a> Expansion<'a> {
     pub fn new(environment: Environment<'a>, disk: &'a Disk<'a>, folder: &'a Path) -> Self {
-        Self { environment, disk, folder, from_files: Vec::new(), from_secret_variables: Vec::new() }
+        Self { environment, disk, folder, from_files: Vec::new(), from_secret_variables: Vec::new(), stand_in: None }
     }
 
     pub fn expand(&mut self, text: &str, depth: usize) -> Result<String, Failure> {
@@ -44,6 +46,7 @@ impl<'a> Expansion<'a> {
                 return Err((format!("nests ${{…}} more than {DEEPEST} deep"), "use fewer defaults".into()));
             }
             let end = closing_brace(after).ok_or(("has a ${ that is never closed".into(), SYNTAX.into()))?;
+            self.stand_in.take_if(|_| !expanded.is_empty());
             expanded += &self.resolve(after[..end].trim(), depth + 1)?;
             rest = &after[end + 1..];
         }
@@ -61,6 +64,11 @@ impl<'a> Expansion<'a> {
         let value = (self.environment)(name).map(|value| value.into_string()).transpose().map_err(|_| {
             (format!("needs the environment variable {name}, which is not UTF-8"), "set it to UTF-8 text".into())
         })?;
+        if value.is_none() && default.is_none() && self.disk.may_lack_secrets {
+            let text = self.stand_in.map_or_else(|| format!("unset-{name}"), String::from);
+            self.from_secret_variables.extend((looks_secret(name) && self.stand_in.is_none()).then(|| text.clone()));
+            return Ok(text);
+        }
         match (value.as_deref().map(str::trim), default) {
             (None | Some(""), Some(default)) => self.expand(default, depth),
             (Some(value), _) => {
@@ -78,7 +86,13 @@ impl<'a> Expansion<'a> {
 
     fn file(&mut self, written: &str, depth: usize) -> Result<String, Failure> {
         let path = self.folder.join(self.expand(written.trim(), depth)?);
-        let text = self.disk.text(FileSet::Secrets, &path).map_err(|cause| {
+        let mut text = self.disk.text(FileSet::Secrets, &path);
+        if self.disk.may_lack_secrets {
+            // Each its own, since two tokens may not be the same.
+            let word = || format!("unset-{}", written.replace(|c: char| !c.is_ascii_alphanumeric(), "-"));
+            text = text.or_else(|_| Ok(self.stand_in.map_or_else(word, String::from)));
+        }
+        let text = text.map_err(|cause| {
             let hint = format!("a relative path starts at {}", self.folder.display());
             (format!("cannot be read from {}: {cause}", written.trim()), hint)
         })?;

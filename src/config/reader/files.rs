@@ -56,13 +56,19 @@ impl Files {
 pub struct Disk<'a> {
     earlier: Option<&'a Files>,
     keeps_configuration: bool,
+    /// A secret that is missing, from a file or a variable, is then no mistake.
+    pub(super) may_lack_secrets: bool,
     read: RefCell<Files>,
 }
 
 impl<'a> Disk<'a> {
     /// Reads secrets afresh, and with [`FileSet::Configuration`] everything else too.
     pub fn after(earlier: &'a Files, afresh: FileSet) -> Self {
-        Self { earlier: Some(earlier), keeps_configuration: afresh == FileSet::Secrets, read: RefCell::default() }
+        Self { earlier: Some(earlier), keeps_configuration: afresh == FileSet::Secrets, ..Self::default() }
+    }
+
+    pub fn without_secrets() -> Self {
+        Self { may_lack_secrets: true, ..Self::default() }
     }
 
     pub fn bytes(&self, set: FileSet, path: &Path) -> Content {

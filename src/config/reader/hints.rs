@@ -103,3 +103,14 @@ pub(super) fn check_name(name: &str) -> Result<(), String> {
         Err("a name is up to 64 ASCII letters, digits, `.`, `_` and `-`, and starts with a letter or a digit".into())
     }
 }
+
+/// A mistake in a source of several lines starts with the number of its line. This adds that line, unless it may hold a secret.
+pub fn with_its_line(mistake: String, source: &str) -> String {
+    let number = mistake.strip_prefix("line ").and_then(|rest| rest.split(':').next()?.parse::<usize>().ok());
+    match number.and_then(|number| source.trim().lines().nth(number.checked_sub(1)?)) {
+        Some(line) if !looks_secret(line) => {
+            format!("{mistake}. That line is: {}", crate::model::storable_text(line.trim().as_bytes(), 300))
+        }
+        _ => mistake,
+    }
+}

@@ -17,6 +17,7 @@ mod reading;
 mod schema;
 mod secrets;
 mod snippet;
+mod stand_ins;
 mod table;
 pub mod units;
 mod value;
@@ -24,7 +25,7 @@ mod written;
 
 pub(super) use self::keys::keys;
 pub use self::{
-    context::{Check, Syntax},
+    context::{Check, SchemaLanguage, Syntax},
     expand::Environment,
     files::{Disk, FileSet, Files},
     hints::{did_you_mean, is_name_character, looks_secret},

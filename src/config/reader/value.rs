@@ -13,6 +13,7 @@ use super::{
     files::FileSet,
     hints,
     snippet::is_harmless,
+    stand_ins,
 };
 
 #[derive(Clone)]
@@ -146,6 +147,7 @@ impl<'a> Value<'a> {
             return None;
         };
         let mut expansion = Expansion::new(self.context.environment, self.context.disk, self.folder());
+        expansion.stand_in = self.context.disk.may_lack_secrets.then(|| self.stand_in()).flatten();
         let expanded = expansion.expand(written, 0).map_err(|(fault, hint)| self.reject(fault, hint)).ok();
 
         expansion.from_files.iter().for_each(|secret| self.note_secret(secret));
@@ -159,6 +161,14 @@ impl<'a> Value<'a> {
         let text = trim(&expanded?).to_owned();
         self.record(|reading| reading.text.clone_from(&text));
         Some(text)
+    }
+
+    fn stand_in(&self) -> Option<&'static str> {
+        let (key, table) = self.keys.split_last()?;
+        let kind = self.context.document.layers.iter().rev().find_map(|layer| layer.find(&[table, &["type"]].concat()));
+        let kind = kind
+            .and_then(|node| if let Content::Text(text) = &node.content { Some(text.to_lowercase()) } else { None });
+        stand_ins::for_key(key, kind.as_deref())
     }
 
     /// The error of `parse` becomes the hint, so it says what to write.
@@ -186,7 +196,17 @@ impl<'a> Value<'a> {
     pub fn source(&self, syntax: Syntax) -> Option<String> {
         let text = self.text()?;
         let checked = if text.is_empty() { Err("give it a value".into()) } else { self.check(syntax, &text) };
-        checked.map(|()| text).map_err(|hint| self.reject("is not valid", hint)).ok()
+        let mistake = |hint: String| match self.node.map(|node| &node.content) {
+            // As it is written, and so without what its variables give.
+            Some(Content::Text(written)) if syntax == Syntax::Template => {
+                if !hints::looks_secret(written) {
+                    self.context.notes.borrow_mut().shown.insert(self.place(), None);
+                }
+                self.reject("is not valid", hints::with_its_line(hint, written));
+            }
+            _ => self.reject("is not valid", hint),
+        };
+        checked.map(|()| text).map_err(mistake).ok()
     }
 
     /// For a source that is read in some other way than by [`Self::source`].
@@ -212,6 +232,7 @@ impl<'a> Value<'a> {
         let text = text.map_err(|cause| self.reject_unreadable(&cause)).ok()?.trim().to_owned();
         self.record(|reading| reading.file.clone_from(&text));
         let checked = if text.is_empty() { Err("it is empty".into()) } else { self.check(syntax, &text) };
+        let checked = checked.map_err(|hint| hints::with_its_line(hint, &text));
         checked.map(|()| text).map_err(|hint| self.reject("names a file with a mistake in it", hint)).ok()
     }
 
@@ -219,6 +240,9 @@ impl<'a> Value<'a> {
     pub fn secret_file(&self) -> Option<(PathBuf, Arc<[u8]>)> {
         let path = self.path()?;
         let bytes = self.context.disk.bytes(FileSet::Secrets, &path);
+        if bytes.is_err() && self.context.disk.may_lack_secrets {
+            return None;
+        }
         let bytes = bytes.map_err(|cause| self.reject_unreadable(&cause)).ok()?;
         self.record(|reading| reading.on_node.extend(openssl::sha::sha256(&bytes)));
         Some((path, bytes))

@@ -4,10 +4,10 @@ use std::{fmt, sync::Arc};
 
 use crate::{
     config::{
-        avro::{self, Avro},
         providers::{Providers, topic},
         queues::Queue,
         reader::{Named, Shape, Table, keys, kinds::*},
+        subject::{self, Schemas, Subject},
     },
     model::ProviderName,
 };
@@ -15,7 +15,7 @@ use crate::{
 #[derive(Debug)]
 pub enum Destination {
     Queue(Arc<Queue>),
-    Topic { provider: ProviderName, topic: String, avro: Option<Arc<Avro>> },
+    Topic { provider: ProviderName, topic: String, subject: Option<Arc<Subject>> },
 }
 
 impl Destination {
@@ -46,20 +46,23 @@ keys! {
         /// The topic's provider, if there are several.
         kafka_provider = later(Shape::Text),
         /// How it writes to its topic.
-        format: Option<bool> = choice(&[("raw", false), ("avro", true)]).if_absent("raw"),
-        /// The schema that it writes to its topic with.
-        avro = later(Shape::Table(avro::Keys::declarations)),
-    }
+        format: Option<Schemas> = choice(&[("raw", Schemas::None), ("avro", Schemas::Avro), ("registry", Schemas::Any)]).if_absent("raw"),
+    } with { subject: subject::Keys }
 }
 
 impl Keys<'_> {
     pub fn read(self, table: &Table, providers: &Providers, queues: &Named<Arc<Queue>>) -> Option<Destination> {
-        let Self { queue, topic, kafka_provider, format, avro } = self;
+        let Self { queue, topic, kafka_provider, format, subject } = self;
         if queue.is_set() == topic.is_set() {
             table.reject("needs either a `queue` or a `topic`", "name one of Siding's queues, or a plain Kafka topic");
             return None;
         } else if queue.is_set() {
-            let of_a_topic = [(&*kafka_provider, "provider"), (&*format, "format"), (&*avro, "`avro`")];
+            let of_a_topic = [
+                (&*kafka_provider, "provider"),
+                (&*format, "format"),
+                (&*subject.avro, "`avro`"),
+                (&*subject.registry, "`registry`"),
+            ];
             for (value, what) in of_a_topic.into_iter().filter(|(value, _)| value.is_set()) {
                 value.reject_key("is for a source with a `topic`", format!("the queue has its own {what}; remove it"));
             }
@@ -76,7 +79,7 @@ impl Keys<'_> {
                 kafka_provider.reference("Kafka providers", all)
             }
         };
-        let avro = avro::read((&avro, &format), format.value, topic.value.as_deref(), provider, providers);
-        Some(Destination::Topic { topic: topic.value?, provider: provider?.into(), avro })
+        let subject = subject.of_values(&format, format.value, (topic.value.as_deref(), provider, providers));
+        Some(Destination::Topic { topic: topic.value?, provider: provider?.into(), subject })
     }
 }

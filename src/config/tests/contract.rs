@@ -123,7 +123,8 @@ fn the_standard_installation_needs_only_a_login() {
     let folder = Folder::new().with("KAFKA_USERNAME", "siding").with("KAFKA_PASSWORD", "secret");
     let settings = folder.load(&[repository().join("queues.toml")]).unwrap();
     let provider = &settings.providers["kafka"];
-    assert_eq!((provider.sasl.as_ref().unwrap().mechanism, provider.tls.is_some()), ("SCRAM-SHA-512", false));
+    let is_scram = matches!(provider.sasl, Some(crate::config::Sasl::Password { mechanism: "SCRAM-SHA-512", .. }));
+    assert!(is_scram && provider.tls.is_none());
     insta::assert_snapshot!("standard", describe(&settings, "2030-01-01T08:00:20Z".parse().unwrap()));
 }
 

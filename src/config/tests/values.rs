@@ -90,7 +90,7 @@ fn any_interface_may_be_used_with_tokens_and_loopback_without() {
         "service.listen = '[::]:80'\nauth.tokens.ops = { token = 't', role = 'Operator', queues = ['orders'] }",
     );
     let token = &settings.auth.unwrap().tokens[0];
-    assert_eq!((token.role, &token.queues), (Role::Operator, &Some(vec!["orders".into()])));
+    assert_eq!((token.role, &token.scope.queues), (Role::Operator, &Some(vec!["orders".into()])));
 }
 
 #[test]

@@ -42,9 +42,9 @@ const columns = [
 ];
 
 async function test() {
-  /** @param {{ recipient: string, error?: Maybe<string> }} tested */
-  const result = ({ recipient, error }) =>
-    sentence(error ? `not sent to ${recipient}: ${error}` : `sent to ${recipient}`);
+  /** @param {{ recipient: string, error?: Maybe<string>, doubt?: Maybe<string> }} tested */
+  const result = ({ recipient, error, doubt }) =>
+    sentence(error ? `not sent to ${recipient}: ${error}` : `sent to ${recipient}${doubt ? `, but ${doubt}` : ''}`);
   notify('Sending…', true);
   notify(
     await post('/alerts/test').then(

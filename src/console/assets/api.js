@@ -1,6 +1,6 @@
 // Calls the HTTP API. A failure is an Error whose message is a sentence for the operator.
 
-import { link } from './dom.js';
+import { base, link } from './dom.js';
 import { checkSignIn, sessionHeaders } from './session.js';
 import { sentence } from './words.js';
 
@@ -12,7 +12,7 @@ const PAGE_LIMIT = 100;
 export async function call(method, path, { query, headers, ...options } = {}) {
   const signal = method === 'GET' ? AbortSignal.timeout(READ_LIMIT_MS) : undefined;
   const request = { method, signal, headers: { ...sessionHeaders, ...headers }, ...options };
-  const response = await fetch(link(`/api/v1${path}`, query), request).catch(() => {
+  const response = await fetch(link(`${base}/api/v1${path}`, query), request).catch(() => {
     const advice =
       method === 'GET' ? 'Check the service and your connection.' : 'Look whether it took effect before you repeat it.';
     throw new Error(`Siding did not answer. ${advice}`);

@@ -6,6 +6,10 @@ export const operates = document.body.dataset.role === 'operator';
 export const controls = operates && 'allSystems' in document.body.dataset;
 /** To some of the queues or systems. */
 export const isLimited = 'limited' in document.body.dataset;
+/** The path under which the console lives, or ''. Scripts write addresses without it, and `h` adds it to a link. */
+export const base = new URL('..', import.meta.url).pathname.slice(0, -1);
+/** The page's own path, without `base`. */
+export const here = `${location.pathname}/`.startsWith(`${base}/`) ? location.pathname.slice(base.length) || '/' : location.pathname;
 const REFRESH_MS = 2000;
 const NOTICE_MS = 8000;
 
@@ -30,6 +34,7 @@ export function h(selector, ...rest) {
   const attributes = /** @type {Attributes} */ (rest[0]?.constructor === Object ? rest.shift() : {});
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith('on')) Object.assign(element, { [name]: value });
+    else if (name === 'href' && String(value).startsWith('/')) element.setAttribute(name, base + value);
     else if (value !== false && value != null) element.setAttribute(name, value === true ? '' : String(value));
   }
   element.append(...nodes(/** @type {Child} */ (rest)));
@@ -189,7 +194,7 @@ export function link(path, parameters = {}) {
 /** @param {Maybe<string | number>} next */
 export function pager(next, onward = 'Next page') {
   /** @param {Maybe<string | number>} after @param {string} label */
-  const to = (after, label) => h('a.button', { href: link(location.pathname, { ...query, after }) }, label);
+  const to = (after, label) => h('a.button', { href: link(here, { ...query, after }) }, label);
   return (next || query.after) && h('footer.actions', query.after && to(null, 'First page'), next && to(next, onward));
 }
 

@@ -2,12 +2,12 @@
 
 import { isPausedItself, queueButtons } from './actions.js';
 import { get, list } from './api.js';
-import { card, empty, fill, h, heading, link, live, main, pager, query, table } from './dom.js';
+import { here, card, empty, fill, h, heading, link, live, main, pager, query, table } from './dom.js';
 import { go, remedyButton, remedyHint } from './remedy.js';
 import { searchField, shortlist } from './shortlist.js';
 import { badge, capital, cut, messageLink, number, relative, sentence, span, stamp } from './words.js';
 
-const name = /^\/queues\/(.*)/.exec(location.pathname)?.[1] ?? '';
+const name = /^\/queues\/(.*)/.exec(here)?.[1] ?? '';
 
 /** @param {string} text */
 const schedule = (text) =>

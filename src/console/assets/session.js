@@ -1,7 +1,7 @@
 // Keeps a tab true to the browser's sign-in, which another tab, an administrator or the clock may end or replace.
 // Every page loads this, the sign-in page too.
 
-import { fill, h, link, main, refresh } from './dom.js';
+import { base, fill, h, here, link, main, refresh } from './dom.js';
 
 const CHECK_MS = 10_000;
 /** Whom the page was drawn for. `user` is empty without `[auth]`, and undefined on a page that needs no sign-in. */
@@ -66,15 +66,15 @@ function bringBack() {
 export async function checkSignIn() {
   const round = ++latest;
   /** @type {Maybe<{ user: string, role: string }>} */
-  const now = await fetch('/sign-in/current', { signal: AbortSignal.timeout(CHECK_MS) })
+  const now = await fetch(`${base}/sign-in/current`, { signal: AbortSignal.timeout(CHECK_MS) })
     .then((response) => (response.ok ? response.json() : undefined))
     .catch(() => undefined);
   if (now === undefined || round < settled) return;
   settled = round;
   const isSame = now?.user === user;
   if (isSame && (now?.role === role || hasUnsavedText())) return bringBack();
-  const next = location.pathname + location.search;
-  const leave = () => (now ? location.reload() : location.replace(link('/sign-in', { next, ended: true })));
+  const next = here + location.search;
+  const leave = () => (now ? location.reload() : location.replace(link(`${base}/sign-in`, { next, ended: true })));
   if (hasUnsavedText()) return putAway(now?.user ? `${now.user} is signed in now` : 'Your sign-in has ended', leave);
   // The next page may be slow to come.
   main.remove();

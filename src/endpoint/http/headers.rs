@@ -12,7 +12,10 @@ use crate::{
     config::{Http, template_start},
     endpoint::text::digest,
     expr::{Escape, Message, Template},
-    model::{AVRO_BRANCHES, AVRO_TYPE, Glob, MessageId, Record, TraceContext, sniff_content_type, storable_text},
+    model::{
+        AVRO_BRANCHES, AVRO_TYPE, Glob, Header, MessageId, PROTOBUF_TYPE, Record, TraceContext, sniff_content_type,
+        storable_text,
+    },
 };
 
 pub const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -69,7 +72,7 @@ impl Headers {
         let (patterns, names): (Vec<_>, Vec<_>) = forward.iter().partition(|name| name.contains('*'));
         headers.patterns = patterns.into_iter().map(|pattern| Glob::new(pattern)).collect();
         headers.forwarded = names.into_iter().map(HeaderName::try_from).collect::<Result<_, _>>()?;
-        headers.forwarded.extend([AVRO_TYPE, AVRO_BRANCHES].map(HeaderName::from_static));
+        headers.forwarded.extend([AVRO_TYPE, AVRO_BRANCHES, PROTOBUF_TYPE].map(HeaderName::from_static));
         headers.forwarded.retain(|name| name != CONTENT_TYPE);
         Ok(headers)
     }
@@ -101,17 +104,35 @@ impl Headers {
     /// Those of one name are next to each other, in the record's order.
     pub fn forward(&self, record: &Record) -> Result<Vec<(HeaderName, HeaderValue)>, String> {
         let (mut forwarded, mut bytes) = (Vec::new(), 0);
+        let is_event = record.header("ce_specversion").is_some();
         for header in &record.headers {
-            let Some(name) = self.forwarded_as(&header.name)? else { continue };
             let value = header.value.as_deref().unwrap_or_default();
-            bytes += value.len() + header.name.len();
-            if forwarded.len() == FORWARDED_COUNT_LIMIT || bytes > FORWARDED_BYTES_LIMIT {
-                return Err(format!("its forward_headers exceed {FORWARDED_COUNT_LIMIT} headers or 64KiB"));
+            let attribute = is_event.then(|| self.attribute(record, header)).flatten();
+            let own = self.forwarded_as(&header.name)?.map(|name| (name, encoded(value, b"")));
+            // HTTP's binding has these three percent-encoded too.
+            for added in own.into_iter().chain(attribute.map(|name| (name, encoded(value, b" \"%")))) {
+                bytes += value.len() + header.name.len();
+                if forwarded.len() == FORWARDED_COUNT_LIMIT || bytes > FORWARDED_BYTES_LIMIT {
+                    return Err(format!("its forward_headers exceed {FORWARDED_COUNT_LIMIT} headers or 64KiB"));
+                }
+                forwarded.push(added);
             }
-            forwarded.push((name, encoded(value, b"")));
         }
         forwarded.sort_by(|(one, _), (other, _)| one.as_str().cmp(other.as_str()));
         Ok(forwarded)
+    }
+
+    /// A binary CloudEvent's attribute is `ce_NAME` on Kafka and `ce-NAME` on HTTP. Its content type is the message's.
+    fn attribute(&self, record: &Record, header: &Header) -> Option<HeaderName> {
+        let on_kafka = str::from_utf8(&header.name).ok()?.to_ascii_lowercase();
+        let name = on_kafka.strip_prefix("ce_").filter(|name| *name != "datacontenttype")?;
+        let name = HeaderName::try_from(format!("ce-{name}")).ok().filter(|name| !self.sets(name))?;
+        let is_last = std::ptr::eq(record.header(&on_kafka)?, header.value.as_ref()?);
+        is_last.then_some(name)
+    }
+
+    fn sets(&self, name: &HeaderName) -> bool {
+        self.fixed.iter().any(|(own, _)| own == name) || self.templates.iter().any(|(own, _)| own == name)
     }
 
     /// A pattern passes over the headers that the end point sets.
@@ -126,9 +147,8 @@ impl Headers {
         let name = HeaderName::from_bytes(name).map_err(|_| {
             format!("forward_headers takes its header {:?}, and HTTP allows no such name", storable_text(name, 100))
         })?;
-        let is_set =
-            self.fixed.iter().any(|(own, _)| *own == name) || self.templates.iter().any(|(own, _)| *own == name);
-        let is_kept_back = is_set || Http::sets_itself(name.as_str()) || ONLY_BY_NAME.contains(&name.as_str());
+        let is_kept_back =
+            self.sets(&name) || Http::sets_itself(name.as_str()) || ONLY_BY_NAME.contains(&name.as_str());
         Ok((!is_kept_back).then_some(name))
     }
 }
@@ -210,7 +230,7 @@ impl Values {
         let plain = bytes.iter().take_while(|byte| is_plain(byte)).count();
         self.0.put_slice(&bytes[..plain]);
         for (index, byte) in bytes.iter().enumerate().skip(plain) {
-            if is_plain(byte) || (*byte == b' ' && index > 0 && index + 1 < bytes.len()) {
+            if is_plain(byte) || (*byte == b' ' && !also.contains(byte) && index > 0 && index + 1 < bytes.len()) {
                 self.0.put_u8(*byte);
             } else {
                 self.0.put_slice(percent_encode_byte(*byte).as_bytes());

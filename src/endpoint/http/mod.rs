@@ -23,18 +23,18 @@ use reqwest::{
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
 
-use self::{
+pub use self::{
     address::Address,
+    classify::{Judge, soap_fault},
+    parts::Parts,
+    transport::{Read, Reply},
+};
+use self::{
     headers::Headers,
     oauth::{Token, Tokens},
     parts::{Rendered, Shape},
     signature::Signer,
     transport::Transport,
-};
-pub use self::{
-    classify::{Judge, soap_fault},
-    parts::Parts,
-    transport::{Read, Reply},
 };
 use super::{Delivery, TryResult, prepared::unpack, shown};
 use crate::{

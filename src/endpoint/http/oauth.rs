@@ -3,14 +3,8 @@
 use std::{collections::VecDeque, time::Duration};
 
 use parking_lot::Mutex;
-use reqwest::{
-    Method, Request, Url,
-    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
-};
-use secrecy::ExposeSecret;
-use serde_json::Value;
+use reqwest::header::HeaderValue;
 use tokio::time::{Instant, timeout_at};
-use url::form_urlencoded::{Serializer, byte_serialize};
 
 use super::{
     classify::retry_after,
@@ -20,22 +14,18 @@ use super::{
 use crate::{
     config::{Http, OAuth2, Secrets},
     endpoint::TryResult,
-    http::{Clients, Roots},
+    http::{Clients, Roots, TOKEN_REPLY_LIMIT, TokenRequest, form_encoded, read_token},
     model::Outcome,
 };
 
-const REPLY_LIMIT: usize = 256 << 10;
 /// A token is replaced this long before it expires, or at nine tenths of a shorter life.
 const MARGIN: Duration = Duration::from_secs(30);
-const LONGEST_LIFE: Duration = Duration::from_hours(24);
 /// A reply may echo a token that has been replaced since its request left.
 const TOKENS_REMEMBERED: usize = 16;
 
 pub struct Tokens {
     transport: Transport,
-    url: Url,
-    headers: HeaderMap,
-    form: bytes::Bytes,
+    request: TokenRequest,
     current: Mutex<Option<Token>>,
     /// Held during a fetch. It keeps the last failure, and when it came, for those who were waiting.
     fetching: tokio::sync::Mutex<Option<(Instant, TryResult)>>,
@@ -51,27 +41,11 @@ pub struct Token {
 
 impl Tokens {
     pub fn new(http: &Http, settings: &OAuth2, timeout: Duration, clients: &Clients) -> anyhow::Result<Self> {
-        let url: Url = settings.token_url.expose_secret().parse()?;
-        let (id, secret) = (&settings.client_id, settings.client_secret.expose_secret());
-        let mut headers = HeaderMap::from_iter([
-            (CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded")),
-            (ACCEPT, HeaderValue::from_static("application/json")),
-        ]);
-        let mut form = Serializer::new(String::new());
-        form.append_pair("grant_type", "client_credentials");
-        form.extend_pairs((!settings.scopes.is_empty()).then(|| ("scope", settings.scopes.join(" "))));
-        form.extend_pairs(settings.audience.iter().map(|audience| ("audience", audience)));
-        if settings.credentials_in_form {
-            form.append_pair("client_id", id).append_pair("client_secret", secret);
-        } else {
-            headers.insert(AUTHORIZATION, headers::basic(&form_encoded(id), &form_encoded(secret))?);
-        }
+        let request = TokenRequest::new(settings)?;
         Ok(Self {
             // The target often has a private authority while its identity provider has a public one.
-            transport: Transport::new(http, &url, Roots::OwnAndSystem, timeout, clients)?,
-            url,
-            headers,
-            form: form.finish().into(),
+            transport: Transport::new(http, &request.url, Roots::OwnAndSystem, timeout, clients)?,
+            request,
             current: Mutex::default(),
             fetching: tokio::sync::Mutex::default(),
             issued: Mutex::default(),
@@ -109,11 +83,12 @@ impl Tokens {
     }
 
     async fn fetch(&self, deadline: Instant) -> Result<Token, TryResult> {
-        let mut request = Request::new(Method::POST, self.url.clone());
-        (*request.headers_mut(), *request.body_mut()) = (self.headers.clone(), Some(self.form.clone().into()));
-        let reply = self.transport.exchange(request, Read::Whole { limit: REPLY_LIMIT }, deadline).await;
+        let reply =
+            self.transport.exchange(self.request.build(), Read::Whole { limit: TOKEN_REPLY_LIMIT }, deadline).await;
         let reply = reply.map_err(|lost| no_token(&lost.error.unwrap_or_default(), None))?;
-        let (token, life) = read(&reply).map_err(|text| no_token(&reply.error(Some(text)), Some(&reply)))?;
+        let refused =
+            |said| no_token(&reply.error(Some(format!("{said}; check the end point's `auth`"))), Some(&reply));
+        let (token, life) = read_token(reply.status.is_success(), &reply.body).map_err(refused)?;
 
         let mut spellings = Secrets::default();
         [token.clone(), token.replace('/', "\\/"), form_encoded(&token)].iter().for_each(|text| spellings.add(text));
@@ -128,27 +103,8 @@ impl Tokens {
     }
 }
 
-/// The token and its life. An error quotes only the fields meant for it, since any other may hold a token.
-fn read(reply: &Reply) -> Result<(String, Duration), String> {
-    let fields: Value = serde_json::from_slice(&reply.body).unwrap_or_default();
-    if let Some(token) = fields["access_token"].as_str().filter(|token| reply.status.is_success() && !token.is_empty())
-    {
-        let life = &fields["expires_in"];
-        let life = life.as_f64().or_else(|| life.as_str()?.parse().ok());
-        let life = life.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).filter(|life| !life.is_zero());
-        return Ok((token.into(), life.unwrap_or(LONGEST_LIFE).min(LONGEST_LIFE)));
-    }
-    let said: Vec<_> = ["error", "error_description"].iter().filter_map(|name| fields[name].as_str()).collect();
-    let said = if said.is_empty() { "the reply has no access_token".into() } else { said.join(": ") };
-    Err(format!("{said}; check the end point's `auth`"))
-}
-
 fn no_token(cause: &str, reply: Option<&Reply>) -> TryResult {
     let outcome =
         Outcome::Unavailable { broke: false, retry_after: reply.and_then(|reply| retry_after(&reply.headers)) };
     TryResult { outcome, error: Some(format!("cannot get an OAuth token: {cause}")), reply: None }
-}
-
-fn form_encoded(text: &str) -> String {
-    byte_serialize(text.as_bytes()).collect()
 }

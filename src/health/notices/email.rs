@@ -2,12 +2,10 @@
 
 use lettre::{
     AsyncSmtpTransport, AsyncTransport as _, Message, Tokio1Executor,
-    message::{
-        Mailbox,
-        header::{ContentType, HeaderName, HeaderValue},
-    },
+    message::header::{ContentType, HeaderName, HeaderValue},
     transport::smtp::{
-        authentication::Credentials,
+        AsyncSmtpTransportBuilder,
+        authentication::{Credentials, Mechanism},
         client::{Certificate, CertificateStore, Identity, Tls, TlsParameters},
         extension::ClientId,
     },
@@ -16,46 +14,56 @@ use openssl::{pkey::PKey, x509::X509};
 use secrecy::ExposeSecret;
 
 use super::wording::NoticeText;
-use crate::config::{Email, Encryption};
+use crate::{
+    config::{Email, Encryption, MailLogin},
+    http::fetch_token,
+};
 
 pub struct Mailer {
-    transport: AsyncSmtpTransport<Tokio1Executor>,
-    server: String,
-    from: Mailbox,
-    to: Vec<Mailbox>,
+    transport: AsyncSmtpTransportBuilder,
 }
 
 impl Mailer {
     pub fn new(settings: &Email) -> anyhow::Result<Self> {
-        let Email { host, port, from, to, .. } = settings;
+        let Email { host, port, from, .. } = settings;
         let tls = match settings.encryption {
             Encryption::None => Tls::None,
             Encryption::Opportunistic => Tls::Opportunistic(tls(settings)?),
             Encryption::Required => Tls::Required(tls(settings)?),
             Encryption::Implicit => Tls::Wrapper(tls(settings)?),
         };
-        let mut transport = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host)
+        let transport = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host)
             .port(*port)
             .tls(tls)
             .hello_name(ClientId::Domain(from.email.domain().into()));
-        if let Some((user, password)) = &settings.login {
-            transport = transport.credentials(Credentials::new(user.clone(), password.expose_secret().into()));
-        }
-        Ok(Self { transport: transport.build(), server: format!("{host}:{port}"), from: from.clone(), to: to.clone() })
+        Ok(Self { transport })
     }
 
-    pub async fn send(&self, text: &NoticeText) -> Result<(), String> {
+    /// `settings` are those that it was made with. Notices are rare, so each gets a token of its own.
+    pub async fn send(&self, settings: &Email, text: &NoticeText) -> Result<(), String> {
+        let (Email { host, port, from, to, login, .. }, transport) = (settings, self.transport.clone());
+        let transport = match login {
+            None => transport,
+            Some((user, MailLogin::Password(password))) => {
+                transport.credentials(Credentials::new(user.clone(), password.expose_secret().into()))
+            }
+            Some((user, MailLogin::Token(server))) => {
+                let (token, _) = fetch_token(server).await?;
+                transport.credentials(Credentials::new(user.clone(), token)).authentication(vec![Mechanism::Xoauth2])
+            }
+        };
         // Without it, out-of-office replies come back.
         let automatic = HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".into());
         let message = Message::builder()
-            .from(self.from.clone())
+            .from(from.clone())
             .subject(&text.title)
-            .message_id(Some(format!("<{}@{}>", text.key, self.from.email.domain())))
+            .message_id(Some(format!("<{}@{}>", text.key, from.email.domain())))
             .raw_header(automatic)
             .header(ContentType::TEXT_PLAIN);
-        let message = self.to.iter().fold(message, |message, to| message.to(to.clone())).body(text.body.clone());
+        let message = to.iter().fold(message, |message, to| message.to(to.clone())).body(text.body.clone());
         let message = message.map_err(|error| format!("the mail cannot be written: {error}"))?;
-        self.transport.send(message).await.map(drop).map_err(|error| format!("mail server {}: {error}", self.server))
+        let sent = transport.build::<Tokio1Executor>().send(message).await;
+        sent.map(drop).map_err(|error| format!("mail server {host}:{port}: {error}"))
     }
 }
 

@@ -2,6 +2,7 @@
 //! away holds up neither deliveries nor other recipients.
 
 mod email;
+mod styles;
 mod wording;
 
 use std::{
@@ -51,7 +52,7 @@ impl Notifier {
     pub fn new(recipient: &Arc<Recipient>) -> anyhow::Result<Self> {
         let transport = match &recipient.channel {
             Channel::Email(email) => Transport::Email(Box::new(Mailer::new(email)?)),
-            Channel::Webhook(webhook) => Transport::Webhook(Post::new(webhook)?),
+            Channel::Webhook(webhook, _) => Transport::Webhook(Post::new(webhook, &[])?),
         };
         Ok(Self { transport, recipient: recipient.clone() })
     }
@@ -151,9 +152,13 @@ impl Notifier {
 
     async fn send(&self, sender: Sender<'_>, text: &NoticeText) -> Result<(), String> {
         let sending = async {
-            match &self.transport {
-                Transport::Email(mailer) => mailer.send(text).await,
-                Transport::Webhook(post) => post.send("application/json", Some(&text.key), text.json()).await,
+            match (&self.transport, &self.recipient.channel) {
+                (Transport::Email(mailer), Channel::Email(email)) => mailer.send(email, text).await,
+                (Transport::Webhook(post), Channel::Webhook(_, style)) => {
+                    post.send("application/json", Some(&text.key), styles::shaped(text, *style).to_string().into())
+                        .await
+                }
+                _ => Err("it was made for another type of recipient".into()),
             }
         };
         let late = |_| Err(format!("its server did not answer within {}", roughly(SEND_LIMIT)));
@@ -176,7 +181,8 @@ pub async fn test(
     let chosen = notifiers.iter().filter(|notifier| only.is_none_or(|name| notifier.recipient.name == name));
     let tests = chosen.map(|notifier| async move {
         let error = notifier.send(sender, &NoticeText::test(&sender.settings.service, actor)).await.err();
-        TestedRecipient { recipient: notifier.recipient.name.clone(), error }
+        let doubt = notifier.recipient.doubt.clone().filter(|_| error.is_none());
+        TestedRecipient { recipient: notifier.recipient.name.clone(), error, doubt }
     });
     join_all(tests).await
 }

@@ -1,6 +1,5 @@
 //! What a notice says. An alert's message may quote a payload, so it goes only in the body, as one line of plain text.
 
-use serde_json::json;
 use url::form_urlencoded;
 
 use crate::{
@@ -13,10 +12,12 @@ pub struct NoticeText {
     pub key: String,
     pub title: String,
     pub body: String,
-    service: String,
-    occasion: Occasion,
-    link: String,
-    alert: Option<Alert>,
+    /// The body without its link.
+    pub summary: String,
+    pub service: String,
+    pub occasion: Occasion,
+    pub link: String,
+    pub alert: Option<Alert>,
 }
 
 impl NoticeText {
@@ -41,6 +42,7 @@ impl NoticeText {
             key: key.into(),
             title: printable(&format!("[{}] {prefix}{}: {}", service.name, alert.subject, kind.replace('_', " "))),
             body: format!("{text}\n\nConsole: {link}\nAlert {} ({kind}), opened at {opened_at}\n", alert.id),
+            summary: text,
             service: service.name.clone(),
             occasion,
             link,
@@ -50,28 +52,17 @@ impl NoticeText {
 
     pub fn test(service: &Service, actor: &str) -> Self {
         let (actor, link) = (printable(actor), service.link("/"));
+        let summary = format!("{actor} asked {} for this test. Alerts will reach you in the same way.", service.node);
         Self {
             key: format!("test.{:032x}", fastrand::u128(..)),
             title: format!("[{}] Test notice", service.name),
-            body: format!(
-                "{actor} asked {} for this test. Alerts will reach you in the same way.\n\nConsole: {link}\n",
-                service.node
-            ),
+            body: format!("{summary}\n\nConsole: {link}\n"),
+            summary,
             service: service.name.clone(),
             occasion: Occasion::Test,
             link,
             alert: None,
         }
-    }
-
-    /// Chat services show `text`, and would take `<…>` in it for a mention or a link.
-    pub fn json(&self) -> Vec<u8> {
-        let Self { key, title, body, service, occasion, link, alert } = self;
-        let text = format!("{title}\n{body}").replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-        let event = occasion.as_str();
-        json!({ "id": key, "event": event, "service": service, "title": title, "text": text, "url": link, "alert": alert })
-            .to_string()
-            .into_bytes()
     }
 }
 

@@ -14,7 +14,10 @@ use rdkafka::{
     producer::{BaseProducer, Producer as _},
 };
 
-use super::objects::{Owned, WakingQueue, checked, text};
+use super::{
+    objects::{Owned, checked, text},
+    waking_queue::WakingQueue,
+};
 use crate::{
     kafka::client::Client,
     model::{Offset, Partition},
@@ -28,7 +31,7 @@ pub const EARLIEST: i64 = -2;
 pub const LATEST: i64 = -1;
 
 /// Sends one request with `send`, to `broker` if one is named, and waits for the result.
-async fn request(
+pub(super) async fn request(
     client: &Arc<Client>,
     (broker, limit): (Option<i32>, Duration),
     send: impl FnOnce(*mut rd::rd_kafka_t, *mut rd::rd_kafka_AdminOptions_t, *mut rd::rd_kafka_queue_t),
@@ -56,7 +59,7 @@ async fn request(
 
 /// # Safety
 /// `list` returns null or an array of as many items as it counts, which outlives the slice.
-unsafe fn items<'a, T: 'a>(list: impl FnOnce(&mut usize) -> *const T) -> &'a [T] {
+pub(super) unsafe fn items<'a, T: 'a>(list: impl FnOnce(&mut usize) -> *const T) -> &'a [T] {
     let mut count = 0;
     let start = list(&mut count);
     // SAFETY: the caller's promise.
@@ -65,7 +68,7 @@ unsafe fn items<'a, T: 'a>(list: impl FnOnce(&mut usize) -> *const T) -> &'a [T]
 
 /// # Safety
 /// `error` is null or alive.
-unsafe fn no_error(error: *const rd::rd_kafka_error_t) -> Result<()> {
+pub(super) unsafe fn no_error(error: *const rd::rd_kafka_error_t) -> Result<()> {
     // SAFETY: the caller's promise.
     if error.is_null() { Ok(()) } else { checked(unsafe { rd::rd_kafka_error_code(error) }) }
 }

@@ -9,7 +9,10 @@ use std::{
 use bytes::Bytes;
 use rdkafka::{TopicPartitionList, bindings as rd, error::RDKafkaErrorCode as Code};
 
-use super::objects::{Owned, WakingQueue, checked, copy, text};
+use super::{
+    objects::{Owned, checked, copy, text},
+    waking_queue::WakingQueue,
+};
 use crate::{
     kafka::client::Client,
     model::{Header, LeaderEpoch, Offset, Partition, Record, Timestamp},

@@ -6,3 +6,6 @@ pub mod admin;
 pub mod commits;
 pub mod fetch;
 mod objects;
+pub mod setup;
+pub mod tokens;
+mod waking_queue;

@@ -1,6 +1,7 @@
 """A real SMTP server that wants STARTTLS and a login. It prints its port, then a line of JSON for each mail."""
 
 import asyncio
+import base64
 import email
 import email.policy
 import json
@@ -16,6 +17,10 @@ logging.disable()
 
 
 class Printer:
+    async def auth_XOAUTH2(self, server, arguments):
+        expected = f"user=siding@example.com\x01auth=Bearer {password}\x01\x01"
+        return AuthResult(success=base64.b64decode(arguments[1]) == expected.encode(), handled=False)
+
     async def handle_DATA(self, server, session, envelope):
         mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
         headers = {name.lower(): str(value) for name, value in mail.items()}

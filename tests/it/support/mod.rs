@@ -37,6 +37,7 @@ pub use self::{
     command::*,
     json::*,
     kafka::*,
+    listener::Listener,
     mail::*,
     maximo::*,
     promises::{Key, Summary},

@@ -47,9 +47,9 @@ impl Registry {
         [&[0][..], &(answer["id"].as_u64().unwrap() as u32).to_be_bytes()].concat()
     }
 
-    /// Runs `avro_client.py`, which says what the arguments are.
+    /// Runs `registry_client.py`, which says what the arguments are.
     pub fn python(&self, topic: &str, arguments: [&str; 2], input: &str) -> super::Output {
-        let mut command = Command::new(repository("scripts/avro-client"));
+        let mut command = Command::new(repository("scripts/registry-client"));
         command.args([self.services.kafka(), &Self::url_at(self.address), topic]).args(arguments);
         run(&mut command, input.as_bytes()).succeeds()
     }

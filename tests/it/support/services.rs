@@ -14,7 +14,7 @@ use super::{Output, block_on, run, seconds};
 
 const HOW_TO_START: &str = "run scripts/test, or first: eval \"$(scripts/services start)\"";
 /// As many as `scripts/services` uses.
-const PORTS: u16 = 28;
+const PORTS: u16 = 30;
 
 /// A name that no other test, in this run or an earlier one, has used. It suits topics, groups and databases.
 pub fn unique(prefix: &str) -> String {

@@ -6,8 +6,8 @@ use apache_avro::schema::{self as parsed, InnerDecimalSchema, Name, UuidSchema};
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-/// The most text that a schema may have, with all that it refers to.
-pub const TEXT_LIMIT: usize = 1 << 20;
+use crate::codec::registry::conversion::TEXT_LIMIT;
+
 const NESTING_LIMIT: usize = 64;
 const NAME_LIMIT: usize = 500;
 /// Where a field's default is kept from the parser.

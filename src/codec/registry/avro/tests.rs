@@ -2,14 +2,11 @@
 
 use apache_avro::{reader::datum::GenericDatumReader, types::Value};
 
-use super::{
-    branches::Branches,
-    decode::to_json,
-    encode::from_json,
-    frame::{Numbered, SchemaId},
-    schema::Schema,
+use super::{branches::Branches, decode::to_json, encode::from_json, schema::Schema};
+use crate::{
+    codec::registry::conversion::{Conversion as _, Datum},
+    model::{AVRO_BRANCHES, Header, Record},
 };
-use crate::model::{AVRO_BRANCHES, Header, Record};
 
 const LIMIT: usize = 1 << 20;
 
@@ -303,15 +300,17 @@ fn an_edit_keeps_the_bytes_of_every_value_that_it_leaves_alone() {
     let fields: Vec<_> =
         (0..).zip(types).map(|(n, kind): (u8, String)| format!(r#"{{"name": "f{n}", "type": {kind}}}"#)).collect();
     let schema = Schema::parse(&[&record("R", &fields.join(","))]).unwrap();
-    let numbered = std::sync::Arc::new(Numbered { id: SchemaId::Number(7), schema, limit: LIMIT });
     // Each union has its second branch, the NaN has a payload, and the decimal has a byte more than it needs.
     let value = |site: &[u8], long: u8, photo: u8, n: u8| {
         let middle = b"\x02\x00\x02\xcd\xcc\xcc\x3d\x01\x00\xc0\x7f\x04\x00\x05\x04\x02a\x02\x02\x00\x02b\x02\x02";
         [b"\0\0\0\0\x07\x02", site, &[2, long], middle, &[photo], b"\0\x04\x02\x02\x02\x02\x02", &[n, 0]].concat()
     };
-    let current = Record::of(Some(value(b"A", 2, 0, 4).into()));
-    let json = String::from_utf8(to_json(&numbered.schema, &value(b"A", 2, 0, 4)[5..], LIMIT).unwrap().text).unwrap();
-    let revised = |json: String| numbered.revise(&current, json.as_bytes()).unwrap().into_record().value.unwrap();
+    let current = value(b"A", 2, 0, 4);
+    let json = String::from_utf8(to_json(&schema, &value(b"A", 2, 0, 4)[5..], LIMIT).unwrap().text).unwrap();
+    let revised = |json: String| {
+        let datum = Datum { bytes: &current[5..], in_header: None };
+        schema.revise(json.as_bytes(), datum, current[..5].into(), LIMIT).unwrap()
+    };
     assert_eq!(revised(json.replace(r#""f0":"A""#, r#""f0":"B""#)), value(b"B", 2, 0, 4));
     assert_eq!(revised(json.replace(',', " , ")), value(b"A", 2, 0, 4));
     let edited = json
