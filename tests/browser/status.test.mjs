@@ -21,7 +21,8 @@ const shows = (page, text) => page.getByText(text).count();
 const send = (queue, lines) => site.api(`/queues/${queue}/messages/lines`, lines.join('\n'));
 const numbered = (word, length) => Array.from({ length }, (_, number) => `${word} ${number}`);
 const openAlerts = async () => (await site.api('/alerts?limit=1000')).items;
-const remove = (queue) => site.api('/parked/bulk', JSON.stringify({ action: 'delete', filter: { queue, status: 'open' } }));
+const remove = (queue) =>
+  site.api('/parked/bulk', JSON.stringify({ action: 'delete', filter: { queue, status: 'open' } }));
 
 async function signedIn(name) {
   const context = await site.browser.newContext({ baseURL: site.url });
@@ -39,7 +40,9 @@ async function signedIn(name) {
 before(async () => {
   site = await startInstallation();
   // At /words it refuses each message with that message as the error. Elsewhere it is unavailable.
-  away = createServer((request, response) => request.pipe(response.writeHead({ '/words': 422, '/busy': served++ % 2 ? 200 : 429 }[request.url] ?? 503)));
+  away = createServer((request, response) =>
+    request.pipe(response.writeHead({ '/words': 422, '/busy': served++ % 2 ? 200 : 429 }[request.url] ?? 503)),
+  );
   await once(away.listen(0, '127.0.0.1'), 'listening');
   const at = `http://127.0.0.1:${away.address().port}`;
   const queue = (name, endpoint, keys = 'max_try_count = 1') =>
@@ -174,7 +177,13 @@ test('under 150 newer alerts, lost records come first and a limited user still s
   await until('the noise', async () => (await openAlerts()).length > 150);
 
   // Making Kafka lose records takes its admin API, so the oldest alert is added to the real ones, on a page of its own.
-  const lost = { id: 0, kind: 'records_lost', queue: 'sqout', subject: 'sqout-0', explanation: 'Kafka discarded offsets 5 to 11' };
+  const lost = {
+    id: 0,
+    kind: 'records_lost',
+    queue: 'sqout',
+    subject: 'sqout-0',
+    explanation: 'Kafka discarded offsets 5 to 11',
+  };
   await page.route('**/api/v1/alerts?*', async (route) => {
     const isLast = new URL(route.request().url()).searchParams.has('after');
     await route.fulfill({ json: isLast ? { items: [lost] } : { items: await openAlerts(), next: '1' } });

@@ -24,7 +24,9 @@ for (const [does, nginx] of [
     for (const address of [...sections, `${site.url}/queues/cqin`, `${site.url}/absent`, page.url()]) {
       await page.goto(address);
       await page.locator('h1').waitFor();
-      const addresses = await page.locator('[href], form[action]').evaluateAll((all) => all.map((it) => it.href ?? it.action));
+      const addresses = await page
+        .locator('[href], form[action]')
+        .evaluateAll((all) => all.map((it) => it.href ?? it.action));
       assert.deepEqual(addresses.filter(isOutside), [], address);
     }
     await press(page, 'Edit');

@@ -99,7 +99,9 @@ export function sourceButton({ name, state }) {
   const effect = 'It takes nothing until it is resumed. Its messages stay with the broker, or in the folder.';
   return (
     state !== 'inactive' &&
-    controlButton('Pause', () => control(`Pause source ${name}?`, 'Pause', effect, `${path}/pause`, {}, `Paused ${name}.`))
+    controlButton('Pause', () =>
+      control(`Pause source ${name}?`, 'Pause', effect, `${path}/pause`, {}, `Paused ${name}.`),
+    )
   );
 }
 

@@ -13,7 +13,11 @@ let sources = new Set();
 /** @param {Alert} alert */
 function action({ kind, queue, remedy }) {
   if (kind === 'endpoint_down') return go('See the end points', '/endpoints');
-  const page = queue && (sources.has(queue) ? go('See the source', link('/', { search: queue })) : go('See the queue', queueLink(queue).href));
+  const page =
+    queue &&
+    (sources.has(queue)
+      ? go('See the source', link('/', { search: queue }))
+      : go('See the queue', queueLink(queue).href));
   return remedyButton(remedy) || page;
 }
 
@@ -62,11 +66,21 @@ const other = h(
 );
 fill(
   main,
-  heading('Alerts', 'Conditions that need a person, newest first.', other, !isLimited && button('Send a test notice', test)),
+  heading(
+    'Alerts',
+    'Conditions that need a person, newest first.',
+    other,
+    !isLimited && button('Send a test notice', test),
+  ),
   live(async () => {
-    const [page, own] = await Promise.all([get('/alerts', { all: query.all, after: query.after, limit: 50 }), list('/sources')]);
+    const [page, own] = await Promise.all([
+      get('/alerts', { all: query.all, after: query.after, limit: 50 }),
+      list('/sources'),
+    ]);
     sources = new Set(own.map(({ name }) => name));
-    const none = empty(query.after ? 'There are no earlier alerts' : showsAll ? 'There have been no alerts' : 'No alert is open');
+    const none = empty(
+      query.after ? 'There are no earlier alerts' : showsAll ? 'There have been no alerts' : 'No alert is open',
+    );
     return h(
       'div.card',
       page.items.length ? table(columns, page.items, ({ id }) => id) : none,

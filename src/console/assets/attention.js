@@ -143,7 +143,13 @@ function stopped(queues) {
     const words = [names(subjects), `${subjects.length > 1 ? 'have' : 'has'} been stopped${lasting(partition.since)}.`];
     const page =
       byQueue.length > 1 ? go('See the instances', '/instances') : go('See the queue', `/queues/${queue.name}`);
-    return item(partition.cause === 'records_lost' ? 'bad.grave' : 'bad', key, words, explained(partition), remedyButton(partition.remedy) || page);
+    return item(
+      partition.cause === 'records_lost' ? 'bad.grave' : 'bad',
+      key,
+      words,
+      explained(partition),
+      remedyButton(partition.remedy) || page,
+    );
   });
 }
 
@@ -154,7 +160,11 @@ const isClosed = ({ state }) => state === 'down' || state === 'paused';
 function ofEndpoint(endpoint) {
   const { name, state, since, reason, queues } = endpoint;
   const tried = state === 'down' && !endpoint.is_probed && endpoint.last_tried_at;
-  const words = [`has been ${state}${lasting(since)}${tried ? `, as of its last try ${age(tried)} ago` : ''}`, endpoint.until && [', until ', stamp(endpoint.until)], `. Messages for it from ${names(queues)} wait, and use no tries.`];
+  const words = [
+    `has been ${state}${lasting(since)}${tried ? `, as of its last try ${age(tried)} ago` : ''}`,
+    endpoint.until && [', until ', stamp(endpoint.until)],
+    `. Messages for it from ${names(queues)} wait, and use no tries.`,
+  ];
   const [tone, detail, action] =
     state === 'down'
       ? ['bad', reason, go('See the end points', '/endpoints')]
@@ -167,7 +177,13 @@ function ofValues({ name, troubled_values: troubled = [] }) {
   const down = troubled.filter(({ state }) => state === 'down');
   if (!down.length) return null;
   const words = `is down for ${names(down.map(({ value }) => value || '(no value)'))}. Their messages wait, and the others go on.`;
-  return item('warn', `values of ${name}`, [`End point ${name}`, words], down[0].reason, go('See the end points', '/endpoints'));
+  return item(
+    'warn',
+    `values of ${name}`,
+    [`End point ${name}`, words],
+    down[0].reason,
+    go('See the end points', '/endpoints'),
+  );
 }
 
 /** A closed window is planned, so it needs no one. @param {Endpoint} endpoint */
@@ -221,11 +237,15 @@ function isRepeat({ kind, subject, queue: name }, { queues, endpoints, sources }
     case 'seek_needed':
       return partition?.state === 'error';
     case 'queue_error':
-      return Boolean(queue?.error || queue?.partitions.some(({ state }) => state === 'error') || source?.state === 'error');
+      return Boolean(
+        queue?.error || queue?.partitions.some(({ state }) => state === 'error') || source?.state === 'error',
+      );
     case 'limit_reached':
       return Boolean(queue?.partitions.some(({ cause }) => cause === 'queue_full') || source?.state === 'blocked');
     case 'endpoint_down':
-      return endpoints.some((it) => it.name === subject && (isClosed(it) || it.troubled_values?.some(({ since }) => since)));
+      return endpoints.some(
+        (it) => it.name === subject && (isClosed(it) || it.troubled_values?.some(({ since }) => since)),
+      );
     default:
       return false;
   }
@@ -240,16 +260,33 @@ function ofAlerts(alike, queues) {
   const run = controls && (isPausedItself(partition) ? controls.resume : partition.state === 'idle' && controls.run);
   const detail = explained({ explanation: explanation?.replace(`${subject}: `, ''), remedy });
   const words = [subject.split('/')[0], `${ALERTS[kind] ?? 'needs a look'}.`];
-  const page = kind === 'interface_silent' ? go('See the systems', '/systems') : queue ? go('See the queue', `/queues/${name}`) : kind === 'endpoint_down' && go('See the end points', '/endpoints');
+  const page =
+    kind === 'interface_silent'
+      ? go('See the systems', '/systems')
+      : queue
+        ? go('See the queue', `/queues/${name}`)
+        : kind === 'endpoint_down' && go('See the end points', '/endpoints');
   const review = alike.length > 1 && go('Review the errors', link('/parked', { queue: name }));
-  return item(GRAVEST.includes(kind) ? 'bad.grave' : 'bad', `alert ${id}`, words, detail, review || remedyButton(remedy), run, page);
+  return item(
+    GRAVEST.includes(kind) ? 'bad.grave' : 'bad',
+    `alert ${id}`,
+    words,
+    detail,
+    review || remedyButton(remedy),
+    run,
+    page,
+  );
 }
 
 /** @param {Alert[]} alerts @param {Standing} standing */
 function ofAllAlerts(alerts, standing) {
   const kinds = Object.keys(ALERTS);
-  const news = alerts.filter((alert) => !isRepeat(alert, standing)).sort((a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind));
-  const alike = Map.groupBy(news, ({ id, kind, queue, remedy }) => (remedy?.action === 'review_errors' ? `${kind} ${queue}` : id));
+  const news = alerts
+    .filter((alert) => !isRepeat(alert, standing))
+    .sort((a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind));
+  const alike = Map.groupBy(news, ({ id, kind, queue, remedy }) =>
+    remedy?.action === 'review_errors' ? `${kind} ${queue}` : id,
+  );
   return [...alike.values()].map((same) => ofAlerts(same, standing.queues));
 }
 
@@ -258,12 +295,24 @@ function doubts(queues) {
   const unowned = queues.filter(({ partitions }) =>
     partitions.some(({ state, cause }) => state === 'unassigned' && cause !== 'configuration_differs'),
   );
-  const words = [names(unowned.map(({ name }) => name)), `${unowned.length > 1 ? 'have' : 'has'} a partition that no node is working.`];
-  const warned = Map.groupBy(queues.filter(({ warning }) => warning), ({ warning }) => warning ?? '');
+  const words = [
+    names(unowned.map(({ name }) => name)),
+    `${unowned.length > 1 ? 'have' : 'has'} a partition that no node is working.`,
+  ];
+  const warned = Map.groupBy(
+    queues.filter(({ warning }) => warning),
+    ({ warning }) => warning ?? '',
+  );
   return [
     unowned.length ? item('warn', 'unassigned', words, null, go('See the instances', '/instances')) : null,
     ...[...warned].map(([warning, alike]) =>
-      item('warn', warning, [names(alike.map(({ name }) => name)), `${alike.length > 1 ? 'have' : 'has'} a warning.`], sentence(warning), go('See the queue', `/queues/${alike[0].name}`)),
+      item(
+        'warn',
+        warning,
+        [names(alike.map(({ name }) => name)), `${alike.length > 1 ? 'have' : 'has'} a warning.`],
+        sentence(warning),
+        go('See the queue', `/queues/${alike[0].name}`),
+      ),
     ),
   ];
 }
@@ -275,10 +324,18 @@ function dueLater(one) {
   const behind = 'partitions' in one ? one.partitions.filter(({ cause }) => cause === 'retry_timed') : [];
   const words = [
     `has ${count(timed.count, 'message')} to be retried `,
-    timed.first_at === timed.last_at ? ['at ', stamp(timed.first_at)] : ['from ', stamp(timed.first_at), ' to ', stamp(timed.last_at)],
+    timed.first_at === timed.last_at
+      ? ['at ', stamp(timed.first_at)]
+      : ['from ', stamp(timed.first_at), ' to ', stamp(timed.last_at)],
     behind.length ? `. Until then nothing moves in ${names(behind.map(({ instance }) => instance))}.` : '.',
   ];
-  return item('good', `${name} timed`, [name, words], null, go('See them', link('/parked', { queue: name, status: 'retry' })));
+  return item(
+    'good',
+    `${name} timed`,
+    [name, words],
+    null,
+    go('See them', link('/parked', { queue: name, status: 'retry' })),
+  );
 }
 
 /** @param {(Queue | Source)[]} all */
@@ -320,7 +377,9 @@ export async function attention({ endpoints, alerts, nodes, ...all }) {
     ...endpoints
       .filter((endpoint) => isClosed(endpoint) && endpoint.queues.some((name) => chosen.has(name)))
       .map(ofEndpoint),
-    ...endpoints.filter((endpoint) => !isClosed(endpoint) && endpoint.queues.some((name) => chosen.has(name))).map(ofValues),
+    ...endpoints
+      .filter((endpoint) => !isClosed(endpoint) && endpoint.queues.some((name) => chosen.has(name)))
+      .map(ofValues),
     ...queues.flatMap((queue) => ofQueue(queue, () => reads++ < SHOWN)),
     ...sources.flatMap(ofSource),
     ...doubts(queues),
@@ -339,6 +398,12 @@ export async function attention({ endpoints, alerts, nodes, ...all }) {
       'footer.actions',
       h('button.quiet', { type: 'button', onclick }, `Show ${number(items.length - shown.length)} more`),
     );
-  const list = h('ul.attention', items.length ? shown : calm([...queues, ...sources]), [...[...queues, ...sources].map(dueLater), ...endpoints.map(closedUntil)].filter(Boolean).slice(0, showsAll ? undefined : SHOWN));
+  const list = h(
+    'ul.attention',
+    items.length ? shown : calm([...queues, ...sources]),
+    [...[...queues, ...sources].map(dueLater), ...endpoints.map(closedUntil)]
+      .filter(Boolean)
+      .slice(0, showsAll ? undefined : SHOWN),
+  );
   return chosen.size + items.length > 0 && h('section.card', h('header', h('h2', 'Needs attention')), list, rest);
 }

@@ -4,7 +4,22 @@ import { button } from './actions.js';
 import { get, list, post, queueChoices } from './api.js';
 import { undoButton } from './bulk.js';
 import { attempt } from './dialog.js';
-import { empty, field, fill, filters, h, heading, isLimited, link, live, main, pager, query, select, table } from './dom.js';
+import {
+  empty,
+  field,
+  fill,
+  filters,
+  h,
+  heading,
+  isLimited,
+  link,
+  live,
+  main,
+  pager,
+  query,
+  select,
+  table,
+} from './dom.js';
 import { capital, messageLink, number, stamp } from './words.js';
 
 const LEAD = `What operators did${isLimited ? ' to your queues and their end points' : ''}, from the console, the command line and the API, newest first.`;
@@ -15,25 +30,45 @@ const UNFINISHED = { running: 'Running', stopped: 'Stopped', interrupted: 'Cut o
 function messages({ parked_id: only, parked_ids: first = [], count, action_id: id }) {
   if (only || !first.length) return null;
   const all = h('a', { href: link('/parked', { action_id: id, status: 'all' }) }, `all ${number(count)}`);
-  return h('small', 'Messages ', first.map((id, at) => [at > 0 && ', ', messageLink(id, String(id))]), count > first.length && [' … ', all]);
+  return h(
+    'small',
+    'Messages ',
+    first.map((id, at) => [at > 0 && ', ', messageLink(id, String(id))]),
+    count > first.length && [' … ', all],
+  );
 }
 
 /** @param {AuditEntry} entry */
 const unfinished = ({ progress }) =>
-  progress && progress.state !== 'done' && h('small', `${UNFINISHED[progress.state]} at ${number(progress.count)} of ${number(progress.total)}`);
+  progress &&
+  progress.state !== 'done' &&
+  h('small', `${UNFINISHED[progress.state]} at ${number(progress.count)} of ${number(progress.total)}`);
 
 /** @param {AuditEntry} entry */
 const buttons = ({ action, action_id: id, progress }) =>
-  progress?.state === 'running' ? button('Stop', () => attempt(() => post(`/actions/${id}/stop`))) : undoButton(action, id);
+  progress?.state === 'running'
+    ? button('Stop', () => attempt(() => post(`/actions/${id}/stop`)))
+    : undoButton(action, id);
 
 /** @type {Column<AuditEntry>[]} */
 const columns = [
   ['When', (entry) => stamp(entry.at), 'first'],
   ['Who', (entry) => h('strong', entry.actor)],
-  ['Action', (entry) => [capital(entry.action), entry.retry_at && h('small', entry.action === 'pause' ? 'until ' : 'for ', stamp(entry.retry_at)), unfinished(entry)]],
+  [
+    'Action',
+    (entry) => [
+      capital(entry.action),
+      entry.retry_at && h('small', entry.action === 'pause' ? 'until ' : 'for ', stamp(entry.retry_at)),
+      unfinished(entry),
+    ],
+  ],
   [
     'On',
-    (entry) => [entry.parked_id ? messageLink(entry.parked_id) : entry.target, entry.queue && h('small', entry.queue), messages(entry)],
+    (entry) => [
+      entry.parked_id ? messageLink(entry.parked_id) : entry.target,
+      entry.queue && h('small', entry.queue),
+      messages(entry),
+    ],
     'wide',
   ],
   ['Count', (entry) => number(entry.count), 'number'],

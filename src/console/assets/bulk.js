@@ -91,7 +91,8 @@ export const undoButton = (action, id) =>
  */
 function report({ action, retry, at }, { count: done, left, stopped, action_id: id }, ids, offer) {
   const verb = { edit: 'Corrected', undo: 'Undone for', note: 'Left the note on' }[action] ?? DONE[action];
-  const what = at && action === 'retry' ? `${count(done, 'message')} will be retried` : `${verb} ${count(done, 'message')}`;
+  const what =
+    at && action === 'retry' ? `${count(done, 'message')} will be retried` : `${verb} ${count(done, 'message')}`;
   const asides = [
     stopped && ' It was stopped, and the others are as they were.',
     left?.changed && ` ${number(left.changed)} had changed since the preview, and were left alone.`,
@@ -221,7 +222,8 @@ export const leaveNote = (scope) =>
 /** @param {string} action @param {number} id */
 async function undo(action, id) {
   const [found, [noun, effect]] = [await preview({ action: 'undo', action_id: id }), UNDOABLE[action]];
-  if (!found.count) return notify(`The ${noun} can be undone for none of its messages: all have been sent or changed since.`);
+  if (!found.count)
+    return notify(`The ${noun} can be undone for none of its messages: all have been sent or changed since.`);
   ask({
     title: `Undo the ${noun} for ${count(found.count, 'message')}?`,
     verb: 'Undo',

@@ -43,7 +43,9 @@ function changeFields({ path = '', was = '', value = '', exact }, index, list) {
 /** @param {Draft} draft */
 const changeOf = ({ path, was, value, exact }) =>
   exact ??
-  (path ? { [path.startsWith('$') ? 'json' : 'xml']: path, set: value, was: was || undefined } : { replace: was, with: value });
+  (path
+    ? { [path.startsWith('$') ? 'json' : 'xml']: path, set: value, was: was || undefined }
+    : { replace: was, with: value });
 
 /** @param {{ json: string } | { xml: string }} selector */
 export const pathOf = (selector) => ('json' in selector ? selector.json : selector.xml);
@@ -75,7 +77,10 @@ export function correct(scope, example, drafts = [{}], isComplete = false) {
     () => {},
   );
   const changes = drafts.map((draft, index) => changeFields(draft, index, paths.id));
-  const rows = h('div.stack', changes.map(({ row }) => row));
+  const rows = h(
+    'div.stack',
+    changes.map(({ row }) => row),
+  );
   function addChange() {
     if (changes.length === MOST_CHANGES) return;
     const added = changeFields({}, changes.length, paths.id);
@@ -95,17 +100,29 @@ export function correct(scope, example, drafts = [{}], isComplete = false) {
       const { selection } = shown;
       shown = null;
       const rest = limit && button('Correct the rest…', () => correct(scope, example, typed, true));
-      const request = { action: 'edit', selection, retry: values.when !== 'never', at: timeOf(values), note: values.note };
+      const request = {
+        action: 'edit',
+        selection,
+        retry: values.when !== 'never',
+        at: timeOf(values),
+        note: values.note,
+      };
       return confirm(request, progress, rest);
     }
     if (!typed.length || typed.some(({ path, was }) => !path && !was))
       throw new Error('Name a field, or give the text to replace as the old value.');
     progress(h('p.muted', 'Reading the messages…'));
     const asked = edits;
-    const request = { ...requestFor('edit', { ...scope, limit }), changes: typed.map(changeOf), behind: 'behind' in values };
+    const request = {
+      ...requestFor('edit', { ...scope, limit }),
+      changes: typed.map(changeOf),
+      behind: 'behind' in values,
+    };
     const found = await preview(request).finally(() => progress());
     if (asked !== edits) return { again: 'Preview' };
-    progress(h('div.stack', h('p', h('strong', `${count(found.count, 'message')} would change.`)), previewOf('edit', found)));
+    progress(
+      h('div.stack', h('p', h('strong', `${count(found.count, 'message')} would change.`)), previewOf('edit', found)),
+    );
     shown = found.count ? found : null;
     return { again: shown ? `Correct ${count(found.count, 'message')}` : 'Preview' };
   }
@@ -121,7 +138,11 @@ export function correct(scope, example, drafts = [{}], isComplete = false) {
     rows,
     paths,
     h('div', button('Add a change', addChange, 'quiet')),
-    h('label.check', h('input', { type: 'checkbox', name: 'behind', checked: true }), 'Also those that wait behind them'),
+    h(
+      'label.check',
+      h('input', { type: 'checkbox', name: 'behind', checked: true }),
+      'Also those that wait behind them',
+    ),
     h(
       'div.pair',
       field(
@@ -152,7 +173,9 @@ export async function offerFor({ id, queue, error_group: group }) {
   const { changes } = await get(`/parked/${id}/correction`);
   const scope = { filter: { queue, error_group: group } };
   // JavaScript may have rounded it.
-  const isInexact = changes.some((one) => 'set' in one && typeof one.set === 'number' && !Number.isSafeInteger(one.set));
+  const isInexact = changes.some(
+    (one) => 'set' in one && typeof one.set === 'number' && !Number.isSafeInteger(one.set),
+  );
   const found = changes.length && !isInexact ? await preview({ ...requestFor('edit', scope), changes }) : null;
   if (!found?.count) return null;
   const drafts = changes.map((change) =>
@@ -162,9 +185,10 @@ export async function offerFor({ id, queue, error_group: group }) {
   );
   const values = drafts.map(({ path = 'the text', was }) => `${path.match(/[\p{L}\d_ ]+/gu)?.at(-1)} ${cut(was, 60)}`);
   const more = `${number(found.count)} more in this group ${found.count === 1 ? 'has' : 'have'} ${values.join(' or ')}.`;
-  return () => h(
-    'div.offer',
-    h('p', h('a', { href: link('/parked', scope.filter) }, more), ' Correct them the same way?'),
-    button('Correct them…', () => correct(scope, id, drafts, true), 'primary'),
-  );
+  return () =>
+    h(
+      'div.offer',
+      h('p', h('a', { href: link('/parked', scope.filter) }, more), ' Correct them the same way?'),
+      button('Correct them…', () => correct(scope, id, drafts, true), 'primary'),
+    );
 }

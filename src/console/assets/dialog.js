@@ -38,7 +38,11 @@ export function ask({ title, body, verb, danger, wide, perform, oninput }) {
     h('div.actions', cancel, confirm),
   );
   /** @type {HTMLDialogElement} */
-  const dialog = h('dialog', { class: wide && 'wide', 'aria-labelledby': 'question', onclose: () => dialog.remove() }, form);
+  const dialog = h(
+    'dialog',
+    { class: wide && 'wide', 'aria-labelledby': 'question', onclose: () => dialog.remove() },
+    form,
+  );
   form.oninput = (event) => oninput?.(/** @type {HTMLInputElement} */ (event.target).name, reset);
 
   function reset() {

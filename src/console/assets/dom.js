@@ -9,7 +9,9 @@ export const isLimited = 'limited' in document.body.dataset;
 /** The path under which the console lives, or ''. Scripts write addresses without it, and `h` adds it to a link. */
 export const base = new URL('..', import.meta.url).pathname.slice(0, -1);
 /** The page's own path, without `base`. */
-export const here = `${location.pathname}/`.startsWith(`${base}/`) ? location.pathname.slice(base.length) || '/' : location.pathname;
+export const here = `${location.pathname}/`.startsWith(`${base}/`)
+  ? location.pathname.slice(base.length) || '/'
+  : location.pathname;
 const REFRESH_MS = 2000;
 const NOTICE_MS = 8000;
 

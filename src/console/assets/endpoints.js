@@ -8,15 +8,24 @@ import { age, badge, cut, number, queueLink, stamp } from './words.js';
 
 /** @param {Endpoint} endpoint @param {PacePoint[]} points */
 function health({ state, since, until, reason, last_tried_at: tried, is_probed: isProbed }, points) {
-  if (state === 'paused' && since) return [`Paused by an operator ${age(since)} ago`, until && [', until ', stamp(until)], '.'];
-  if (state === 'closed') return ['In a closed window', until && [' until ', stamp(until)], '. Nothing is sent, and no tries are used.'];
+  if (state === 'paused' && since)
+    return [`Paused by an operator ${age(since)} ago`, until && [', until ', stamp(until)], '.'];
+  if (state === 'closed')
+    return ['In a closed window', until && [' until ', stamp(until)], '. Nothing is sent, and no tries are used.'];
   if (!tried) return h('span.muted', 'It has not answered a message yet.');
   if (state === 'up') return h('span.muted', 'No outage is known.', h('small', `It last answered ${age(tried)} ago.`));
   if (state === 'throttled') {
     const rate = points.at(-1)?.rate;
-    return ['It has asked for fewer requests.', h('small', `Siding sends ${rate ? `about ${number(rate)} a second` : 'as fast as it allows'}, and uses no tries.`)];
+    return [
+      'It has asked for fewer requests.',
+      h(
+        'small',
+        `Siding sends ${rate ? `about ${number(rate)} a second` : 'as fast as it allows'}, and uses no tries.`,
+      ),
+    ];
   }
-  if (!since) return [reason, h('small', `That was ${age(tried)} ago, and there has been nothing to send to it since.`)];
+  if (!since)
+    return [reason, h('small', `That was ${age(tried)} ago, and there has been nothing to send to it since.`)];
   const probing = isProbed
     ? 'Siding keeps probing it, and uses no tries.'
     : `It was last tried ${age(tried)} ago, and nothing is being sent to it now.`;
@@ -26,7 +35,11 @@ function health({ state, since, until, reason, last_tried_at: tried, is_probed: 
 /** @param {Endpoint} endpoint */
 function besides({ troubled_values: troubled = [], closes_at: closes }) {
   const values = troubled.map(({ value, state, since, reason }) =>
-    h('small', h('strong', cut(value, 60) || '(no value)'), since ? ` has been down for ${age(since)}: ${cut(reason ?? '', 160)}` : ` is ${state}.`),
+    h(
+      'small',
+      h('strong', cut(value, 60) || '(no value)'),
+      since ? ` has been down for ${age(since)}: ${cut(reason ?? '', 160)}` : ` is ${state}.`,
+    ),
   );
   return [values, closes && h('small', 'It next closes at ', stamp(closes), '.')];
 }
@@ -45,11 +58,16 @@ fill(
   main,
   heading('End points', 'Where messages are delivered, and how fast. Pause one for its maintenance.', paceLegend()),
   live(async () => {
-    const [endpoints, paces] = await Promise.all([list('/endpoints', { limit: 1000 }), list('/paces', { limit: 1000 })]);
+    const [endpoints, paces] = await Promise.all([
+      list('/endpoints', { limit: 1000 }),
+      list('/paces', { limit: 1000 }),
+    ]);
     const byName = new Map(paces.map(({ endpoint, points }) => [endpoint, points]));
     return h(
       'div.card',
-      endpoints.length ? table(columns(byName), endpoints, ({ name }) => name) : empty('No end point serves your queues'),
+      endpoints.length
+        ? table(columns(byName), endpoints, ({ name }) => name)
+        : empty('No end point serves your queues'),
     );
   }),
 );

@@ -17,7 +17,11 @@ function commonValues({ variables = [], counted = 0, count }) {
   const lines = variables.map(({ name, values, distinct }) => {
     const shown = values
       .slice(0, VALUES_SHOWN)
-      .map(({ value, count }, index) => [index > 0 && ', ', h('code', cut(value, 40)), `\u00a0×\u00a0${number(count)}`]);
+      .map(({ value, count }, index) => [
+        index > 0 && ', ',
+        h('code', cut(value, 40)),
+        `\u00a0×\u00a0${number(count)}`,
+      ]);
     const others = distinct > VALUES_SHOWN && ` and ${number(distinct - VALUES_SHOWN)} more`;
     return h('small.values', h('var', name ?? '…'), ' ', shown, others);
   });

@@ -2,7 +2,7 @@
 
 import { isPausedItself, queueButtons } from './actions.js';
 import { get, list } from './api.js';
-import { here, card, empty, fill, h, heading, link, live, main, pager, query, table } from './dom.js';
+import { card, empty, fill, h, heading, here, link, live, main, pager, query, table } from './dom.js';
 import { go, remedyButton, remedyHint } from './remedy.js';
 import { searchField, shortlist } from './shortlist.js';
 import { badge, capital, cut, messageLink, number, relative, sentence, span, stamp } from './words.js';
@@ -27,7 +27,10 @@ function why({ state, explanation, remedy, blocked_by: blocker, retry_at: due, u
   const text =
     state === 'blocked' && blocker
       ? ['By ', messageLink(blocker, `message ${blocker}`), due && [', which is to be retried at ', stamp(due)]]
-      : [cut(sentence(explanation) + remedyHint(remedy), name ? 600 : 90), until && [' It opens at ', stamp(until), '.']];
+      : [
+          cut(sentence(explanation) + remedyHint(remedy), name ? 600 : 90),
+          until && [' It opens at ', stamp(until), '.'],
+        ];
   const isStopped = !['running', 'idle'].includes(state);
   const kept = isStopped && left != null && ` · Kafka keeps what is unread for ${span(left * 1000)}`;
   // Resume is among the queue's controls, or the end point's.

@@ -27,7 +27,13 @@ let offer = null;
 
 /** @param {ParkedDetail} message */
 function standing({ status, behind, due_at: due, retry_at: at, endpoint, history }) {
-  if (at) return ['It is to be retried at ', stamp(at), behind && [', after ', messageLink(behind, `message ${behind}`)], '.'];
+  if (at)
+    return [
+      'It is to be retried at ',
+      stamp(at),
+      behind && [', after ', messageLink(behind, `message ${behind}`)],
+      '.',
+    ];
   if (behind && status === 'hold')
     return [
       'It is on hold. Once retried, it still waits for ',
@@ -57,16 +63,29 @@ function summary(message) {
     button('Note…', () => leaveNote(named([message])), 'quiet'),
   ];
   const error = message.error && message.status !== 'delivered' && h('p.error', message.error);
-  return [heading(`Message ${id}`, [badge(message.status), ' ', standing(message)], buttons), error, ruleAdvice(message), pointer(message)];
+  return [
+    heading(`Message ${id}`, [badge(message.status), ' ', standing(message)], buttons),
+    error,
+    ruleAdvice(message),
+    pointer(message),
+  ];
 }
 
 /** Which of its values the error names. @param {ParkedDetail} message */
 function pointer({ id, queue, status, error_group: group, error_fields: fields = [] }) {
   if (!fields.length || !ACTIONS.delete.from.includes(status)) return null;
-  const values = fields.map(({ field, value }, at) => [at > 0 && ', ', h('code', pathOf(field)), ` “${cut(value, 100)}”`]);
+  const values = fields.map(({ field, value }, at) => [
+    at > 0 && ', ',
+    h('code', pathOf(field)),
+    ` “${cut(value, 100)}”`,
+  ]);
   const [{ field, value }] = fields;
   const all = () => correct({ filter: { queue, error_group: group } }, id, [{ path: pathOf(field), was: value }]);
-  return h('div.offer', h('p', 'The error names ', values, '.'), !isEditing && button('Correct it in the whole group…', all));
+  return h(
+    'div.offer',
+    h('p', 'The error names ', values, '.'),
+    !isEditing && button('Correct it in the whole group…', all),
+  );
 }
 
 /** A preview reads every payload, so it is made again only when the group has changed. @param {ParkedDetail} message */
@@ -154,16 +173,36 @@ function timeline({ history, audit, action_id: latest }) {
     return {
       at,
       kind: outcome,
-      content: [h('p', badge(outcome), ' ', h('span.muted', sent)), error && h('p.detail', error), ruleEffect(rule), answer],
+      content: [
+        h('p', badge(outcome), ' ', h('span.muted', sent)),
+        error && h('p.detail', error),
+        ruleEffect(rule),
+        answer,
+      ],
     };
   });
   const actions = audit.map(({ at, actor, action, note, count: many, target, action_id: taken, retry_at: due }) => {
-    const others = many > 1 && [', with ', h('a', { href: link('/parked', { action_id: taken, status: 'all' }) }, count(many - 1, 'other'))];
+    const others = many > 1 && [
+      ', with ',
+      h('a', { href: link('/parked', { action_id: taken, status: 'all' }) }, count(many - 1, 'other')),
+    ];
     const undo = taken === latest && undoButton(action, taken);
     return {
       at,
       kind: 'person',
-      content: [h('p', `${DONE[action] ?? capital(action)} by `, h('strong', actor), others, due && [', for ', stamp(due)], ' ', undo), (others || action === 'assign') && h('small', cut(target, 300)), note && h('p.detail', `“${note}”`)],
+      content: [
+        h(
+          'p',
+          `${DONE[action] ?? capital(action)} by `,
+          h('strong', actor),
+          others,
+          due && [', for ', stamp(due)],
+          ' ',
+          undo,
+        ),
+        (others || action === 'assign') && h('small', cut(target, 300)),
+        note && h('p.detail', `“${note}”`),
+      ],
     };
   });
   const events = [...actions, ...tries].sort((a, b) => Date.parse(a.at) - Date.parse(b.at)).reverse();

@@ -57,11 +57,7 @@ const columns = [
 const lead = 'Each running Siding. Nodes with the same configuration have the same digest.';
 fill(
   main,
-  heading(
-    'Nodes',
-    lead,
-    !isLimited && button('Reload…', () => attempt(reload)),
-  ),
+  heading('Nodes', lead, !isLimited && button('Reload…', () => attempt(reload))),
   live(async () => {
     const [nodes, alerts] = await Promise.all([list('/nodes'), list('/alerts', { limit: 1000 })]);
     const [digests, versions] = [sides(nodes, 'digest'), sides(nodes, 'version')];

@@ -6,7 +6,8 @@ import { number } from './words.js';
 const [HEIGHT, SLOTS, SLOT_MS, STEP] = [48, 90, 10_000, 3];
 
 /** @param {Maybe<number>} milliseconds */
-const replyTime = (milliseconds) => (milliseconds == null ? 'no reply' : `replies in ${number(Number(milliseconds.toPrecision(2)))} ms`);
+const replyTime = (milliseconds) =>
+  milliseconds == null ? 'no reply' : `replies in ${number(Number(milliseconds.toPrecision(2)))} ms`;
 
 /** @param {PacePoint[]} points */
 export function paceChart(points) {
@@ -23,7 +24,12 @@ export function paceChart(points) {
   const top = (value, peak) => HEIGHT - 1 - (value / (peak || 1)) * (HEIGHT - 3);
   const bars = points.map((point) => {
     const y = top(point.in_flight, mostRequests);
-    return h(`rect.${point.throttled ? 'throttled' : 'delivered'}`, { x: left(point), width: STEP - 0.5, y, height: HEIGHT - y });
+    return h(`rect.${point.throttled ? 'throttled' : 'delivered'}`, {
+      x: left(point),
+      width: STEP - 0.5,
+      y,
+      height: HEIGHT - y,
+    });
   });
   /** @param {'limit' | 'reply_ms'} key @param {number} peak */
   function line(key, peak) {
@@ -36,10 +42,26 @@ export function paceChart(points) {
   }
   const summary = `${number(latest.in_flight)} in flight${latest.limit ? ` of ${number(latest.limit)}` : ''}, ${replyTime(latest.reply_ms)}`;
   const label = `Last ${summary}. At most ${number(mostRequests)} at once; at the slowest, ${replyTime(slowest)}`;
-  const attributes = { viewBox: `0 0 ${SLOTS * STEP} ${HEIGHT}`, preserveAspectRatio: 'none', role: 'img', 'aria-label': label };
+  const attributes = {
+    viewBox: `0 0 ${SLOTS * STEP} ${HEIGHT}`,
+    preserveAspectRatio: 'none',
+    role: 'img',
+    'aria-label': label,
+  };
   const base = h('rect', { x: 0, y: HEIGHT - 1, width: SLOTS * STEP, height: 1 });
-  return h('div', { title: label }, h('svg.chart', attributes, base, bars, line('limit', mostRequests), line('reply_ms', slowest)), h('small', summary));
+  return h(
+    'div',
+    { title: label },
+    h('svg.chart', attributes, base, bars, line('limit', mostRequests), line('reply_ms', slowest)),
+    h('small', summary),
+  );
 }
 
 export const paceLegend = () =>
-  h('span.legend', h('span.delivered', 'In flight'), h('span.throttled', 'Throttled'), h('span.limit', 'Limit'), h('span.reply_ms', 'Reply time'));
+  h(
+    'span.legend',
+    h('span.delivered', 'In flight'),
+    h('span.throttled', 'Throttled'),
+    h('span.limit', 'Limit'),
+    h('span.reply_ms', 'Reply time'),
+  );

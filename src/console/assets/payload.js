@@ -34,7 +34,8 @@ const [OPEN, CLOSE] = ['\ufdd0', '\ufdd1'];
 function withMarks(text, fields, draw) {
   const isPlain = !text.includes(OPEN) && !text.includes(CLOSE);
   const marked = fields.filter(({ end }) => isPlain && end <= text.length).sort((a, b) => b.start - a.start);
-  for (const { start, end } of marked) text = text.slice(0, start) + OPEN + text.slice(start, end) + CLOSE + text.slice(end);
+  for (const { start, end } of marked)
+    text = text.slice(0, start) + OPEN + text.slice(start, end) + CLOSE + text.slice(end);
   let isMarked = false;
   return [...draw(text)].flatMap(([style, piece]) =>
     (marked.length ? piece.split(/([\ufdd0\ufdd1])/) : [piece]).flatMap((part) => {

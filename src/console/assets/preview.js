@@ -15,7 +15,13 @@ export function marksOf(marked) {
     assignee && ['Assigned to ', h('strong', assignee)],
     note && `“${cut(note, 200)}”`,
   ].filter(Boolean);
-  return parts.length > 0 && h('small', parts.map((part, index) => [index > 0 && ' · ', part]));
+  return (
+    parts.length > 0 &&
+    h(
+      'small',
+      parts.map((part, index) => [index > 0 && ' · ', part]),
+    )
+  );
 }
 
 /** @param {Preview['sample'][number]} sampled */
@@ -53,8 +59,7 @@ export function previewOf(action, { count: total, skipped, preview }) {
   const healthy =
     waiting === 1 ? 'has not failed, and is only waiting its turn' : 'have not failed, and are only waiting their turn';
   return [
-    waiting &&
-      h('p.caution', `${number(waiting)} of them ${healthy}.`),
+    waiting && h('p.caution', `${number(waiting)} of them ${healthy}.`),
     others.filter(([many]) => many).map(([many, what]) => h('p', `${number(many)} ${what}.`)),
     sample.length > 0 &&
       h(

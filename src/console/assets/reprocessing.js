@@ -40,7 +40,15 @@ const STATUSES = [
   ['deleted', 'Deleted'],
   ['all', 'All'],
 ];
-const MORE = { key: 'Key', system: 'System', interface: 'Interface', endpoint: 'End point', partition: 'Partition', assignee: 'Assignee', rule: 'Rule' };
+const MORE = {
+  key: 'Key',
+  system: 'System',
+  interface: 'Interface',
+  endpoint: 'End point',
+  partition: 'Partition',
+  assignee: 'Assignee',
+  rule: 'Rule',
+};
 
 const { after, ...given } = query;
 /** @type {Query} */
@@ -74,7 +82,14 @@ function form() {
   const time = (name, label) => field(label, input(name, 'datetime-local', toLocal(query[name])));
   const more = [
     Object.entries(MORE).map(([name, label]) => field(label, input(name, 'text'))),
-    field('Edited', choose('edited', [['', 'Either'], ['true', 'Yes'], ['false', 'No']])),
+    field(
+      'Edited',
+      choose('edited', [
+        ['', 'Either'],
+        ['true', 'Yes'],
+        ['false', 'No'],
+      ]),
+    ),
     field('Action number', input('action_id', 'text')),
     time('since', 'Parked since'),
     time('until', 'Parked before'),
@@ -108,7 +123,8 @@ function groupButtons(group, within) {
   return (
     failing > 0 && [
       button('Correct…', () => correct(scope, group.example_id, draftsFor(group))),
-      failing > 1 && button(`Try ${trial > 1 ? trial : 'one'} first`, () => actOnAll('retry', { ...scope, limit: trial })),
+      failing > 1 &&
+        button(`Try ${trial > 1 ? trial : 'one'} first`, () => actOnAll('retry', { ...scope, limit: trial })),
       button('Retry…', () => actOnAll('retry', scope)),
       group.parked.retry > 0 && button('Hold…', () => actOnAll('hold', scope), 'quiet'),
       button('Assign…', () => assign(scope, group.assignee), 'quiet'),
@@ -144,13 +160,20 @@ function messageList(page) {
       'tick',
     ],
     ['Message', (message) => [messageLink(message.id), h('small', keyOf(message))], 'first'],
-    ['Status', (message) => [badge(message.status), message.retry_at && h('small', 'Due ', relative(message.retry_at))]],
+    [
+      'Status',
+      (message) => [badge(message.status), message.retry_at && h('small', 'Due ', relative(message.retry_at))],
+    ],
     [
       'Queue',
       (message) => [message.queue, h('small', [message.system, message.interface].filter(Boolean).join(' · '))],
       'origin',
     ],
-    ['Error', (message) => [message.error ? cut(message.error, 200) : h('span.muted', 'It has not failed.'), marksOf(message)], 'wide'],
+    [
+      'Error',
+      (message) => [message.error ? cut(message.error, 200) : h('span.muted', 'It has not failed.'), marksOf(message)],
+      'wide',
+    ],
     ['Tries', (message) => message.tries, 'number'],
     ['Parked', (message) => relative(message.parked_at), 'number'],
   ];

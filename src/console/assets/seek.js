@@ -51,7 +51,10 @@ const preview = (effect) => [
   ),
   effect.upper_bound && h('p', 'There was too much to read, so offsets were counted, and not each holds a message.'),
   effect.replayed > 0 &&
-    h('p', 'What is delivered from now on is not repeated. To repeat everything in order, pause the queue and count again.'),
+    h(
+      'p',
+      'What is delivered from now on is not repeated. To repeat everything in order, pause the queue and count again.',
+    ),
 ];
 
 /** @param {string} name @param {Effect} effect */

@@ -43,7 +43,10 @@ export const exportFields = (filter) =>
       ['tab', 'Tab'],
     ]);
     const body = [
-      h('p', 'Each message gets a row. Change the values in a spreadsheet, save it as “CSV UTF-8”, and import it here.'),
+      h(
+        'p',
+        'Each message gets a row. Change the values in a spreadsheet, save it as “CSV UTF-8”, and import it here.',
+      ),
       matching(filter),
       choices.length > 0 &&
         h(

@@ -17,10 +17,21 @@ function parked({ system, interface: name, queue, parked }, status) {
 
 /** @type {Column<SystemInterface>[]} */
 const columns = [
-  ['Interface', (one) => [h('strong', cut(one.interface, 80) || '(none)'), h('small', queueLink(one.queue), one.endpoint && ` to ${one.endpoint}`)], 'first'],
+  [
+    'Interface',
+    (one) => [
+      h('strong', cut(one.interface, 80) || '(none)'),
+      h('small', queueLink(one.queue), one.endpoint && ` to ${one.endpoint}`),
+    ],
+    'first',
+  ],
   ['State', ({ state }) => badge(state)],
   ['A second', ({ delivered_per_second: rate }) => number(Math.round(rate * 10) / 10), 'number'],
-  ['Last hour', ({ last_hour: { delivered, failed } }) => [number(delivered), failed > 0 && h('small', `${number(failed)} failed`)], 'number'],
+  [
+    'Last hour',
+    ({ last_hour: { delivered, failed } }) => [number(delivered), failed > 0 && h('small', `${number(failed)} failed`)],
+    'number',
+  ],
   ['On hold', (one) => parked(one, 'hold'), 'number'],
   ['Retrying', (one) => parked(one, 'retry'), 'number'],
   ['Waiting', (one) => parked(one, 'waiting'), 'number'],
@@ -30,7 +41,11 @@ const columns = [
 
 fill(
   main,
-  heading('Systems', 'Each external system and its interfaces, the most pressing first.', searchField('Find a system or interface')),
+  heading(
+    'Systems',
+    'Each external system and its interfaces, the most pressing first.',
+    searchField('Find a system or interface'),
+  ),
   live(async () => {
     const all = (await list('/systems', { limit: 1000 })).filter((one) => matches(one.system, one.interface));
     all.sort((a, b) => PRESSING.indexOf(a.state) - PRESSING.indexOf(b.state));
@@ -40,7 +55,11 @@ fill(
       : empty('No message has named a system yet', 'Maximo’s envelope names one, and so does the header “system”.');
     return [
       systems.map((own) =>
-        card(cut(own[0].system, 80) || 'No system', null, table(columns, own, (one) => JSON.stringify([one.system, one.interface, one.queue]))),
+        card(
+          cut(own[0].system, 80) || 'No system',
+          null,
+          table(columns, own, (one) => JSON.stringify([one.system, one.interface, one.queue])),
+        ),
       ),
       !all.length && h('div.card', none),
       all.length > SHOWN && h('p.muted', `${count(all.length - SHOWN, 'more interface')} can be found by name.`),

@@ -17,10 +17,16 @@ function story(message) {
     bytes != null &&
     h(
       'a.button',
-      { href: link(`/api/v1/tracking/${encodeURIComponent(id)}/payload`, { edited }), download: edited ? `${id}-edited` : id },
+      {
+        href: link(`/api/v1/tracking/${encodeURIComponent(id)}/payload`, { edited }),
+        download: edited ? `${id}-edited` : id,
+      },
       `Download the payload ${label} (${size(bytes)})`,
     );
-  const payload = [download('as edited', message.edited_payload_size, true), download('as received', message.payload_size)];
+  const payload = [
+    download('as edited', message.edited_payload_size, true),
+    download('as received', message.payload_size),
+  ];
   const about = facts([
     ['Value', search],
     ['Queue', [queueLink(queue), `, partition ${partition}, offset ${offset}`]],
@@ -72,7 +78,14 @@ fill(
     const none = h(
       'div.card',
       empty('No tracked message has that value or id'),
-      h('div.padded', h('p', 'It may still have come, if:'), h('ul.plain', page.blind_spots?.map((spot) => h('li', `… ${spot}.`)))),
+      h(
+        'div.padded',
+        h('p', 'It may still have come, if:'),
+        h(
+          'ul.plain',
+          page.blind_spots?.map((spot) => h('li', `… ${spot}.`)),
+        ),
+      ),
     );
     return [page.items.length ? page.items.map(story) : none, pager(page.next, 'Earlier messages')];
   }),
