@@ -29,14 +29,14 @@ export const exportFields = (filter) =>
     const choices = await fieldChoices(filter);
     if (!choices) return notify('No message matches, so there is nothing to export.');
     /** @type {import('./dialog.js').Perform} */
-    async function perform({ others, separator }) {
+    const perform = async ({ others, separator }) => {
       const paths = [...choices.filter(({ box }) => box.checked).map(({ box }) => box.value), others?.trim()];
       const query = { ...filter, fields: paths.filter(Boolean).join(','), separator };
       if (!query.fields) throw new Error('Choose at least one field.');
       // A refusal belongs in the dialog, and not in a file.
       await call('GET', '/parked/fields.csv', { query: { ...query, limit: 1 } });
       h('a', { href: link('/api/v1/parked/fields.csv', query), download: '' }).click();
-    }
+    };
     const separators = /** @type {Choice[]} */ ([
       ['comma', 'Comma'],
       ['semicolon', 'Semicolon'],
