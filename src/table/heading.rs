@@ -36,6 +36,28 @@ impl Reading {
     }
 }
 
+fn is_value(cell: &str) -> bool {
+    !cell.is_empty() && !cell.contains(char::is_alphabetic)
+}
+
+/// Whether the first of `rows` has only words, and one of them stands above a column of numbers or dates.
+fn starts_with_names(rows: &[Row]) -> bool {
+    let Some((first, rest)) = rows.split_first() else { return false };
+    let is_word = |cell: &String| cell.contains(char::is_alphabetic) && !cell.contains(char::is_numeric);
+    let heads_values = |column: usize| {
+        let mut cells = rest.iter().filter_map(|row| row.cells.get(column)).filter(|cell| !cell.is_empty()).peekable();
+        cells.peek().is_some() && cells.all(|cell| is_value(cell))
+    };
+    first.cells[..first.width()].iter().all(is_word) && (0..first.width()).any(heads_values)
+}
+
+/// Whether the first of `rows` is narrower than a row of names under it, which the rest fit.
+fn starts_with_title(rows: &[Row]) -> bool {
+    let [title, names, rest @ ..] = rows else { return false };
+    let wider = rest.iter().filter(|row| row.width() > title.width() && row.cells.len() == names.cells.len()).count();
+    names.width() > title.width() && 2 * wider > rest.len() && starts_with_names(&rows[1..])
+}
+
 struct Start<'a> {
     text: &'a str,
     /// The text is not the whole file, so its last row may be cut short.
@@ -59,14 +81,15 @@ impl Start<'_> {
         self.at = rows.get(index + 1).map_or(Position { bytes: self.text.len() as u64, ..self.at }, |row| row.start);
     }
 
-    /// The header is the first row with all the `known` names. Without any, it is the first with two values.
+    /// The header is the first row with all the `known` names. Without any, it is the first with two values that is no title.
     fn reading(&self, separator: u8, known: &[&String], may_have_title: bool) -> Option<Reading> {
         let mut rows = self.rows(separator);
         let is_header = |row: &Row| match known {
             [] => row.cells.iter().filter(|cell| !cell.is_empty()).count() > 1,
             _ => known.iter().all(|name| column(&row.cells, name).is_ok()),
         };
-        let titles = rows.iter().position(is_header)?;
+        let mut titles = rows.iter().position(is_header)?;
+        titles += usize::from(known.is_empty() && may_have_title && starts_with_title(&rows[titles..]));
         let below = rows.split_off(titles + 1);
         let reading = Reading { separator, header: rows.pop()?, below };
         // Otherwise the titles may be the rows of a single column.
@@ -127,18 +150,19 @@ pub fn find(text: &str, is_cut: bool, format: &FileFormat) -> Result<Option<Head
             }
         }
     };
-    check(&reading, known.is_empty())?;
+    check(&reading, known.is_empty(), !format.is_maximo)?;
     Ok(Some(Heading { separator: reading.separator, first_line, header: reading.header }))
 }
 
-fn check(Reading { header, below, .. }: &Reading, is_guessed: bool) -> Result<(), String> {
+fn check(Reading { header, below, .. }: &Reading, is_guessed: bool, may_be_title: bool) -> Result<(), String> {
     let wider = below.iter().filter(|row| row.width() > header.width()).count();
-    let is_value = |cell: &&String| !cell.is_empty() && !cell.contains(char::is_alphabetic);
-    let doubt = match (header.fault, header.cells.iter().find(is_value)) {
-        (Some(fault), _) => return Err(format!("in its header, on line {}, {fault}", header.line())),
+    let rival = below.first().filter(|next| may_be_title && next.cells != header.cells && starts_with_names(below));
+    let doubt = match (header.fault, header.cells.iter().find(|cell| is_value(cell)), rival) {
+        (Some(fault), ..) => return Err(format!("in its header, on line {}, {fault}", header.line())),
         _ if !is_guessed => return Ok(()),
-        _ if wider > 2 && 2 * wider > below.len() => "the rows below have more cells".into(),
-        (_, Some(value)) => format!("{value:?} looks like a value and not a name"),
+        _ if wider > 1 && 2 * wider > below.len() => "the rows below have more cells".into(),
+        (_, Some(value), _) => format!("{value:?} looks like a value and not a name"),
+        (.., Some(next)) => format!("line {} looks like names too", next.line()),
         _ => return Ok(()),
     };
     Err(format!(

@@ -158,7 +158,7 @@ impl Reader {
                 column + 1
             )),
             None if row.cells.len() < names.len() => Some(format!(
-                "it has {} cells, and the header has {}; add the missing ones, even if they are empty",
+                "it has {} of the header's {} cells; add the missing ones, even if they are empty",
                 row.cells.len(),
                 names.len()
             )),
