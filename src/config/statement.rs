@@ -8,6 +8,8 @@ pub struct Statement {
     uses: Vec<usize>,
     verb: String,
     limits_rows: bool,
+    orders_rows: bool,
+    takes_range: bool,
 }
 
 const VERBS: &[&str] = &["INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE", "WITH", "SELECT", "CALL"];
@@ -15,13 +17,14 @@ const VERBS: &[&str] = &["INSERT", "UPDATE", "DELETE", "MERGE", "REPLACE", "WITH
 impl Statement {
     pub fn parse(source: &str) -> Result<Self, String> {
         let (mut pieces, mut text, mut rest, mut ended) = (Vec::new(), String::new(), source, false);
-        let (mut depth, mut limits_rows) = (0, false);
+        let (mut depth, mut limits_rows, mut orders_rows) = (0, false, false);
         while !rest.is_empty() {
             let length = token_length(rest).ok_or("a quote or a comment in it is never closed")?;
             let token;
             (token, rest) = rest.split_at(length);
             depth += i32::from(token == "(") - i32::from(token == ")");
             limits_rows |= depth == 0 && ["LIMIT", "FETCH"].iter().any(|word| word.eq_ignore_ascii_case(token));
+            orders_rows |= token.eq_ignore_ascii_case("ORDER");
             match token.strip_prefix('$').and_then(|digits| digits.parse::<usize>().ok()) {
                 _ if token.starts_with("--") || token.starts_with("/*") => text.push(' '),
                 _ if token.trim().is_empty() => text += token,
@@ -40,7 +43,8 @@ impl Statement {
         let mut uses: Vec<usize> = pieces.iter().map(|(_, number)| *number).collect();
         uses.sort_unstable();
         uses.dedup();
-        Ok(Self { pieces, tail: text.trim_end().into(), uses, verb, limits_rows })
+        let takes_range = pieces.iter().any(|(text, _)| ["<", "<="].iter().any(|sign| text.trim_end().ends_with(sign)));
+        Ok(Self { pieces, tail: text.trim_end().into(), uses, verb, limits_rows, orders_rows, takes_range })
     }
 
     /// The numbers of its parameters, rising. There may be gaps.
@@ -59,6 +63,15 @@ impl Statement {
     /// Whether it has a `LIMIT` or a `FETCH` outside any parentheses.
     pub fn limits_rows(&self) -> bool {
         self.limits_rows
+    }
+
+    pub fn orders_rows(&self) -> bool {
+        self.orders_rows
+    }
+
+    /// Whether it asks for what is less than a parameter.
+    pub fn takes_range(&self) -> bool {
+        self.takes_range
     }
 
     /// The place in [`Self::uses`] of each parameter, as often as it is written and in that order.

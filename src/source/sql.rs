@@ -72,9 +72,15 @@ impl<'a> Database<'a> {
     }
 }
 
-/// Whether the database takes both statements, and the first row, if there is one, has the columns that are named.
+/// Whether the database takes both statements, and the query has the columns that are named.
 pub async fn probe(source: &SqlSource) -> Result<(), String> {
-    sql_rows::select(source, &Database::new(source).read(1).await?).map(drop)
+    let mut database = Database::new(source);
+    let mut page = database.read(1).await?;
+    if page.rows.is_empty() {
+        let mut connection = database.connection().await?;
+        page.columns = database.in_time("the query", connection.columns(&source.query)).await?;
+    }
+    sql_rows::select(source, &page).map(drop)
 }
 
 pub async fn read(

@@ -41,7 +41,7 @@ fn mark<'a>(cells: impl Iterator<Item = &'a Scalar>) -> Mark {
 
 /// The last group of a page that is cut is left for the next, since it may have more rows.
 pub fn select(source: &SqlSource, page: &Page) -> Result<Selected, String> {
-    if page.rows.is_empty() {
+    if page.columns.is_empty() {
         return Ok(Selected::default());
     }
     let in_query = |cause| format!("in the query's result {cause}");

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use secrecy::ExposeSecret as _;
-use sqlx::{ConnectOptions as _, SqliteConnection, mysql::MySqlConnectOptions, sqlite::SqliteConnectOptions};
+use sqlx::{
+    AssertSqlSafe, Column as _, ConnectOptions as _, Executor as _, SqlSafeStr as _, SqliteConnection,
+    mysql::MySqlConnectOptions, sqlite::SqliteConnectOptions,
+};
 
 use super::{
     mysql,
@@ -78,5 +81,19 @@ impl Connection {
             Self::Sqlite(link) => sqlite::read(link, plan, &query, limit).await,
         };
         page.map_err(Fault::setup("the query failed"))
+    }
+
+    /// The names of a query's columns, whether or not it finds a row.
+    pub async fn columns(&mut self, query: &Statement) -> Result<Vec<String>, Fault> {
+        fn names(prepared: impl sqlx::Statement) -> Vec<String> {
+            prepared.columns().iter().map(|column| column.name().into()).collect()
+        }
+        let query = AssertSqlSafe(query.with(|_| String::new())).into_sql_str();
+        let columns = match self {
+            Self::Postgres(connection) => connection.link.prepare(query).await.map(names),
+            Self::MySql(connection) => connection.link.prepare(query).await.map(names),
+            Self::Sqlite(link) => link.prepare(query).await.map(names),
+        };
+        columns.map_err(Fault::setup("the query failed"))
     }
 }

@@ -66,6 +66,9 @@ pub fn read(table: &Table, zone: Tz) -> Option<SqlSource> {
             "limits its rows, which could cut a group in two",
             "remove the LIMIT or FETCH; Siding reads only as many rows as it needs",
         ),
+        Some(text) if !text.orders_rows() => {
+            query.warn("has no ORDER BY, so rows are sent in any order", "end it with one, such as ORDER BY id");
+        }
         _ => {}
     }
     if let Some((statement, columns)) = done_statement.value.as_ref().zip(parameters.value.as_ref()) {
@@ -81,6 +84,10 @@ pub fn read(table: &Table, zone: Tz) -> Option<SqlSource> {
             Some(_) if statement.is_call() && matches!(url.value, Some(SqlUrl::Sqlite(_))) => {
                 done_statement.reject("is a CALL", "SQLite has no procedures");
             }
+            Some(_) if statement.takes_range() => done_statement.warn(
+                "takes a range of rows, so one that commits late would never be sent",
+                "pick the row with a condition such as WHERE id = $1",
+            ),
             Some(_) => {}
         }
     }

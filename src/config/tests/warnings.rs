@@ -86,3 +86,16 @@ fn a_setting_that_would_do_nothing_is_warned_of() {
         assert!(found.contains(expected), "{found}");
     }
 }
+
+#[test]
+fn a_sql_source_that_could_reorder_or_lose_rows_is_warned_of() {
+    let of = |query: &str, done: &str| {
+        warnings(&format!(
+            "[sources.t]\ntype = 'sql'\nurl = 'sqlite://a'\nqueue = 'orders'\nparameters = ['id']\n\
+             query = 'SELECT id FROM t {query}'\ndone_statement = 'DELETE FROM t WHERE {done}'"
+        ))
+    };
+    assert_eq!(of("order by id", "id = $1"), "");
+    assert!(of("", "id = $1").contains("has no ORDER BY"));
+    assert!(of("ORDER BY id", "id <= $1").contains("takes a range of rows"));
+}

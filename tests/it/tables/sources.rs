@@ -20,7 +20,21 @@ fn await_reason(siding: &Siding, part: &str) {
     siding.await_api("/sources", |page| text(&page["items"][0]["reason"]).contains(part));
 }
 
-on_each_database!(an_outbox_is_sent_in_order_and_emptied, maximos_interface_tables_give_a_message_for_each_transaction);
+on_each_database!(
+    an_outbox_is_sent_in_order_and_emptied,
+    maximos_interface_tables_give_a_message_for_each_transaction,
+    check_finds_a_misspelt_column_while_the_table_is_empty
+);
+
+fn check_finds_a_misspelt_column_while_the_table_is_empty(kind: &str) {
+    let (scenario, database, _) = scenario(kind, "orders");
+    use_recipe(&scenario, "[sources.outbox]", &database);
+    database.run(OUTBOX);
+    run(&mut scenario.command(&["check", "--connect"]), b"").succeeds();
+    scenario.configure("sources.outbox.key = 'aggregat'");
+    let checked = run(&mut scenario.command(&["check", "--connect"]), b"").exits(1).stdout;
+    assert!(checked.contains("no column aggregat; the columns are id, aggregate"), "{checked}");
+}
 
 fn an_outbox_is_sent_in_order_and_emptied(kind: &str) {
     // Beyond what a float holds, so that a rounded id would delete a row that was not sent.
