@@ -61,7 +61,8 @@ pub async fn run(files: &[PathBuf], folder: &Path, write: bool, as_json: bool) -
     for (queue, samples) in find(&settings, folder)? {
         let processor = Processor::new(queue, &settings.secrets, &clients)?;
         for sample in samples {
-            let found = describe((&settings, &clients), queue, &processor, &sample).await;
+            let given = read(&sample).map_err(|error| Usage(format!("{}: {error:#}", sample.display())))?;
+            let found = describe((&settings, &clients), queue, &processor, given).await;
             let judged = found.and_then(|found| judge(&sample, &steady(&found, home.as_deref()), write));
             let (result, detail) = judged.unwrap_or_else(|error| ("failed", Some(format!("{error:#}"))));
             outcomes.push(Outcome { sample: sample.display().to_string(), result, detail });
@@ -155,8 +156,7 @@ fn read(sample: &Path) -> Result<Record> {
     Ok(Record { key: labels.key.map(Bytes::from), headers, value, timestamp: Some(TIMESTAMP), ..Record::default() })
 }
 
-async fn describe(with: (&Settings, &Clients), queue: &Queue, processor: &Processor, sample: &Path) -> Result<String> {
-    let given = read(sample)?;
+async fn describe(with: (&Settings, &Clients), queue: &Queue, processor: &Processor, given: Record) -> Result<String> {
     let record = processor.codec().sample_offline(given.clone()).await?;
     let record = record.map_err(|misfit| anyhow!("it would not get into the queue, since {misfit}"))?;
     let (mut report, record) = Report::of(with, queue, processor, &given, record);

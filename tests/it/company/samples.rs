@@ -106,7 +106,7 @@ fn what_would_let_a_sample_go_untried_is_a_mistake_and_a_templates_mistake_shows
     for (name, text, code, cause) in [
         ("samples/order/a", "", 2, "is named after no queue"),
         ("samples/orders/old.json.expected", "", 2, "has no sample old.json"),
-        ("samples/orders/map.json.labels", "sytem = 'GIS'", 1, "unknown field `sytem`"),
+        ("samples/orders/map.json.labels", "sytem = 'GIS'", 2, "unknown field `sytem`"),
         (
             "queues.toml",
             &CONFIG.replace("timestamp", "timestamp | nope"),
