@@ -78,17 +78,17 @@ fn a_slow_template_delays_no_lease_no_request_and_no_other_queue() {
         (scenario.queue("slow", 4, "mode = 'continuous'\nprocessor = 'slow'"), scenario.queue("quick", 1, CONTINUOUS));
     let siding = scenario.start();
     ["slow", "quick"].iter().for_each(|queue| drop(siding.await_spread(queue, 1)));
+    // A partition that has just been taken still asks Kafka about its log, behind the long polls of the others.
+    quick.send(one_each(1));
+    eventually("the other queue has begun", || quick.outstanding() == 0);
     let lines = json!({"lines": Vec::from_iter(0..1000)}).to_string();
     slow.send((0..200).map(|n| Record::new(&*lines).partition(n % 4)));
 
     throughout(seconds(5), "the API and the other queue answer within a second", || {
         let began = Instant::now();
         siding.request("GET", "/readyz", &[], "").is(200);
-        let answered = began.elapsed();
         quick.send(one_each(1));
-        let sent = began.elapsed();
         eventually("the other queue delivers", || quick.outstanding() == 0);
-        println!("the API answered at {answered:?}, Kafka at {sent:?}, and the target at {:?}", began.elapsed());
         began.elapsed() < seconds(1)
     });
     assert!(siding.get("/queues/slow")["lag"].as_i64() > Some(0), "the template was not slow");
