@@ -38,6 +38,8 @@ pub async fn rate_into_kafka(kafka: &str, config: &str, messages: u64) -> Result
     );
     let mut client = ClientConfig::new();
     client.set("bootstrap.servers", kafka).set("group.id", unique("reader")).set("isolation.level", "read_committed");
+    // The answer to a commit would end a poll early, as if there were no more records.
+    client.set("enable.auto.commit", "false");
     let watcher: BaseConsumer = client.set("fetch.queue.backoff.ms", "10").create()?;
     let binary = std::env::var_os("SIDING_BINARY").unwrap_or(env!("CARGO_BIN_EXE_siding").into());
     let (process, began) = (Process::start(Command::new(binary).arg("serve"), &config)?, Instant::now());
