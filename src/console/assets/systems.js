@@ -29,7 +29,10 @@ const columns = [
   ['A second', ({ delivered_per_second: rate }) => number(Math.round(rate * 10) / 10), 'number'],
   [
     'Last hour',
-    ({ last_hour: { delivered, failed } }) => [number(delivered), failed > 0 && h('small', `${number(failed)} failed ${failed === 1 ? 'try' : 'tries'}`)],
+    ({ last_hour: { delivered, failed } }) => [
+      number(delivered),
+      failed > 0 && h('small', `${number(failed)} failed ${failed === 1 ? 'try' : 'tries'}`),
+    ],
     'number',
   ],
   ['On hold', (one) => parked(one, 'hold'), 'number'],
