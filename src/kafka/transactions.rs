@@ -22,6 +22,8 @@ use super::{
 use crate::model::Record;
 
 const CALL_LIMIT: Duration = Duration::from_secs(15);
+/// librdkafka ignores a call's limit while it waits for a group's coordinator, which after a broker's restart can be for ever.
+const ABANDON_AFTER: Duration = Duration::from_secs(20);
 
 /// After any error it must be dropped: only a new one can tell what became of the transaction.
 pub struct Transactions {
@@ -98,7 +100,9 @@ impl Transactions {
         call: impl FnOnce(&FutureProducer<Diagnosis>) -> KafkaResult<()> + Send + 'static,
     ) -> Result<()> {
         let client = self.client.clone();
-        blocking(move || Ok(call(&client))).await?.map_err(|error| self.explain(&error))
+        let answer = tokio::time::timeout(ABANDON_AFTER, blocking(move || Ok(call(&client)))).await;
+        let silent = |_| Error::Unreachable(format!("a transaction got no answer within {ABANDON_AFTER:?}"));
+        answer.map_err(silent)??.map_err(|error| self.explain(&error))
     }
 
     fn explain(&self, error: &KafkaError) -> Error {

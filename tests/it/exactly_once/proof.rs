@@ -49,7 +49,11 @@ impl Reader {
 impl Proof {
     fn new() -> Self {
         let size = |name: &str| Some(std::env::var(name).ok()?.parse::<usize>().unwrap());
-        let (messages, kills) = (size("SIDING_PROOF_MESSAGES"), size("SIDING_PROOF_KILLS"));
+        Self::sized(size("SIDING_PROOF_MESSAGES"), size("SIDING_PROOF_KILLS"))
+    }
+
+    /// With a number of messages, it has servers of its own.
+    fn sized(messages: Option<usize>, kills: Option<usize>) -> Self {
         let services = if messages.is_some() { Services::private(&["kafka", "postgres"]) } else { Services::shared() };
         let (topic, scenario) = (Topic::named(&services, &unique("once")), Scenario::on(services));
         topic.create(1, &[]);
@@ -175,7 +179,15 @@ fn folder() {
 
 #[test]
 fn folder_of_whole_files() {
-    let proof = Proof::new();
+    from_whole_files(&Proof::new());
+}
+
+#[test]
+fn a_source_goes_on_after_kafka_restarts_between_its_transactions() {
+    from_whole_files(&Proof::sized(Some(6000), Some(0)));
+}
+
+fn from_whole_files(proof: &Proof) {
     std::fs::create_dir(proof.scenario.folder().join("inbox")).unwrap();
     proof.configure("[sources.in]\ntype = 'directory'\ndirectory = 'inbox'\nmin_age = '0s'\nsplit.json = '$[*]'");
     let feed = |numbers: Range<usize>| {
