@@ -109,7 +109,8 @@ fn topics_are_created_to_fit_their_queues_and_check_says_what_is_missing() {
     let command = |line: &str| run(&mut scenario.command(&line.split(' ').collect::<Vec<_>>()), b"");
     assert!(command("check --connect").exits(1).stdout.contains("siding topics create"));
     command("topics create cqn").exits(2);
-    assert!(command("topics create cqin --replication 9").exits(1).stdout.contains("fewer brokers"));
+    let too_many = command("topics create cqin --replication 9").exits(1).stdout;
+    assert!(too_many.contains("only 1 broker") && too_many.contains("--replication"), "{too_many}");
     let created = command("topics create --retention 2d --json").json()["items"].take();
     assert_eq!(Vec::from_iter(created.as_array().unwrap().iter().map(|topic| &topic["created"])), [true, true, false]);
     eventually("Kafka lists them", || command("topics list --json").json()["items"][1]["retention_ms"] == 172_800_000);

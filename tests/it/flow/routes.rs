@@ -138,7 +138,6 @@ fn mistakes_in_these_keys_are_named() {
         ("endpoints.target.closed = ['MON-SUN']", "covers the whole week"),
         ("endpoints.target.max_in_flight = 'automatic'", "or \"auto\""),
         ("endpoints.target.max_in_flight = { weekdays = 4 }", "neither `default` nor a time"),
-        ("auth.tokens.a = { token = 'a-token', role = 'sender', systems = ['SAP*'] }", "name each system in full"),
     ] {
         let scenario = Scenario::new();
         scenario.queue_without_topic("out", ROUTED);

@@ -4,7 +4,7 @@ use std::{
     io::{Read as _, Write as _},
     net::TcpStream,
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use fe2o3_amqp::{
@@ -190,9 +190,17 @@ impl Tail {
         within(PATIENCE, "a record", || self.poll(seconds(1)))
     }
 
-    /// Errors tell of a broker that is restarting, and a poll may also end early with nothing.
+    /// A poll may end early with nothing. The errors that have piled up while a broker was away are passed over at once.
     pub fn poll(&self, wait: Duration) -> Result<Record, String> {
-        let message = self.0.poll(wait).ok_or_else(String::new)?.map_err(|error| error.to_string())?;
+        let (began, mut complaint) = (Instant::now(), String::new());
+        let message = loop {
+            match self.0.poll(wait.saturating_sub(began.elapsed())) {
+                Some(Ok(message)) => break message,
+                Some(Err(error)) if began.elapsed() < wait => complaint = error.to_string(),
+                Some(Err(error)) => return Err(error.to_string()),
+                None => return Err(complaint),
+            }
+        };
         let headers = message.headers().into_iter().flat_map(|headers| headers.iter());
         Ok(Record {
             key: message.key().map(Vec::from),
