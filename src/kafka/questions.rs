@@ -102,6 +102,9 @@ impl Questions {
         let (asker, asked) = (self.asker()?, Instant::now());
         let answer = timeout(CALL_LIMIT, question(asker.clone())).await.unwrap_or(Err(Code::OperationTimedOut));
         asker.client.hear_complaints();
+        if let Err(code) = &answer {
+            tracing::debug!(?addressee, ?code, took = ?asked.elapsed(), "Kafka gave no answer");
+        }
         let answer = answer.map_err(|code| self.explain(code, subject));
         let mut failing = self.failing.lock();
         if !answer.as_ref().is_err_and(Error::may_be_the_clients) {

@@ -151,10 +151,12 @@ pub async fn list_offsets(
         let result = rd::rd_kafka_event_ListOffsets_result(event.0);
         let read = |info: &*const rd::rd_kafka_ListOffsetsResultInfo_t| {
             let entry = &*rd::rd_kafka_ListOffsetsResultInfo_topic_partition(*info);
-            (
-                (text(entry.topic), entry.partition),
-                checked(entry.err).map(|()| (entry.offset >= 0).then_some(entry.offset)),
-            )
+            // librdkafka drops the error of a request that a leader did not answer, and leaves its partitions like this.
+            let answer = checked(entry.err).and_then(|()| match rdkafka::Offset::from_raw(entry.offset) {
+                rdkafka::Offset::Invalid => Err(Code::BrokerTransportFailure),
+                _ => Ok((entry.offset >= 0).then_some(entry.offset)),
+            });
+            ((text(entry.topic), entry.partition), answer)
         };
         Ok(items(|count| rd::rd_kafka_ListOffsets_result_infos(result, count)).iter().map(read).collect())
     }

@@ -21,7 +21,7 @@ const LOOK_AGAIN: Duration = Duration::from_millis(500);
 const STALL_PATIENCE: (Duration, Duration) = (Duration::from_secs(10), Duration::from_secs(120));
 /// The same when the leader has changed, which a client that waits for a frozen broker is slow to learn, or when the
 /// reader fails.
-const FAULT_PATIENCE: (Duration, Duration) = (Duration::from_millis(1500), Duration::from_secs(20));
+const FAULT_PATIENCE: (Duration, Duration) = (Duration::from_millis(700), Duration::from_secs(20));
 
 pub enum Read {
     Record(Record, Option<LeaderEpoch>),

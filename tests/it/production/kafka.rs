@@ -40,6 +40,7 @@ fn every_queue_delivers_soon_after_a_dead_or_frozen_broker_is_replaced_as_leader
     };
     services.halt("broker-1");
     delivers_without(1);
+    assert!(!siding.log().contains("(UnknownPartition)"), "a leader that is silent must be named as that");
     services.start("broker-1");
     queues[0].topic.await_in_sync();
     services.signal("broker-2", "STOP");
