@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{
     connection::{Connection, Db},
+    encoding::json,
     error::Result,
     identity::Identity,
     row::Row,
@@ -12,7 +13,7 @@ use super::{
     submission::Fingerprint,
     writer::Request,
 };
-use crate::model::{EndpointName, Epoch, Instance, Lane, Ownership};
+use crate::model::{Condition, EndpointName, Epoch, Instance, Lane, Ownership, Report};
 
 /// A request for a partition.
 #[derive(Debug)]
@@ -68,6 +69,12 @@ impl Request for Bid {
                 let take = Sql::new("UPDATE cursors SET epoch = ?, sequence = 0, owner = ?, node = ?, lease_until = ?");
                 let take =
                     take.bind(acquired.ownership.epoch.0).bind(&*me.process).bind(&*me.node).bind(now + me.lease);
+                // A source is not running until its new owner has reached what it reads.
+                let starting = || Report { condition: Condition::TakingOver, since: now, ..Report::default() };
+                let take = match *bid.fingerprint {
+                    Fingerprint::Source => take.push(", report = ?").bind(json(&starting())),
+                    Fingerprint::Queue { .. } => take,
+                };
                 takes.push(take.push("WHERE queue = ? AND part = ?").at(&bid.instance));
                 with_rows.extend((row.counts()?.total() > 0).then_some((answers.len(), *bid)));
             }
