@@ -16,7 +16,7 @@ use crate::{
     config::{FileSet, LogFormat, Settings},
     console,
     health::status,
-    model::{Actor, roughly},
+    model::{Actor, ShadowReport, roughly},
     node::{Node, Reason},
     ops::Ops,
     tasks,
@@ -27,13 +27,21 @@ const LEFTOVERS: u8 = 3;
 const SIGXFSZ: i32 = 25;
 const API_DRAIN: Duration = Duration::from_secs(3);
 
-/// With `watch` it applies a changed configuration by itself.
-pub async fn serve(settings: Settings, once: bool, watch: bool) -> anyhow::Result<ExitCode> {
+/// With `watch` it applies a changed configuration by itself. A shadow's single run ends with a call of `report`.
+pub async fn serve(
+    settings: Settings,
+    (once, watch): (bool, bool),
+    report: impl FnOnce(ShadowReport) -> anyhow::Result<()>,
+) -> anyhow::Result<ExitCode> {
     start_logging(settings.service.log_format, "info");
     let stop = stop_on_signal()?;
     // Before anything slow, since SIGHUP ends a process that has no handler for it.
     let hangups = (!once).then(|| signal(SignalKind::hangup())).transpose()?;
     settings.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+    let is_shadow = settings.service.shadow.is_some();
+    if is_shadow {
+        tracing::info!("this is a shadow: it sends nothing, and uses a database and consumer groups of its own");
+    }
     let node = Node::new(settings, once).await?;
     if let Some(hangups) = hangups {
         let listener = listen(&node).await?;
@@ -42,7 +50,12 @@ pub async fn serve(settings: Settings, once: bool, watch: bool) -> anyhow::Resul
         let _hangups = AbortOnDropHandle::new(tokio::spawn(reload_at(hangups, node.clone())));
         return run(&node, listener, stop).await.map(|()| ExitCode::SUCCESS);
     }
-    let leftovers = async { anyhow::Ok(status::has_leftovers(&node.parts()).await?) };
+    let leftovers = async {
+        if is_shadow {
+            report(status::of_shadow(&node.parts()).await?)?;
+        }
+        anyhow::Ok(status::has_leftovers(&node.parts()).await?)
+    };
     let left = work(&node, stop).await.and(leftovers.await);
     node.store().close().await;
     if left? {

@@ -10,7 +10,7 @@ use crate::{
     http::{self, Clients},
     kafka::{Provider, Topic},
     model::{EndpointName, ProviderName, QueueName, Timestamp},
-    processor::Processor,
+    processor::{Masks, Processor},
     queue::{Queue, Target},
     source::Runner,
     store::{Fingerprint, Registration, Store},
@@ -130,6 +130,15 @@ impl Parts {
 
     pub fn processor(&self, queue: &config::Queue) -> &Arc<Processor> {
         &self.queue(queue).processor
+    }
+
+    /// Those of a queue, or of the queue that a source writes to.
+    pub fn masks(&self, name: &str) -> Option<&Arc<Masks>> {
+        let name = match self.settings.source(name).map(|source| &source.destination) {
+            Some(config::Destination::Queue(fed)) => &fed.name,
+            _ => name,
+        };
+        self.queues.get(name)?.processor.masks()
     }
 
     pub fn provider(&self, queue: &config::Queue) -> &Provider {

@@ -1,4 +1,4 @@
-# A Prometheus configuration for one Siding installation. The file siding-token holds a viewer's token.
+# A Prometheus configuration for one Siding installation. The file siding-token holds a monitor's token.
 global:
   scrape_interval: 30s
 

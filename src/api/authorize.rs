@@ -25,6 +25,33 @@ pub const USER_HEADER: &str = "siding-user";
 /// The console sends the name that its page shows, percent-encoded. The cookie may since have become someone else's.
 const SHOWN_USER_HEADER: &str = "siding-shown-user";
 
+/// The routes that leave out what messages hold for a caller who may not read that.
+const FOR_MONITORS: &[&str] = &[
+    "/metrics",
+    "/api/openapi.json",
+    "/api/v1/actions/{id}",
+    "/api/v1/actions/{id}/messages",
+    "/api/v1/alerts",
+    "/api/v1/audit",
+    "/api/v1/audit/export.csv",
+    "/api/v1/audit/export.jsonl",
+    "/api/v1/endpoints",
+    "/api/v1/error-groups",
+    "/api/v1/nodes",
+    "/api/v1/paces",
+    "/api/v1/parked",
+    "/api/v1/parked/{id}",
+    "/api/v1/parked/{id}/followers",
+    "/api/v1/queues",
+    "/api/v1/queues/{queue}",
+    "/api/v1/queues/{queue}/runs",
+    "/api/v1/rates",
+    "/api/v1/rules",
+    "/api/v1/shadow",
+    "/api/v1/sources",
+    "/api/v1/systems",
+];
+
 /// `None` for a route that is open to all.
 pub(super) fn needed(method: &Method, route: &str) -> Option<Permission> {
     match (method.as_str(), route) {
@@ -32,7 +59,9 @@ pub(super) fn needed(method: &Method, route: &str) -> Option<Permission> {
         ("POST", "/api/v1/queues/{queue}/messages" | "/api/v1/queues/{queue}/messages/lines" | esqueue::ROUTE) => {
             Some(Permission::Send)
         }
-        ("GET" | "HEAD", _) | ("POST", "/api/v1/parked/outcomes") => Some(Permission::View),
+        ("GET" | "HEAD", route) if FOR_MONITORS.contains(&route) => Some(Permission::View),
+        ("POST", "/api/v1/parked/outcomes") => Some(Permission::View),
+        ("GET" | "HEAD", _) | ("POST", "/api/v1/tracking/reconcile") => Some(Permission::Read),
         _ => Some(Permission::Operate),
     }
 }
@@ -75,7 +104,8 @@ async fn pass(ops: &Arc<Ops>, sign_in: &SignIn, mut request: Request, next: Next
             },
             None => local(headers)?,
         };
-        let caller = if permission == Permission::View { caller.into_reader() } else { caller };
+        let caller =
+            if matches!(permission, Permission::View | Permission::Read) { caller.into_reader() } else { caller };
         caller.may(permission)?;
         request.extensions_mut().insert(ops.session(caller));
     }

@@ -1,4 +1,4 @@
-//! Every parked message that matches a filter, as one file. It is read page by page, as fast as the client takes it.
+//! A whole list as one file. It is read page by page, as fast as the client takes it.
 
 use axum::{
     body::Body,
@@ -6,12 +6,13 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures_util::{StreamExt as _, stream};
+use serde::Serialize;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{NDJSON, Problem, extract::Query, parked::json_line};
 use crate::{
     model::{ExportedMessage, Filter},
-    ops::{self, CSV_COLUMNS, PAGE_LIMIT, Page, Paging, Session, csv_rows},
+    ops::{self, CsvRow, PAGE_LIMIT, Page, Paging, Session},
 };
 
 pub(super) const CSV: &str = "text/csv; charset=utf-8";
@@ -24,17 +25,18 @@ pub(super) fn routes() -> OpenApiRouter {
 #[utoipa::path(get, path = "/api/v1/parked/export.csv", tag = "parked", params(Filter),
     responses((status = 200, description = "A cell that looks like a formula starts with an apostrophe", body = String, content_type = "text/csv")))]
 async fn download_csv(session: Session, Query(filter): Query<Filter>) -> Result<Response, Problem> {
-    // Without the byte order mark, Excel reads UTF-8 as the local code page.
-    let body = download_all(session, filter, format!("\u{feff}{CSV_COLUMNS}"), csv_rows).await?;
-    Ok(attachment(CSV, "parked.csv", body))
+    csv_file("parked.csv", session, filter, parked_page).await
 }
 
 /// Parked messages as JSON lines, which keep every byte
 #[utoipa::path(get, path = "/api/v1/parked/export.jsonl", tag = "parked", params(Filter),
     responses((status = 200, description = "One message on each line", body = String, content_type = "application/x-ndjson")))]
 async fn download_lines(session: Session, Query(filter): Query<Filter>) -> Result<Response, Problem> {
-    let lines = |page: Vec<ExportedMessage>| Ok(page.iter().map(json_line).collect::<Result<String, _>>()?);
-    Ok(attachment(NDJSON, "parked.jsonl", download_all(session, filter, String::new(), lines).await?))
+    lines_file("parked.jsonl", session, filter, parked_page).await
+}
+
+async fn parked_page(session: Session, filter: Filter, paging: Paging) -> ops::Result<Page<ExportedMessage>> {
+    session.export(filter, &paging).await
 }
 
 pub(super) fn attachment(media_type: &str, name: &str, body: Body) -> Response {
@@ -42,17 +44,36 @@ pub(super) fn attachment(media_type: &str, name: &str, body: Body) -> Response {
     ([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &disposition)], body).into_response()
 }
 
-async fn download_all(
+/// Without the byte order mark, Excel reads UTF-8 as the local code page.
+pub(super) fn csv_heading<T: CsvRow>() -> String {
+    format!("\u{feff}{}", T::HEADING)
+}
+
+pub(super) async fn csv_file<Q: Clone + Send + 'static, T: CsvRow + Send + 'static, F>(
+    name: &str,
     session: Session,
-    filter: Filter,
-    heading: String,
-    write: fn(Vec<ExportedMessage>) -> anyhow::Result<String>,
-) -> Result<Body, Problem> {
-    let page = move |paging| {
-        let (session, filter) = (session.clone(), filter.clone());
-        async move { session.export(filter, &paging).await }
-    };
-    download(heading, None, page, write).await
+    query: Q,
+    page: fn(Session, Q, Paging) -> F,
+) -> Result<Response, Problem>
+where
+    F: Future<Output = ops::Result<Page<T>>> + Send + 'static,
+{
+    let page = move |paging| page(session.clone(), query.clone(), paging);
+    Ok(attachment(CSV, name, download(csv_heading::<T>(), None, page, T::csv).await?))
+}
+
+pub(super) async fn lines_file<Q: Clone + Send + 'static, T: Serialize + Send + 'static, F>(
+    name: &str,
+    session: Session,
+    query: Q,
+    page: fn(Session, Q, Paging) -> F,
+) -> Result<Response, Problem>
+where
+    F: Future<Output = ops::Result<Page<T>>> + Send + 'static,
+{
+    let page = move |paging| page(session.clone(), query.clone(), paging);
+    let lines = |page: Vec<T>| Ok(page.iter().map(json_line).collect::<Result<String, _>>()?);
+    Ok(attachment(NDJSON, name, download(String::new(), None, page, lines).await?))
 }
 
 /// A refusal comes before the answer starts. A later failure breaks the answer off, so it cannot pass for complete.

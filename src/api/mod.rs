@@ -1,6 +1,7 @@
 //! The HTTP API: a thin face on `ops`, whose OpenAPI document is generated from the handlers.
 
 mod actions;
+mod audit;
 mod authorize;
 mod download;
 mod endpoints;
@@ -37,6 +38,7 @@ static DOCUMENT: LazyLock<serde_json::Value> = LazyLock::new(|| openapi::documen
 fn routes() -> OpenApiRouter {
     OpenApiRouter::new()
         .merge(service::routes())
+        .merge(audit::routes())
         .merge(endpoints::routes())
         .merge(queues::routes())
         .merge(parked::routes())

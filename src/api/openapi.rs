@@ -6,7 +6,6 @@ use utoipa::PartialSchema as _;
 use utoipa_axum::router::OpenApiRouter;
 
 use super::{Problem, authorize, problem::MEDIA_TYPE};
-use crate::auth::Permission;
 
 pub(super) fn document(routes: OpenApiRouter) -> Value {
     let mut document = json!(routes.into_openapi());
@@ -25,12 +24,8 @@ pub(super) fn document(routes: OpenApiRouter) -> Value {
     for (route, operations) in document["paths"].as_object_mut().into_iter().flatten() {
         for (method, operation) in operations.as_object_mut().into_iter().flatten() {
             let method = method.to_ascii_uppercase().parse().unwrap_or(Method::POST);
-            let roles = match authorize::needed(&method, route) {
-                None => None,
-                Some(Permission::View) => Some(json!(["viewer", "operator"])),
-                Some(Permission::Operate) => Some(json!(["operator"])),
-                Some(Permission::Send) => Some(json!(["sender", "operator"])),
-            };
+            let roles = authorize::needed(&method, route)
+                .map(|permission| serde_json::Value::from_iter(permission.roles().iter().map(|role| role.as_str())));
             if let Some(roles) = roles {
                 (operation["x-roles"], operation["security"]) = (roles, json!([{ "token": [] }]));
             }

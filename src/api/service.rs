@@ -1,4 +1,4 @@
-//! Routes about the service as a whole: health, metrics, alerts and the audit trail.
+//! Routes about the service as a whole: health, metrics, alerts, erasure and the shadow's report.
 
 use std::sync::{Arc, LazyLock};
 
@@ -17,7 +17,7 @@ use super::{
     problem::Answer,
 };
 use crate::{
-    model::{Alert, AuditEntry, TestedRecipient},
+    model::{Alert, EraseRequest, Erasure, ShadowReport, TestedRecipient},
     ops::{Ops, Page, Paging, Session},
 };
 
@@ -29,7 +29,8 @@ pub(super) fn routes() -> OpenApiRouter {
         .routes(routes!(openapi_document))
         .routes(routes!(list_alerts))
         .routes(routes!(test_notices))
-        .routes(routes!(list_audit))
+        .routes(routes!(shadow_report))
+        .routes(routes!(erase))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -95,17 +96,16 @@ async fn test_notices(session: Session, Object(body): Object<NoticeTest>) -> Ans
     Ok(Json(Page { items: session.test_notices(body.recipient.as_deref()).await?, next: None }))
 }
 
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct AuditQuery {
-    /// Only the entries about this queue and its end points.
-    queue: Option<String>,
+/// What a node that runs with `--shadow` has found
+#[utoipa::path(get, path = "/api/v1/shadow", tag = "service",
+    responses((status = 200, description = "What each queue would have done", body = ShadowReport)))]
+async fn shadow_report(session: Session) -> Answer<ShadowReport> {
+    Ok(Json(session.shadow_report().await?))
 }
 
-/// Who did what, when and why
-#[utoipa::path(get, path = "/api/v1/audit", tag = "service", params(AuditQuery, Paging),
-    responses((status = 200, description = "Newest first", body = Page<AuditEntry>)))]
-async fn list_audit(session: Session, Listing(query, paging): Listing<AuditQuery>) -> Answer<Page<AuditEntry>> {
-    Ok(Json(session.audit(query.queue.as_deref(), &paging).await?))
+/// Remove all that is stored about a person
+#[utoipa::path(post, path = "/api/v1/erase", tag = "service", request_body = EraseRequest,
+    responses((status = 200, description = "What was erased, or would be", body = Erasure)))]
+async fn erase(session: Session, Object(request): Object<EraseRequest>) -> Answer<Erasure> {
+    Ok(Json(session.erase(request).await?))
 }

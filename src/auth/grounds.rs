@@ -33,9 +33,10 @@ pub(super) fn admitted(settings: &Settings, name: &str, grounds: &str) -> Option
                 given.fold(start, |all, (_, (_, scope))| Some(all.map_or_else(|| scope.clone(), |all| all.or(scope))))
             };
             let acting = of(Role::Operator, None);
-            match (of(Role::Viewer, acting.clone())?, acting) {
-                (viewing, Some(acting)) => (Role::Operator, acting.clone(), Some(viewing).filter(|it| *it != acting)),
-                (viewing, None) => (Role::Viewer, viewing, None),
+            match (of(Role::Viewer, acting.clone()), acting) {
+                (viewing, Some(acting)) => (Role::Operator, acting.clone(), viewing.filter(|it| *it != acting)),
+                (Some(viewing), None) => (Role::Viewer, viewing, None),
+                (None, None) => (Role::Monitor, of(Role::Monitor, None)?, None),
             }
         }
     };

@@ -29,9 +29,24 @@ pub fn digest(text: &str) -> String {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Permission {
+    /// States, counts and causes.
     View,
+    /// What messages and replies hold.
+    Read,
     Operate,
     Send,
+}
+
+impl Permission {
+    /// Those that have it.
+    pub fn roles(self) -> &'static [Role] {
+        match self {
+            Self::View => &[Role::Monitor, Role::Viewer, Role::Operator],
+            Self::Read => &[Role::Viewer, Role::Operator],
+            Self::Operate => &[Role::Operator],
+            Self::Send => &[Role::Sender, Role::Operator],
+        }
+    }
 }
 
 /// What the caller may not do, and what would allow it.
@@ -81,6 +96,25 @@ impl Caller {
         }
     }
 
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    pub fn is_unmasked(&self) -> bool {
+        self.scope.unmasked
+    }
+
+    /// Whether they may see what messages and replies hold, and so an error, which may quote those.
+    pub fn reads(&self) -> bool {
+        self.may(Permission::Read).is_ok()
+    }
+
+    pub fn may_unmask(&self, what: &str) -> Result<(), Denied> {
+        let Self { kind, name, .. } = self;
+        let denied = || Denied(format!("{what}, so this needs a {kind} with unmasked = true, which {name} has not"));
+        self.is_unmasked().then_some(()).ok_or_else(denied)
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -123,16 +157,11 @@ impl Caller {
     }
 
     pub fn may(&self, permission: Permission) -> Result<(), Denied> {
-        let role = match (self.role, permission) {
-            (Role::Operator, _) | (Role::Viewer, Permission::View) | (Role::Sender, Permission::Send) => return Ok(()),
-            (Role::Viewer, _) => "viewer",
-            (Role::Sender, _) => "sender",
-        };
-        let needed = match permission {
-            Permission::View => "viewer or operator",
-            Permission::Operate => "operator",
-            Permission::Send => "sender or operator",
-        };
+        if permission.roles().contains(&self.role) {
+            return Ok(());
+        }
+        let needed = Vec::from_iter(permission.roles().iter().map(|role| role.as_str())).join(" or ");
+        let role = self.role.as_str();
         Err(Denied(format!("{} {} has the role {role}; this needs the role {needed}", self.kind, self.name)))
     }
 

@@ -6,11 +6,11 @@ use serde_json::json;
 
 use super::{
     Client,
-    arguments::Paging,
+    arguments::{Audit, Paging},
     output::{self, brief, moment, number, optional, table},
 };
 use crate::{
-    model::{ActedMessage, ActionProgress, ActionRecord, ActionState, AuditEntry, variant_name},
+    model::{ActedMessage, ActionProgress, ActionRecord, ActionState, AuditEntry, AuditFilter, variant_name},
     ops::Page,
 };
 
@@ -19,8 +19,13 @@ fn standing(progress: ActionProgress) -> String {
     format!("{}: {count} of {total}", variant_name(&progress.state))
 }
 
-pub async fn audit(client: &Client, queue: Option<String>, paging: &Paging) -> Result<()> {
-    let page = client.list(&["audit"], &[("queue", queue)], paging).await?;
+pub async fn audit(client: &Client, Audit { queue, actor, action, period, format, paging }: Audit) -> Result<()> {
+    let filter = AuditFilter { queue, actor, action, since: period.since, until: period.until };
+    if let Some(format) = format {
+        return client.download(&["audit", format.file()], &filter).await;
+    }
+    let page = client.list(&["audit"], &filter, &paging).await?;
+    let is_filtered = filter.actor.is_some() || filter.action.is_some() || filter.since.or(filter.until).is_some();
     let row = |entry: &AuditEntry| {
         let AuditEntry { at, actor, action, queue, target, count, note, .. } = entry.clone();
         let mut named = Vec::from_iter(entry.parked_ids.iter().map(ToString::to_string));
@@ -32,7 +37,7 @@ pub async fn audit(client: &Client, queue: Option<String>, paging: &Paging) -> R
         let (id, target, note) = (optional(entry.action_id), brief(&target, 120), brief(&optional(note), 120));
         [moment(at), actor, action, id, optional(queue), number(count), optional(state), target, named.join(","), note]
     };
-    client.print_page(&page, "The audit trail is empty.", |entries| {
+    client.print_page(&page, if is_filtered { "No entry matches." } else { "The audit trail is empty." }, |entries| {
         let headings = ["WHEN", "WHO", "ACTION", ">ID", "QUEUE", ">COUNT", "STATE", "ON", "MESSAGES", "NOTE"];
         table(headings, entries.iter().map(row))
     })

@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures_util::{StreamExt as _, stream};
 
 use super::{
-    exit_status,
+    check_start, exit_status,
     output::{number, printable, say},
     topics::{INSPECTED_AT_ONCE, Inspection, inspect, provider},
 };
@@ -19,7 +19,7 @@ use crate::{
     model::Mode,
     node::NotApplied,
     parts,
-    store::Store,
+    store::{self, Store},
 };
 
 enum Finding {
@@ -51,10 +51,8 @@ pub async fn run(settings: &Settings) -> Result<ExitCode> {
         let refusal = NotApplied::unless_empty(vec![conflict.clone()], settings).err();
         findings.extend(refusal.map(|refusal| (String::new(), Finding::Failed(refusal.briefly()))));
     }
-    let queues = stream::iter(&settings.queues).map(async |queue| {
-        let started = database.as_ref().ok().and_then(|probed| probed.started.get(&queue.name));
-        about(&queue.name, of_queue(settings, queue, started).await)
-    });
+    let queues = stream::iter(&settings.queues)
+        .map(async |queue| about(&queue.name, of_queue(settings, queue, database.as_ref().ok()).await));
     let endpoints = stream::iter(&settings.endpoints).map(async |(name, endpoint)| {
         let Probed { tried, untried } = match settings.queues.iter().any(|it| it.processor.endpoints().contains(name)) {
             true => endpoint::probe(endpoint, &settings.secrets).await,
@@ -82,7 +80,8 @@ pub async fn run(settings: &Settings) -> Result<ExitCode> {
     Ok(exit_status(!findings.iter().any(|(_, finding)| matches!(finding, Finding::Failed(_)))))
 }
 
-async fn of_queue(settings: &Settings, queue: &Queue, started: Option<&Option<String>>) -> Vec<Finding> {
+async fn of_queue(settings: &Settings, queue: &Queue, database: Option<&store::Probed>) -> Vec<Finding> {
+    let started = database.and_then(|probed| probed.started.get(&queue.name));
     let provider = provider(settings, &queue.provider);
     let found = inspect(&provider, queue).await;
     let (None, Some(count)) = (&found.error, found.partitions) else {
@@ -95,14 +94,24 @@ async fn of_queue(settings: &Settings, queue: &Queue, started: Option<&Option<St
     ))];
     let failed = |error: kafka::Error| vec![Finding::Failed(error.to_string())];
     findings.extend(rights(settings, queue, &provider).await.unwrap_or_else(failed));
-    let mut start = queue.start.clone();
+    let (mut start, topic) = (queue.start.clone(), Topic::new(&provider, &queue.topic, &queue.group_id));
     if let Start::Group(group) = &queue.start
         && started.is_none()
         && found.committed.len() < count as usize
     {
-        match Topic::new(&provider, &queue.topic, &queue.group_id).offsets_of_group(group, count).await {
+        match topic.offsets_of_group(group, count).await {
             Ok(offsets) => start = Start::Offsets(offsets),
             Err(error) => findings.extend(failed(error)),
+        }
+    }
+    if database.is_none() {
+        findings.push(Finding::Untried("where it will start, which the database may know".into()));
+    } else if !findings.iter().any(|finding| matches!(finding, Finding::Failed(_))) {
+        match check_start::describe((queue, &topic), &start, database.filter(|_| started.is_some()), count).await {
+            Ok(lines) => {
+                findings.extend(lines.into_iter().map(|line| line.map_or_else(Finding::Warning, Finding::Works)))
+            }
+            Err(error) => findings.push(Finding::Untried(format!("where it will start, since {error}"))),
         }
     }
     findings.extend(warnings(queue, &start, &found, started).into_iter().map(Finding::Warning));

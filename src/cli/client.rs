@@ -26,6 +26,7 @@ const DEFAULT_URL: &str = "http://127.0.0.1:8480";
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 /// Longer than the service lets a search take.
 const SILENCE_LIMIT: Duration = Duration::from_secs(90);
+const SLOW_LIMIT: Duration = Duration::from_hours(2);
 
 /// The service's own answer that it will not or cannot.
 #[derive(Debug, thiserror::Error)]
@@ -89,7 +90,14 @@ fn credentials() -> Result<HeaderMap> {
 }
 
 impl Client {
-    pub fn locate(url: Option<&str>, ca_file: Option<&Path>, files: &[PathBuf], json: bool) -> Result<Self> {
+    /// With `is_slow` it waits for a request that may read the whole database.
+    pub fn locate(
+        url: Option<&str>,
+        ca_file: Option<&Path>,
+        files: &[PathBuf],
+        json: bool,
+        is_slow: bool,
+    ) -> Result<Self> {
         let (address, origin) = address(url, files)?;
         let is_plain = |url: &Url| ["http", "https"].contains(&url.scheme()) && !url.authority().contains('@');
         let base = Url::parse(&address).ok().filter(is_plain).ok_or_else(|| {
@@ -101,7 +109,7 @@ impl Client {
             .default_headers(credentials()?)
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_LIMIT)
-            .read_timeout(SILENCE_LIMIT)
+            .read_timeout(if is_slow { SLOW_LIMIT } else { SILENCE_LIMIT })
             // Well within the time after which the service closes an idle connection.
             .pool_idle_timeout(Duration::from_secs(2));
         if base.host_str().is_some_and(is_loopback_host) {
@@ -177,6 +185,24 @@ impl Client {
     pub async fn fetch<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
         let body = self.send(request).await?.bytes().await.map_err(|error| self.explain(error))?;
         serde_json::from_slice(&body).map_err(|error| self.stranger(&format!("answered ({error})")))
+    }
+
+    /// Prints a file as it comes. An answer that breaks off is an error.
+    pub async fn download(&self, path: &[&str], query: &impl Serialize) -> Result<()> {
+        let (mut response, mut rest) =
+            (self.send(self.request(Method::GET, self.url(path)).query(query)).await?, Vec::new());
+        while let Some(bytes) = response.chunk().await.map_err(|error| self.explain(error))? {
+            rest.extend_from_slice(&bytes);
+            let lines =
+                Vec::from_iter(rest.drain(..rest.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1)));
+            let text = String::from_utf8_lossy(&lines);
+            let safe = match path.last().is_some_and(|name| name.ends_with(".csv")) {
+                true => output::printable_block(&text),
+                false => text.lines().map(output::safe_json).collect(),
+            };
+            output::write(safe.as_bytes())?;
+        }
+        Ok(())
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T> {

@@ -9,16 +9,16 @@ use super::{
 };
 use crate::{
     model::{ExportedMessage, Filter},
-    ops::{CSV_COLUMNS, csv_rows},
+    ops::CsvRow as _,
 };
 
 pub async fn run(client: &Client, filter: Filter, limit: Option<u64>, format: ExportFormat) -> Result<()> {
     // Written with the first page, so that a refusal leaves the output empty.
-    let mut heading = if format == ExportFormat::Csv { CSV_COLUMNS } else { "" };
+    let mut heading = if format == ExportFormat::Csv { ExportedMessage::HEADING } else { "" };
     let write = |page: Vec<ExportedMessage>| {
         let mut text = String::from(std::mem::take(&mut heading));
         match format {
-            ExportFormat::Csv => text += &output::printable_block(&csv_rows(page)?),
+            ExportFormat::Csv => text += &output::printable_block(&ExportedMessage::csv(page)?),
             ExportFormat::Jsonl => {
                 for message in page {
                     text += &output::safe_json(&serde_json::to_string(&message)?);

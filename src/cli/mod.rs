@@ -8,17 +8,21 @@ mod backup;
 mod bulk;
 mod check;
 mod check_connections;
+mod check_start;
 mod client;
 mod correct;
 mod edit;
 mod endpoint;
+mod erase;
 mod export;
+mod from_maximo;
 mod groups;
 mod init;
 mod output;
 mod parked;
 mod password;
 mod queue;
+mod reconcile;
 mod reload;
 mod route;
 mod rules;
@@ -27,6 +31,7 @@ mod sample_report;
 mod samples;
 mod selection;
 mod send;
+mod shadow;
 mod show;
 mod source;
 mod spreadsheet;
@@ -42,7 +47,7 @@ use anyhow::Result;
 use clap::{CommandFactory as _, Parser as _};
 
 use self::{
-    arguments::{Cli, Command},
+    arguments::{Cli, Command, Shadow},
     client::Client,
     output::{printable, tell},
     usage::{DEFAULT_CONFIG, Usage, config_files, exit_status},
@@ -73,11 +78,19 @@ pub async fn run() -> ExitCode {
 }
 
 async fn dispatch(Cli { config, url, ca_file, json, command }: Cli) -> Result<ExitCode> {
-    let client = || Client::locate(url.as_deref(), ca_file.as_deref(), &config, json);
+    let is_slow = matches!(command, Command::Erase(_) | Command::Track(_));
+    let client = || Client::locate(url.as_deref(), ca_file.as_deref(), &config, json, is_slow);
     match command {
         Command::Demo { listen } => demo::run(listen).await,
-        Command::Init { maximo } => init::run(&config, maximo).map(|()| ExitCode::SUCCESS),
-        Command::Serve { once, watch } => app::serve(settings(&config)?, once, watch).await,
+        Command::Init { maximo, from_maximo } => {
+            init::run(&config, maximo, from_maximo.as_deref()).map(|()| ExitCode::SUCCESS)
+        }
+        Command::Serve { once, watch, shadow: false } => {
+            app::serve(settings(&config)?, (once, watch), |_| Ok(())).await
+        }
+        Command::Serve { once, watch, shadow: true } => shadow::serve(&config, (once, watch), json).await,
+        Command::Shadow(Shadow::Report) => shadow::report(&client()?).await.map(|()| ExitCode::SUCCESS),
+        Command::Erase(arguments) => erase::run(&client()?, arguments).await,
         Command::Reload { dry_run, note } => reload::run(&client()?, dry_run, note).await,
         Command::Check { connect } => check::run(&settings(&config)?.into(), connect).await,
         Command::Route(arguments) => route::run(&settings(&config)?, arguments, json).await,
@@ -101,7 +114,7 @@ async fn dispatch(Cli { config, url, ca_file, json, command }: Cli) -> Result<Ex
         Command::Rules { for_group, paging } => {
             rules::run(&client()?, for_group, &paging).await.map(|()| ExitCode::SUCCESS)
         }
-        Command::Audit { queue, paging } => action::audit(&client()?, queue, &paging).await.map(|()| ExitCode::SUCCESS),
+        Command::Audit(arguments) => action::audit(&client()?, arguments).await.map(|()| ExitCode::SUCCESS),
     }
 }
 

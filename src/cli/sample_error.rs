@@ -39,7 +39,7 @@ impl Failure {
         result: TryResult,
     ) -> Result<Self> {
         let (examiner, is_invalid) = (Examiner::new(settings, queue)?, result.outcome == Outcome::Invalid);
-        let mut examined = examiner.examine(tried, result);
+        let mut examined = examiner.examine(tried, result, &processor.masked_values(&tried.record));
         examiner.wrap(&**processor.codec(), tried, &mut examined).await;
         let (ruling, cause) = (examined.ruling.unwrap_or_default(), examined.cause.unwrap_or_default());
         let retries = queue.retries(tried.route);

@@ -39,13 +39,13 @@ pub async fn export(
     Ok(())
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+pub fn read(path: &Path) -> Result<Vec<u8>> {
     let cannot = || format!("cannot read {}", path.display());
     let source: Box<dyn Read> =
         if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path).with_context(cannot)?) };
     let mut file = Vec::new();
     source.take(FILE_LIMIT + 1).read_to_end(&mut file).with_context(cannot)?;
-    ensure!(file.len() as u64 <= FILE_LIMIT, "{} is over {FILE_LIMIT} bytes; import it in parts", path.display());
+    ensure!(file.len() as u64 <= FILE_LIMIT, "{} is over {FILE_LIMIT} bytes; split it into parts", path.display());
     Ok(file)
 }
 

@@ -6,17 +6,38 @@ use anyhow::Result;
 use reqwest::Method;
 
 use super::{
-    arguments::Track,
+    Usage,
+    arguments::{ExportFormat, Period, Track, TrackCommand},
     client::Client,
     output::{self, optional, printable, printable_block},
+    reconcile,
 };
 use crate::{
     expr,
     model::{TrackedEvent, TrackedMessage, TrackedPage, variant_name},
-    ops::Page,
+    ops::{Page, PeriodQuery, ReconcileQuery, TrackedFilter},
 };
 
-pub async fn run(client: &Client, Track { search, queue, payload, edited, paging }: Track) -> Result<()> {
+pub async fn run(client: &Client, Track { command, search, queue, payload, edited, paging }: Track) -> Result<()> {
+    let search = match (command, search) {
+        (None, search) => search.unwrap_or_default(),
+        (Some(_), Some(_)) => return Err(Usage("give a value to search for, or a command, and not both".into()).into()),
+        (Some(TrackCommand::Export { period: Period { since, until }, system, interface, status, format }), _) => {
+            let format = format.unwrap_or(if client.json { ExportFormat::Jsonl } else { ExportFormat::Csv });
+            let filter = TrackedFilter { queue: queue.clone(), since, until, system, interface, status };
+            client.download(&["tracking", format.file()], &filter).await?;
+            let gaps = client.request(Method::GET, client.url(&["tracking", "gaps"])).query(&PeriodQuery {
+                queue,
+                since,
+                until,
+            });
+            client.fetch::<Page<String>>(gaps).await?.items.iter().for_each(|gap| output::tell(printable(gap)));
+            return Ok(());
+        }
+        (Some(TrackCommand::Reconcile { file, column, period: Period { since, until }, format }), _) => {
+            return reconcile::run(client, &file, ReconcileQuery { column, queue, since, until }, format).await;
+        }
+    };
     if payload {
         return print_payload(client, &search, edited).await;
     }
@@ -63,6 +84,14 @@ fn story(message: &TrackedMessage) -> String {
         let revision = optional(revision.map(|revision| format!("revision {revision}  ")));
         let line = format!("  {at}  {:9}  {revision}{}", variant_name(event), printable(&optional(detail.as_ref())));
         lines.push(line.trim_end().into());
+    }
+    let others = Some(message.other_values.join(", ")).filter(|others| !others.is_empty());
+    for (label, value) in [
+        ("Its other records", others.map(|it| output::brief(&it, 300))),
+        ("Receipt", message.receipt.clone()),
+        ("SHA-256 of what was sent", message.sha256.clone()),
+    ] {
+        lines.extend(value.map(|value| format!("  {label}: {}", printable(&value))));
     }
     if message.revision > 0 {
         let command = optional(message.edited_payload_size.map(|_| format!(": siding track {id} --payload --edited")));

@@ -55,7 +55,7 @@ keys! {
     struct TokenKeys {
         /// Such as `openssl rand -hex 32` prints.
         token: Option<String> = secret().required("\"${OPS_TOKEN}\""),
-        /// A viewer reads, an operator also acts, and a sender may only send.
+        /// A monitor sees states and counts, a viewer also messages, an operator also acts, and a sender may only send.
         role: Option<Role> = choice(&ROLES).required("\"viewer\" (or \"operator\" or \"sender\")"),
     } with { limit: scope::Keys }
 }
@@ -65,7 +65,7 @@ keys! {
         /// From `siding hash-password`.
         password_hash: Option<String> =
             text(password_hash).required("\"$argon2id$…\", as `siding hash-password` prints it"),
-        /// A viewer reads, and an operator also acts.
+        /// A monitor sees states and counts, a viewer also messages, and an operator also acts.
         role: Option<Role> = choice(&CONSOLE_ROLES).required("\"viewer\" (or \"operator\")"),
     } with { limit: scope::Keys }
 }

@@ -7,17 +7,29 @@ use super::{
     reader::{self, Check, Disk, Environment, FileSet, Problems, Table},
     service,
     settings::{self, Settings},
+    shadow::Shadow,
 };
 
 /// Reads `files`, each overriding those before it, and reports everything that is wrong with them at once.
 pub fn load(files: &[PathBuf], check: Check) -> Result<Settings, Problems> {
-    load_in(files, &|name| std::env::var_os(name), check, None)
+    load_in(files, &|name| std::env::var_os(name), check, None, None)
+}
+
+/// As [`load`], for a node that must send nothing. It has no source, recipient or collector.
+pub fn load_shadow(files: &[PathBuf], check: Check, shadow: &Shadow) -> Result<Settings, Problems> {
+    load_in(files, &|name| std::env::var_os(name), check, None, Some(shadow))
 }
 
 /// Reads the files of `running` again. With [`FileSet::Secrets`] only those are read afresh, so that a configuration
 /// that someone is still editing is not applied. The keys that need a restart keep their running values.
 pub fn reload(running: &Settings, afresh: FileSet, check: Check) -> Result<Settings, Problems> {
-    load_in(&running.paths, &|name| std::env::var_os(name), check, Some((running, afresh)))
+    load_in(
+        &running.paths,
+        &|name| std::env::var_os(name),
+        check,
+        Some((running, afresh)),
+        running.service.shadow.as_ref(),
+    )
 }
 
 pub(super) fn load_in(
@@ -25,10 +37,11 @@ pub(super) fn load_in(
     environment: Environment,
     check: Check,
     again: Option<(&Settings, FileSet)>,
+    shadow: Option<&Shadow>,
 ) -> Result<Settings, Problems> {
     let disk = again.map(|(running, afresh)| Disk::after(running.files(), afresh)).unwrap_or_default();
     let running = again.map(|(running, _)| running);
-    let read = |root: &Table| settings::read(root, running.map(|running| &running.service));
+    let read = |root: &Table| settings::read(root, running.map(|running| &running.service), shadow);
     let (complete, written) = reader::read(files, (environment, &disk), (check, settings::join), read)?;
     let mut settings = complete(files.into(), written);
     if let Some(running) = running.filter(|_| !settings.service.needs_restart.is_empty()) {
@@ -44,7 +57,7 @@ pub(super) fn load_in(
 /// For trying samples. Variables, secrets' files and certificates that are missing get stand-ins, so it reaches no server.
 pub fn load_without_secrets(files: &[PathBuf], check: Check) -> Result<Settings, Problems> {
     let outside = (&|name: &str| std::env::var_os(name)) as Environment;
-    let read = |root: &Table| settings::read(root, None);
+    let read = |root: &Table| settings::read(root, None, None);
     let (complete, written) = reader::read(files, (outside, &Disk::without_secrets()), (check, settings::join), read)?;
     Ok(complete(files.into(), written))
 }

@@ -26,6 +26,7 @@ mod scope;
 mod selectors;
 mod service;
 mod settings;
+mod shadow;
 mod sources;
 mod split;
 mod sql_url;
@@ -48,7 +49,7 @@ pub use self::{
         AmqpBody, AmqpTarget, Batch, BatchFormat, Directory, Endpoint, FlatFile, Http, HttpAuth, KafkaTopic, Maximo,
         Sql, SqlStep, Target,
     },
-    load::{load, load_database, load_listen, load_without_secrets, reload},
+    load::{load, load_database, load_listen, load_shadow, load_without_secrets, reload},
     maximo_rules::{LOGIN_ADVICE, MAXIMO_RULES},
     oauth::{OAuth2, TokenServer},
     oidc::Oidc,
@@ -63,6 +64,7 @@ pub use self::{
     selectors::{OrderBy, Selector, Tracking},
     service::{LogFormat, Service},
     settings::{Settings, schema},
+    shadow::Shadow,
     sources::{
         AmqpSource, Destination, DirectorySource, EsqueueRoute, FileFormat, Origin, PostedSource, Source, SqlSource,
     },

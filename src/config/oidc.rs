@@ -48,7 +48,7 @@ keys! {
 
 keys! {
     struct RoleKeys {
-        /// A viewer reads, and an operator also acts.
+        /// A monitor sees states and counts, a viewer also messages, and an operator also acts.
         role: Option<Role> = choice(&CONSOLE_ROLES).required("\"viewer\" (or \"operator\")"),
     } with { limit: scope::Keys }
 }

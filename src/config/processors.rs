@@ -59,6 +59,8 @@ pub struct Route {
     pub retry_backoff: Option<Vec<Duration>>,
     pub search: Option<Vec<Selector>>,
     pub silent_after: Option<Weekly<Option<Duration>>>,
+    /// Beside the queue's.
+    pub mask: Vec<Selector>,
 }
 
 impl fmt::Debug for Route {
@@ -104,6 +106,8 @@ keys! {
         search: Option<Vec<Selector>> = selectors::search(),
         /// An alert opens when one of its interfaces has sent nothing for this long. By default the queue's.
         silent_after: Option<Weekly<Option<Duration>>> = by_time(|| duration(SECOND..=30 * DAY)),
+        /// The fields of its messages that are hidden from people, beside the queue's.
+        mask: Option<Vec<Selector>> = selectors::mask(),
     } with { address: AddressKeys, request: route_request::Keys }
 }
 
@@ -164,6 +168,7 @@ fn route(table: &Table, endpoints: &Named<Endpoint>, zone: Tz) -> Option<Route> 
         retry_backoff,
         search,
         silent_after,
+        mask,
         address,
         request,
     } = RouteKeys::of(table);
@@ -201,6 +206,7 @@ fn route(table: &Table, endpoints: &Named<Endpoint>, zone: Tz) -> Option<Route> 
         max_try_count: max_try_count.value.map(|count| Some(count).filter(|count| *count > 0)),
         retry_backoff: retry_backoff.value,
         search: search.value,
+        mask: mask.value.unwrap_or_default(),
         silent_after: silent_after.value.map(|weekly| Weekly { zone, ..weekly }),
         schema: schema.value,
         template: template.value,

@@ -1,4 +1,4 @@
-//! `queues` and `systems`, which limit a token, a user or a role from an OpenID provider.
+//! `queues`, `systems` and `unmasked`, which limit a token, a user or a role from an OpenID provider.
 
 use super::reader::{Shape, Value, keys, kinds::*};
 use crate::model::{Glob, QueueName};
@@ -9,6 +9,7 @@ pub struct Scope {
     pub queues: Option<Vec<QueueName>>,
     /// Names, in which `*` and `?` are wildcards.
     pub systems: Option<Vec<String>>,
+    pub unmasked: bool,
 }
 
 keys! {
@@ -17,6 +18,8 @@ keys! {
         queues = later(Shape::Text.list()),
         /// The only external systems whose messages may be sent or seen. * and ? are wildcards.
         systems: Option<Vec<String>> = non_empty_list(line()),
+        /// Sees the values that `mask` hides.
+        unmasked: bool = boolean().or("false"),
     }
 }
 
@@ -34,7 +37,8 @@ impl Keys<'_> {
             }
             Some(found)
         };
-        Scope { queues: self.queues.non_empty_list(matching).map(|found| found.concat()), systems: self.systems.value }
+        let queues = self.queues.non_empty_list(matching).map(|found| found.concat());
+        Scope { queues, systems: self.systems.value, unmasked: self.unmasked.value }
     }
 }
 
@@ -54,7 +58,11 @@ impl Scope {
         let are_same =
             (queues && covers(&self.queues, &other.queues), systems && covers(&self.systems, &other.systems));
         if queues && systems || are_same.0 || are_same.1 {
-            return Self { queues: both(&self.queues, &other.queues), systems: both(&self.systems, &other.systems) };
+            let (queues, systems) = (both(&self.queues, &other.queues), both(&self.systems, &other.systems));
+            let unmasks_all =
+                |one: &Self| one.unmasked && covers(&one.queues, &queues) && covers(&one.systems, &systems);
+            let unmasked = self.unmasked && other.unmasked || unmasks_all(&self) || unmasks_all(other);
+            return Self { queues, systems, unmasked };
         }
         self
     }
@@ -67,19 +75,24 @@ mod tests {
     #[test]
     fn two_scopes_together_allow_nothing_that_neither_does() {
         let lists = [None, Some(&["a"][..]), Some(&["b"]), Some(&["a", "b"])];
-        let scope = |queues: Option<&[&str]>, systems: Option<&[&str]>| Scope {
+        let scope = |queues: Option<&[&str]>, systems: Option<&[&str]>, unmasked| Scope {
+            unmasked,
             queues: queues.map(|names| names.iter().map(|name| (*name).into()).collect()),
             systems: systems.map(|names| names.iter().map(|name| (*name).into()).collect()),
         };
-        let all = Vec::from_iter(lists.into_iter().flat_map(|queues| lists.map(|systems| scope(queues, systems))));
+        let limits = lists.into_iter().flat_map(|queues| lists.map(|systems| (queues, systems)));
+        let all =
+            Vec::from_iter(limits.flat_map(|(queues, systems)| [false, true].map(|it| scope(queues, systems, it))));
         for (one, other) in all.iter().flat_map(|one| all.iter().map(move |other| (one, other))) {
             let joined = one.clone().or(other);
             for (queue, system) in
                 ["a", "b", "c"].into_iter().flat_map(|queue| ["a", "b", "c"].map(|system| (queue, system)))
             {
-                let pair = scope(Some(&[queue]), Some(&[system]));
+                let pair = scope(Some(&[queue]), Some(&[system]), false);
                 let allows = |it: &Scope| covers(&it.queues, &pair.queues) && covers(&it.systems, &pair.systems);
                 assert!(allows(one) <= allows(&joined) && allows(&joined) <= (allows(one) || allows(other)));
+                let unmasks = |it: &Scope| it.unmasked && allows(it);
+                assert!(unmasks(&joined) <= (unmasks(one) || unmasks(other)));
                 if one.queues == other.queues || one.systems == other.systems {
                     assert_eq!(allows(&joined), allows(one) || allows(other));
                 }

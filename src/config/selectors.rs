@@ -1,4 +1,4 @@
-//! `order_by` and `tracking`, and the selectors that they may hold.
+//! `order_by`, `tracking` and `mask`, and the selectors that they may hold.
 
 use std::{fmt, time::Duration};
 
@@ -28,7 +28,7 @@ impl fmt::Display for OrderBy {
     }
 }
 
-fn written(selectors: &[Selector]) -> String {
+pub(super) fn written(selectors: &[Selector]) -> String {
     let table = |selector: &Selector| match selector {
         Selector::Header(name) => format!("{{ header = {} }}", serde_json::Value::from(name.to_ascii_lowercase())),
         Selector::Json(path) => format!("{{ json = {} }}", serde_json::Value::from(&**path)),
@@ -55,6 +55,8 @@ pub struct Tracking {
     pub search: Vec<Selector>,
     pub keep: Duration,
     pub store_payload: bool,
+    /// An expression over a reply.
+    pub receipt: Option<String>,
 }
 
 impl Tracking {
@@ -88,11 +90,19 @@ keys! {
         keep: Option<Duration> = duration(SECOND..=3650 * DAY),
         /// Keeps each payload too.
         store_payload: bool = boolean().or("false"),
+        /// An expression over the target's reply, whose value is kept with the delivery.
+        receipt: Option<String> = source(Syntax::ReplyExpression),
     }
 }
 
 pub fn search() -> Kind<Option<Vec<Selector>>> {
     Kind::new(one_or_several(), |value| selectors(value, selector))
+}
+
+/// None of them is a `First`.
+pub fn mask() -> Kind<Option<Vec<Selector>>> {
+    let shape = Shape::Either(vec![Shape::Table(PlainKeys::declarations), Shape::Tables(PlainKeys::declarations)]);
+    Kind::new(shape, |value| selectors(value, |one| plain(one, one.table(PlainKeys::of))))
 }
 
 pub fn order_by() -> Kind<Option<OrderBy>> {
@@ -109,9 +119,9 @@ pub fn order_by() -> Kind<Option<OrderBy>> {
 }
 
 pub fn tracking(table: &Table) -> Option<Tracking> {
-    let TrackingKeys { search, keep, store_payload } = TrackingKeys::of(table);
+    let TrackingKeys { search, keep, store_payload, receipt } = TrackingKeys::of(table);
     let (search, keep) = (search.value.unwrap_or_default(), keep.value.unwrap_or(Tracking::KEEP));
-    Some(Tracking { search, keep, store_payload: store_payload.value })
+    Some(Tracking { search, keep, store_payload: store_payload.value, receipt: receipt.value })
 }
 
 fn one_or_several() -> Shape {

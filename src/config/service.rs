@@ -10,6 +10,7 @@ use super::{
     credentials,
     database::{self, Database},
     reader::{Kind, Shape, Table, Value, did_you_mean, is_name_character, keys, kinds::*, units::*},
+    shadow::Shadow,
     tls::{self, Tls, TlsIdentity},
 };
 
@@ -33,6 +34,8 @@ pub struct Service {
     pub otlp_url: Option<SecretString>,
     pub otlp_headers: Vec<(String, SecretString)>,
     pub otlp_tls: Tls,
+    /// Set for `serve --shadow`.
+    pub shadow: Option<Shadow>,
     /// The keys that are written with other values than these, which the node was started with.
     pub(super) needs_restart: Vec<&'static str>,
 }
@@ -139,7 +142,12 @@ fn keep<T: Clone>(new: &mut T, running: &T, is_same: fn(&T, &T) -> bool) -> bool
     differs
 }
 
-pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool, running: Option<&Service>) -> Service {
+pub fn read(
+    table: &Table,
+    longest_timeout: Option<Duration>,
+    has_auth: bool,
+    (running, shadow): (Option<&Service>, Option<&Shadow>),
+) -> Service {
     let keys = Keys::of(table);
     let ListenerKeys { listen, tls } = keys.listener;
     let is_open = |address: SocketAddr| !has_auth && !address.ip().to_canonical().is_loopback();
@@ -165,7 +173,7 @@ pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool, ru
         listen: listen.value,
         tls: certificate(&tls),
         public_url: keys.public_url.value,
-        database: keys.store.database.value,
+        database: shadow.map_or(keys.store.database.value, Shadow::database),
         lease: keys.lease.value,
         node: keys.node.value.unwrap_or_else(host_name),
         time_zone: keys.time_zone.value,
@@ -173,7 +181,8 @@ pub fn read(table: &Table, longest_timeout: Option<Duration>, has_auth: bool, ru
         max_buffered: keys.max_buffered.value,
         keep_resolved: keys.keep_resolved.value,
         log_format: keys.log_format.value,
-        otlp_url: keys.otlp_url.value,
+        otlp_url: keys.otlp_url.value.filter(|_| shadow.is_none()),
+        shadow: shadow.cloned(),
         otlp_headers: keys.otlp_headers.value,
         otlp_tls: keys.otlp_tls.value,
         needs_restart: Vec::new(),

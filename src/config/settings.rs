@@ -19,6 +19,7 @@ use super::{
     route_request,
     rules::{self, Rule},
     service::{self, Service},
+    shadow::Shadow,
     sources::{self, PostedSource, Source},
 };
 use crate::model::{EndpointName, ProviderName};
@@ -142,7 +143,11 @@ pub fn part_of_service<T>(root: &Table, part: fn(&Table) -> T) -> T {
 }
 
 /// The result is completed with the files, once the reader has finished with them.
-pub fn read(root: &Table, running: Option<&Service>) -> Option<impl FnOnce(Vec<PathBuf>, Written) -> Settings + use<>> {
+pub fn read(
+    root: &Table,
+    running: Option<&Service>,
+    shadow: Option<&Shadow>,
+) -> Option<impl FnOnce(Vec<PathBuf>, Written) -> Settings + use<>> {
     let Keys { include: _already_read, providers, queues, processors, endpoints, sources, rules, alerts, auth, own } =
         Keys::of(root);
     let providers = providers::read_all(&providers);
@@ -150,7 +155,7 @@ pub fn read(root: &Table, running: Option<&Service>) -> Option<impl FnOnce(Vec<P
     let mut endpoints = endpoint_tables.named(|_, table| endpoints::read(table, &providers));
 
     let longest_timeout = endpoints.0.iter().filter_map(|(_, endpoint)| Some(endpoint.as_ref()?.timeout)).max();
-    let service = own.service.table(|table| service::read(table, longest_timeout, auth.is_set(), running));
+    let service = own.service.table(|table| service::read(table, longest_timeout, auth.is_set(), (running, shadow)));
 
     let zone = service.time_zone;
     for ((_, endpoint), (_, table)) in
@@ -187,6 +192,9 @@ pub fn read(root: &Table, running: Option<&Service>) -> Option<impl FnOnce(Vec<P
     let (amqp_providers, providers) = (providers.amqp.into_list()?, providers.kafka.into_map()?);
     let posted_sources: BTreeMap<String, _> = posted_sources.into_map()?;
     let rules = rules?;
+    // A shadow leaves out all that would act.
+    let (posted_sources, sources, recipients) =
+        if shadow.is_some() { Default::default() } else { (posted_sources, sources, recipients) };
     Some(move |paths, written: Written| Settings {
         service,
         providers,

@@ -59,7 +59,13 @@ const PAGES: &[Page] = &[
     },
     Page { route: "/alerts", section: "Alerts", script: "alerts.js", parameters: &["all", "after"] },
     Page { route: "/nodes", section: "Nodes", script: "nodes.js", parameters: &[] },
-    Page { route: "/audit", section: "Audit", script: "audit.js", parameters: &["queue", "after"] },
+    Page {
+        route: "/audit",
+        section: "Audit",
+        script: "audit.js",
+        parameters: &["queue", "actor", "action", "since", "until", "after"],
+    },
+    Page { route: "/shadow", section: "Shadow report", script: "shadow.js", parameters: &[] },
 ];
 
 impl Page {
@@ -122,7 +128,12 @@ async fn show(page: &'static Page, State(sign_in): State<Arc<SignIn>>, uri: Uri,
     menu.dedup_by_key(|page| page.section);
     let is_limited = caller.as_ref().is_some_and(|caller| caller.may_everywhere(Permission::View).is_err());
     let has_all_systems = caller.as_ref().is_none_or(|caller| caller.systems().is_none());
-    menu.retain(|page| !(is_limited && page.route == "/nodes"));
+    menu.retain(|page| match page.route {
+        "/nodes" => !is_limited,
+        "/tracking" | "/browse" => caller.as_ref().is_none_or(Caller::reads),
+        "/shadow" => service.shadow.is_some(),
+        _ => true,
+    });
     let (user, role) = (caller.as_ref().map(Caller::name), sign_in::role(caller.as_ref()));
     render::html(&Frame { service, page, menu, user, role, is_limited, has_all_systems })
 }

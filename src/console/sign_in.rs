@@ -13,7 +13,7 @@ use axum::{
 use base64::{Engine as _, prelude::BASE64_URL_SAFE_NO_PAD};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::auth::{Caller, Jar, Permission, SESSION_LIFE, SignIn, SignInError, SignedOut};
+use crate::auth::{Caller, Jar, SESSION_LIFE, SignIn, SignInError, SignedOut};
 
 /// How long someone may stay at the provider.
 const OIDC_LIFE: Duration = Duration::from_secs(600);
@@ -96,7 +96,7 @@ pub(super) async fn form(State(sign_in): Service, Query(query): Query<Fields>) -
 
 /// Without `[auth]` there is no caller.
 pub(super) fn role(caller: Option<&Caller>) -> &'static str {
-    if caller.is_none_or(|caller| caller.may(Permission::Operate).is_ok()) { "operator" } else { "viewer" }
+    caller.map_or("operator", |caller| caller.role().as_str())
 }
 
 /// Whom a page would be drawn for now, or null. An open tab asks, since another tab may have changed that.

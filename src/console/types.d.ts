@@ -51,8 +51,10 @@ declare global {
   type Preview = Schemas['Preview'];
   type Queue = Schemas['QueueStatus'];
   type Rates = Schemas['QueueRates'];
+  type Reconciliation = Schemas['Reconciliation'];
   type Remedy = Schemas['Remedy'];
   type Run = Schemas['RunSummary'];
+  type ShadowQueue = Schemas['ShadowQueue'];
   type Source = Schemas['SourceStatus'];
   type SystemInterface = Schemas['InterfaceStatus'];
   type TrackedMessage = Schemas['TrackedMessage'];

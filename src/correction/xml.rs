@@ -83,6 +83,12 @@ impl<'a> XmlDocument<'a> {
         attributes.map(|attribute| Leaf::new(self.text, ValueKind::Text, vec![attribute.value])).collect()
     }
 
+    /// All that is between its tags.
+    pub fn inside(&self, element: usize) -> Range<usize> {
+        let (tag, end) = (self.start_tag(element), self.xml.elements[element].source.end);
+        tag.end..if tag.closes_itself { tag.end } else { self.text[..end].rfind('<').unwrap_or(end) }
+    }
+
     /// The text from `start` to the next tag.
     fn text_from(&self, start: usize) -> Leaf {
         let (mut runs, mut at) = (Vec::new(), start);

@@ -35,7 +35,7 @@ use crate::{
     engine::MaxInFlight,
     expr::{Expression, Message},
     http::Clients,
-    model::{IsolatedValue, MessageId, Outcome, REPLY_LIMIT, WHOLE_REPLY_LIMIT, storable_text},
+    model::{IsolatedValue, MessageId, Outcome, WHOLE_REPLY_LIMIT, storable_text},
     sql::Row,
     store::Store,
 };
@@ -165,7 +165,7 @@ impl Endpoint {
         self.secrets.redact(text.unwrap_or_else(|try_result| try_result.error.unwrap_or_default()))
     }
 
-    /// Ends within the end point's timeout. A result with an error has yet to be [cut](TryResult::cut).
+    /// Ends within the end point's timeout. A result has yet to be [cut](TryResult::cut).
     pub async fn deliver(&self, delivery: &Delivery) -> TryResult {
         let (prepared_message, deadline) = (&*delivery.prepared.0, Instant::now() + self.timeout);
         // The others are boxed so that their size is not copied about with every http try.
@@ -201,7 +201,7 @@ impl Endpoint {
         }
     }
 
-    fn clean(&self, deadline: Instant, TryResult { mut outcome, error, reply }: TryResult) -> TryResult {
+    fn clean(&self, deadline: Instant, TryResult { mut outcome, error, reply, status }: TryResult) -> TryResult {
         let took = self.timeout.saturating_sub(deadline - Instant::now());
         if matches!(outcome, Outcome::Unavailable { broke: true, retry_after: None })
             && took >= SLOW.min(self.timeout / 2)
@@ -209,9 +209,8 @@ impl Endpoint {
             outcome = Outcome::TimedOut;
         }
         // Secrets go before the cut, which could otherwise leave the start of one.
-        let limit = if error.is_some() { WHOLE_REPLY_LIMIT } else { REPLY_LIMIT };
-        let reply = reply.map(|reply| storable_text(self.secrets.redact(reply).as_bytes(), limit));
-        TryResult { outcome, error: error.map(|error| self.error(error, WHOLE_REPLY_LIMIT)), reply }
+        let reply = reply.map(|reply| storable_text(self.secrets.redact(reply).as_bytes(), WHOLE_REPLY_LIMIT));
+        TryResult { outcome, error: error.map(|error| self.error(error, WHOLE_REPLY_LIMIT)), reply, status }
     }
 
     fn error(&self, text: String, limit: usize) -> String {

@@ -38,6 +38,11 @@ impl Prepared {
         self.0.size as u64
     }
 
+    /// `None` for a tombstone, and for an end point that sends no body.
+    pub fn body(&self) -> Option<&Bytes> {
+        self.0.body.as_ref()
+    }
+
     pub fn isolated(&self) -> Option<IsolatedValue> {
         self.0.isolated.clone()
     }

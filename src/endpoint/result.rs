@@ -12,6 +12,8 @@ pub struct TryResult {
     pub outcome: Outcome,
     pub error: Option<String>,
     pub reply: Option<String>,
+    /// Of an HTTP reply.
+    pub status: Option<u16>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,10 +24,11 @@ pub enum BatchResult {
 }
 
 impl TryResult {
-    pub(super) const DELIVERED: Self = Self { outcome: Outcome::Delivered, error: None, reply: None };
+    pub(super) const DELIVERED: Self = Self { outcome: Outcome::Delivered, error: None, reply: None, status: None };
+    pub const SKIPPED: Self = Self { outcome: Outcome::Skipped, error: None, reply: None, status: None };
 
     pub fn invalid(reason: String) -> Self {
-        Self { outcome: Outcome::Invalid, error: Some(reason), reply: None }
+        Self { outcome: Outcome::Invalid, ..Self::failed(reason) }
     }
 
     /// As much as is kept of it. Why a message is invalid is Siding's own text, and has its own limit.
@@ -41,12 +44,12 @@ impl TryResult {
 
     /// The message's own fault, which never counts against the target.
     pub fn failed(reason: String) -> Self {
-        Self { outcome: Outcome::Failed(Blame::Message), error: Some(reason), reply: None }
+        Self { outcome: Outcome::Failed(Blame::Message), error: Some(reason), reply: None, status: None }
     }
 
     /// `broke` if the target may have received it.
     pub(super) fn unavailable(broke: bool, reason: String) -> Self {
-        Self { outcome: Outcome::Unavailable { broke, retry_after: None }, error: Some(reason), reply: None }
+        Self { outcome: Outcome::Unavailable { broke, retry_after: None }, ..Self::failed(reason) }
     }
 
     pub(super) fn timed_out(timeout: Duration) -> Self {

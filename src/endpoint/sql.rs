@@ -147,7 +147,7 @@ impl Client {
                 TryResult::DELIVERED
             }
             Ok(Err(Fault::Refused { text, detail, blame })) => {
-                TryResult { outcome: Outcome::Failed(blame), error: Some(text), reply: detail }
+                TryResult { outcome: Outcome::Failed(blame), reply: detail, ..TryResult::failed(text) }
             }
             Ok(Err(Fault::Slow(text) | Fault::Lost(text))) => TryResult::unavailable(true, text),
             Ok(Err(Fault::Contended(text) | Fault::Outage(text))) => TryResult::unavailable(false, text),

@@ -6,6 +6,7 @@
 
 mod cause;
 mod counting;
+mod general;
 mod json;
 mod keys;
 mod markup;
@@ -19,7 +20,7 @@ mod tokens;
 mod vocabulary;
 
 use self::passage::{Passage, SEPARATOR};
-pub use self::{cause::fixed_parts, counting::common_values, payload::PayloadValues};
+pub use self::{cause::fixed_parts, counting::common_values, general::general_cause, payload::PayloadValues};
 use crate::model::{Diagnosis, ErrorCause, SOAP_FAULT};
 
 /// The words of an error, without its markup, its stack traces and the members that only identify the request.

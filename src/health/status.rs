@@ -9,7 +9,10 @@ use super::{
     facts::{self, Facts},
 };
 use crate::{
-    model::{Misses, Mode, OwnerState, ParkedCounts, PartitionState, PartitionStatus, QueueStatus, SourceStatus},
+    model::{
+        Misses, Mode, OwnerState, ParkedCounts, PartitionState, PartitionStatus, QueueStatus, ShadowReport,
+        SourceStatus,
+    },
     parts::Parts,
     queue::{self, Queue},
     store::{self, PartitionRow},
@@ -49,6 +52,13 @@ pub async fn of_sources(parts: &Parts, rows: &[PartitionRow]) -> store::Result<V
         sources.iter_mut().for_each(|source| source.timed_retries = timed.get(&source.name).copied());
     }
     Ok(sources)
+}
+
+/// It has no queues unless the node is a shadow.
+pub async fn of_shadow(parts: &Parts) -> store::Result<ShadowReport> {
+    let queues = Vec::from_iter(parts.queues.values().cloned());
+    let report = |QueueStatus { name, lag, .. }| Some(parts.queues[&name].shadow.as_ref()?.lock().report(&name, lag));
+    Ok(ShadowReport { queues: of_queues(parts, &queues).await?.into_iter().filter_map(report).collect() })
 }
 
 /// After a single run: whether anything that was there at its start is left parked or unread.

@@ -106,6 +106,23 @@ impl TryFrom<Spelling> for Statuses {
     }
 }
 
+/// An entry of the audit trail must meet every condition that is given.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct AuditFilter {
+    /// Only the entries about this queue and its end points.
+    pub queue: Option<String>,
+    /// Who acted, in any letter case.
+    pub actor: Option<String>,
+    /// Such as `delete` or `read`, or several with commas between them.
+    pub action: Option<String>,
+    /// At or after this time.
+    pub since: Option<Timestamp>,
+    /// Before this time.
+    pub until: Option<Timestamp>,
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

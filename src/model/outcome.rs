@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{RuleMatch, Timestamp};
+use super::{Proof, RuleMatch, Timestamp};
 
 /// How much of a target's reply is kept with a try.
 pub const REPLY_LIMIT: usize = 4096;
@@ -123,6 +123,9 @@ pub struct Try {
     /// The start of the target's reply, as text.
     pub reply: Option<String>,
     pub rule: Option<RuleMatch>,
+    /// Set, on its way to the store, for the delivery of a tracked message.
+    #[serde(skip)]
+    pub proof: Option<Box<Proof>>,
 }
 
 /// Any bytes as text that both databases accept, cut to `limit` bytes.

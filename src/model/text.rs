@@ -11,3 +11,16 @@ pub fn printable(text: &str) -> String {
     text.chars().for_each(|c| if is_unsafe(c) { safe.extend(c.escape_default()) } else { safe.push(c) });
     safe
 }
+
+/// Stands for a value that a `mask` hides.
+pub const MASKED: &str = "[masked]";
+
+/// A TOML string on one line, in which nothing is taken for a variable of the environment.
+pub fn toml_string(text: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if is_unsafe(c) => format!("\\u{:04X}", u32::from(c)),
+        _ => c.into(),
+    };
+    format!("\"{}\"", text.replace("${", "$${").chars().map(escape).collect::<String>())
+}

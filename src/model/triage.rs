@@ -28,6 +28,9 @@ pub struct ParkedMessage {
     pub tries: u32,
     pub error: Option<String>,
     pub error_group: Option<String>,
+    /// For a caller who may not see the error itself.
+    #[serde(skip)]
+    pub cause: Option<String>,
     /// The rule that matched its error.
     pub rule: Option<String>,
     /// 0 until it is edited.

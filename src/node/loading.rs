@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use super::reporters;
 use crate::{
-    config::{self, FileSet, Problems, Refusal, Settings},
+    config::{self, FileSet, Problems, Refusal, Settings, Shadow},
     expr, kafka,
     parts::Parts,
     telemetry::metrics::Meters,
@@ -12,6 +12,10 @@ use crate::{
 
 pub fn load(files: &[PathBuf]) -> Result<Settings, Problems> {
     config::load(files, expr::check).and_then(checked)
+}
+
+pub fn load_shadow(files: &[PathBuf], shadow: &Shadow) -> Result<Settings, Problems> {
+    config::load_shadow(files, expr::check, shadow).and_then(checked)
 }
 
 pub(super) fn load_again(running: &Settings, afresh: FileSet) -> Result<Settings, Problems> {

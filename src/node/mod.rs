@@ -13,7 +13,7 @@ mod workers;
 
 pub use self::{
     lifecycle::Node,
-    loading::{load, rehearse},
+    loading::{load, load_shadow, rehearse},
     refusal::NotApplied,
     reload::{Reason, Reloaded},
 };

@@ -1,6 +1,6 @@
 //! Reads and stops the actions that operators have taken on messages.
 
-use super::{Error, Page, Paging, Result, Session};
+use super::{Error, Page, Paging, Result, Session, masking::leave_the_facts};
 use crate::{
     auth::Permission::{self, Operate, View},
     model::{ActedMessage, ActionId, ActionRecord, ActionState, ParkedId},
@@ -21,7 +21,11 @@ impl Session {
     }
 
     pub async fn action(&self, id: ActionId) -> Result<ActionRecord> {
-        self.action_for(View, id).await
+        let mut record = self.action_for(View, id).await?;
+        if !self.caller.reads() {
+            leave_the_facts(&mut record.target, &mut record.note);
+        }
+        Ok(record)
     }
 
     pub async fn acted_messages(&self, id: ActionId, paging: &Paging) -> Result<Page<ActedMessage>> {

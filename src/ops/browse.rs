@@ -9,11 +9,12 @@ use std::{
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{Page, Paging, Position, Result, Session, partitions_among};
+use super::{Page, Paging, Position, Result, Session, masking::Inspected, partitions_among};
 use crate::{
-    auth::{Caller, Permission::View},
+    auth::{Caller, Permission::Read},
     codec::Decodable,
     model::{Content, Offset, Partition, Record, Timestamp, text_and_base64},
+    processor::Masks,
 };
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, IntoParams)]
@@ -49,7 +50,11 @@ const SCHEMAS: usize = 16;
 const SCHEMAS_TIME: Duration = Duration::from_secs(5);
 
 /// With the place of the first record that found no room.
-fn shown(records: Vec<(Partition, Decodable)>, caller: &Caller) -> (Vec<BrowsedMessage>, Option<(Partition, Offset)>) {
+fn shown(
+    records: Vec<(Partition, Decodable)>,
+    caller: &Caller,
+    masks: Option<&Masks>,
+) -> (Vec<BrowsedMessage>, Option<(Partition, Offset)>) {
     let (mut messages, mut bytes) = (Vec::new(), 0);
     for (partition, loaded) in records {
         let record @ &Record { offset, timestamp, .. } = loaded.record();
@@ -61,8 +66,13 @@ fn shown(records: Vec<(Partition, Decodable)>, caller: &Caller) -> (Vec<BrowsedM
         }
         let unwrapped = loaded.unwrapped();
         bytes += unwrapped.as_ref().map_or(0, |payload| payload.len());
-        let (key, key_base64) = text_and_base64(loaded.shown_key().as_deref());
-        let content = Content::new(&record.headers, unwrapped.as_deref().or(record.value.as_deref()));
+        let (key, content) = match masks.and_then(|masks| Inspected::of(masks, std::slice::from_ref(&loaded))) {
+            Some(inspected) => (loaded.shown_key().map(|key| inspected.hide(key)), inspected.content()),
+            None => {
+                (loaded.shown_key(), Content::new(&record.headers, unwrapped.as_deref().or(record.value.as_deref())))
+            }
+        };
+        let (key, key_base64) = text_and_base64(key.as_deref());
         messages.push(BrowsedMessage { partition, offset, timestamp, key, key_base64, size: record.size(), content });
     }
     (messages, None)
@@ -82,7 +92,7 @@ impl FromStr for Resume {
 impl Session {
     /// Partition by partition, each in order.
     pub async fn browse(&self, name: &str, query: BrowseQuery, paging: &Paging) -> Result<Page<BrowsedMessage>> {
-        let queue = self.queue(View, name)?;
+        let queue = self.queue(Read, name)?;
         let (resume, limit) = (paging.after::<Resume>()?, paging.limit()?);
         let _turn = self.ops.browsers.take().await?;
         let topic = self.parts.topic(queue);
@@ -122,8 +132,13 @@ impl Session {
             };
             loaded.push((partition, record));
         }
-        let caller = self.caller.clone();
-        let (items, left) = super::compute(move || shown(loaded, &caller)).await?;
+        let (caller, masks) = (self.caller.clone(), self.masks_of(name).cloned());
+        let (items, left) = super::compute(move || shown(loaded, &caller, masks.as_deref())).await?;
+        for all in items.chunk_by(|one, next| one.partition == next.partition) {
+            let (instance, first, last) =
+                (queue.name.instance(all[0].partition), all[0].offset, all[all.len() - 1].offset);
+            self.audit_reading(&queue.name, format!("offsets {first} to {last} of {instance}"), all.len()).await?;
+        }
         let next = left.or(unfetched).or(ranges.front().map(|(partition, range)| (*partition, range.start)));
         Ok(Page { items, next: next.map(|(partition, offset)| format!("{partition}:{offset}")) })
     }

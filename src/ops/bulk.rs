@@ -165,6 +165,11 @@ impl Session {
             Some(id) => (Some(id.clone()), self.stored_plan(id, &request).await?, None),
             None => self.select(&request).await.map(|Selection { id, plan, preview }| (id, plan, Some(preview)))?,
         };
+        let mut first = Vec::new();
+        if let Some(id) = selection.as_ref().filter(|_| actor.note.is_some() && self.may_type_masked_values()) {
+            first = self.parts.store.selected(id, 0).await?.map_or(Ok(first), |(_, entries)| parse(&entries))?;
+        }
+        let actor = self.actor_on(&Vec::from_iter(first.iter().map(|entry: &Entry| entry.id)), actor.note).await?;
         let assignee = request.assignee.map(|name| self.assignee(&name)).filter(|name| !name.is_empty());
         let detail = match plan.action {
             BulkAction::Assign => format!(", to {}", assignee.as_deref().unwrap_or("nobody")),

@@ -9,11 +9,12 @@ use utoipa::ToSchema;
 
 use super::{Error, Page, Result, Session};
 use crate::{
-    auth::Permission::View,
+    auth::Permission::Read,
     codec::{self, Codec, Decodable},
     correction::{self, Correction},
     expr::readable,
     model::{Change, Field, Literal, OutcomeKind, ParkedId, QueueName, Record},
+    processor::{Masked, Masks},
     store::{NewRevision, REVISION_LIMIT},
 };
 
@@ -49,6 +50,8 @@ pub(super) fn compile(changes: &[Change]) -> Result<Arc<Correction>> {
 
 struct Corrector {
     codec: Arc<dyn Codec>,
+    /// Those that hide something from the caller.
+    masks: Option<Arc<Masks>>,
     limit: u64,
     /// How many more of the changed messages get their differences.
     shown: usize,
@@ -61,6 +64,15 @@ pub(super) async fn load(codec: &dyn Codec, record: Record) -> Result<Decodable>
     }
 }
 
+/// With its content type. `None` for a tombstone, and for a payload that cannot be read.
+pub(super) fn shown_payload(record: &Decodable, masks: Option<&Masks>) -> (Option<Bytes>, Option<String>) {
+    let Some(masked) = masks.map(|masks| masks.over(record)) else {
+        let decoded = record.decode();
+        return (decoded.payload.ok().flatten(), decoded.content_type);
+    };
+    (masked.shown_payload(), masked.content_type)
+}
+
 impl Corrector {
     async fn correct(&mut self, record: Record, revision: u32, correction: &Correction) -> Result<Corrected> {
         let record = load(&*self.codec, record).await?;
@@ -70,8 +82,16 @@ impl Corrector {
             Ok(None) => return Ok(Corrected::Unchanged),
             Err(problem) => return Ok(Corrected::Unreadable(problem)),
         };
-        let after = match correction.apply(&before, content_type) {
-            Ok(Some(after)) => Bytes::from(after),
+        // It is applied to what the caller sees, so that neither its conditions nor its counts tell of a hidden value.
+        let masked = self.masks.as_ref().map(|masks| masks.over(&record));
+        let hide = |payload| masked.iter().fold(payload, |payload, it| it.mask.hide(payload, content_type));
+        if masked.as_ref().is_some_and(Masked::is_hidden_whole) {
+            return Ok(Corrected::Unreadable("its payload is masked whole".into()));
+        }
+        let before = hide(before);
+        let restore = |after: Vec<u8>| masked.iter().try_fold(Bytes::from(after), |after, it| it.restore(after, true));
+        let after = match correction.apply(&before, content_type).and_then(|after| after.map(restore).transpose()) {
+            Ok(Some(after)) => after,
             Ok(None) => return Ok(Corrected::Unchanged),
             Err(problem) => return Ok(Corrected::Unreadable(problem)),
         };
@@ -81,15 +101,18 @@ impl Corrector {
         } else if revision >= REVISION_LIMIT {
             return Ok(Corrected::Unreadable(format!("it has been edited {REVISION_LIMIT} times, which is the limit")));
         }
-        let revised = match self.codec.revise(record.into_record(), after.clone()).await? {
+        let revised = match self.codec.revise(record.record().clone(), after.clone()).await? {
             Ok(revised) => revised,
-            Err(misfit) => return Ok(Corrected::Unreadable(misfit)),
+            Err(misfit) => {
+                return Ok(Corrected::Unreadable(masked.iter().fold(misfit, |text, it| it.values().hide(text))));
+            }
         };
         // The format has the last word: Avro rounds a number to its field's type.
         let unwrapped = revised.unwrapped();
         let mut shown = Vec::new();
         if let Some(fewer) = self.shown.checked_sub(1) {
-            (self.shown, shown) = (fewer, differences(&before, unwrapped.as_ref().unwrap_or(&after), content_type));
+            (self.shown, shown) =
+                (fewer, differences(&before, &hide(unwrapped.clone().unwrap_or(after)), content_type));
         }
         Ok(Corrected::Changed(NewRevision { unwrapped, value: revised.into_record().value.unwrap_or_default() }, shown))
     }
@@ -111,7 +134,8 @@ impl Session {
         work: Vec<(ParkedId, Arc<Correction>)>,
         shown: usize,
     ) -> Result<HashMap<ParkedId, (u32, Corrected)>> {
-        let mut corrector = Corrector { codec: self.codec_of(queue)?, limit: self.size_limit(queue)?, shown };
+        let masks = self.masks_of(queue).cloned();
+        let mut corrector = Corrector { codec: self.codec_of(queue)?, masks, limit: self.size_limit(queue)?, shown };
         let records = self.parts.store.records(&Vec::from_iter(work.iter().map(|(id, _)| *id))).await?;
         let mut records: HashMap<_, _> = records.into_iter().map(|(id, revision, it)| (id, (revision, it))).collect();
         let (runtime, mut answers) = (Handle::current(), HashMap::with_capacity(work.len()));
@@ -127,7 +151,7 @@ impl Session {
 
     /// The difference between the revision that last failed and the present one.
     pub async fn mended(&self, id: ParkedId) -> Result<Mended> {
-        let message = self.message(View, id).await?;
+        let message = self.message(Read, id).await?;
         let history = self.detail(id).await?.history;
         let failed = history.iter().rev().find(|it| matches!(it.outcome, OutcomeKind::Failed | OutcomeKind::Invalid));
         let Some(failed) = failed.filter(|failed| failed.revision < message.revision) else {
@@ -139,9 +163,11 @@ impl Session {
             let (value, _) = self.parts.store.revision(id, revision).await?.unwrap_or_default();
             records.push(load(&*codec, Record { headers: headers.clone(), ..Record::of(value) }).await?);
         }
+        self.audit_payload(&message).await?;
+        let masks = self.masks_of(&message.queue).cloned();
         let between = move || {
-            let (before, after) = (records[0].decode(), records[1].decode());
-            correction::between(&before.payload.ok()??, &after.payload.ok()??, after.content_type.as_deref())
+            let [(before, _), (after, content_type)] = [0, 1].map(|at| shown_payload(&records[at], masks.as_deref()));
+            correction::between(&before?, &after?, content_type.as_deref())
         };
         let mut changes = super::compute(between).await?.unwrap_or_default();
         for change in &mut changes {
@@ -155,12 +181,14 @@ impl Session {
 
     /// The values in a message's present payload, if that is JSON or XML.
     pub async fn fields(&self, id: ParkedId) -> Result<Page<Field>> {
-        let codec = self.codec_of(&self.message(View, id).await?.queue)?;
+        let message = self.message(Read, id).await?;
+        let (codec, masks) = (self.codec_of(&message.queue)?, self.masks_of(&message.queue).cloned());
+        self.audit_payload(&message).await?;
         let record = self.parts.store.records(&[id]).await?.pop().map(|(_, _, record)| record);
         let record = load(&*codec, record.unwrap_or_default()).await?;
         let fields = move || {
-            let decoded = record.decode();
-            correction::fields(&decoded.payload.ok().flatten().unwrap_or_default(), decoded.content_type.as_deref())
+            let (payload, content_type) = shown_payload(&record, masks.as_deref());
+            correction::fields(&payload.unwrap_or_default(), content_type.as_deref())
         };
         Ok(Page { items: super::compute(fields).await?, next: None })
     }

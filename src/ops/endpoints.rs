@@ -32,8 +32,8 @@ impl Session {
         for endpoint in &mut endpoints {
             endpoint.may_pause = self.may_pause(&endpoint.name).is_ok();
             endpoint.queues.retain(|queue| self.caller.sees(queue));
-            // A target's words, and the values, may be about another system's messages.
-            if self.caller.systems().is_some() {
+            // A target's words, and the values, may be about messages that the caller may not read.
+            if self.caller.systems().is_some() || !self.caller.reads() {
                 (endpoint.reason, endpoint.troubled_values) = (None, Vec::new());
             }
         }

@@ -3,8 +3,8 @@
 use super::{Page, Paging, Result, Session};
 use crate::{
     config::Settings,
-    grouping::{common_values, fixed_parts},
-    model::{ErrorGroup, ErrorVariable, FieldSelector, Filter, is_unsafe},
+    grouping::{common_values, fixed_parts, general_cause},
+    model::{ErrorGroup, ErrorVariable, FieldSelector, Filter, toml_string},
     store::FoundGroup,
 };
 
@@ -31,18 +31,13 @@ impl Session {
         };
         let mut items: Vec<_> = super::compute(move || items.into_iter().zip(values).map(complete).collect()).await?;
         self.parts.store.add_marks(&mut items).await?;
+        for group in items.iter_mut().filter(|_| !self.caller.reads()) {
+            group.name = general_cause(&group.name);
+            (group.example, group.variables, group.rule_toml, group.marks.note) =
+                (group.name.clone(), Vec::new(), None, None);
+        }
         Ok(Page { items, next })
     }
-}
-
-/// A TOML string on one line, in which nothing is taken for a variable of the environment.
-fn quoted(text: &str) -> String {
-    let escape = |c: char| match c {
-        '"' | '\\' => format!("\\{c}"),
-        _ if is_unsafe(c) => format!("\\u{:04X}", u32::from(c)),
-        _ => c.into(),
-    };
-    format!("\"{}\"", text.replace("${", "$${").chars().map(escape).collect::<String>())
 }
 
 /// `None` if rules do not apply to the group's messages, or if this rule has been added already.
@@ -54,7 +49,7 @@ fn rule_toml(group: &ErrorGroup, settings: &Settings) -> Option<String> {
     let words = words.filter(|word| word.starts_with(char::is_alphabetic)).take(WORDS_IN_NAME);
     let name = words.chain([group.id.get(..6)?]).collect::<Vec<_>>().join("-").to_lowercase();
     let queues = group.queues.iter().filter(|queue| settings.queue(queue).is_some());
-    let queues: Vec<_> = queues.map(|queue| quoted(queue)).collect();
+    let queues: Vec<_> = queues.map(|queue| toml_string(queue)).collect();
     if parts.is_empty() || queues.is_empty() || settings.rule(&name).is_some() {
         return None;
     }
@@ -63,8 +58,8 @@ fn rule_toml(group: &ErrorGroup, settings: &Settings) -> Option<String> {
     let passages = Vec::from_iter(passages.filter(|passage| !passage.is_empty()));
     let mut lines = vec![
         "[[rules]]".to_owned(),
-        format!("name = {}", quoted(&name)),
-        format!("error = {}", quoted(&passages.join(" · "))),
+        format!("name = {}", toml_string(&name)),
+        format!("error = {}", toml_string(&passages.join(" · "))),
         format!("queues = [{}]", queues.join(", ")),
         "outcome = \"hold\"  # or retry, unavailable, delivered or delete".into(),
         "# assign = \"NAME\"".into(),
@@ -83,5 +78,9 @@ fn rule_toml(group: &ErrorGroup, settings: &Settings) -> Option<String> {
 fn change(ErrorVariable { field, values, .. }: &ErrorVariable) -> Option<String> {
     let field = field.as_ref()?;
     let kind = if matches!(field, FieldSelector::Json(_)) { "json" } else { "xml" };
-    Some(format!("{{ {kind} = {}, was = {}, set = \"NEW\" }}", quoted(field.path()), quoted(&values.first()?.value)))
+    Some(format!(
+        "{{ {kind} = {}, was = {}, set = \"NEW\" }}",
+        toml_string(field.path()),
+        toml_string(&values.first()?.value)
+    ))
 }

@@ -2,23 +2,29 @@
 //! without a caller, and each starts by checking that caller's role and queues.
 
 mod actions;
+mod audit;
 mod browse;
 mod bulk;
 mod bulk_request;
 mod controls;
 mod correcting;
+mod csv;
 mod endpoints;
+mod erase;
 mod groups;
+mod masking;
 mod nodes;
 mod notices;
 mod overview;
 mod page;
 mod parked;
 mod position;
+mod reconcile;
 mod rules;
 mod seek;
 mod selection;
 mod send;
+mod shadow;
 mod sources;
 mod spreadsheet;
 mod systems;
@@ -28,6 +34,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+pub use self::csv::CsvRow;
 pub use browse::{BrowseQuery, BrowsedMessage};
 pub use bulk_request::{BulkAction, BulkChunk, BulkRequest, BulkResult, NAMED_LIMIT, NamedMessage, Preview};
 pub use controls::{ControlRequest, HeldNext};
@@ -36,9 +43,11 @@ pub use endpoints::PauseRequest;
 pub use page::{PAGE_LIMIT, Page, Paging};
 pub use parked::{ActionRequest, OUTCOMES_LIMIT, Payload, not_editable};
 pub use position::Position;
+pub use reconcile::ReconcileQuery;
 pub use seek::{PartitionSeek, SeekRequest, SeekResult};
 pub use send::{Envelope, LINES_BYTES, LINES_LIMIT, Sent, SentLines};
-pub use spreadsheet::{CSV_COLUMNS, FieldExport, FieldsQuery, ImportQuery, Separator, csv_rows};
+pub use spreadsheet::{FieldExport, FieldsQuery, ImportQuery, Separator};
+pub use tracking::{PeriodQuery, TrackedFilter};
 
 use crate::{
     auth::{Caller, Denied, Permission},
@@ -123,6 +132,7 @@ pub struct Ops {
     notice_tests: Limiter,
     reloads: Limiter,
     splits: Limiter,
+    erasures: Limiter,
 }
 
 impl Ops {
@@ -137,6 +147,7 @@ impl Ops {
             notice_tests: Limiter::new(1, "test notices"),
             reloads: Limiter::new(2, "reloads"),
             splits: Limiter::new(8, "messages being split"),
+            erasures: Limiter::new(1, "erasures"),
         })
     }
 
@@ -188,6 +199,9 @@ impl Session {
         } else {
             self.caller.may_on(permission, name)
         }?;
+        if permission == Permission::Send {
+            self.refuse_in_a_shadow()?;
+        }
         self.parts.settings.queue(name).ok_or_else(|| self.no_such_queue(name))
     }
 

@@ -6,7 +6,7 @@ use super::{Page, Paging, Result, Session};
 use crate::{
     auth::Permission::View,
     health::{alerts, endpoints, sources, status},
-    model::{Alert, AlertKind, AuditEntry, Cause, QueueName, QueueRates, QueueStatus, RunSummary, Timestamp},
+    model::{Alert, AlertKind, Cause, QueueName, QueueRates, QueueStatus, RunSummary, Timestamp},
     queue::Queue,
     store::Scope,
     telemetry::metrics,
@@ -15,6 +15,20 @@ use crate::{
 const MOST_ALERTS: usize = 10_000;
 /// A scrape still gets the counters while the database hangs.
 const STORE_LIMIT: Duration = Duration::from_secs(4);
+
+fn leave_out_the_error(alert: &mut Alert) {
+    let (subject, queue) = (&alert.subject, alert.queue.as_deref().unwrap_or_default());
+    let told = match alert.kind {
+        AlertKind::MessagesHeld => format!("{queue} has messages on hold"),
+        AlertKind::MessagesFailing => format!("{queue} has messages that keep failing"),
+        AlertKind::LaneStopped => format!("a lane of {queue} is stopped by a message that has failed"),
+        AlertKind::PartitionBlocked => format!("{subject} is blocked by a message that has failed"),
+        AlertKind::MessageUnavailable => format!("a message of {subject} keeps finding its end point unavailable"),
+        AlertKind::EndpointDown => format!("end point {subject} is down"),
+        _ => return,
+    };
+    (alert.message, alert.explanation) = (told.clone(), Some(told));
+}
 
 impl Session {
     pub async fn queues(&self, paging: &Paging) -> Result<Page<QueueStatus>> {
@@ -29,11 +43,12 @@ impl Session {
         self.statuses(std::slice::from_ref(queue)).await?.pop().ok_or_else(|| self.no_such_queue(name))
     }
 
-    /// An error may quote a message, so someone who is limited to some systems is told only that there is one.
+    /// An error may quote a message, so a monitor, or someone who is limited to some systems, is told only that there is one.
     async fn statuses(&self, queues: &[Arc<Queue>]) -> Result<Vec<QueueStatus>> {
         let mut statuses = status::of_queues(&self.parts, queues).await?;
+        let is_limited = self.caller.systems().is_some();
         for partition in
-            statuses.iter_mut().flat_map(|it| &mut it.partitions).filter(|_| self.caller.systems().is_some())
+            statuses.iter_mut().flat_map(|it| &mut it.partitions).filter(|_| is_limited || !self.caller.reads())
         {
             let told = match partition.cause {
                 Some(Cause::MessageFailed) => "a message has failed",
@@ -42,7 +57,9 @@ impl Session {
                 _ => continue,
             };
             (partition.reason, partition.explanation) = (Some(told.into()), Some(told.into()));
-            (partition.remedy, partition.blocked_by) = (None, None);
+            if is_limited {
+                (partition.remedy, partition.blocked_by) = (None, None);
+            }
         }
         Ok(statuses)
     }
@@ -62,7 +79,7 @@ impl Session {
     }
 
     /// `queues`, and the end points that they deliver to.
-    fn scope_of(&self, queues: &[QueueName]) -> Scope {
+    pub(super) fn scope_of(&self, queues: &[QueueName]) -> Scope {
         let configured = queues.iter().filter_map(|name| self.parts.queues.get(name));
         let endpoints = BTreeSet::from_iter(configured.flat_map(|queue| queue.processor.endpoints().iter().cloned()));
         Scope { queues: queues.to_vec(), endpoints: endpoints.into_iter().collect() }
@@ -79,22 +96,12 @@ impl Session {
                 .sees_system(alert.subject.split('/').nth(1).filter(|_| alert.kind == AlertKind::InterfaceSilent))
         });
         found.truncate(limit + 1);
+        found.iter_mut().filter(|_| !self.caller.reads()).for_each(leave_out_the_error);
         let mut page = Page::of(found, limit, |alert| alert.id);
         if paging.after::<i64>()?.is_none() {
             page.items.splice(..0, self.database_alert());
         }
         Ok(page)
-    }
-
-    pub async fn audit(&self, queue: Option<&str>, paging: &Paging) -> Result<Page<AuditEntry>> {
-        self.caller.may(View)?;
-        let named = if queue.is_some() { Some(self.readable_queues(queue).await?) } else { None };
-        let (scope, limit) = (named.as_deref().or(self.caller.queues()).map(|it| self.scope_of(it)), paging.limit()?);
-        let _turn = self.ops.searches.take().await?;
-        // The notes and filters of others may be about other systems' messages.
-        let only_by = self.caller.systems().map(|_| self.caller.name());
-        let found = self.parts.store.audit_trail(scope.as_ref(), only_by, paging.after()?, limit + 1).await?;
-        Ok(Page::of(found, limit, |entry| entry.id))
     }
 
     pub async fn metrics(&self) -> Result<String> {

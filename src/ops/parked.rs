@@ -1,6 +1,6 @@
 //! Finding, reading, editing and acting on parked messages, one at a time.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -9,13 +9,15 @@ use utoipa::ToSchema;
 use super::{
     Error, Page, Paging, Result, Session,
     bulk_request::{check_retry_time, either},
+    correcting::load,
+    masking::unmaskable,
 };
 use crate::{
-    auth::Permission::{self, Operate, View},
-    config::Queue,
+    auth::Permission::{self, Operate, Read, View},
+    correction::MaskedValues,
     model::{
-        Action, ExportedMessage, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage, QueueName, Record,
-        Status, Timestamp,
+        Action, Content, ExportedMessage, Filter, Followers, Outcomes, ParkedDetail, ParkedId, ParkedMessage,
+        QueueName, Record, Status, Timestamp,
     },
     store::{Audit, Chosen, Effect, NewRevision, REVISION_LIMIT, Refusal, Search},
 };
@@ -103,13 +105,19 @@ fn stale(id: ParkedId, revision: u32) -> Error {
 }
 
 impl Session {
-    pub(super) fn search(&self, queues: Vec<QueueName>, statuses: Vec<Status>, mut filter: Filter) -> Result<Search> {
+    pub(super) async fn search(
+        &self,
+        queues: Vec<QueueName>,
+        statuses: Vec<Status>,
+        mut filter: Filter,
+    ) -> Result<Search> {
         // An unset variable in a script must not turn a search into "everything".
         if filter.text.as_ref().is_some_and(|text| text.is_empty() || text.len() > TEXT_LIMIT || text.contains('\0')) {
             return Err(Error::Invalid(format!("text must have from 1 to {TEXT_LIMIT} bytes, none of them NUL")));
         }
         filter.assignee = filter.assignee.map(|name| self.assignee(&name));
-        Ok(Search { queues, statuses, filter, systems: self.caller.systems().map(Vec::from) })
+        let systems = self.caller.systems().map(Vec::from);
+        self.searched_as_shown(Search { queues, statuses, filter, systems, searched: None }).await
     }
 
     /// The one named, or all that the caller may see. A queue that has left the configuration can still be read.
@@ -126,10 +134,16 @@ impl Session {
     pub(super) async fn readable(&self, filter: Filter) -> Result<Search> {
         let queues = self.readable_queues(filter.queue.as_deref()).await?;
         let open = || Status::ALL.into_iter().filter(|status| status.is_open()).collect();
-        self.search(queues, filter.status.as_ref().map_or_else(open, |named| named.as_slice().to_vec()), filter)
+        self.search(queues, filter.status.as_ref().map_or_else(open, |named| named.as_slice().to_vec()), filter).await
     }
 
     pub async fn parked(&self, filter: Filter, paging: &Paging) -> Result<Page<ParkedMessage>> {
+        let Page { items, next } = self.listed(filter, paging).await?;
+        Ok(Page { items: self.shown(items).await?, next })
+    }
+
+    /// With nothing hidden yet.
+    async fn listed(&self, filter: Filter, paging: &Paging) -> Result<Page<ParkedMessage>> {
         let search = self.readable(filter).await?;
         let (after, limit) = (ParkedId(paging.after()?.unwrap_or(0)), paging.limit()?);
         let _turn = self.ops.searches.take().await?;
@@ -137,7 +151,8 @@ impl Session {
     }
 
     pub async fn export(&self, filter: Filter, paging: &Paging) -> Result<Page<ExportedMessage>> {
-        let listed = self.parked(filter, paging).await?;
+        self.caller.may(Read)?;
+        let listed = self.listed(filter.clone(), paging).await?;
         let all: Vec<_> = listed.items.iter().map(|message| message.id).collect();
         let (unwrapped, mut bytes) = (self.parts.store.unwrapped_sizes(&all).await?, 0);
         let has_room = |message: &&ParkedMessage| {
@@ -148,7 +163,16 @@ impl Session {
         let ids: Vec<_> = listed.items.iter().take_while(has_room).map(|message| message.id).collect();
         let next = if ids.len() < listed.items.len() { ids.last().map(ParkedId::to_string) } else { listed.next };
         let _turn = self.ops.searches.take().await?;
-        Ok(Page { items: self.parts.store.exported(&ids).await?, next })
+        let exported = self.parts.store.exported(&ids).await?.into_iter();
+        let (messages, contents): (Vec<_>, Vec<_>) = exported.map(|it| (it.message, it.content)).unzip();
+        self.audit_export(&filter, messages.iter().map(|message| message.queue.clone()).collect()).await?;
+        let masked = self.inspect(messages, |_, inspected| inspected.content()).await?;
+        let shown = |((message, masked), whole): ((ParkedMessage, Option<Content>), Content)| {
+            let content =
+                if self.masks_of(&message.queue).is_some() { masked.ok_or(unmaskable(message.id))? } else { whole };
+            Ok(ExportedMessage { message, content })
+        };
+        Ok(Page { items: masked.into_iter().zip(contents).map(shown).collect::<Result<_>>()?, next })
     }
 
     pub(super) async fn message(&self, permission: Permission, id: ParkedId) -> Result<ParkedMessage> {
@@ -175,10 +199,8 @@ impl Session {
     pub async fn detail(&self, id: ParkedId) -> Result<ParkedDetail> {
         self.message(View, id).await?;
         let detail = self.parts.store.parked_detail(id).await?.ok_or_else(|| not_found(id))?;
-        Ok(ParkedDetail {
-            advice: detail.message.rule.as_deref().and_then(|rule| self.parts.settings.advice(rule)),
-            ..detail
-        })
+        let advice = detail.message.rule.as_deref().and_then(|rule| self.parts.settings.advice(rule));
+        self.shown_detail(ParkedDetail { advice, ..detail }).await
     }
 
     pub async fn followers(&self, id: ParkedId) -> Result<Followers> {
@@ -186,17 +208,23 @@ impl Session {
         let _turn = self.ops.searches.take().await?;
         let mut followers = self.parts.store.followers(id, FOLLOWERS_SHOWN).await?;
         followers.first.retain(|message| self.caller.sees_system(message.system.as_deref()));
-        Ok(followers)
+        Ok(Followers { first: self.shown(followers.first).await?, ..followers })
     }
 
     /// Out of any envelope. The present revision unless one is named.
     pub async fn payload(&self, id: ParkedId, revision: Option<u32>) -> Result<Payload> {
-        let ParkedMessage { revision: latest, queue, .. } = self.message(View, id).await?;
-        let revision = revision.unwrap_or(latest);
+        let message @ ParkedMessage { revision: latest, .. } = self.message(Read, id).await?;
+        let (revision, queue) = (revision.unwrap_or(latest), &message.queue);
         let missing = || Error::NotFound(format!("message {id} has no revision {revision}; its latest is {latest}"));
         let (value, unwrapped) = self.parts.store.revision(id, revision).await?.ok_or_else(missing)?;
+        self.audit_payload(&message).await?;
+        if let Some(masks) = self.masks_of(queue).cloned() {
+            let record = Record { headers: self.parts.store.headers(id).await?, ..Record::of(value) };
+            let record = load(&*self.codec_of(queue)?, record).await?;
+            return Ok(Payload { revision, value: super::compute(move || masks.over(&record).shown_payload()).await? });
+        }
         // The format may have been corrected since it was parked, and an edit goes by the present one.
-        let Some(processor) = self.parts.settings.queue(&queue).map(|queue| self.parts.processor(queue).clone()) else {
+        let Some(processor) = self.parts.settings.queue(queue).map(|queue| self.parts.processor(queue).clone()) else {
             return Ok(Payload { revision, value: unwrapped.or(value) });
         };
         let record = match processor.codec().try_load(Record::of(value.clone())) {
@@ -215,9 +243,23 @@ impl Session {
     }
 
     /// The payload that operators will see, if it is not the value, and the value that `edit` makes of `current`.
-    async fn wrap(&self, queue: Arc<Queue>, current: Record, edit: Bytes) -> Result<(Option<Bytes>, Bytes)> {
+    async fn wrap(&self, queue: &str, current: Record, mut edit: Bytes) -> Result<(Option<Bytes>, Bytes)> {
+        let (codec, mut hidden) = (self.codec_of(queue)?, MaskedValues::default());
         let refused = |misfit| Error::Invalid(format!("the edit was not saved, since {misfit}"));
-        let revised = self.parts.processor(&queue).codec().revise(current, edit).await?.map_err(refused)?;
+        // For those who see the values too, since they may have been handed a copy with marks.
+        if let Some(masks) = self.parts.masks(queue).cloned() {
+            let (record, caller) = (load(&*codec, current.clone()).await?, self.caller.clone());
+            let restore = move || {
+                let masked = masks.over(&record);
+                if masked.is_hidden_whole() {
+                    caller.may_unmask("its payload is masked whole")?;
+                }
+                Ok::<_, Error>((masked.restore(edit, false).map_err(refused)?, masked.values()))
+            };
+            (edit, hidden) = super::compute(restore).await??;
+            super::send::check_limit(queue, self.size_limit(queue)?, "the payload", edit.len())?;
+        }
+        let revised = codec.revise(current, edit).await?.map_err(|misfit| refused(hidden.hide(misfit)))?;
         super::compute(move || (revised.unwrapped(), revised.into_record().value.unwrap_or_default())).await
     }
 
@@ -235,22 +277,15 @@ impl Session {
             return Err(stale(id, message.revision));
         }
         let (current, _) = self.parts.store.revision(id, message.revision).await?.ok_or_else(|| not_found(id))?;
-        let queue = self.parts.settings.queue(&message.queue).cloned();
-        let (unwrapped, value) = match queue {
-            // A source parks its messages raw.
-            None => (None, value),
-            Some(queue) => {
-                let current = Record { headers: self.parts.store.headers(id).await?, ..Record::of(current) };
-                self.wrap(queue, current, value).await?
-            }
-        };
+        let current = Record { headers: self.parts.store.headers(id).await?, ..Record::of(current) };
+        let (unwrapped, value) = self.wrap(&message.queue, current, value).await?;
         let revisions = HashMap::from([(id, NewRevision { value, unwrapped })]);
         let chosen = Chosen { revision: based_on.map(|_| message.revision), ..id.into() };
-        let mut audit = Audit::of_message(&self.actor(note)?, "edit", &message.queue, id);
+        let mut audit = Audit::of_message(&self.actor_on(&[id], note).await?, "edit", &message.queue, id);
         let effect = Effect::Revise { revisions, retry: false, at: None };
         let acted = self.parts.store.perform(&effect, &[chosen], &[Status::Hold], &mut audit).await?;
         match acted.unwrap_or_default().refused.pop().map(|(_, refusal)| refusal) {
-            None => self.message(Operate, id).await,
+            None => self.shown_one(self.message(Operate, id).await?).await,
             Some(Refusal::Changed(revision)) => Err(stale(id, revision)),
             Some(Refusal::Status(status)) => Err(not_editable(id, status)),
             Some(refusal) => Err(refused(id, refusal)),
@@ -259,7 +294,7 @@ impl Session {
 
     /// Answers with the message as the action left it; its owner may have moved it on since.
     pub async fn act(&self, action: Action, id: ParkedId, request: ActionRequest) -> Result<ParkedMessage> {
-        let ((message, _), actor) = (self.workable(id).await?, self.actor(request.note)?);
+        let ((message, _), actor) = (self.workable(id).await?, self.actor_on(&[id], request.note).await?);
         let effect = match (action, request.at) {
             (_, None) => Effect::Status(action),
             (Action::Retry, Some(at)) => check_retry_time(at).map(|()| Effect::RetryAt(at))?,
@@ -269,15 +304,18 @@ impl Session {
         let mut audit = Audit::of_message(&actor, action.as_str(), &message.queue, id).due(request.at);
         let acted = self.parts.store.perform(&effect, &[chosen], &Status::ALL, &mut audit).await?;
         match acted.unwrap_or_default().refused.pop().map(|(_, refusal)| refusal) {
-            None => Ok(ParkedMessage {
-                status: action.result(),
-                tries: if action == Action::Retry { 0 } else { message.tries },
-                updated_at: Timestamp::now(),
-                retry_at: request.at,
-                action_id: audit.action_id(),
-                note: actor.note.or(message.note.clone()),
-                ..message
-            }),
+            None => {
+                self.shown_one(ParkedMessage {
+                    status: action.result(),
+                    tries: if action == Action::Retry { 0 } else { message.tries },
+                    updated_at: Timestamp::now(),
+                    retry_at: request.at,
+                    action_id: audit.action_id(),
+                    note: actor.note.or(message.note.clone()),
+                    ..message
+                })
+                .await
+            }
             Some(Refusal::Status(status)) => Err(wrong_status(id, status, action)),
             Some(refusal) => Err(refused(id, refusal)),
         }

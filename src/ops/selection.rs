@@ -191,7 +191,13 @@ impl<'a> Chooser<'a> {
                     *preview.statuses.entry(row.status).or_default() += 1;
                     if preview.sample.len() < SAMPLE {
                         let message = session.parts.store.parked_summary(row.id).await?;
-                        preview.sample.extend(message.map(|message| Sampled { message, differences }));
+                        preview.sample.extend(
+                            session
+                                .shown(Vec::from_iter(message))
+                                .await?
+                                .pop()
+                                .map(|message| Sampled { message, differences }),
+                        );
                     }
                     entries.push(entry);
                 }
@@ -243,7 +249,7 @@ impl Session {
                 self.size_limit(name).map(|_| known)?
             }
         };
-        let search = self.search(queues, request.statuses()?, request.filter.clone())?;
+        let search = self.search(queues, request.statuses()?, request.filter.clone()).await?;
         let _turn = self.ops.searches.take().await?;
         let mut ids = Vec::from_iter(self.parts.store.parked_ids(&search, limit).await?.into_values().flatten());
         ids.sort_unstable();
@@ -281,7 +287,7 @@ impl Session {
             only = request.statuses()?;
             // An edit may have to look past many that it would not change.
             let wanted = if action == BulkAction::Edit { usize::MAX } else { limit };
-            (self.matching(request, wanted).await?, format!("parked messages with {filter}"))
+            (self.matching(request, wanted).await?, format!("parked messages with {}", self.described(filter)))
         } else {
             (chooser.named_ids(), listed(&chooser.named_ids()))
         };
@@ -297,7 +303,11 @@ impl Session {
             chooser.selection.plan.only = only;
         }
         for (change, separator) in request.changes.iter().zip(std::iter::once(": ").chain(std::iter::repeat("; "))) {
-            target += &format!("{separator}{change}");
+            target += &match (change, self.may_type_masked_values()) {
+                (_, false) => format!("{separator}{change}"),
+                (Change::Json { path, .. } | Change::Xml { path, .. }, _) => format!("{separator}set {path}"),
+                (Change::Replace { .. }, _) => format!("{separator}replace a text"),
+            };
         }
         chooser.selection.plan.target = crate::model::storable_text(target.as_bytes(), TARGET_LIMIT);
         chooser.finish().await

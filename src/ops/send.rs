@@ -106,6 +106,7 @@ impl Session {
     pub fn esqueue(&self, system: &str, service: &str) -> Result<&EsqueueRoute> {
         self.caller.may(Send)?;
         self.caller.may_as(Some(system))?;
+        self.refuse_in_a_shadow()?;
         esqueue::route_for(&self.parts.settings, system, service).map_err(Error::NotFound)
     }
 

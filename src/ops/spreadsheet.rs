@@ -1,4 +1,4 @@
-//! Parked messages as CSV in which no cell can be taken for a formula, and such a file as a correction.
+//! Chosen fields of parked messages as CSV, and such a file as a correction.
 
 use std::sync::Arc;
 
@@ -6,12 +6,17 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{BulkResult, Error, Page, Paging, Result, Session, compute, correcting::load, selection::Individual};
+use super::{
+    BulkResult, Error, Page, Paging, Result, Session, compute,
+    correcting::{load, shown_payload},
+    selection::Individual,
+};
 use crate::{
-    auth::Permission::Operate,
+    auth::Permission::{Operate, Read},
     codec::Decodable,
-    correction::spreadsheet::{Columns, Found, Import, Sheet, inert},
-    model::{ExportedMessage, Filter, ParkedMessage, printable},
+    correction::spreadsheet::{Columns, Found, Import, Sheet},
+    model::{Filter, ParkedMessage, printable},
+    processor::Masks,
 };
 
 /// The messages that are looked up together.
@@ -20,35 +25,6 @@ const CHUNK: usize = 1000;
 const CHUNK_BYTES: u64 = 4 << 20;
 /// Of a file's name in the audit trail, in characters.
 const NAME_LIMIT: usize = 200;
-
-pub const CSV_COLUMNS: &str = "id,queue,partition,offset,status,tries,revision,parked_at,key,system,interface,endpoint,error_group,error,payload,payload_base64\n";
-
-pub fn csv_rows(page: Vec<ExportedMessage>) -> anyhow::Result<String> {
-    // Always quoted, or a spreadsheet that splits at semicolons would find new cells within the text.
-    let mut writer = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
-    for ExportedMessage { message, content } in page {
-        let cells = [
-            message.id.to_string(),
-            message.queue.to_string(),
-            message.partition.to_string(),
-            message.offset.to_string(),
-            message.status.as_str().into(),
-            message.tries.to_string(),
-            message.revision.to_string(),
-            message.parked_at.to_string(),
-            message.key.unwrap_or_default(),
-            message.system.unwrap_or_default(),
-            message.interface.unwrap_or_default(),
-            message.endpoint.map(|name| name.to_string()).unwrap_or_default(),
-            message.error_group.unwrap_or_default(),
-            message.error.unwrap_or_default(),
-            content.payload.unwrap_or_default(),
-            content.payload_base64.unwrap_or_default(),
-        ];
-        writer.write_record(cells.map(inert))?;
-    }
-    Ok(String::from_utf8(writer.into_inner()?)?)
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -110,18 +86,14 @@ impl FieldExport {
     }
 }
 
-/// A message with the record of its revision, unless its queue is no longer configured.
-struct Loaded(ParkedMessage, Option<Decodable>);
+/// A message with the record of its revision, unless its queue is no longer configured, and the caller's masks.
+struct Loaded(ParkedMessage, Option<Decodable>, Option<Arc<Masks>>);
 
 impl Loaded {
     fn read<T>(&self, look: impl FnOnce(Found) -> T) -> T {
-        let decoded = self.1.as_ref().map(Decodable::decode);
-        let payload = decoded.as_ref().and_then(|decoded| decoded.payload.as_ref().ok()?.as_deref());
-        look(Found {
-            message: &self.0,
-            payload,
-            content_type: decoded.as_ref().and_then(|it| it.content_type.as_deref()),
-        })
+        let (payload, content_type) =
+            self.1.as_ref().map(|it| shown_payload(it, self.2.as_deref())).unwrap_or_default();
+        look(Found { message: &self.0, payload: payload.as_deref(), content_type: content_type.as_deref() })
     }
 }
 
@@ -146,17 +118,20 @@ impl Session {
                 Ok(codec) => Some(load(&*codec, record).await?),
                 Err(_) => None,
             };
-            loaded.push(Loaded(ParkedMessage { revision, ..message }, record));
+            let masks = self.masks_of(&message.queue).cloned();
+            loaded.push(Loaded(ParkedMessage { revision, ..message }, record, masks));
         }
         Ok(loaded)
     }
 
     /// A row of CSV for each message. A page may end early if the payloads are large.
     pub async fn export_fields(&self, filter: Filter, export: FieldExport, paging: &Paging) -> Result<Page<String>> {
-        let Page { items: mut rest, next } = self.parked(filter, paging).await?;
+        self.caller.may(Read)?;
+        let Page { items: mut rest, next } = self.parked(filter.clone(), paging).await?;
         let ids = Vec::from_iter(rest.iter().map(|message| message.id));
         let loaded = self.load_first(&mut rest).await?;
         let next = if rest.is_empty() { next } else { Some(ids[ids.len() - rest.len() - 1].to_string()) };
+        self.audit_export(&filter, loaded.iter().map(|one| one.0.queue.clone()).collect()).await?;
         let rows =
             move || loaded.iter().map(|one| one.read(|found| export.columns.row(found, export.separator))).collect();
         Ok(Page { items: compute(rows).await?, next })

@@ -1,4 +1,4 @@
-//! Works out what an error means: its cause, its rule, and that rule's correction. It may parse the whole payload.
+//! Works out what a reply means: its receipt, or its error's cause, rule and correction. It may parse the whole payload.
 
 use std::{cell::OnceCell, sync::Arc};
 
@@ -12,8 +12,9 @@ use super::{
 use crate::{
     codec::{Codec, Decodable},
     config::{self, Rule, Secrets},
-    correction,
+    correction::{self, MaskedValues},
     endpoint::TryResult,
+    expr::{Expression, Reply},
     grouping::{PayloadValues, Words},
     model::{
         CorrectedValue, Diagnosis, EndpointName, ErrorCause, MessageId, OutcomeKind, RuleMatch, RuleOutcome, Ruling,
@@ -23,6 +24,7 @@ use crate::{
 
 const NOTE_LIMIT: usize = 2000;
 const FAULT_LIMIT: usize = 300;
+const RECEIPT_LIMIT: usize = 200;
 
 /// A message whose try had an error.
 pub struct Tried {
@@ -49,13 +51,21 @@ pub struct Examined {
     pub fault: Option<String>,
     /// Why rules that might have matched could not be judged.
     pub doubts: Vec<String>,
+    /// What `tracking.receipt` found in the reply to a delivery.
+    pub receipt: Option<String>,
 }
 
 impl Examined {
     /// For a try that the rules never saw.
     pub fn plain(result: TryResult) -> Self {
-        let (cause, rule, ruling, payload, correction, fault, doubts) = Default::default();
-        Self { result, cause, rule, ruling, payload, correction, fault, doubts }
+        let (cause, rule, ruling, payload, correction, fault, doubts, receipt) = Default::default();
+        Self { result, cause, rule, ruling, payload, correction, fault, doubts, receipt }
+    }
+
+    fn hide(&mut self, masked: &MaskedValues) {
+        let texts = [&mut self.result.error, &mut self.result.reply, &mut self.fault, &mut self.receipt];
+        texts.into_iter().for_each(|text| masked.hide_in_place(text));
+        self.doubts.iter_mut().for_each(|doubt| *doubt = masked.hide(std::mem::take(doubt)));
     }
 
     /// What is kept of a try of this revision that the engine has counted so.
@@ -89,16 +99,40 @@ pub struct Examiner {
     rules: Rules,
     secrets: Secrets,
     max_message_size: u64,
+    receipt: Option<Expression>,
 }
 
 impl Examiner {
     pub fn new(all: &config::Settings, queue: &Arc<config::Queue>) -> anyhow::Result<Self> {
         let rules = Rules::new(&all.rules, queue).map_err(anyhow::Error::msg)?;
-        Ok(Self { rules, secrets: all.secrets.clone(), max_message_size: queue.max_message_size })
+        let receipt = queue.tracking.as_ref().and_then(|tracking| tracking.receipt.as_deref());
+        let receipt = receipt.map(Expression::compile_for_reply).transpose().map_err(anyhow::Error::msg)?;
+        Ok(Self { rules, secrets: all.secrets.clone(), max_message_size: queue.max_message_size, receipt })
     }
 
-    /// `result` is as the end point gave it, before it is cut.
-    pub fn examine(&self, tried: &Tried, result: TryResult) -> Examined {
+    pub fn takes_receipts(&self) -> bool {
+        self.receipt.is_some()
+    }
+
+    /// A reply in which it finds nothing, or that it cannot read, has none.
+    fn receipt(&self, TryResult { reply, status, .. }: &TryResult) -> Option<String> {
+        let expression = self.receipt.as_ref()?;
+        // The reply is text by now, whatever its declaration says.
+        let text = reply.as_deref().unwrap_or_default().trim_start();
+        let text = text.strip_prefix("<?xml").and_then(|rest| rest.split_once("?>")).map_or(text, |(_, rest)| rest);
+        let found = expression.text_for_reply(&Reply::new((*status)?, Bytes::copy_from_slice(text.as_bytes()), None));
+        Some(storable_text(found.ok()??.trim().as_bytes(), RECEIPT_LIMIT))
+    }
+
+    /// For a try with no error.
+    pub fn accept(&self, result: TryResult, masked: &MaskedValues) -> Examined {
+        let mut examined = Examined { receipt: self.receipt(&result), ..Examined::plain(result) };
+        examined.hide(masked);
+        Examined { result: examined.result.cut(), ..examined }
+    }
+
+    /// `result` is as the end point gave it, before it is cut. Rules see it so; nothing that comes of it has a `masked` value.
+    pub fn examine(&self, tried: &Tried, result: TryResult, masked: &MaskedValues) -> Examined {
         let extended = OnceCell::new();
         let (mut message, _) = decode(&tried.id, &tried.record, &extended);
         message.revision = tried.revision;
@@ -138,8 +172,19 @@ impl Examiner {
         // An outage says nothing about the payload.
         let payload = payload
             .filter(|_| examined.result.outcome.kind() != OutcomeKind::Unavailable || examined.result.reply.is_some());
+        if examined.ruling.as_ref().is_some_and(|ruling| ruling.outcome == Some(RuleOutcome::Delivered)) {
+            examined.receipt = self.receipt(&examined.result);
+        }
+        let unhidden = examined.result.clone();
+        examined.hide(masked);
+        let TryResult { error, reply, .. } = &examined.result;
+        let words = if unhidden == examined.result {
+            words
+        } else {
+            Words::of(error.as_deref().unwrap_or_default(), reply.as_deref())
+        };
         let mut cause = cause_of(&words, payload, content_type, message.record.key.as_deref());
-        cause.redact(|text| self.secrets.redact(text));
+        cause.redact(|text| masked.hide(self.secrets.redact(text)));
         Examined { cause: Some(cause), result: examined.result.cut(), ..examined }
     }
 

@@ -3,7 +3,7 @@
 use crate::{
     config::{self, OrderBy},
     expr::{Message, Selectors},
-    model::{Lane, Record, SEARCH_LIMIT, storable_text},
+    model::{Lane, MOST_SEARCH_VALUES, Record, SEARCH_LIMIT, storable_text},
 };
 
 pub enum Order {
@@ -48,6 +48,13 @@ impl Order {
 /// `None` for no selectors.
 pub fn compile_search(selectors: &[config::Selector]) -> Result<Option<Selectors>, String> {
     (!selectors.is_empty()).then(|| Selectors::compile(selectors)).transpose()
+}
+
+/// The first record's, and then those of the others, each once.
+pub fn search_values(selectors: &Selectors, message: &Message) -> Vec<String> {
+    let all = selectors.value(message).ok().into_iter().chain(selectors.each_value(message));
+    let distinct = indexmap::IndexSet::<_>::from_iter(all.map(|value| search_text(&value)));
+    distinct.into_iter().take(MOST_SEARCH_VALUES).collect()
 }
 
 pub fn search_text(value: &[u8]) -> String {

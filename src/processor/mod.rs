@@ -5,6 +5,7 @@
 mod decoding;
 mod examine;
 mod keys;
+mod masks;
 mod route;
 mod rules;
 
@@ -16,15 +17,19 @@ use std::{
 
 use bytes::Bytes;
 
-pub use self::examine::{Examined, Examiner, Tried, cause_of};
 use self::{
     decoding::decode,
-    keys::{Order, compile_search, search_text},
+    keys::{Order, compile_search, search_text, search_values},
     route::{Route, check_size},
+};
+pub use self::{
+    examine::{Examined, Examiner, Tried, cause_of},
+    masks::{Masked, Masks},
 };
 use crate::{
     codec::{self, Codec, Decodable},
     config::{OrderBy, Queue, Secrets},
+    correction::MaskedValues,
     expr::{Message, Selectors},
     http::Clients,
     model::{EndpointName, Lane, MessageId, Mode, SEARCH_LIMIT, storable_text},
@@ -38,6 +43,7 @@ pub struct Processor {
     order: Order,
     search: Option<Selectors>,
     codec: Arc<dyn Codec>,
+    masks: Option<Arc<Masks>>,
 }
 
 /// The route that takes a message, or that cannot tell and why.
@@ -53,8 +59,8 @@ pub struct Routed<T> {
     pub interface: Option<String>,
     /// The payload, if it had to be taken out of an envelope or decoded.
     pub unwrapped: Option<Bytes>,
-    /// What tracking finds it by.
-    pub search: Option<String>,
+    /// What tracking finds it by: a value for each of its records.
+    pub search: Vec<String>,
     /// What `order_by`'s selectors found, or else a key that had to be decoded.
     pub lane_value: Option<String>,
     /// Whether the selectors of `order_by`, and those of `search`, found no value.
@@ -92,7 +98,17 @@ impl Processor {
         let search = compile_search(queue.tracking.as_ref().map_or(&[], |tracking| &tracking.search));
         let (order, search) = (order.map_err(anyhow::Error::msg)?, search.map_err(anyhow::Error::msg)?);
         let codec = codec::for_queue(queue, secrets, clients)?;
-        Ok(Self { queue: queue.clone(), routes, endpoints: endpoints.into(), order, search, codec })
+        let masks = Masks::new(queue).map_err(anyhow::Error::msg)?;
+        Ok(Self { queue: queue.clone(), routes, endpoints: endpoints.into(), order, search, codec, masks })
+    }
+
+    /// `None` if the queue has none.
+    pub fn masks(&self) -> Option<&Arc<Masks>> {
+        self.masks.as_ref()
+    }
+
+    pub fn masked_values(&self, record: &Decodable) -> MaskedValues {
+        self.masks.as_ref().map(|masks| masks.over(record).values()).unwrap_or_default()
     }
 
     /// The queue's format.
@@ -125,7 +141,7 @@ impl Processor {
                 system: None,
                 interface: None,
                 unwrapped: None,
-                search: None,
+                search: Vec::new(),
                 lane_value: None,
                 misses: (false, false),
             }
@@ -150,12 +166,10 @@ impl Processor {
         let selected = order.value(&message);
         let lane_value = selected.clone().and_then(Result::ok);
         lane.set(order.lane_of(record.record()).or(lane_value.as_deref().map(Lane::of)));
-        let found = search.map(|selectors| selectors.value(&message).ok());
-        let misses = (matches!(selected, Some(Err(_))), found == Some(None));
-        let search = match found {
-            Some(found) => found.as_deref().map(search_text),
-            None => self.queue.tracking.as_ref().and(message.record.key.as_deref()).map(search_text),
-        };
+        let found = search.map(|selectors| search_values(selectors, &message));
+        let misses = (matches!(selected, Some(Err(_))), found.as_ref().is_some_and(Vec::is_empty));
+        let by_key = || self.queue.tracking.as_ref().and(message.record.key.as_deref()).map(search_text);
+        let search = found.unwrap_or_else(|| Vec::from_iter(by_key()));
         let decoded_key = message.decoded_key.as_ref().and(message.record.key.as_deref());
         let shown_lane = lane_value.as_deref().filter(|_| matches!(order, Order::Value(_))).or(decoded_key);
         let mut route = None;

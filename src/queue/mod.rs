@@ -6,6 +6,7 @@ mod memory;
 mod partition;
 mod placement;
 mod resources;
+mod shadow;
 mod shared_answer;
 mod state;
 mod supervisor;
@@ -15,6 +16,7 @@ mod topic_state;
 
 pub use fault::Fault;
 pub use partition::clock;
+pub use placement::{StartReason, first_offsets};
 pub use resources::Resources;
 pub use state::{InGroup, InStore, Queue};
 pub use supervisor::supervise;

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::{state::Queue, topic_state::TopicState};
 use crate::{
     config::{self, Start},
-    kafka,
-    model::Partition,
+    kafka::{self, Commit, Topic, Watermarks},
+    model::{Offset, Partition},
     store::{self, Placement, Store},
 };
 
@@ -15,6 +15,40 @@ use crate::{
 pub enum Error {
     Kafka(#[from] kafka::Error),
     Store(#[from] store::Error),
+}
+
+/// Why a partition starts where it does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StartReason {
+    Commit,
+    /// It was added after the queue's first start.
+    Added,
+    Start,
+    /// `start` has offsets, and none for this partition.
+    Omitted,
+}
+
+/// One for each of `partitions`, which have no position. `start` has a group's offsets in place of its name.
+pub async fn first_offsets(
+    topic: &Topic,
+    start: &Start,
+    first_partitions: Option<Partition>,
+    (partitions, watermarks, commits): (&[Partition], &[Watermarks], &[Option<Commit>]),
+) -> kafka::Result<Vec<(Offset, StartReason)>> {
+    let by_time = if let Start::Time(time) = start { topic.offsets_at(partitions, *time).await? } else { Vec::new() };
+    let first = |(index, partition): (usize, &Partition)| match (&commits[index], start) {
+        (Some(commit), _) => (commit.offset, StartReason::Commit),
+        // Everything in an added partition came after the queue's start, so what is gone from it counts as lost.
+        (None, _) if first_partitions.is_some_and(|count| *partition >= count) => (0, StartReason::Added),
+        (None, Start::Earliest | Start::Group(_)) => (watermarks[index].start, StartReason::Start),
+        (None, Start::Latest) => (watermarks[index].end, StartReason::Start),
+        (None, Start::Time(_)) => (by_time[index], StartReason::Start),
+        (None, Start::Offsets(offsets)) => match offsets.get(partition) {
+            Some(offset) => (*offset, StartReason::Start),
+            None => (watermarks[index].start, StartReason::Omitted),
+        },
+    };
+    Ok(partitions.iter().enumerate().map(first).collect())
 }
 
 /// Gives the partitions that now have a position. One whose leader is away gets its own later, and delays no other.
@@ -54,23 +88,9 @@ pub async fn place(store: &Store, queue: &Queue, state: &TopicState) -> Result<B
             warn(&resolved, committed);
         }
     }
-    let by_time = match queue.settings.start {
-        Start::Time(time) => queue.topic.offsets_at(&partitions, time).await?,
-        _ => Vec::new(),
-    };
-    let start = |(index, partition): (usize, &Partition)| {
-        let start = match (&commits[index], &resolved) {
-            (Some(commit), _) => commit.offset,
-            // Everything in an added partition came after the queue's start, so what is gone from it counts as lost.
-            (None, _) if !is_first(partition) => 0,
-            (None, Start::Earliest | Start::Group(_)) => watermarks[index].start,
-            (None, Start::Latest) => watermarks[index].end,
-            (None, Start::Time(_)) => by_time[index],
-            (None, Start::Offsets(offsets)) => offsets.get(partition).copied().unwrap_or(watermarks[index].start),
-        };
-        (*partition, start)
-    };
-    let starts: Vec<_> = partitions.iter().enumerate().map(start).collect();
+    let offsets =
+        first_offsets(&queue.topic, &resolved, first_partitions, (&partitions, &watermarks, &commits)).await?;
+    let starts = Vec::from_iter(partitions.iter().copied().zip(offsets.into_iter().map(|(offset, _)| offset)));
     let topic =
         Placement { fingerprint: &queue.fingerprint, id: state.topic_id.as_deref(), partitions: state.partitions() };
     if store.place(queue.name(), &topic, &starts).await? {

@@ -16,6 +16,7 @@ use tokio::sync::{Semaphore, watch};
 use super::{
     fault::Fault,
     partition::handle::PartitionHandle,
+    shadow::ShadowTally,
     shared_answer::SharedAnswer,
     target::Target,
     topic_state::{TopicState, WatchedTopic},
@@ -52,6 +53,8 @@ pub struct Queue {
     pub handles: Mutex<BTreeMap<Partition, Arc<PartitionHandle>>>,
     /// For partitions that are stopped: the timestamp of the first record from an offset on.
     pub oldest_unread: Mutex<HashMap<Partition, (Offset, Option<Timestamp>)>>,
+    /// Set if the node is a shadow.
+    pub shadow: Option<Mutex<ShadowTally>>,
     /// One for each of the processor's routes, if that varies its end point's request.
     pub(super) variants: Vec<Option<Variant>>,
     pub(super) traffic: QueueTraffic,
@@ -113,6 +116,7 @@ impl Queue {
         };
         Ok(Self {
             variants: settings.processor.routes.iter().map(variant).collect::<Result<_, _>>()?,
+            shadow: all.service.shadow.as_ref().map(|_| Mutex::new(ShadowTally::new())),
             traffic: meters.traffic.of(&settings.name),
             examiner: Examiner::new(all, settings)?,
             rule_meters: rules.map(|rule| (rule.name.clone(), meters.of_rule(&rule.name, &settings.name))).collect(),

@@ -96,8 +96,13 @@ impl Real {
     /// The error groups from the kept counts, and from the rows themselves.
     pub async fn groups_both_ways(&self) -> [String; 2] {
         let groups = async |filter| {
-            let search =
-                Search { queues: vec![self.queue.clone()], statuses: Status::ALL[..3].to_vec(), filter, systems: None };
+            let search = Search {
+                queues: vec![self.queue.clone()],
+                statuses: Status::ALL[..3].to_vec(),
+                filter,
+                systems: None,
+                searched: None,
+            };
             format!("{:?}", self.store.error_groups(&search, 0, 9).await.unwrap())
         };
         [groups(Filter::default()).await, groups(Filter { since: Some(Timestamp::ZERO), ..Filter::default() }).await]
@@ -150,6 +155,7 @@ impl Real {
                     error: Some(format!("kind {}", ["a", "b", "c"][now.0 as usize % 3])),
                     reply: None,
                     rule: None,
+                    proof: None,
                 };
                 let diagnosis = crate::grouping::Words::diagnosis(attempt.error.as_deref().unwrap());
                 let of_rows = tried.iter().map(|id| (*id, diagnosis.clone())).collect();

@@ -111,7 +111,7 @@ fn submission(
             failures: 0,
         };
         checkpoint.parks.push(Park { offset: record.offset, lane: None, size: record.size(), standing });
-        let error = fault.map(|fault| session.fit_to_show(fault));
+        let error = fault.map(|fault| session.fit_to_show(session.runner.writer.hide_values_of(&record, fault)));
         let diagnosis = error.as_deref().map(|error| Box::new(Words::diagnosis(error)));
         let tries = vec![attempt(Timestamp::now(), OutcomeKind::Invalid, 0, error)];
         let [system, interface, _] = codec::labels(&record);
@@ -148,16 +148,20 @@ fn attempt(started_at: Timestamp, outcome: OutcomeKind, revision: u32, error: Op
         error,
         reply: None,
         rule: None,
+        proof: None,
     }
 }
 
 async fn retry(session: &SourceSession<'_>, rows: Vec<Claimed>, stored: HashMap<ParkedId, Stored>) -> Settled {
     let started_at = Timestamp::now();
+    let records: HashMap<_, _> = stored.iter().map(|(id, stored)| (*id, stored.record.clone())).collect();
     let results = retries::send(session, &rows, stored).await;
+    let hidden =
+        |id, fault| records.get(&id).iter().fold(fault, |fault, it| session.runner.writer.hide_values_of(it, fault));
     let settle = |(Claimed { id, revision, standing, .. }, result): (Claimed, Result<(), Unwritten>)| {
         let (status, outcome, error) = match result {
             Ok(()) => (Status::Delivered, OutcomeKind::Delivered, None),
-            Err(Unwritten::Invalid(fault)) => (Status::Hold, OutcomeKind::Invalid, Some(fault)),
+            Err(Unwritten::Invalid(fault)) => (Status::Hold, OutcomeKind::Invalid, Some(hidden(id, fault))),
             Err(Unwritten::Outage(cause)) => (Status::Retry, OutcomeKind::Unavailable, Some(cause)),
         };
         session.runner.sent.inc_by((status == Status::Delivered).into());

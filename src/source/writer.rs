@@ -146,6 +146,14 @@ impl TopicWriter {
         tokio::task::spawn_blocking(encode).await.unwrap_or_else(stopped)
     }
 
+    /// Hides in `fault` what the destination's masks hide of the raw `record`.
+    pub fn hide_values_of(&self, record: &Record, fault: String) -> String {
+        let Some(masks) = self.processor.as_ref().and_then(|processor| processor.masks()) else { return fault };
+        let ([system, interface, content_type], payload) = (codec::labels(record), record.value.as_deref());
+        let mask = masks.of(system.as_deref(), interface.as_deref());
+        mask.values(payload.unwrap_or_default(), content_type.as_deref(), &record.headers).hide(fault)
+    }
+
     /// A message's own `system` and `interface` stand over the source's.
     fn labelled(&self, SourceMessage { record, fault, .. }: &SourceMessage) -> Result<Record, String> {
         let Source { system, interface, max_message_size: limit, .. } = &*self.settings;

@@ -7,6 +7,8 @@ use super::{
 };
 use crate::model::{ActionId, Actor, ParkedId, QueueName, Timestamp};
 
+const READING_WINDOW: std::time::Duration = std::time::Duration::from_mins(10);
+
 /// The audit entry of one action. A bulk action writes it with each chunk, and its count grows.
 #[derive(Debug)]
 pub struct Audit {
@@ -125,6 +127,22 @@ impl Store {
     pub async fn record(&self, mut audit: Audit) -> Result<()> {
         let mut tx = self.db.begin().await?;
         audit.write(&mut tx, 1).await?;
+        tx.commit().await
+    }
+
+    /// A page that refreshes itself reads the same again and again, and an export reads page after page. So a recent
+    /// entry that says the same is used again, and its count grows if `adds_up`.
+    pub async fn record_reading(&self, mut audit: Audit, count: usize, adds_up: bool) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        let recent = Sql::new(
+            "SELECT id FROM audit WHERE at > ? AND actor = ? AND action = ? AND target = ? AND COALESCE(queue, '') = ?",
+        );
+        let recent = recent.bind(tx.now().await? - READING_WINDOW).bind(&*audit.actor.name).bind(audit.action);
+        let recent = recent.bind(&*audit.target).bind(audit.queue.as_deref().unwrap_or_default());
+        audit.id = tx.column(recent).await?.pop();
+        if audit.id.is_none() || adds_up {
+            audit.write(&mut tx, count as i64).await?;
+        }
         tx.commit().await
     }
 }

@@ -1,7 +1,7 @@
 //! Reads what has happened: runs and the audit trail.
 
 use super::{Result, Scope, Store, row::Row, sql::Sql};
-use crate::model::{AuditEntry, Partition, QueueName, RunSummary};
+use crate::model::{AuditEntry, AuditFilter, Partition, QueueName, RunSummary};
 
 pub(super) fn audit_entry(row: &Row) -> Result<AuditEntry> {
     Ok(AuditEntry {
@@ -48,11 +48,18 @@ impl Store {
         &self,
         scope: Option<&Scope>,
         only_by: Option<&str>,
+        filter: &AuditFilter,
         before: Option<i64>,
         limit: usize,
     ) -> Result<Vec<AuditEntry>> {
         let sql = Sql::new("SELECT * FROM audit WHERE id < ?").bind(before.unwrap_or(i64::MAX));
         let sql = only_by.into_iter().fold(sql, |sql, actor| sql.push("AND actor = ?").bind(actor));
+        let sql =
+            filter.actor.iter().fold(sql, |sql, actor| sql.push("AND lower(actor) = lower(?)").bind(actor.trim()));
+        let named = |actions: &String| Vec::from_iter(actions.split(',').map(|action| action.trim().to_lowercase()));
+        let sql = filter.action.iter().fold(sql, |sql, actions| sql.push("AND action IN").list(named(actions)));
+        let sql = filter.since.into_iter().fold(sql, |sql, since| sql.push("AND at >= ?").bind(since));
+        let sql = filter.until.into_iter().fold(sql, |sql, until| sql.push("AND at < ?").bind(until));
         let sql = scope.into_iter().fold(sql, |sql, Scope { queues, endpoints }| {
             sql.push("AND (queue IN").list(queues).push("OR endpoint IN").list(endpoints).push(")")
         });

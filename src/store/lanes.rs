@@ -54,9 +54,11 @@ pub(super) async fn report_freed(tx: &mut Connection, owners: &mut [(&Submission
     let (mut touched, mut acted_on, mut asks) = (Vec::new(), Vec::new(), Vec::new());
     for (Submission { instance, checkpoint, .. }, reply) in &*owners {
         if reply.saved.controls.version != checkpoint.version {
-            let deleted =
-                Sql::new("SELECT deleted_lane FROM parked WHERE queue = ? AND part = ? AND deleted_version > ?");
-            asks.push(deleted.at(instance).bind(checkpoint.version));
+            let deleted = Sql::new(
+                "SELECT deleted_lane FROM parked WHERE queue = ? AND part = ? AND deleted_version > ?
+                 UNION ALL SELECT lane FROM removed_lanes WHERE queue = ? AND part = ? AND version > ?",
+            );
+            asks.push(deleted.at(instance).bind(checkpoint.version).at(instance).bind(checkpoint.version));
             acted_on.push(touched.len());
         }
         touched

@@ -7,12 +7,12 @@ use bytes::Bytes;
 use super::{Result, Store, history::audit_entry, row::Row, sql::Sql};
 use crate::model::{
     Content, ErrorValue, ExportedMessage, Followers, Header, HeaderText, Outcomes, ParkedDetail, ParkedId,
-    ParkedMessage, QueueName, Revision, Status, Try, Turn, text_and_base64,
+    ParkedMessage, QueueName, Record, Revision, Status, Try, Turn, text_and_base64,
 };
 
 /// With `record_key`, the columns of `p` that [`summary`] reads.
 pub(super) const SUMMARY: &str =
-    "SELECT p.id, p.queue, p.part, p.record_offset, p.status, p.tries, p.error, p.error_group, p.rule,
+    "SELECT p.id, p.queue, p.part, p.record_offset, p.status, p.tries, p.error, p.error_group, p.error_name, p.rule,
     p.revision, p.system, p.interface, p.endpoint, p.size, p.record_time, p.parked_at, p.updated_at, p.business_key, p.assignee,
     p.retry_at, p.action_id, (SELECT a.note FROM actions a WHERE a.id = p.note_id) AS note";
 
@@ -31,6 +31,7 @@ pub(super) fn summary(row: &Row) -> Result<ParkedMessage> {
         tries: row.get("tries")?,
         error: row.get("error")?,
         error_group: row.get("error_group")?,
+        cause: row.get("error_name")?,
         rule: row.get("rule")?,
         revision: row.get("revision")?,
         key,
@@ -59,6 +60,7 @@ fn attempt(row: &Row) -> Result<Try> {
         error: row.get("error")?,
         reply: row.get("reply")?,
         rule: row.get::<Option<String>>("rule")?.and_then(|json| serde_json::from_str(&json).ok()),
+        proof: None,
     })
 }
 
@@ -104,9 +106,7 @@ impl Store {
 
     pub async fn parked_detail(&self, id: ParkedId) -> Result<Option<ParkedDetail>> {
         let mut db = self.db.read().await?;
-        let sql = Sql::new(SUMMARY)
-            .push(", p.record_key, p.headers, p.turn, p.due_at, p.error_name, p.error_values,")
-            .push(AHEAD);
+        let sql = Sql::new(SUMMARY).push(", p.record_key, p.headers, p.turn, p.due_at, p.error_values,").push(AHEAD);
         let Some(row) = db.row(sql.push("AS behind FROM parked p WHERE p.id = ?").bind(id)).await? else {
             return Ok(None);
         };
@@ -116,7 +116,7 @@ impl Store {
              FROM revisions WHERE parked_id = ? ORDER BY revision",
         );
         let audit = Sql::new(
-            "SELECT * FROM audit WHERE id IN (SELECT id FROM audit WHERE parked_id = ? UNION ALL SELECT e.id FROM acted a
+            "SELECT * FROM audit WHERE id IN (SELECT id FROM audit WHERE parked_id = ? AND action <> 'read' UNION ALL SELECT e.id FROM acted a
              JOIN audit e ON e.action_id = a.action_id AND e.action_id IS NOT NULL AND e.queue = a.queue WHERE a.parked_id = ?)
              ORDER BY id DESC LIMIT 100",
         );
@@ -153,6 +153,19 @@ impl Store {
         let sql = Sql::new("SELECT value, unwrapped FROM revisions WHERE parked_id = ? AND revision = ?");
         let row = self.db.read().await?.row(sql.bind(id).bind(revision)).await?;
         row.map(|row| Ok((row.get("value")?, row.get("unwrapped")?))).transpose()
+    }
+
+    /// The original and the present revision of each of `ids`, with its key and headers. Mind their sizes.
+    pub async fn first_and_present(&self, ids: &[ParkedId]) -> Result<Vec<(ParkedId, Record)>> {
+        let sql = Sql::new(
+            "SELECT p.id, p.record_key, p.headers, r.value FROM parked p JOIN revisions r ON r.parked_id = p.id
+             AND r.revision IN (0, p.revision) WHERE p.id IN (?) ORDER BY p.id, r.revision",
+        );
+        let read = |row: &Row| {
+            let (key, headers) = (row.get("record_key")?, row.get("headers")?);
+            Ok((row.get("id")?, Record { key, headers, ..Record::of(row.get::<Option<Bytes>>("value")?) }))
+        };
+        self.db.read().await?.rows(sql.bind(ids)).await?.iter().map(read).collect()
     }
 
     pub async fn headers(&self, id: ParkedId) -> Result<Vec<Header>> {

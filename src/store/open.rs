@@ -24,7 +24,10 @@ use super::{
     servers::{Found, Servers},
     sql::{Dialect, Sql},
 };
-use crate::{config::Database, model::QueueName};
+use crate::{
+    config::Database,
+    model::{Cursor, Instance, Partition, QueueName},
+};
 
 /// Description, SQLite text and PostgreSQL text, in order. A released one is never edited.
 const MIGRATIONS: &[(&str, &str, &str)] = &[
@@ -83,12 +86,18 @@ const MIGRATIONS: &[(&str, &str, &str)] = &[
         include_str!("../../migrations/sqlite/0011_transactions.sql"),
         include_str!("../../migrations/postgres/0011_transactions.sql"),
     ),
+    (
+        "proof and masks",
+        include_str!("../../migrations/sqlite/0012_proof_and_masks.sql"),
+        include_str!("../../migrations/postgres/0012_proof_and_masks.sql"),
+    ),
 ];
 
 const OWN_DATABASE: &str = "Siding needs a database or schema of its own";
 /// The file lock already rules out a second owner, and a long lease spares an idle disk.
 const SOLE_LEASE: Duration = Duration::from_secs(30);
 
+#[derive(Default)]
 pub struct Probed {
     /// What the database is.
     pub found: String,
@@ -96,6 +105,9 @@ pub struct Probed {
     pub conflicts: Vec<Conflict>,
     /// The queues that have positions in their topic, each with the `start` that gave those, if one is known to have.
     pub started: BTreeMap<QueueName, Option<String>>,
+    /// How many partitions each queue's topic had at its first start.
+    pub first_partitions: BTreeMap<QueueName, Partition>,
+    pub cursors: BTreeMap<Instance, Cursor>,
 }
 
 impl Store {
@@ -162,24 +174,23 @@ impl Store {
     /// what [`Self::open`] would.
     pub async fn probe(database: &Database, lease: Duration, registration: &Registration) -> Result<Probed> {
         const LATEST: &str = "SELECT MAX(version) FROM _sqlx_migrations";
+        const CURSORS: &str = "SELECT queue, part, next_offset, finished FROM cursors";
         // A database that Siding has never used has none of its tables.
-        let (found, latest, registered): (_, Option<i64>, Vec<Row>) = match database {
+        let (found, latest, [registered, cursors]): (_, Option<i64>, [Vec<Row>; 2]) = match database {
             Database::Sqlite(path) if !path.exists() => {
                 let folder = path.parent().unwrap_or(Path::new("."));
                 tempfile::tempfile_in(folder).map_err(|error| cannot_use(path, &error))?;
                 let found = format!("SQLite file {} will be created at the first start", path.display());
-                return Ok(Probed { found, conflicts: Vec::new(), started: BTreeMap::new() });
+                return Ok(Probed { found, ..Probed::default() });
             }
             Database::Sqlite(path) => {
                 let mut link = SqliteConnectOptions::new().filename(path).read_only(true).connect().await?;
                 sqlx::query("SELECT count(*) FROM sqlite_schema").fetch_one(&mut link).await?;
                 let latest = sqlx::query_scalar(LATEST).fetch_one(&mut link).await.unwrap_or_default();
                 let registered = sqlx::query(REGISTERED).fetch_all(&mut link).await.unwrap_or_default();
-                (
-                    format!("SQLite file {} opens", path.display()),
-                    latest,
-                    registered.into_iter().map(Row::Sqlite).collect(),
-                )
+                let cursors = sqlx::query(CURSORS).fetch_all(&mut link).await.unwrap_or_default();
+                let rows = [registered, cursors].map(|rows| rows.into_iter().map(Row::Sqlite).collect());
+                (format!("SQLite file {} opens", path.display()), latest, rows)
             }
             Database::Postgres(urls) => {
                 let Found { mut link, version, is_writable: true, .. } = Servers::new(urls, lease)?.find().await?
@@ -188,14 +199,20 @@ impl Store {
                 };
                 let latest = sqlx::query_scalar(LATEST).fetch_one(&mut link).await.unwrap_or_default();
                 let registered = sqlx::query(REGISTERED).fetch_all(&mut link).await.unwrap_or_default();
-                (format!("PostgreSQL {version} answers"), latest, registered.into_iter().map(Row::Postgres).collect())
+                let cursors = sqlx::query(CURSORS).fetch_all(&mut link).await.unwrap_or_default();
+                let rows = [registered, cursors].map(|rows| rows.into_iter().map(Row::Postgres).collect());
+                (format!("PostgreSQL {version} answers"), latest, rows)
             }
         };
         if let Some(version) = latest.filter(|latest| *latest > MIGRATIONS.len() as i64) {
             return Err(migration_failed(MigrateError::VersionMissing(version)));
         }
+        let cursor = |row: &Row| Ok(Some(row.instance()?).zip(row.cursor()?));
+        let first = |row: &Row| Ok(Some(row.get("name")?).zip(row.get::<Option<Partition>>("first_partitions")?));
         Ok(Probed {
             found,
+            first_partitions: registered.iter().map(first).filter_map(Result::transpose).collect::<Result<_>>()?,
+            cursors: cursors.iter().map(cursor).filter_map(Result::transpose).collect::<Result<_>>()?,
             conflicts: registration.conflicts(&registered)?,
             started: registration.started(&registered)?,
         })

@@ -2,13 +2,15 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{Result, Store, sql::Sql};
-use crate::model::{ParkedId, Timestamp};
+use super::{Result, Store, connection::Connection, sql::Sql};
+use crate::model::{Instance, ParkedId, Timestamp};
 
 const KEEP_CLEARED_ALERTS: Duration = Duration::from_secs(30 * 86_400);
 const KEEP_AUDIT: Duration = Duration::from_secs(400 * 86_400);
 /// Far longer than Kafka keeps the token without which they mean nothing.
 const KEEP_MARKS: Duration = Duration::from_hours(30 * 24);
+/// Far longer than an owner goes without a checkpoint.
+const KEEP_REMOVED_LANES: Duration = Duration::from_hours(1);
 const CHUNK_ROWS: usize = 500;
 const CHUNK_BYTES: u64 = 32 << 20;
 
@@ -28,9 +30,10 @@ impl Store {
         let trail = [audit, acted, actions].map(|delete| (delete, now - KEEP_AUDIT));
         let marks = "DELETE FROM transactions WHERE (writer, number, token) IN
             (SELECT writer, number, token FROM transactions WHERE written_at < ? LIMIT ?)";
-        for (delete, before) in
-            [(alerts, now - KEEP_CLEARED_ALERTS), (marks, now - KEEP_MARKS)].into_iter().chain(trail)
-        {
+        let lanes = "DELETE FROM removed_lanes WHERE deleted_at IN
+            (SELECT deleted_at FROM removed_lanes WHERE deleted_at < ? LIMIT ?)";
+        let others = [(alerts, KEEP_CLEARED_ALERTS), (marks, KEEP_MARKS), (lanes, KEEP_REMOVED_LANES)];
+        for (delete, before) in others.map(|(delete, keep)| (delete, now - keep)).into_iter().chain(trail) {
             loop {
                 let mut tx = self.db.begin().await?;
                 let removed = tx.rows(Sql::new(delete).push("RETURNING 1").bind(before).bind(CHUNK_ROWS)).await?;
@@ -70,14 +73,30 @@ impl Store {
             return Ok(None);
         }
         let mut tx = self.db.begin().await?;
-        // Without the partitions' locks, a row could vanish under an operator who is reopening it.
-        for instance in &instances {
-            tx.run(Sql::new("UPDATE cursors SET version = version WHERE queue = ? AND part = ?").at(instance)).await?;
-        }
-        // Adding zero makes the planner go by the ids, not through every row that is due.
-        let delete = Sql::new("DELETE FROM parked WHERE id IN (?) AND resolved_at + 0 < ? RETURNING id");
-        let removed = tx.rows(delete.bind(&ids[..]).bind(before)).await?.len();
+        let removed = remove_resolved(&mut tx, &instances, &ids, before).await?.len();
         tx.commit().await?;
         Ok(Some(removed as u64))
     }
+}
+
+/// Removes those of `ids` that were resolved before that time, and says which. `instances` has their partitions.
+pub(super) async fn remove_resolved(
+    tx: &mut Connection,
+    instances: &BTreeSet<Instance>,
+    ids: &[ParkedId],
+    before: Timestamp,
+) -> Result<Vec<ParkedId>> {
+    // Without the partitions' locks, a row could vanish under an operator who is reopening it.
+    for instance in instances {
+        tx.run(Sql::new("UPDATE cursors SET version = version WHERE queue = ? AND part = ?").at(instance)).await?;
+    }
+    // Adding zero makes the planner go by the ids, not through every row that is due.
+    let lanes = Sql::new(
+        "INSERT INTO removed_lanes (queue, part, version, lane, deleted_at)
+         SELECT queue, part, deleted_version, deleted_lane, resolved_at FROM parked
+         WHERE id IN (?) AND deleted_lane IS NOT NULL AND resolved_at + 0 > ?",
+    );
+    tx.run(lanes.bind(ids).bind(Timestamp::now() - KEEP_REMOVED_LANES)).await?;
+    let delete = Sql::new("DELETE FROM parked WHERE id IN (?) AND resolved_at + 0 < ? RETURNING id");
+    tx.column(delete.bind(ids).bind(before)).await
 }

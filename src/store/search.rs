@@ -24,6 +24,8 @@ pub struct Search {
     pub filter: Filter,
     /// The only systems that the caller may see.
     pub systems: Option<Vec<String>>,
+    /// Queues in which the filter's `text` and `key` are not looked for, with the messages that are known to have them.
+    pub searched: Option<(Vec<QueueName>, Vec<ParkedId>)>,
 }
 
 /// Appends a condition on the column `system`, in any letter case.
@@ -63,7 +65,6 @@ impl Search {
         } = self.filter.clone();
         let conditions: [(_, Option<Value>); _] = [
             ("AND m.part = ?", partition.map(Value::from)),
-            ("AND m.record_key = ?", key.map(|key| Bytes::from(key).into())),
             ("AND m.system = ?", system.map(Value::from)),
             ("AND m.interface = ?", interface.map(Value::from)),
             ("AND m.endpoint = ?", endpoint.map(Value::from)),
@@ -81,8 +82,13 @@ impl Search {
             }
         }
         let sql = of_systems(sql, self.systems.as_deref());
-        let Some(text) = text else { return sql };
-        text_search::narrow(sql, dialect, &text)
+        let by_content = |sql: Sql| {
+            let sql = key.into_iter().fold(sql, |sql, key| sql.push("AND m.record_key = ?").bind(Bytes::from(key)));
+            text.iter().fold(sql, |sql, text| text_search::narrow(sql, dialect, text))
+        };
+        let Some((queues, found)) = &self.searched else { return by_content(sql) };
+        let sql = sql.push("AND CASE WHEN m.queue IN").list(queues).push("THEN m.id IN (?)").bind(&found[..]);
+        by_content(sql.push("ELSE 1 = 1")).push("END")
     }
 
     /// Appends `FROM` and `WHERE` for every match, as `m`.
@@ -182,6 +188,7 @@ mod tests {
             statuses: Status::ALL.to_vec(),
             filter: Filter::default(),
             systems: None,
+            searched: None,
         };
         let sql = search.page(Sql::new("EXPLAIN QUERY PLAN"), Dialect::Sqlite, ParkedId(0), 100);
         let rows = store.db.read().await.unwrap().rows(sql).await.unwrap();

@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use super::tally::Tally;
 use crate::model::{
-    Checkpoint, Diagnosis, EndpointName, Instance, Loss, Offset, ParkedId, Record, Saved, Timestamp, Try,
+    Checkpoint, Diagnosis, EndpointName, Instance, Loss, Offset, ParkedId, Proof, Record, Saved, Timestamp, Try,
 };
 
 /// The settings on which a queue's positions and parked rows depend.
@@ -83,8 +83,13 @@ pub struct Detail {
 #[derive(Debug)]
 pub struct TrackingEvent {
     pub offset: Offset,
-    pub search: Option<String>,
+    pub search: Vec<String>,
+    /// Whether `search` holds a masked value.
+    pub is_masked: bool,
     pub system: Option<String>,
+    pub interface: Option<String>,
+    /// Set if it is delivered without being parked.
+    pub proof: Option<Box<Proof>>,
     pub received_at: Timestamp,
     /// `None` if it is parked.
     pub closed_at: Option<Timestamp>,

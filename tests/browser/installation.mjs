@@ -171,6 +171,7 @@ export async function startInstallation({ postgres = false, groupsInToken = fals
     users.day-shift = { password_hash = "${hash}", role = "operator" }
     users.night-shift = { password_hash = "${hash}", role = "operator" }
     users.helpdesk = { password_hash = "${hash}", role = "viewer" }
+    users.watcher = { password_hash = "${hash}", role = "monitor" }
     [auth.oidc]
     issuer = "http://localhost:${provider.port}"
     client_id = "siding"

@@ -62,6 +62,8 @@ fn every_route_admits_only_the_roles_and_queues_that_it_should() {
             let body = match route.rsplit('/').next().unwrap() {
                 "seek" => r#"{"to": "latest", "dry_run": true}"#,
                 "bulk" => r#"{"action": "retry", "filter": {"queue": "orders"}, "dry_run": true}"#,
+                "erase" => r#"{"text": "nobody", "dry_run": true}"#,
+                "reconcile" => "1003",
                 "outcomes" => r#"{"ids": [1]}"#,
                 "import" => "id,revision,$.a\n99,0,b",
                 "pause" | "resume" if route.starts_with("/api/v1/endpoints") && !route.contains('{') => {
@@ -71,9 +73,9 @@ fn every_route_admits_only_the_roles_and_queues_that_it_should() {
                 _ => "",
             };
             let is_open = ["/healthz", "/readyz"].contains(&&**route);
-            let reads = method == "GET" || route.ends_with("/outcomes");
+            let reads = method == "GET" || route.ends_with("/outcomes") || route.ends_with("/reconcile");
             let sends = method == "POST" && (route.contains("/messages") || route.contains("/esqueue"));
-            let concerns_all = ["/metrics", "/api/v1/alerts/test", "/api/v1/nodes", "/api/v1/reload"]
+            let concerns_all = ["/metrics", "/api/v1/alerts/test", "/api/v1/nodes", "/api/v1/reload", "/api/v1/erase"]
                 .contains(&&**route)
                 || route.contains("{name}")
                 || route.contains("/endpoints/");

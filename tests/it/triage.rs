@@ -108,7 +108,10 @@ fn mondays_forty_thousand_errors_are_cleared_from_the_command_line() {
     let entries: Vec<_> =
         audit.as_array().unwrap().iter().map(|it| json!([it["action"], it["count"], it["note"]])).collect();
     let retries = [9000, 29_990, 10, 10].map(|count| json!(["retry", count, null]));
-    assert_eq!(entries, [&[json!(["delete", 1000, "test-data"])], &retries[..]].concat());
+    assert_eq!(
+        entries,
+        [&[json!(["delete", 1000, "test-data"]), json!(["export", 1000, null])], &retries[..]].concat()
+    );
 }
 
 #[test]

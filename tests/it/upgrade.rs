@@ -210,7 +210,7 @@ fn check_and_drain(scenario: &Scenario, url: &str) {
     }
     let audit = siding.list("/audit", "");
     let actions: Vec<_> = audit.iter().rev().map(|entry| entry["action"].as_str().unwrap()).collect();
-    assert_eq!(actions, ["run", "pause", "hold", "edit", "delete", "retry", "pause"]);
+    assert_eq!(actions, [&["run", "pause", "hold", "edit", "delete", "retry", "pause"][..], &["read"; 5]].concat());
     assert!(has_finished_run(&siding.list("/queues/ledger/runs", "")));
     for (queue, next) in [("orders", 5), ("ledger", 1)] {
         let partition = &siding.await_api(&format!("/queues/{queue}"), |queue| queue["lag"] == 1)["partitions"][0];

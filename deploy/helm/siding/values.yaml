@@ -73,7 +73,7 @@ ingress:
   annotations: {}
 
 serviceMonitor:
-  # Makes a ServiceMonitor for the Prometheus Operator: a Secret, and its key that holds a viewer's token.
+  # Makes a ServiceMonitor for the Prometheus Operator: a Secret, and its key that holds a monitor's token.
   tokenSecret: ""
   tokenKey: METRICS_TOKEN
   labels: {}

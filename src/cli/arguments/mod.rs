@@ -1,6 +1,7 @@
 //! Every command and flag. The doc comments are the help.
 
 mod parked;
+mod records;
 mod values;
 
 use std::{ffi::OsString, net::SocketAddr, path::PathBuf, time::Duration};
@@ -8,6 +9,7 @@ use std::{ffi::OsString, net::SocketAddr, path::PathBuf, time::Duration};
 use clap::{Args, Parser, Subcommand, value_parser};
 
 pub use self::parked::{Confirming, Edit, ExportFormat, Import, Listing, Paging, Parked, Selection, Wait};
+pub use self::records::{Audit, Erase, Period, Track, TrackCommand};
 use self::values::{address, header};
 use crate::{model::parse_duration, ops::Position};
 
@@ -49,6 +51,9 @@ pub enum Command {
         /// IBM Maximo's four queues, in place of one plain queue
         #[arg(long)]
         maximo: bool,
+        /// Make it from CSV exports of Maximo's settings tables, each named after its table
+        #[arg(long, value_name = "FOLDER", conflicts_with = "maximo")]
+        from_maximo: Option<PathBuf>,
     },
     /// Run the service
     Serve {
@@ -58,6 +63,9 @@ pub enum Command {
         /// Reload whenever the configuration's files change; secrets and certificates are always followed
         #[arg(long, conflicts_with = "once")]
         watch: bool,
+        /// Read, route and render every queue's messages, but send nothing and leave the database and consumer groups alone
+        #[arg(long)]
+        shadow: bool,
     },
     /// Have the running service read its configuration again, and replace only what has changed
     Reload {
@@ -132,13 +140,12 @@ pub enum Command {
         paging: Paging,
     },
     /// Show who did what, newest first
-    Audit {
-        /// Only the entries about this queue
-        #[arg(long)]
-        queue: Option<String>,
-        #[command(flatten)]
-        paging: Paging,
-    },
+    Audit(Audit),
+    /// Remove a person's payloads, replies, tracking entries and alert texts; it shows them first
+    Erase(Erase),
+    /// Ask a service that runs with --shadow what it has found
+    #[command(subcommand)]
+    Shadow(Shadow),
     /// Copy the SQLite database, whether or not the service is running
     Backup {
         /// The copy; it must not exist yet
@@ -171,21 +178,10 @@ pub enum Alerts {
     },
 }
 
-#[derive(Args)]
-pub struct Track {
-    /// The value of a queue's tracking.search, such as a work order's number, or a message id
-    pub search: String,
-    /// Only in this queue
-    #[arg(long)]
-    pub queue: Option<String>,
-    /// Print only the stored payload of the message with this id, byte for byte unless to a terminal
-    #[arg(long, conflicts_with = "queue")]
-    pub payload: bool,
-    /// With --payload: as it was last edited, not as it was received
-    #[arg(long, requires = "payload")]
-    pub edited: bool,
-    #[command(flatten)]
-    pub paging: Paging,
+#[derive(Subcommand)]
+pub enum Shadow {
+    /// Count what would have been sent, skipped and held, by system, interface and route
+    Report,
 }
 
 #[derive(Args)]

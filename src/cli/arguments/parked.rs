@@ -120,6 +120,13 @@ pub enum ExportFormat {
     Jsonl,
 }
 
+impl ExportFormat {
+    /// The last part of an export's route.
+    pub fn file(self) -> &'static str {
+        if self == Self::Csv { "export.csv" } else { "export.jsonl" }
+    }
+}
+
 #[derive(Args)]
 #[command(group = ArgGroup::new("changes").multiple(true).conflicts_with_all(["file", "revision"]))]
 pub struct Edit {

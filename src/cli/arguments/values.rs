@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use chrono::{DateTime, Days, Local, NaiveDate, NaiveTime, TimeZone};
+use chrono::{DateTime, Datelike as _, Days, Local, NaiveDate, NaiveTime, TimeZone};
 
 use crate::model::{Timestamp, parse_duration};
 
@@ -20,7 +20,13 @@ pub fn header(text: &str) -> Result<String, &'static str> {
 
 pub fn time(text: &str) -> Result<Timestamp, &'static str> {
     let ago = |_| parse_duration(text).map(|ago| Timestamp::now() - ago);
-    text.parse().or_else(ago).map_err(|_| "write a time such as 2030-01-31T08:00:00Z, or how long ago, such as 2h")
+    // Where the clocks change at midnight, a day starts at one.
+    let start_of = |day: NaiveDate| {
+        [0, 1].into_iter().find_map(|hour| Local.from_local_datetime(&day.and_hms_opt(hour, 0, 0)?).earliest())
+    };
+    let day = || text.parse().ok().filter(|day: &NaiveDate| day.year() >= 1970).and_then(start_of).map(Timestamp::from);
+    let unknown = "write a time such as 2030-01-31T08:00:00Z, a date such as 2030-01-31, or how long ago, such as 2h";
+    text.parse().or_else(ago).ok().or_else(day).ok_or(unknown)
 }
 
 pub fn later(text: &str) -> Result<Timestamp, String> {

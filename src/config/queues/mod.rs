@@ -17,8 +17,9 @@ use super::{
     processors::{Processor, Route},
     providers::{Providers, topic},
     reader::{Field, Named, Shape, Table, Value, keys, kinds::*, units::*},
-    selectors::{self, OrderBy, Tracking},
+    selectors::{self, OrderBy, Selector, Tracking},
     service::Service,
+    shadow::Shadow,
     subject::{self, Subject},
     weekly::by_time,
 };
@@ -64,6 +65,7 @@ pub struct Queue {
     pub retention: Option<Duration>,
     pub group_id: String,
     pub tracking: Option<Tracking>,
+    pub mask: Vec<Selector>,
 }
 
 impl Queue {
@@ -84,6 +86,35 @@ impl Queue {
     pub fn silent_after(&self, system: &str, interface: &str) -> Option<&Weekly<Option<Duration>>> {
         let mut routes = self.processor.routes.iter().filter(|it| it.address.matches(Some(system), Some(interface)));
         routes.find_map(|route| route.silent_after.as_ref()).or(self.silent_after.as_ref())
+    }
+
+    /// Its own mask, and then each route's.
+    pub fn masks(&self) -> impl Iterator<Item = &[Selector]> {
+        [&self.mask].into_iter().chain(self.processor.routes.iter().map(|route| &route.mask)).map(Vec::as_slice)
+    }
+
+    pub fn has_mask(&self) -> bool {
+        self.masks().any(|mask| !mask.is_empty())
+    }
+
+    /// Differs once a mask may apply to other fields or messages. Empty if there is none.
+    pub fn masks_as_text(&self) -> String {
+        let of_route = |route: &Route| format!("{:?} {}", route.address, selectors::written(&route.mask));
+        let all = [selectors::written(&self.mask)].into_iter().chain(self.processor.routes.iter().map(of_route));
+        if self.has_mask() { all.collect() } else { String::new() }
+    }
+
+    /// Whether a selector of `search` is one of a mask's too.
+    pub fn searches_by_masked_field(&self) -> bool {
+        let of_routes = self.processor.routes.iter().filter_map(|route| route.search.as_ref());
+        let mut searched = self.tracking.iter().map(|tracking| &tracking.search).chain(of_routes).flatten();
+        searched.any(|selector| self.masks().flatten().any(|masked| masked == selector))
+    }
+
+    /// It reads all the time, whether or not the real one is active, and in a consumer group of its own.
+    fn into_shadow(self, shadow: &Shadow) -> Self {
+        let instance = InstanceSettings { active: true, schedule: Schedule::Always, max_run: None, ..self.instance };
+        Self { instance, instances: BTreeMap::new(), group_id: shadow.group_beside(&self.group_id), ..self }
     }
 
     pub fn any_active(&self) -> bool {
@@ -133,6 +164,8 @@ keys! {
         group_id: Option<String> = parsed(group_id),
         /// Records what happens to each message.
         tracking: Option<Tracking> = table(selectors::TrackingKeys::declarations, selectors::tracking),
+        /// The fields that are hidden from everyone without `unmasked`.
+        mask: Option<Vec<Selector>> = selectors::mask(),
         /// Settings for one partition, by its number.
         instances = later(Shape::Table(instances::Keys::declarations).named()),
     } with { format: format::Keys, subject: subject::Keys, instance: instances::Keys, limits: limits::Keys }
@@ -155,7 +188,10 @@ pub fn read_all<'a>(
     processors: &Named<Arc<Processor>>,
 ) -> Named<'a, Arc<Queue>> {
     let mut context = Context { service, providers, endpoints, processors, groups: BTreeMap::new() };
-    section.named(|name, table| read(name, table, &mut context).map(Arc::new))
+    section.named(|name, table| {
+        let queue = read(name, table, &mut context)?;
+        Some(Arc::new(service.shadow.iter().fold(queue, Queue::into_shadow)))
+    })
 }
 
 fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
@@ -211,6 +247,7 @@ fn read(name: &str, table: &Table, context: &mut Context) -> Option<Queue> {
         retention: keys.retention.value,
         group_id: claim_group(name, table, keys.group_id, context),
         tracking: keys.tracking.value,
+        mask: keys.mask.value.unwrap_or_default(),
         // These come last because they may give up.
         format: format?,
         topic: keys.topic.value?,

@@ -55,11 +55,11 @@ impl Folder {
     }
 
     fn load(&self, files: &[PathBuf]) -> Result<Settings, Problems> {
-        load_in(files, &|name| self.variable(name), crate::expr::check, None)
+        load_in(files, &|name| self.variable(name), crate::expr::check, None, None)
     }
 
     fn reload(&self, running: &Settings, afresh: FileSet) -> Result<Settings, Problems> {
-        load_in(&running.paths, &|name| self.variable(name), crate::expr::check, Some((running, afresh)))
+        load_in(&running.paths, &|name| self.variable(name), crate::expr::check, Some((running, afresh)), None)
     }
 
     fn variable(&self, name: &str) -> Option<OsString> {

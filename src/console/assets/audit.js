@@ -20,6 +20,7 @@ import {
   select,
   table,
 } from './dom.js';
+import { periodFields, periodOf } from './proof.js';
 import { capital, messageLink, number, stamp } from './words.js';
 
 const LEAD = `What operators did${isLimited ? ' to your queues and their end points' : ''}, from the console, the command line and the API, newest first.`;
@@ -76,24 +77,34 @@ const columns = [
   ['Actions', buttons, 'act'],
 ];
 
+const { after, ...filter } = query;
+/** @param {string} label @param {string} suffix */
+const download = (label, suffix) => h('a.button', { href: link(`/api/v1/audit/export.${suffix}`, filter) }, label);
 const search = h('div');
 fill(
   main,
-  heading('Audit', LEAD),
+  heading('Audit', LEAD, download('Export CSV', 'csv'), download('Export JSON lines', 'jsonl')),
   search,
   live(async () => {
-    const page = await get('/audit', { queue: query.queue, after: query.after, limit: 50 });
+    const page = await get('/audit', { ...filter, after, limit: 50 });
     if (!search.firstChild) {
       const [choices, sources] = await Promise.all([queueChoices(), list('/sources')]);
       for (const { name } of sources) choices.push([name]);
       fill(
         search,
-        filters((values) => values, field('Queue', select('queue', choices, query.queue)), h('button', 'Show')),
+        filters(
+          (values) => ({ ...values, ...periodOf(values) }),
+          field('Queue', select('queue', choices, query.queue)),
+          field('Who', h('input', { name: 'actor', value: query.actor })),
+          field('Action', h('input', { name: 'action', value: query.action, placeholder: 'read,export' })),
+          periodFields(query),
+          h('button', 'Show'),
+        ),
       );
     }
     const none = empty(
-      query.queue || isLimited ? 'No one has done anything here yet' : 'No one has done anything yet',
-      'Retries, edits, deletions, pauses, seeks and messages that an operator sent are recorded here.',
+      Object.keys(filter).length || isLimited ? 'No one has done anything here yet' : 'No one has done anything yet',
+      'Retries, edits, deletions, pauses, seeks, sent messages and each reading of a payload are recorded here.',
     );
     return h(
       'div.card',

@@ -2,6 +2,8 @@
 
 export const main = /** @type {HTMLElement} */ (document.querySelector('main'));
 export const operates = document.body.dataset.role === 'operator';
+/** Whether the reader may see what messages hold. */
+export const reads = document.body.dataset.role !== 'monitor';
 /** Whether the reader may pause, run and seek, which touch every system's messages. */
 export const controls = operates && 'allSystems' in document.body.dataset;
 /** To some of the queues or systems. */
@@ -133,7 +135,7 @@ export function notify(content, lasting = false) {
 
 /** @param {string} title @param {Child} [lead] @param {...Child} actions */
 export function heading(title, lead, ...actions) {
-  document.title = document.title.replace(/^.* · /, `${title} · `);
+  document.title = document.title.replace(/^(Shadow: )?.* · /, (_, shadow = '') => `${shadow}${title} · `);
   return h('div.heading', h('div', h('h1', title), lead && h('p.lead', lead)), h('div.actions', actions));
 }
 

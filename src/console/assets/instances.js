@@ -2,7 +2,7 @@
 
 import { isPausedItself, queueButtons } from './actions.js';
 import { get, list } from './api.js';
-import { card, empty, fill, h, heading, here, link, live, main, pager, query, table } from './dom.js';
+import { card, empty, fill, h, heading, here, link, live, main, pager, query, reads, table } from './dom.js';
 import { go, remedyButton, remedyHint } from './remedy.js';
 import { searchField, shortlist } from './shortlist.js';
 import { badge, capital, cut, messageLink, number, relative, sentence, span, stamp } from './words.js';
@@ -109,7 +109,7 @@ async function one() {
       name,
       `${capital(queue.mode)}, ${queue.direction}, from topic ${queue.topic}`,
       to('Parked messages', '/parked'),
-      to('Browse', '/browse'),
+      reads && to('Browse', '/browse'),
       to('Audit', '/audit'),
     ),
     queue.warning && h('p.caution', sentence(queue.warning)),

@@ -5,7 +5,22 @@ import { get, payloadOf } from './api.js';
 import { ACTIONS, actOn, assign, DONE, leaveNote, named, undoButton } from './bulk.js';
 import { correct, offerFor, pathOf } from './correct.js';
 import { attempt } from './dialog.js';
-import { card, facts, fill, h, heading, link, live, main, notify, patch, problem, refresh, select } from './dom.js';
+import {
+  card,
+  facts,
+  fill,
+  h,
+  heading,
+  link,
+  live,
+  main,
+  notify,
+  patch,
+  problem,
+  reads,
+  refresh,
+  select,
+} from './dom.js';
 import { editor } from './editor.js';
 import { comparable, difference, headerList, payloadView } from './payload.js';
 import { ruleAdvice, ruleEffect } from './rules.js';
@@ -90,7 +105,7 @@ function pointer({ id, queue, status, error_group: group, error_fields: fields =
 
 /** A preview reads every payload, so it is made again only when the group has changed. @param {ParkedDetail} message */
 async function offered(message) {
-  if (message.status !== 'delivered' || !message.revision || !message.error_group) return null;
+  if (!reads || message.status !== 'delivered' || !message.revision || !message.error_group) return null;
   const { items } = await get('/error-groups', { queue: message.queue, error_group: message.error_group });
   const size = items[0]?.count ?? 0;
   if (offer?.[0] !== size) offer = [size, size ? await offerFor(message) : null];
@@ -230,6 +245,7 @@ function waiting(message, followers, queue) {
     unread > 0 && (followers.count ? ` ${number(unread)} of them are still in Kafka.` : ' They are still in Kafka.');
   const browse =
     unread > 0 &&
+    reads &&
     h('a', { href: link('/browse', { queue: message.queue, partition: message.partition }) }, 'Browse them');
   const parked = followers.first.map((follower) => h('li', messageLink(follower.id), badge(follower.status)));
   const text = total ? `${count(total, 'message')} must wait for this one.` : 'Nothing waits for this message.';
@@ -288,7 +304,8 @@ fill(
       get(`/parked/${id}/followers`),
       get(`/queues/${message.queue}`).catch(() => null),
     ]);
-    if (!isEditing && shown !== message.revision) {
+    if (!reads) fill(payload, h('p.padded.muted', 'Your role shows no payloads, keys, headers or replies.'));
+    else if (!isEditing && shown !== message.revision) {
       await showPayload(message, message.revision);
       shown = message.revision;
     }

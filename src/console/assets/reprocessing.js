@@ -19,6 +19,7 @@ import {
   pager,
   patch,
   query,
+  reads,
   select,
   table,
 } from './dom.js';
@@ -213,9 +214,11 @@ fill(
   heading(
     'Reprocessing',
     'Messages that could not be delivered, and those that wait behind them.',
-    download('Export CSV', 'csv'),
-    download('Export JSON lines', 'jsonl'),
-    h('button', { type: 'button', onclick: () => exportFields(filter) }, 'Export fields…'),
+    reads && [
+      download('Export CSV', 'csv'),
+      download('Export JSON lines', 'jsonl'),
+      h('button', { type: 'button', onclick: () => exportFields(filter) }, 'Export fields…'),
+    ],
     button('Import…', importSpreadsheet),
   ),
   search,

@@ -2,7 +2,9 @@
 
 import { get, queueChoices } from './api.js';
 import { card, empty, facts, field, fill, filters, h, heading, link, live, main, pager, query, select } from './dom.js';
-import { badge, messageLink, queueLink, size, stamp } from './words.js';
+import { eraseButton } from './erase.js';
+import { exportPeriod, reconcile } from './proof.js';
+import { badge, cut, messageLink, queueLink, size, stamp } from './words.js';
 
 const PAGE = 20;
 /** @type {Record<string, string>} */
@@ -29,8 +31,12 @@ function story(message) {
   ];
   const about = facts([
     ['Value', search],
+    ['Other records', cut(message.other_values?.join(', ') ?? '', 1000)],
+    ['System', [message.system, message.interface].filter(Boolean).join(' · ')],
     ['Queue', [queueLink(queue), `, partition ${partition}, offset ${offset}`]],
     ['End point', endpoint],
+    ['Receipt', message.receipt],
+    ['SHA-256 of what was sent', message.sha256 && h('code', message.sha256)],
     ['Edited', Boolean(message.revision) && `Revision ${message.revision} replaces the payload that was received.`],
     [
       'Parked',
@@ -50,7 +56,13 @@ function story(message) {
 const form = h('div');
 fill(
   main,
-  heading('Tracking', LEAD),
+  heading(
+    'Tracking',
+    LEAD,
+    h('button', { type: 'button', onclick: reconcile }, 'Reconcile a list…'),
+    h('button', { type: 'button', onclick: exportPeriod }, 'Export a period…'),
+    eraseButton(),
+  ),
   form,
   live(async () => {
     if (!form.firstChild) {
@@ -71,7 +83,7 @@ fill(
         'div.card',
         empty(
           'Search for a record',
-          'Give the whole value that a queue’s tracking selects, such as a work order’s number.',
+          'Give the value that a queue’s tracking selects, such as a work order’s number, or its start and a *.',
         ),
       );
     const page = await get('/tracking', { search: query.search, queue: query.queue, after: query.after, limit: PAGE });

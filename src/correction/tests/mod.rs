@@ -1,6 +1,7 @@
 //! Each case gives the whole payload that is expected, so a byte that moves fails it.
 
 mod differences;
+mod masks;
 mod random;
 
 use super::*;

@@ -62,13 +62,18 @@ impl Judge {
                 // If that is so for every reply, the fault is not in the messages.
                 Err(why) => {
                     let error = Some(reply.error(Some(format!("failed_when cannot be judged: {why}"))));
-                    return TryResult { outcome: Outcome::Failed(Blame::Unclear), error, reply: reply.text() };
+                    return TryResult {
+                        outcome: Outcome::Failed(Blame::Unclear),
+                        error,
+                        reply: reply.text(),
+                        status: Some(status),
+                    };
                 }
             }
         }
         let chosen = || self.error_text.as_ref()?.text_for_reply(&readable(reply)).ok()?;
         let error = (outcome != Outcome::Delivered).then(|| reply.error(chosen().or(text)));
-        TryResult { outcome, error, reply: reply.text() }
+        TryResult { outcome, error, reply: reply.text(), status: Some(status) }
     }
 }
 

@@ -106,5 +106,5 @@ impl Tokens {
 fn no_token(cause: &str, reply: Option<&Reply>) -> TryResult {
     let outcome =
         Outcome::Unavailable { broke: false, retry_after: reply.and_then(|reply| retry_after(&reply.headers)) };
-    TryResult { outcome, error: Some(format!("cannot get an OAuth token: {cause}")), reply: None }
+    TryResult { outcome, ..TryResult::failed(format!("cannot get an OAuth token: {cause}")) }
 }

@@ -168,8 +168,8 @@ fn bulk_result((result, delivery): (&Value, &Delivery)) -> TryResult {
     let status = &result["_responsemeta"]["status"];
     let status = status.as_u64().or_else(|| status.as_str()?.parse().ok());
     let said = error_message(&result["_responsedata"]);
-    if said.is_none() && status.is_some_and(|status| (200..300).contains(&status)) {
-        return TryResult::DELIVERED;
+    if let Some(status @ 200..300) = status.filter(|_| said.is_none()) {
+        return TryResult { reply: Some(result.to_string()), status: Some(status as u16), ..TryResult::DELIVERED };
     }
     let said = said.unwrap_or_else(|| result.to_string());
     let error = status.map_or_else(|| said.clone(), |status| format!("HTTP {status}: {said}"));

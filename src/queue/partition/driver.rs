@@ -20,8 +20,8 @@ use crate::{
     engine::{Action, Engine, Policy, Slot},
     kafka,
     model::{
-        Checkpoint, Epoch, Instance, Loss, Now, Offset, Outcome, OutcomeKind, ParkedId, ReadMark, Saved, Timestamp,
-        Try, Uptime, millis,
+        Checkpoint, Epoch, Instance, Loss, Now, Offset, OutcomeKind, ParkedId, ReadMark, Saved, Timestamp, Try, Uptime,
+        millis,
     },
     processor::{Disposition, Examined},
     queue::{
@@ -56,7 +56,7 @@ enum Event {
         started: Now,
         result: BatchResult,
     },
-    /// The tries of one request, of which some had an error. True if they got one answer for all.
+    /// The tries of one request, of which some needed examining. True if they got one answer for all.
     Examined(Vec<Slot>, (Now, Now), Vec<Examined>, bool),
     /// `None` if the epoch has passed.
     Saved(Option<Box<Reply>>, Offset),
@@ -273,7 +273,7 @@ impl<'a> PartitionDriver<'a> {
                     Delivery { prepared: prepared.clone(), number, failures: self.engine.failures(slot), trace };
                 Ok((self.queue.targets[*endpoint].clone(), delivery))
             }
-            Some(Disposition::Skip) => Err(TryResult { outcome: Outcome::Skipped, error: None, reply: None }),
+            Some(Disposition::Skip) => Err(TryResult::SKIPPED),
             Some(Disposition::Invalid(reason)) => Err(TryResult::invalid(reason.clone())),
             None => Err(TryResult::invalid("its content in the database is missing or damaged".into())),
         }
@@ -399,19 +399,25 @@ impl<'a> PartitionDriver<'a> {
     }
 
     fn mirror(&mut self) {
-        let ours = self.reader.may_mirror() && self.engine.halted().is_none();
+        let ours = self.queue.shadow.is_none() && self.reader.may_mirror() && self.engine.halted().is_none();
         if let Some(next) = self.saved.filter(|_| ours && self.saved != self.mirrored) {
             self.queue.mirror.set(self.instance.partition, next);
             self.mirrored = self.saved;
         }
     }
 
+    /// The reply to a parked message is stored, so it must not keep a masked value.
+    fn needs_examining(&self, slot: Slot, result: &TryResult) -> bool {
+        let is_stored = matches!(slot, Slot::Row(_)) && self.queue.processor.masks().is_some();
+        result.error.is_some() || result.status.is_some() && (is_stored || self.queue.examiner.takes_receipts())
+    }
+
     fn tried(&mut self, slot: Slot, started: Now, result: TryResult, now: Now) {
-        if result.error.is_some() {
+        if self.needs_examining(slot, &result) {
             return self.tried_batch(&[slot], started, BatchResult::Whole(result), now);
         }
         let counted = self.engine.handle_outcome(slot, result.outcome, "", now);
-        self.count(slot, counted, Examined::plain(result), (started, now));
+        self.count(slot, counted, Examined::plain(result.cut()), (started, now));
     }
 
     fn tried_batch(&mut self, slots: &[Slot], started: Now, result: BatchResult, now: Now) {
@@ -419,8 +425,9 @@ impl<'a> PartitionDriver<'a> {
             BatchResult::Whole(result) => (true, vec![result; slots.len()]),
             BatchResult::Each(results) => (false, results),
         };
-        if results.iter().all(|result| result.error.is_none()) {
-            return self.settle(slots, (started, now), results.into_iter().map(Examined::plain).collect(), whole, now);
+        if !slots.iter().zip(&results).any(|(slot, result)| self.needs_examining(*slot, result)) {
+            let plain = results.into_iter().map(TryResult::cut).map(Examined::plain);
+            return self.settle(slots, (started, now), plain.collect(), whole, now);
         }
         let tried = slots.iter().map(|slot| Some(self.payloads.get(*slot)?.tried(self.queue, self.instance)));
         let work = failures::examine(self.queue.clone(), tried.zip(results).collect(), whole && slots.len() > 1);
@@ -445,7 +452,7 @@ impl<'a> PartitionDriver<'a> {
     }
 
     /// Takes a try to the metrics, to its trace, and to the history of a message that may be parked.
-    fn count(&mut self, slot: Slot, counted: OutcomeKind, examined: Examined, (started, ended): (Now, Now)) {
+    fn count(&mut self, slot: Slot, counted: OutcomeKind, mut examined: Examined, (started, ended): (Now, Now)) {
         let Some(payload) = self.payloads.get(slot) else { return };
         let (duration, revision, offset) = (ended.uptime - started.uptime, payload.revision, payload.record().offset);
         let route = payload.routed.disposition.endpoint().unwrap_or(self.queue.targets.len());
@@ -453,10 +460,12 @@ impl<'a> PartitionDriver<'a> {
         if let Some(address) = payload.address() {
             self.queue.traffic.count_try(address, payload.endpoint(self.queue), counted, ended.wall);
         }
+        let proof =
+            (counted == OutcomeKind::Delivered).then(|| payload.proof(self.queue, examined.receipt.take())).flatten();
         let (TryResult { error, reply, .. }, rule, diagnosis) = examined.into_parts(counted, revision);
         rule.iter().filter_map(|rule| self.queue.rule_meters.get(&rule.name)).for_each(|meter| _ = meter.inc());
         let (started_at, duration_ms) = (started.wall, millis(duration));
-        let attempt = Try { started_at, duration_ms, outcome: counted, revision, error, reply, rule };
+        let attempt = Try { started_at, duration_ms, outcome: counted, revision, error, reply, rule, proof };
         if let Some(spans) = &self.resources.spans
             && let Some(span) = self.payloads.span(self.queue, slot, &attempt)
         {
@@ -464,7 +473,7 @@ impl<'a> PartitionDriver<'a> {
         }
         let is_finished = matches!(counted, OutcomeKind::Delivered | OutcomeKind::Skipped) && attempt.rule.is_none();
         if is_finished && matches!(slot, Slot::Record(_)) {
-            return self.payloads.finish(self.queue, slot, ended.wall);
+            return self.payloads.finish(self.queue, slot, ended.wall, attempt.proof);
         }
         tracing::debug!(instance = %self.instance, offset, outcome = counted.as_str(), error = attempt.error, "tried");
         self.payloads.note(slot, attempt, diagnosis);

@@ -1,4 +1,4 @@
-//! Examines the tries that had an error before the engine hears of them. That happens on threads of their own, so that
+//! Examines the tries that had an error, or a reply that is kept, before the engine hears of them. That happens on threads of their own, so that
 //! neither a checkpoint nor a lease waits for a payload to be parsed.
 
 use std::{sync::Arc, time::Duration};
@@ -7,8 +7,9 @@ use tokio::time::{Instant, timeout_at};
 
 use super::preparer::on_own_thread;
 use crate::{
+    correction::MaskedValues,
     endpoint::TryResult,
-    model::{Blame, Outcome, RuleOutcome},
+    model::{Blame, MASKED, Outcome, RuleOutcome},
     processor::{Examined, Tried},
     queue::state::Queue,
     tasks,
@@ -19,22 +20,33 @@ const WRAP_LIMIT: Duration = Duration::from_secs(10);
 
 /// The messages of one request, each with its result. `is_shared` if several got one answer for all.
 pub async fn examine(queue: Arc<Queue>, tries: Vec<(Option<Tried>, TryResult)>, is_shared: bool) -> Vec<Examined> {
-    let unexamined: Vec<_> = tries.iter().map(|(_, result)| Examined::plain(result.clone().cut())).collect();
+    let unexamined = |(_, result): &(_, TryResult)| match queue.processor.masks() {
+        Some(_) => TryResult { error: result.error.as_ref().map(|_| MASKED.into()), reply: None, ..*result },
+        None => result.clone().cut(),
+    };
+    let unexamined: Vec<_> = tries.iter().map(unexamined).map(Examined::plain).collect();
     let work = async {
         let each = on_own_thread(queue.clone(), move |queue| {
+            // The answer to a batch may quote any of its messages.
+            let mut masked = MaskedValues::default();
+            tries
+                .iter()
+                .flat_map(|(tried, _)| tried)
+                .for_each(|it| masked.extend(queue.processor.masked_values(&it.record)));
             let examine = |(tried, result): (Option<Tried>, TryResult)| match tried.filter(|_| result.error.is_some()) {
-                Some(tried) => (queue.examiner.examine(&tried, result), Some(tried)),
-                None => (Examined::plain(result.cut()), None),
+                Some(tried) => (queue.examiner.examine(&tried, result, &masked), Some(tried)),
+                None => (queue.examiner.accept(result, &masked), None),
             };
-            tries.into_iter().map(examine).collect::<Vec<_>>()
+            (tries.into_iter().map(examine).collect::<Vec<_>>(), masked)
         });
-        let (each, mut all, deadline) = (each.await, Vec::new(), Instant::now() + WRAP_LIMIT);
+        let ((each, masked), mut all, deadline) = (each.await, Vec::new(), Instant::now() + WRAP_LIMIT);
         for (mut examined, tried) in each {
             if let Some(tried) = tried.filter(|_| !is_shared) {
                 let wrapping = queue.examiner.wrap(&**queue.processor.codec(), &tried, &mut examined);
                 if timeout_at(deadline, wrapping).await.is_err() {
                     examined.fault = Some("it took too long to put in the queue's format".into());
                 }
+                masked.hide_in_place(&mut examined.fault);
             }
             examined.doubts.iter().for_each(|doubt| tracing::debug!(queue = %queue.name(), "{doubt}"));
             all.push(examined);

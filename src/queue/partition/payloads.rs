@@ -12,10 +12,10 @@ use crate::{
     expr::Message,
     model::{
         Checkpoint, Claimed, Diagnosis, EndpointName, HISTORY_LIMIT, Instance, MessageId, Offset, Park, ParkedId,
-        Record, Routing, Timestamp, Try, storable_text,
+        Proof, Record, Routing, Timestamp, Try, storable_text,
     },
     processor::{Destination, Disposition, Routed, Tried},
-    queue::state::Queue,
+    queue::{shadow::Observation, state::Queue},
     store::{Detail, Diagnoses, TrackingEvent},
     telemetry::spans::{Span, Trace},
 };
@@ -39,6 +39,12 @@ pub struct Payload {
     tries: Vec<Try>,
     /// Of its latest error.
     diagnosis: Option<Box<Diagnosis>>,
+    /// Whether a search value of a tracked queue's message holds a masked value.
+    is_search_masked: bool,
+    /// Of what a tracked queue sends.
+    sha256: Option<[u8; 32]>,
+    /// What a shadow would have done, in place of skipping it.
+    observation: Option<Box<Observation>>,
 }
 
 impl Payload {
@@ -53,8 +59,41 @@ impl Payload {
             *reason = storable_text(queue.secrets.redact(std::mem::take(reason)).as_bytes(), REASON_LIMIT);
         }
         let trace = Trace::of(record.record(), &id, queue.exports_spans);
+        let observation = queue.shadow.as_ref().map(|_| {
+            let disposition = std::mem::replace(&mut routed.disposition, Disposition::Skip);
+            Box::new(Observation::of((&queue.processor, &queue.examiner), &id, &record, &routed, disposition))
+        });
+        let (mut is_search_masked, mut sha256) = (false, None);
+        if queue.settings.tracking.is_some() {
+            let masked = queue.processor.masked_values(&record);
+            is_search_masked = routed.search.iter().any(|value| masked.is_in(value));
+            if let Disposition::Send(_, prepared) = &routed.disposition {
+                let sent = prepared.body().or(routed.unwrapped.as_ref()).or(record.record().value.as_ref());
+                sha256 = sent.map(|sent| openssl::sha::sha256(sent));
+            }
+        }
         let (editors, received_at, tries, diagnosis) = Default::default();
-        Self { record, generation: id.generation, editors, routed, revision, trace, received_at, tries, diagnosis }
+        let generation = id.generation;
+        Self {
+            record,
+            generation,
+            editors,
+            routed,
+            revision,
+            trace,
+            received_at,
+            tries,
+            diagnosis,
+            is_search_masked,
+            sha256,
+            observation,
+        }
+    }
+
+    /// What tracking keeps of its delivery.
+    pub fn proof(&self, queue: &Queue, receipt: Option<String>) -> Option<Box<Proof>> {
+        queue.settings.tracking.as_ref()?;
+        Some(Box::new(Proof { sha256: self.sha256, receipt, endpoint: self.endpoint(queue).cloned() }))
     }
 
     pub fn edited_by(self, editors: Vec<String>) -> Self {
@@ -83,15 +122,18 @@ impl Payload {
     }
 
     /// What tracking keeps of a record that is finished at `closed_at`, or else parked.
-    fn tracking_event(&mut self, queue: &Queue, closed_at: Option<Timestamp>) -> Option<TrackingEvent> {
+    fn tracking_event(&self, queue: &Queue, closed_at: Option<Timestamp>) -> Option<TrackingEvent> {
         let (received_at, tracking) = (self.received_at?, queue.settings.tracking.as_ref()?);
         let payload = self.routed.unwrapped.as_ref().or(self.record.record().value.as_ref());
         Some(TrackingEvent {
             offset: self.record.record().offset,
             payload: payload.filter(|_| tracking.store_payload).cloned(),
             endpoint: self.endpoint(queue).cloned(),
-            search: if closed_at.is_some() { self.routed.search.take() } else { self.routed.search.clone() },
+            search: self.routed.search.clone(),
+            is_masked: self.is_search_masked,
             system: self.routed.system.clone(),
+            interface: self.routed.interface.clone(),
+            proof: None,
             received_at,
             closed_at,
         })
@@ -108,6 +150,7 @@ impl Payload {
         self.record().size()
             + unwrapped
             + made
+            + self.routed.search.iter().skip(1).map(|value| (value.len() + size_of::<String>()) as u64).sum::<u64>()
             + MESSAGE_OVERHEAD
             + HEADER_OVERHEAD * self.record().headers.len() as u64
     }
@@ -150,6 +193,9 @@ impl Payloads {
         if admit(Arrival { offset, lane, route, size, memory: payload.memory(), routing: payload.routing(), timestamp })
         {
             payload.address().inspect(|address| queue.traffic.count_read(*address, now));
+            if let Some((tally, observation)) = queue.shadow.as_ref().zip(payload.observation.take()) {
+                tally.lock().count(*observation);
+            }
             self.payloads.insert(Slot::Record(offset), payload);
         }
     }
@@ -166,9 +212,9 @@ impl Payloads {
     }
 
     /// Lets go of a record that was delivered or skipped.
-    pub fn finish(&mut self, queue: &Queue, slot: Slot, at: Timestamp) {
-        self.tracking_events
-            .extend(self.payloads.remove(&slot).and_then(|mut payload| payload.tracking_event(queue, Some(at))));
+    pub fn finish(&mut self, queue: &Queue, slot: Slot, at: Timestamp, proof: Option<Box<Proof>>) {
+        let event = self.payloads.remove(&slot).and_then(|payload| payload.tracking_event(queue, Some(at)));
+        self.tracking_events.extend(event.map(|event| TrackingEvent { proof, ..event }));
     }
 
     pub fn span(&mut self, queue: &Queue, slot: Slot, attempt: &Try) -> Option<Span> {
@@ -182,7 +228,7 @@ impl Payloads {
         queue.settings.tracking.as_ref()?;
         let parked = |park: &Park| {
             let closed_at = (!park.standing.status.is_open()).then_some(park.standing.due_at);
-            self.payloads.get_mut(&Slot::Record(park.offset))?.tracking_event(queue, closed_at)
+            self.payloads.get(&Slot::Record(park.offset))?.tracking_event(queue, closed_at)
         };
         self.tracking_events.extend(checkpoint.parks.iter().filter_map(parked));
         Some(std::mem::take(&mut self.tracking_events))
@@ -213,7 +259,7 @@ impl Payloads {
             unwrapped: routed.unwrapped,
             system: routed.system,
             interface: routed.interface,
-            business_key: routed.search.or(routed.lane_value),
+            business_key: routed.search.into_iter().next().or(routed.lane_value),
             tries,
         };
         let parks = checkpoint.parks.iter().map(|park| park.offset);

@@ -1,12 +1,12 @@
-//! Finds tracked messages by their search value or their id.
+//! Finds tracked messages by a search value, its start, or their id.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use bytes::Bytes;
 
 use super::search_hash;
 use crate::{
-    model::{EventKind, MessageId, ParkedId, QueueName, Status, TrackedEvent, TrackedMessage},
+    model::{EventKind, MessageId, ParkedId, QueueName, Status, TrackedEvent, TrackedMessage, hex},
     store::{Result, Store, connection::Connection, row::Row, search::of_systems, sql::Sql},
 };
 
@@ -19,10 +19,66 @@ fn with_id(sql: Sql, id: &MessageId, systems: Option<&[String]>) -> Sql {
     of_systems(sql.at(&id.instance).bind(id.offset).bind(&*id.generation), systems)
 }
 
-/// Newest first.
+/// The tracked messages that a caller may find.
+#[derive(Clone, Debug)]
+pub struct TrackedScope {
+    pub queues: Vec<QueueName>,
+    pub systems: Option<Vec<String>>,
+    /// In these, a message whose search value holds a masked value is not found by that value.
+    pub masked: Vec<QueueName>,
+    /// In these, none is.
+    pub wholly_masked: Vec<QueueName>,
+}
+
+impl TrackedScope {
+    pub(super) fn narrow(&self, sql: Sql) -> Sql {
+        of_systems(sql.push("AND queue IN").list(&self.queues), self.systems.as_deref())
+    }
+
+    /// For a search by value.
+    pub(super) fn narrow_search(&self, sql: Sql) -> Sql {
+        let hidden = self.wholly_masked.iter().fold(sql, |sql, queue| sql.push("AND queue <> ?").bind(queue));
+        let hide = |sql: Sql, queue| sql.push("AND (queue <> ? OR is_masked IS NULL)").bind(queue);
+        self.narrow(self.masked.iter().fold(hidden, hide))
+    }
+}
+
+/// Those in which a record's value starts so, newest first. The databases know no letter case beyond A to Z.
+async fn by_prefix(
+    db: &mut Connection,
+    scope: &TrackedScope,
+    prefix: &str,
+    before: i64,
+    limit: usize,
+) -> Result<Vec<i64>> {
+    let starts = |sql: Sql| {
+        let spellings = [prefix.to_owned(), prefix.to_lowercase(), prefix.to_uppercase()];
+        let sql = sql.push("lower(substr(search, 1, CAST(? AS INTEGER))) IN (lower(?), lower(?), lower(?))");
+        spellings.into_iter().fold(sql.bind(prefix.chars().count()), Sql::bind)
+    };
+    let sql = starts(Sql::new("SELECT id FROM tracked WHERE id < ? AND (").bind(before));
+    let sql = starts(sql.push("OR id IN (SELECT tracked_id FROM tracked_values WHERE")).push("))");
+    db.column(scope.narrow_search(sql).push("ORDER BY id DESC LIMIT ?").bind(limit)).await
+}
+
+/// Those in which a record after the first has that value, newest first.
+async fn by_other_value(
+    db: &mut Connection,
+    scope: &TrackedScope,
+    text: &str,
+    before: i64,
+    limit: usize,
+) -> Result<Vec<i64>> {
+    let sql =
+        Sql::new("SELECT id FROM tracked WHERE id IN (SELECT tracked_id FROM tracked_values WHERE search_hash = ?)");
+    let sql = scope.narrow_search(sql.bind(search_hash(text)));
+    db.column(sql.push("AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?").bind(before).bind(limit)).await
+}
+
+/// Those whose first record has that value, newest first.
 async fn by_value(
     db: &mut Connection,
-    (queues, systems): (&[QueueName], Option<&[String]>),
+    scope: &TrackedScope,
     text: &str,
     before: i64,
     limit: usize,
@@ -37,8 +93,7 @@ async fn by_value(
         let sql = Sql::new("SELECT id FROM tracked WHERE search_hash = ? AND id / 16384 IN").bind(search_hash(text));
         let sql = sql.list((0..STRETCHES_PER_QUERY).map(|back| newest - back));
         // Adding zero keeps the planner from walking the whole table in the order of its ids.
-        let sql = of_systems(sql.push("AND queue IN").list(queues), systems)
-            .push("AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?");
+        let sql = scope.narrow_search(sql).push("AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?");
         found.extend(db.column::<i64>(sql.bind(before).bind(limit - found.len())).await?);
         newest -= STRETCHES_PER_QUERY;
     }
@@ -64,6 +119,12 @@ fn message(row: &Row, events: &mut HashMap<ParkedId, Vec<TrackedEvent>>) -> Resu
         partition: instance.partition,
         offset,
         search: row.get("search")?,
+        other_values: Vec::new(),
+        is_masked: row.get::<Option<bool>>("is_masked")?.is_some(),
+        system: row.get("system")?,
+        interface: row.get("interface")?,
+        sha256: row.get::<Option<Bytes>>("sha256")?.map(|digest| hex(&digest)),
+        receipt: row.get("receipt")?,
         endpoint,
         status: story
             .iter()
@@ -79,56 +140,76 @@ fn message(row: &Row, events: &mut HashMap<ParkedId, Vec<TrackedEvent>>) -> Resu
     })
 }
 
+/// Those of `ids` that exist, in rising order.
+pub(super) async fn read(db: &mut Connection, ids: Vec<i64>) -> Result<Vec<(i64, TrackedMessage)>> {
+    let mut others = HashMap::<i64, Vec<String>>::new();
+    let select =
+        Sql::new("SELECT tracked_id, search FROM tracked_values WHERE tracked_id IN (?) ORDER BY tracked_id, place");
+    for row in db.rows(select.bind(ids.clone())).await? {
+        others.entry(row.get("tracked_id")?).or_default().push(row.get("search")?);
+    }
+    let select = Sql::new(
+        "SELECT t.id, t.queue, t.generation, t.part, t.record_offset, t.search, t.received_at, t.closed_at,
+         t.parked_id, t.endpoint, CAST(length(t.payload) AS BIGINT) AS payload_size, p.status, t.system, t.interface,
+         t.is_masked, t.sha256, t.receipt, t.revision, CAST(length(t.edited_payload) AS BIGINT) AS edited_size
+         FROM tracked t LEFT JOIN parked p ON p.id = t.parked_id WHERE t.id IN (?) ORDER BY t.id + 0",
+    );
+    let rows = db.rows(select.bind(ids)).await?;
+    let parked = rows.iter().filter_map(|row| row.get::<Option<ParkedId>>("parked_id").transpose());
+    let parked = parked.collect::<Result<Vec<_>>>()?;
+    let mut events = HashMap::<_, Vec<_>>::new();
+    let select = Sql::new("SELECT * FROM tracked_events WHERE parked_id IN (?) ORDER BY parked_id, id");
+    for row in db.rows(select.bind(&parked[..])).await? {
+        let event = TrackedEvent {
+            event: row.get("event")?,
+            at: row.get("at")?,
+            detail: row.get("detail")?,
+            revision: row.get("revision")?,
+        };
+        events.entry(row.get("parked_id")?).or_default().push(event);
+    }
+    let read = |row: &Row| {
+        let id = row.get("id")?;
+        Ok((id, TrackedMessage { other_values: others.remove(&id).unwrap_or_default(), ..message(row, &mut events)? }))
+    };
+    rows.iter().map(read).collect()
+}
+
 impl Store {
-    /// The messages of `queues` whose search value or id is `text`, newest first, each with the cursor that follows it.
+    /// The messages with `text` as a search value or as their id, newest first, each with the cursor that follows it. A
+    /// `*` at the end stands for any text.
     pub async fn tracked(
         &self,
-        (queues, systems): (&[QueueName], Option<&[String]>),
+        scope: &TrackedScope,
         text: &str,
         before: Option<i64>,
         limit: usize,
     ) -> Result<Vec<(i64, TrackedMessage)>> {
-        if queues.is_empty() {
-            return Ok(Vec::new());
-        }
         let (mut db, before) = (self.db.read().await?, before.unwrap_or(i64::MAX));
-        let mut ids = by_value(&mut db, (queues, systems), text, before, limit).await?;
-        if let Some(id) = MessageId::parse(text).filter(|id| queues.contains(&id.instance.queue)) {
-            ids.extend(
-                db.column::<i64>(with_id(Sql::new("SELECT id"), &id, systems)).await?.iter().filter(|id| **id < before),
-            );
+        let mut ids = BTreeSet::new();
+        if let Some(prefix) = text.strip_suffix('*') {
+            ids.extend(by_prefix(&mut db, scope, prefix, before, limit).await?);
+        } else {
+            ids.extend(by_value(&mut db, scope, text, before, limit).await?);
+            ids.extend(by_other_value(&mut db, scope, text, before, limit).await?);
         }
-        let select = Sql::new(
-            "SELECT t.id, t.queue, t.generation, t.part, t.record_offset, t.search, t.received_at, t.closed_at,
-             t.parked_id, t.endpoint, CAST(length(t.payload) AS BIGINT) AS payload_size, p.status,
-             t.revision, CAST(length(t.edited_payload) AS BIGINT) AS edited_size
-             FROM tracked t LEFT JOIN parked p ON p.id = t.parked_id WHERE t.id IN (?) ORDER BY t.id + 0 DESC LIMIT ?",
-        );
-        let rows = db.rows(select.bind(ids).bind(limit)).await?;
-        let parked = rows.iter().filter_map(|row| row.get::<Option<ParkedId>>("parked_id").transpose());
-        let parked = parked.collect::<Result<Vec<_>>>()?;
-        let mut events = HashMap::<_, Vec<_>>::new();
-        let select = Sql::new("SELECT * FROM tracked_events WHERE parked_id IN (?) ORDER BY parked_id, id");
-        for row in db.rows(select.bind(&parked[..])).await? {
-            let event = TrackedEvent {
-                event: row.get("event")?,
-                at: row.get("at")?,
-                detail: row.get("detail")?,
-                revision: row.get("revision")?,
-            };
-            events.entry(row.get("parked_id")?).or_default().push(event);
+        if let Some(id) = MessageId::parse(text).filter(|id| scope.queues.contains(&id.instance.queue)) {
+            let select = with_id(Sql::new("SELECT id"), &id, scope.systems.as_deref());
+            ids.extend(db.column::<i64>(select).await?.iter().filter(|id| **id < before));
         }
-        rows.iter().map(|row| Ok((row.get("id")?, message(row, &mut events)?))).collect()
+        Ok(read(&mut db, ids.into_iter().rev().take(limit).collect()).await?.into_iter().rev().collect())
     }
 
-    /// `None` if the message is not tracked; `Some(None)` if it is, but without a payload.
+    /// With its system and its interface. `None` if the message is not tracked.
     pub async fn tracked_payload(
         &self,
         id: &MessageId,
         edited: bool,
         systems: Option<&[String]>,
-    ) -> Result<Option<Option<Bytes>>> {
-        let select = Sql::new(if edited { "SELECT edited_payload" } else { "SELECT payload" });
-        Ok(self.db.read().await?.column(with_id(select, id, systems)).await?.pop())
+    ) -> Result<Option<(Option<Bytes>, [Option<String>; 2])>> {
+        let select =
+            Sql::new(if edited { "SELECT edited_payload" } else { "SELECT payload" }).push(", system, interface");
+        let row = self.db.read().await?.row(with_id(select, id, systems)).await?;
+        row.map(|row| Ok((row.get(0)?, [row.get("system")?, row.get("interface")?]))).transpose()
     }
 }

@@ -1,8 +1,13 @@
 //! Records what becomes of tracked messages, always in the transaction that makes it so.
 
 mod find;
+mod period;
+
+pub use self::{find::TrackedScope, period::Period};
 
 use std::collections::HashMap;
+
+use bytes::Bytes;
 
 use super::{
     Result, Store,
@@ -11,7 +16,7 @@ use super::{
     submission::{Submission, Writing},
 };
 use crate::model::{
-    Action, EventKind, HISTORY_LIMIT, Lane, OutcomeKind, ParkedId, QueueName, SEARCH_LIMIT, Timestamp, Try,
+    Action, EventKind, HISTORY_LIMIT, Lane, OutcomeKind, ParkedId, Proof, QueueName, SEARCH_LIMIT, Timestamp, Try,
     storable_text, variant_name,
 };
 
@@ -19,13 +24,18 @@ const BYTES_PER_PURGE: u64 = 32 << 20;
 const ROWS_PER_PURGE: usize = 2000;
 
 /// Stored, so it must never change.
-fn search_hash(search: &str) -> i64 {
+pub(super) fn search_hash(search: &str) -> i64 {
     Lane::of(search.trim().to_lowercase().as_bytes()).0
+}
+
+fn sha256(proof: &Proof) -> Option<Bytes> {
+    proof.sha256.map(|digest| Bytes::copy_from_slice(&digest))
 }
 
 /// Call this once the checkpoints' new rows have their ids.
 pub(super) async fn record(tx: &mut Connection, writings: &[Writing<'_>]) -> Result<()> {
-    let (mut rows, mut first_tries, mut tries) = (Vec::<[Value; 12]>::new(), Vec::new(), HashMap::new());
+    let (mut rows, mut first_tries, mut tries) = (Vec::<[Value; 16]>::new(), Vec::new(), HashMap::new());
+    let mut with_others = HashMap::new();
     for Writing { submission, generation, parked, .. } in writings {
         let Submission { instance, tracking_events: Some(events), details, .. } = submission else { continue };
         rows.extend(events.iter().map(|event| {
@@ -34,22 +44,37 @@ pub(super) async fn record(tx: &mut Connection, writings: &[Writing<'_>]) -> Res
                 generation.as_str().into(),
                 instance.partition.into(),
                 event.offset.into(),
-                event.search.as_deref().into(),
-                event.search.as_deref().map(search_hash).into(),
+                event.search.first().map(String::as_str).into(),
+                event.search.first().map(|value| search_hash(value)).into(),
                 event.received_at.into(),
                 event.closed_at.into(),
                 parked.get(&event.offset).copied().into(),
                 event.endpoint.as_ref().into(),
                 event.payload.clone().into(),
                 event.system.as_deref().map(|name| storable_text(name.as_bytes(), SEARCH_LIMIT)).into(),
+                event.interface.as_deref().into(),
+                event.is_masked.then_some(true).into(),
+                event.proof.as_deref().and_then(sha256).into(),
+                event.proof.as_ref().and_then(|proof| proof.receipt.as_deref()).into(),
             ]
         }));
+        let several = events.iter().filter(|event| event.search.len() > 1);
+        with_others.extend(several.map(|event| ((instance.clone(), event.offset), &event.search[1..])));
         first_tries.extend(parked.iter().filter_map(|(offset, id)| Some((*id, &details.get(offset)?.tries))));
         tries.extend(submission.tries.iter().map(|(id, tries)| (*id, tries)));
     }
     let insert = "INSERT INTO tracked (queue, generation, part, record_offset, search, search_hash, received_at,
-        closed_at, parked_id, endpoint, payload, system)";
-    tx.insert(insert, rows, "").await?;
+        closed_at, parked_id, endpoint, payload, system, interface, is_masked, sha256, receipt)";
+    let returning = if with_others.is_empty() { "" } else { "RETURNING id, queue, part, record_offset" };
+    let mut others = Vec::<[Value; 4]>::new();
+    for row in tx.insert(insert, rows, returning).await? {
+        let (id, place): (i64, _) = (row.get("id")?, (row.instance()?, row.get("record_offset")?));
+        let values = with_others.get(&place).copied().unwrap_or_default().iter().zip(1_i64..);
+        others.extend(
+            values.map(|(value, place)| [id.into(), place.into(), value.as_str().into(), search_hash(value).into()]),
+        );
+    }
+    tx.insert("INSERT INTO tracked_values (tracked_id, place, search, search_hash)", others, "").await?;
     write_events(tx, first_tries).await?;
     settle(tx, &tries).await
 }
@@ -91,7 +116,15 @@ async fn write_events(tx: &mut Connection, history: Vec<(ParkedId, &Vec<Try>)>) 
     };
     let rows: Vec<_> =
         history.iter().flat_map(|(id, tries)| tries.iter().filter_map(|attempt| row(*id, attempt))).collect();
-    tx.insert("INSERT INTO tracked_events (parked_id, at, event, detail, revision)", rows, "").await.map(drop)
+    tx.insert("INSERT INTO tracked_events (parked_id, at, event, detail, revision)", rows, "").await?;
+    let prove = |(id, tries): &(ParkedId, &Vec<Try>)| {
+        let proof = tries.iter().rev().find_map(|attempt| attempt.proof.as_deref())?;
+        let update = Sql::new(
+            "UPDATE tracked SET sha256 = ?, receipt = ?, endpoint = ? WHERE parked_id IS NOT NULL AND parked_id = ?",
+        );
+        Some(update.bind(sha256(proof)).bind(proof.receipt.as_deref()).bind(proof.endpoint.as_ref()).bind(*id))
+    };
+    tx.each(Vec::from_iter(history.iter().filter_map(prove))).await.map(drop)
 }
 
 /// Keeps a message's first event and its latest ones, as its history of tries does.

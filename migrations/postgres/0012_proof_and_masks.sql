@@ -1,0 +1,30 @@
+-- What proves a delivery: the SHA-256 of what was sent, and what `tracking.receipt` found in the reply.
+ALTER TABLE tracked ADD COLUMN sha256 BYTEA;
+ALTER TABLE tracked ADD COLUMN receipt TEXT;
+ALTER TABLE tracked ADD COLUMN interface TEXT;
+UPDATE tracked SET interface = (SELECT p.interface FROM parked p WHERE p.id = tracked.parked_id) WHERE parked_id IS NOT NULL;
+-- 1 if one of its search values holds a masked value.
+ALTER TABLE tracked ADD COLUMN is_masked BIGINT;
+
+-- The search values of a message's records after the first.
+CREATE TABLE tracked_values (
+    tracked_id BIGINT NOT NULL REFERENCES tracked (id) ON DELETE CASCADE,
+    place BIGINT NOT NULL,
+    search TEXT NOT NULL,
+    search_hash BIGINT NOT NULL,
+    PRIMARY KEY (tracked_id, place)
+);
+CREATE INDEX tracked_values_searches ON tracked_values (search_hash);
+
+-- The masks that the errors of its parked messages have been searched with.
+ALTER TABLE queues ADD COLUMN masks TEXT NOT NULL DEFAULT '';
+
+-- `deleted_version` and `deleted_lane` of rows that were removed before their owner may have heard of the deletion.
+CREATE TABLE removed_lanes (
+    queue TEXT NOT NULL,
+    part BIGINT NOT NULL,
+    version BIGINT NOT NULL,
+    lane BIGINT NOT NULL,
+    deleted_at BIGINT NOT NULL
+);
+CREATE INDEX removed_lanes_versions ON removed_lanes (queue, part, version);
