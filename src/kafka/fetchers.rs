@@ -23,6 +23,7 @@ struct Fetcher {
     size: FetchSize,
     /// A client can fetch a partition for one reader at a time. With the set is when a reader last left.
     taken: Mutex<(HashSet<Place>, Instant)>,
+    made_at: Instant,
     retired_at: OnceLock<Instant>,
 }
 
@@ -76,8 +77,13 @@ impl Fetchers {
             return Ok(Seat { fetcher: fetcher.clone(), place });
         }
         let taken = Mutex::new(([place.clone()].into(), Instant::now()));
-        let fetcher =
-            Arc::new(Fetcher { client: Arc::new(self.create(size)?), size, taken, retired_at: OnceLock::new() });
+        let fetcher = Arc::new(Fetcher {
+            client: Arc::new(self.create(size)?),
+            size,
+            taken,
+            made_at: Instant::now(),
+            retired_at: OnceLock::new(),
+        });
         all.push(fetcher.clone());
         Ok(Seat { fetcher, place })
     }
@@ -101,8 +107,10 @@ impl Fetchers {
         Client::create(&config, &self.connector)
     }
 
-    pub fn retire_all(&self) {
-        self.all.lock().iter().for_each(|fetcher| _ = fetcher.retired_at.set(Instant::now()));
+    pub fn retire_made_before(&self, time: Instant) {
+        for fetcher in self.all.lock().iter().filter(|fetcher| fetcher.made_at < time) {
+            fetcher.retired_at.get_or_init(Instant::now);
+        }
     }
 
     /// Reads the clients' complaints, and closes those that are of no more use. Call this every second or so.

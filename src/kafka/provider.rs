@@ -1,6 +1,6 @@
 //! One Kafka cluster, and the clients that all its queues share.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
@@ -59,7 +59,7 @@ impl Provider {
             let now = (id.clone(), *partitions);
             if known.insert((*topic).to_owned(), now.clone()).is_some_and(|before| before != now) {
                 // The old clients remember the former topic's partitions, leaders and epochs.
-                self.fetchers.retire_all();
+                self.fetchers.retire_made_before(Instant::now());
                 self.questions.forget_client();
             }
         }
@@ -91,6 +91,11 @@ impl Provider {
     /// later ones pass it.
     pub fn patient_producer(&self, max_message_size: u64) -> Result<Producer> {
         Producer::create(&self.connector, max_message_size, Purpose::Patient)
+    }
+
+    /// No new reader gets a client that was made before `time`.
+    pub fn retire_fetchers(&self, time: Instant) {
+        self.fetchers.retire_made_before(time);
     }
 
     /// Starts fetching one partition. With `read_before`, the reader notices a log that has been cut back since.

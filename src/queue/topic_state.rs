@@ -39,6 +39,8 @@ pub struct TopicState {
 #[derive(Clone, Debug, Default)]
 pub struct Log {
     pub leader: Option<Leader>,
+    /// When the question was asked whose answer first named it.
+    pub leader_since: Option<Instant>,
     /// The last that were known.
     pub watermarks: Option<Watermarks>,
     /// Where the partition ended when this node first saw it.
@@ -138,7 +140,8 @@ impl WatchedTopic {
             for ((log, leader), partition) in state.logs.iter_mut().zip(leaders).zip(0..) {
                 if log.leader != *leader {
                     // What the former leader has yet to answer no longer counts.
-                    (log.leader, log.asked, changed) = (leader.clone(), Some(asked), true);
+                    (log.leader, log.leader_since, log.asked, changed) =
+                        (leader.clone(), Some(asked), Some(asked), true);
                 }
                 if leader.is_none() {
                     let error = kafka::Error::NoLeader(self.settings.topic.clone(), partition);

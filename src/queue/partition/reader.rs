@@ -41,6 +41,8 @@ struct Open {
     leader: Option<Leader>,
     /// Kafka has records that the reader has not brought.
     is_overdue: bool,
+    /// The partition has been without an answer since the reader last brought something.
+    has_lost_leader: bool,
 }
 
 pub struct PartitionReader {
@@ -191,7 +193,7 @@ impl PartitionReader {
         let is_stalled = self.has_stalled(is_awaited);
         let Some(open) = &mut self.open else { return };
         if is_stalled {
-            tracing::info!(instance = %self.instance, "the reader brings nothing that Kafka has, so it gets a new client");
+            tracing::info!(instance = %self.instance, "the reader has lost its leader, or brings nothing that Kafka has, so it gets a new client");
             open.reader.retire_client();
         }
         let Some(size) = open.reader.better_size(prefetch).or(is_stalled.then(|| open.reader.size())) else { return };
@@ -212,8 +214,17 @@ impl PartitionReader {
         if std::mem::take(&mut self.has_progressed) {
             self.stalls.progressed();
             self.faults.progressed();
-            open.dry_since = None;
+            (open.dry_since, open.has_lost_leader) = (None, false);
             open.leader.clone_from(&log.leader);
+        }
+        // Every client that knew a leader goes on waiting for it once it has died, so none waits until it is overdue.
+        match topic.watermarks(self.instance.partition) {
+            None => open.has_lost_leader = true,
+            Some(_) if open.has_lost_leader && open.leader != log.leader => {
+                self.queue.provider.retire_fetchers(log.leader_since.unwrap_or(now));
+                return true;
+            }
+            Some(_) => {}
         }
         let dry_since = *open.dry_since.get_or_insert(now);
         // An end below the reader's position is news only if it was asked for after the reader had got there.
@@ -244,8 +255,16 @@ impl PartitionReader {
         match self.queue.provider.read((self.queue.topic.name(), partition), next, mark, size) {
             Ok(reader) => {
                 let leader = topic.log(partition).and_then(|log| log.leader.clone());
-                self.open =
-                    Some(Open { reader, next, mark, drained: false, dry_since: None, leader, is_overdue: false });
+                self.open = Some(Open {
+                    reader,
+                    next,
+                    mark,
+                    drained: false,
+                    dry_since: None,
+                    leader,
+                    is_overdue: false,
+                    has_lost_leader: false,
+                });
             }
             Err(error) => self.fail(engine, &error, now),
         }

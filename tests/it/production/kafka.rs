@@ -20,6 +20,7 @@ const ONE_REPLICA_IS_ENOUGH: (&str, &str) = ("min.insync.replicas", "1");
 fn every_queue_delivers_soon_after_a_dead_or_frozen_broker_is_replaced_as_leader() {
     let scenario = Scenario::alone(&["cluster"]);
     let (services, queues) = (&scenario.services, scenario.queues("orders", 8, 3, CONTINUOUS));
+    scenario.set_env("RUST_LOG", "info,siding::kafka::questions=debug");
     let siding = scenario.start();
     queues.iter().for_each(|queue| drop(queue.send(one_each(3))));
     scenario.target.await_accepted(24);

@@ -9,19 +9,18 @@ use std::{
     sync::Arc,
 };
 
-use parking_lot::{Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use parking_lot::{Mutex, RwLockReadGuard, RwLockWriteGuard};
 use rdkafka::producer::FutureProducer;
 use tempfile::TempDir;
 use toml::{Table, Value};
 
 use super::{
-    Database, Key, PATIENCE, Record, Services, Siding, Target, Topic, binary, promises::Summary, unique, within,
+    Database, Key, PATIENCE, Record, Services, Siding, Target, Topic, binary, promises::Summary, services::MACHINE,
+    unique, within,
 };
 
 /// The documented default.
 const MAX_UNSAVED: i64 = 2000;
-
-static MACHINE: RwLock<()> = RwLock::new(());
 
 /// A scenario's hold on [`MACHINE`].
 enum Turn {
@@ -64,7 +63,7 @@ impl Scenario {
     /// Waits until no other scenario runs, and then starts services of its own. For a test that allows no repeats from
     /// nodes that it keeps busy: one that is starved of CPU for longer than a lease is rightly taken for frozen.
     pub fn alone(services: &[&str]) -> Self {
-        Self::with(Turn::Alone { _held: MACHINE.write() }, Services::private(services))
+        Self::with(Turn::Alone { _held: MACHINE.write() }, Services::private_in_turn(services))
     }
 
     /// As [`Scenario::alone`], on the shared services. For a test that holds Siding to a time.

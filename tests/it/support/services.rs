@@ -8,6 +8,7 @@ use std::{
     sync::Arc,
 };
 
+use parking_lot::RwLock;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use super::{Output, block_on, run, seconds};
@@ -15,6 +16,9 @@ use super::{Output, block_on, run, seconds};
 const HOW_TO_START: &str = "run scripts/test, or first: eval \"$(scripts/services start)\"";
 /// As many as `scripts/services` uses.
 const PORTS: u16 = 30;
+
+/// Whatever loads the machine shares this, so that a scenario can have it alone.
+pub(super) static MACHINE: RwLock<()> = RwLock::new(());
 
 /// A name that no other test, in this run or an earlier one, has used. It suits topics, groups and databases.
 pub fn unique(prefix: &str) -> String {
@@ -38,6 +42,13 @@ impl Services {
 
     /// Starts such services as `"kafka"`, `"cluster"`, `"postgres"` and `"standby"` on ports of their own. They are stopped and deleted on drop.
     pub fn private(names: &[&str]) -> Arc<Self> {
+        // Starting them takes both cores, which a scenario that runs alone must have.
+        let _turn = MACHINE.read_recursive();
+        Self::private_in_turn(names)
+    }
+
+    /// For a caller who holds [`MACHINE`].
+    pub(super) fn private_in_turn(names: &[&str]) -> Arc<Self> {
         // Below the ports that the system hands out, so that a halted service finds its own free again.
         let is_free = |first: &u16| (*first..first + PORTS).all(|port| TcpListener::bind(("127.0.0.1", port)).is_ok());
         let port = (0..100).map(|_| fastrand::u16(670..1070) * 30).find(is_free).expect("no free ports");
