@@ -15,7 +15,7 @@ const tabs = new BroadcastChannel('sign-in');
 /** @type {HTMLDialogElement} */
 const cover = h('dialog.cover.stack', { 'aria-labelledby': 'cover', onclose: () => isCovered && cover.showModal() });
 const place = document.createComment('');
-let [isCovered, latest, settled] = [false, 0, 0];
+let [isCovered, latest, settled, leftAt] = [false, 0, 0, -CHECK_MS];
 
 function hasUnsavedText() {
   const typed = [...document.querySelectorAll('dialog input:not([type=checkbox], [type=radio]), dialog textarea')];
@@ -76,8 +76,10 @@ export async function checkSignIn() {
   const next = here + location.search;
   const leave = () => (now ? location.reload() : location.replace(link(`${base}/sign-in`, { next, ended: true })));
   if (hasUnsavedText()) return putAway(now?.user ? `${now.user} is signed in now` : 'Your sign-in has ended', leave);
-  // The next page may be slow to come.
+  // The next page may be slow to come, and leaving again would call it off.
   main.remove();
+  if (performance.now() - leftAt < CHECK_MS) return;
+  leftAt = performance.now();
   leave();
 }
 
