@@ -77,6 +77,9 @@ def test_a_reload_of_the_unit_fails_on_a_bad_config_and_otherwise_sends_a_hangup
     (tmp_path / "queues.toml").write_text("[queues")
     with pytest.raises(Failed, match="bad TOML"):
         run(SIDING, *check.replace("/etc/siding", str(tmp_path)).split()[1:])
+    # Under nohup, a child would inherit that the signal is ignored.
+    inherited = signal.signal(signal.SIGHUP, signal.SIG_DFL)
     with subprocess.Popen(["sleep", "60"]) as service:
+        signal.signal(signal.SIGHUP, inherited)
         run(*shlex.split(hang_up.replace("$MAINPID", str(service.pid)).replace("$$", "$")))
         assert service.wait(10) == -signal.SIGHUP

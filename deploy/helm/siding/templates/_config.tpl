@@ -17,7 +17,7 @@
 {{- define "siding.fixed" -}}
 {{- if .Values.watch }}
   {{- $service := get (include "siding.config" . | fromJson) "service" | default dict }}
-  {{- pick $service "name" "node" "lease" "max_buffered" "log_format" "otlp_url" | toJson }}
+  {{- pick $service "name" "node" "lease" "max_buffered" "log_format" "otlp_url" "otlp_headers" "otlp_tls" | toJson }}
 {{- else }}
   {{- list .Values.config .Values.files (include "siding.overrides" .) | toJson }}
 {{- end }}
