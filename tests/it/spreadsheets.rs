@@ -56,7 +56,8 @@ fn each_message_gets_its_own_value_from_a_file_that_excel_has_saved(scenario: Sc
         "Rows: 1,196 with changes, 0 without, 3 refused.",
         "it is at revision 1, and the row is for revision 0",
         r#"in $.item, 1,197 cells have only another spelling, such as "1199" for "001199" in row 3"#,
-        r#"$.account: "UNKNOWN" -> "Köln \"0\"""#,
+        // Tries end in any order, so any message may have the lowest id.
+        &format!(r#"$.account: "UNKNOWN" -> "Köln \"{}\"""#, number(rows.iter().find(|row| row[0] == "1").unwrap())),
     ] {
         assert!(asked.contains(told), "{told}\n{asked}");
     }
