@@ -185,8 +185,10 @@ impl Servers {
             (self.lease * 5 / 6).as_millis(),
             READ_LIMIT.as_millis()
         );
-        let pool = |(size, wait)| {
-            let settings = settings.clone();
+        // A plan that is made while a table is small is kept while it grows, and a checkpoint must not then read it all.
+        let by_index = "; SET enable_seqscan = off";
+        let pool = |(size, wait, more): (_, _, &str)| {
+            let settings = format!("{settings}{more}");
             let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(wait).test_before_acquire(false);
             let pool = pool.before_acquire(|link, idle| {
                 Box::pin(async move { Ok(idle.idle_for < TRUSTED_IDLE || link.ping().await.is_ok()) })
@@ -198,7 +200,7 @@ impl Servers {
             pool.connect_lazy_with(self.hosts.lock()[host].options(&pems))
         };
         let limit = self.answer_limit();
-        let by_purpose = [(4, WRITE_LIMIT), (3, WRITE_LIMIT), (3, limit), (1, limit)].map(pool);
+        let by_purpose = [(4, WRITE_LIMIT, ""), (3, WRITE_LIMIT, ""), (3, limit, by_index), (1, limit, "")].map(pool);
         Pools { by_purpose, host, pems, is_writable, abandoned: CancellationToken::new() }
     }
 }
