@@ -59,6 +59,11 @@ impl Store {
         self.db.health.latest().is_some()
     }
 
+    /// The same, unless the database is only slow.
+    pub fn has_just_failed(&self) -> bool {
+        self.is_in_doubt() && !self.db.health.is_slow()
+    }
+
     /// Completes after an operator action made through this node.
     pub async fn changed(&self) {
         self.changed.notified().await;

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::{
     driver::{Ending, PartitionDriver},
@@ -21,6 +21,8 @@ const ORPHAN_PAUSE: Duration = Duration::from_secs(1);
 /// How long past its lease an owner keeps a partition from a node that Kafka has not given it to. The owner may only be
 /// slow, and a takeover repeats what it has not saved.
 const ORPHAN_PATIENCE: Duration = Duration::from_secs(10);
+/// While the database was away no owner could renew its lease. For one lease more, each may come back and save.
+const OUTAGE_PATIENCE: Duration = Duration::from_hours(24);
 
 pub async fn run(resources: Arc<Resources>, queue: Arc<Queue>, partition: Partition, handle: Arc<PartitionHandle>) {
     tasks::complete("partition", || own(&resources, &queue, partition, &handle)).await;
@@ -28,14 +30,22 @@ pub async fn run(resources: Arc<Resources>, queue: Arc<Queue>, partition: Partit
 
 async fn own(resources: &Resources, queue: &Arc<Queue>, partition: Partition, handle: &Arc<PartitionHandle>) {
     let (instance, store) = (queue.name().instance(partition), &resources.store);
+    let mut failed_at = None;
     while !handle.is_stopping() {
-        let patience = if handle.is_assigned() || !store.is_shared() { Duration::ZERO } else { ORPHAN_PATIENCE };
+        failed_at = store.has_just_failed().then(Instant::now).or(failed_at);
+        let patience = match failed_at {
+            _ if !store.is_shared() => Duration::ZERO,
+            Some(at) if at.elapsed() < store.lease() => OUTAGE_PATIENCE,
+            _ if handle.is_assigned() => Duration::ZERO,
+            _ => ORPHAN_PATIENCE,
+        };
         let (fingerprint, endpoints) = (queue.fingerprint.clone(), queue.processor.endpoints().clone());
         let bid = Arc::new(Bid { instance: instance.clone(), fingerprint, endpoints, patience });
         let acquired = match store.acquire(bid).await {
             Ok(Some(acquired)) => acquired,
             // The store reports its own faults. Data that it refuses is costly to single out, and will not mend soon.
             other => {
+                failed_at = store.has_just_failed().then(Instant::now).or(failed_at);
                 sleep(if other.is_err_and(|error| error.is_about_data()) { 5 * ACQUIRE_EVERY } else { ACQUIRE_EVERY })
                     .await;
                 continue;
