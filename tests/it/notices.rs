@@ -179,6 +179,8 @@ fn a_timed_retry_and_what_waits_behind_it_open_no_alert_and_status_says_when_it_
     siding.restart();
     let partition = siding.await_state("ledger", 0, "blocked");
     assert!(partition["cause"] == "retry_timed" && text(&partition["retry_at"]).starts_with(&at[..19]), "{partition}");
+    // Each queue joins its own group.
+    ["orders", "limited"].iter().for_each(|queue| drop(siding.await_state(queue, 0, "running")));
     let status = siding.cli(&["status"]).succeeds().stdout;
     for part in
         ["Nothing needs attention.", &format!("orders: 1 message at {at}"), &format!("ledger-0 waits until {at}")]

@@ -43,6 +43,8 @@ fn tells_each_story(scenario: Scenario) {
             .is_null()
     );
 
+    // An entry and its events are read one after the other, so a try may end between the two.
+    siding.await_parked("status=hold&text=WO-2", 1);
     let stopped = await_stories(&siding, "WO-2", &["received", "received error error"]);
     assert_eq!(column(&stopped, "parked_status"), ["waiting", "hold"]);
     let shown = siding.cli(&["track", "WO-2"]).succeeds().stdout;
