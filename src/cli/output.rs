@@ -10,8 +10,8 @@ use comfy_table::{CellAlignment, presets};
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-pub use crate::model::printable;
 use crate::model::{Timestamp, is_unsafe, roughly};
+pub use crate::model::{optional, printable};
 
 /// Whatever read the output has had enough, as `head` does.
 #[derive(Debug, thiserror::Error)]
@@ -89,10 +89,6 @@ pub fn number(count: impl TryInto<u64>) -> String {
 
 pub fn messages(count: u64) -> String {
     format!("{} message{}", number(count), if count == 1 { "" } else { "s" })
-}
-
-pub fn optional(value: Option<impl Display>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 /// `5m ago` or `in 30s`.

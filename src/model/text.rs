@@ -12,6 +12,11 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
+/// Empty for `None`.
+pub fn optional(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
+}
+
 /// Stands for a value that a `mask` hides.
 pub const MASKED: &str = "[masked]";
 

@@ -2,7 +2,7 @@
 
 use crate::{
     correction::spreadsheet::inert,
-    model::{AuditEntry, ExportedMessage, Reconciled, TrackedEntry, variant_name},
+    model::{AuditEntry, ExportedMessage, Reconciled, TrackedEntry, optional, variant_name},
 };
 
 pub trait CsvRow: Sized {
@@ -17,10 +17,6 @@ pub trait CsvRow: Sized {
         page.into_iter().try_for_each(|row| writer.write_record(row.cells().into_iter().map(inert)))?;
         Ok(String::from_utf8(writer.into_inner()?)?)
     }
-}
-
-fn optional(value: Option<impl ToString>) -> String {
-    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 impl CsvRow for ExportedMessage {

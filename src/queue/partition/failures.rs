@@ -1,5 +1,5 @@
-//! Examines the tries that had an error, or a reply that is kept, before the engine hears of them. That happens on threads of their own, so that
-//! neither a checkpoint nor a lease waits for a payload to be parsed.
+//! Examines the tries that had an error, or a reply that is kept, before the engine hears of them. That happens on
+//! threads of their own, so that neither a checkpoint nor a lease waits for a payload to be parsed.
 
 use std::{sync::Arc, time::Duration};
 

@@ -61,6 +61,11 @@ async fn by_prefix(
     db.column(scope.narrow_search(sql).push("ORDER BY id DESC LIMIT ?").bind(limit)).await
 }
 
+/// Ends a search by an index. Adding zero keeps the planner from walking the whole table in the order of its ids.
+fn newest_found(scope: &TrackedScope, sql: Sql, before: i64, limit: usize) -> Sql {
+    scope.narrow_search(sql).push("AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?").bind(before).bind(limit)
+}
+
 /// Those in which a record after the first has that value, newest first.
 async fn by_other_value(
     db: &mut Connection,
@@ -71,8 +76,7 @@ async fn by_other_value(
 ) -> Result<Vec<i64>> {
     let sql =
         Sql::new("SELECT id FROM tracked WHERE id IN (SELECT tracked_id FROM tracked_values WHERE search_hash = ?)");
-    let sql = scope.narrow_search(sql.bind(search_hash(text)));
-    db.column(sql.push("AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?").bind(before).bind(limit)).await
+    db.column(newest_found(scope, sql.bind(search_hash(text)), before, limit)).await
 }
 
 /// Those whose first record has that value, newest first.
@@ -92,9 +96,7 @@ async fn by_value(
     while newest >= first / STRETCH && found.len() < limit {
         let sql = Sql::new("SELECT id FROM tracked WHERE search_hash = ? AND id / 16384 IN").bind(search_hash(text));
         let sql = sql.list((0..STRETCHES_PER_QUERY).map(|back| newest - back));
-        // Adding zero keeps the planner from walking the whole table in the order of its ids.
-        let sql = scope.narrow_search(sql).push("AND id + 0 < ? ORDER BY id + 0 DESC LIMIT ?");
-        found.extend(db.column::<i64>(sql.bind(before).bind(limit - found.len())).await?);
+        found.extend(db.column::<i64>(newest_found(scope, sql, before, limit - found.len())).await?);
         newest -= STRETCHES_PER_QUERY;
     }
     Ok(found)
