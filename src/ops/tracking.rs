@@ -144,7 +144,7 @@ impl Session {
         let told = |AuditEntry { at, actor, action, target, .. }: &AuditEntry| match &**action {
             "seek" => format!("A seek by {actor} at {at} moved {target}; what it skipped has no entry."),
             "erase" => format!("Erasures may have removed entries; the latest was by {actor} at {at}."),
-            _ => format!("Records were lost: at {at} Kafka was found to have discarded {target} unread."),
+            _ => format!("Records were found to be lost at {at}: {target}."),
         };
         gaps.extend(events.iter().take(EVENTS_NAMED).map(told));
         gaps.extend((events.len() > EVENTS_NAMED).then(|| "The audit trail has more seeks and losses.".into()));

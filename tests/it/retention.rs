@@ -53,6 +53,8 @@ fn records_that_vanished_while_the_service_was_stopped_are_reported_with_their_r
     eventually("each queue has its alert", || siding.alerts("records_lost").len() == 2);
     assert!(siding.alerts("records_lost").iter().all(|alert| alert["message"].as_str().unwrap().contains(range)));
     assert_eq!(scenario.target.accepted_count(), 13, "the sequential queue waits");
+    let gaps = siding.get("/tracking/gaps?queue=orders")["items"].to_string();
+    assert!(gaps.contains(": offsets 5 to 11 of orders-0, which Kafka discarded unread."), "{gaps}");
 
     siding.post("/queues/ledger/seek", json!({"to": "earliest"})).is(200);
     siding
