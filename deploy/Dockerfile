@@ -1,4 +1,4 @@
-# From the repository's root:  docker build -f deploy/Dockerfile -t siding:0.1.0 .
+# From the repository's root:  docker build -f deploy/Dockerfile -t siding:0.2.0 .
 
 # This image has the C and C++ compilers, make and perl that the build needs.
 FROM docker.io/library/rust:1.95-bookworm AS build

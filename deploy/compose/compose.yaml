@@ -3,7 +3,7 @@
 name: siding
 
 x-siding: &siding
-  image: siding:0.1.0
+  image: siding:0.2.0
   environment:
     POSTGRES_PASSWORD: &password ${POSTGRES_PASSWORD:?set it in .env, to what openssl rand -hex 32 prints}
     SIDING_TOKEN: ${SIDING_TOKEN:?set it in .env, to what openssl rand -hex 32 prints}
