@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { after, afterEach, before, test } from 'node:test';
 
 import { startInstallation, until } from './installation.mjs';
-import { browserAt, faults, isAccessible, park, sees, signIn, tab } from './visitor.mjs';
+import { browserAt, faults, isAccessible, isDrawn, park, sees, signIn, tab } from './visitor.mjs';
 
 let site, page, id;
 
@@ -63,8 +63,7 @@ test('every link between the pages is one that its page takes', async () => {
   const [found, kinds] = [['/', '/tracking?search=WO-1003', '/alerts?all=true'], new Set()];
   for (const address of found) {
     assert.equal((await page.goto(address)).status(), 200, address);
-    await page.locator('h1').waitFor();
-    await until('the page to be drawn', async () => !(await page.getByText(/^(Loading|Reading the topic)…$/).count()));
+    await isDrawn(page);
     const links = await page.locator('a[href^="/"]').evaluateAll((all) => all.map((a) => a.pathname + a.search));
     for (const link of links.filter((link) => !link.startsWith('/api/'))) {
       const kind = link.replace(/\d+|=[^&]*/g, '');
@@ -105,6 +104,7 @@ test('on a phone no cell runs into the next, and a long name leaves room for Sig
       await phone.setViewportSize({ width, height: 700 });
       await phone.goto(path);
       await phone.locator('td').first().waitFor();
+      await isDrawn(phone);
       const overflowing = await phone
         .locator('td')
         .evaluateAll((cells) =>

@@ -5,6 +5,7 @@ import { readFile } from 'node:fs/promises';
 import { after, afterEach, before, test } from 'node:test';
 
 import { axeSource, PASSWORD, PATIENCE, startInstallation, until } from './installation.mjs';
+import { isDrawn } from './visitor.mjs';
 
 let site, page;
 const faults = [];
@@ -274,6 +275,7 @@ test('a viewer is led back to the page they asked for, and has nothing to press 
   ]) {
     await viewer.goto(path);
     await viewer.locator('td, .record, pre').first().waitFor();
+    await isDrawn(viewer);
     assert.equal(
       await viewer.getByRole('button', { name: /Retry|Try|Hold|Delete|Edit|Pause|Seek|Send|Run|Reload/ }).count(),
       0,

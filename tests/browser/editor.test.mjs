@@ -60,6 +60,7 @@ test('Discard asks only if there is something to lose', async () => {
   const id = await edit('discard', '{"site":"BAD"}');
   await press(page, 'As it is');
   await press(page, 'Discard');
+  await area().waitFor({ state: 'detached' });
   await press(page, 'Edit');
   await correct(page, 'BAD', 'good');
   await press(page, 'Discard');

@@ -65,17 +65,19 @@ test('the rule that a group offers works, is counted, and shows in its messages'
   await configure(rule);
   const name = /name = "(.*)"/.exec(rule)[1];
   const counts = page.locator('section', { hasText: 'Tries matched' }).locator('tbody tr');
+  const count = (column, name) => counts.locator(`[data-label="${column}"]`).getByRole('link', { name, exact: true });
   await counts.getByText(name).waitFor();
   const { items } = await site.api('/parked?status=hold');
+  const misspelt = items.find(({ error }) => error.includes('BEDFROD'));
   for (const { id } of items) await site.api(`/parked/${id}/retry`, '{}');
 
   await groupOf('is not valid').getByText('Ask <i>purchasing</i>.').waitFor();
-  await counts.getByRole('link', { name: '4', exact: true }).waitFor();
+  await count('Tries matched', '4').waitFor();
   await isAccessible(page);
-  await counts.getByRole('link', { name: '1', exact: true }).click();
+  await count('Open', '1').click();
   await page.waitForURL(`**/parked?rule=${name}`);
   await page.getByRole('link', { name: /^Message \d+$/ }).click();
   await sees(page, 'Ask <i>purchasing</i>.');
-  await page.goto(`/parked/${items[0].id}`);
+  await page.goto(`/parked/${misspelt.id}`);
   await sees(page, `Rule ${name} corrected it, as revision 1.`);
 });

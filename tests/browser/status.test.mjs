@@ -82,6 +82,8 @@ test('messages that fail for ever need someone', async () => {
   assert.equal(await shows(page, 'Nothing needs you.'), 0);
   await page.getByRole('link', { name: 'Review these messages' }).click();
   await sees(page, 'unknown site');
+  // The first failure opens the alert, and a deletion takes only what is parked by then.
+  await until('all of them to fail', async () => (await site.api('/queues/endless')).parked.retry === 200);
   await remove('endless');
   await page.goto('/');
   await sees(page, 'Nothing needs you.');

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
 import { startInstallation, until } from './installation.mjs';
-import { browserAt, correct, faults, park, press, sees, signIn, tab } from './visitor.mjs';
+import { browserAt, correct, faults, isDrawn, park, press, sees, signIn, tab } from './visitor.mjs';
 
 for (const [does, nginx] of [
   ['keeps', ''],
@@ -23,7 +23,7 @@ for (const [does, nginx] of [
     const sections = await page.locator('nav a').evaluateAll((links) => links.map((link) => link.href));
     for (const address of [...sections, `${site.url}/queues/cqin`, `${site.url}/absent`, page.url()]) {
       await page.goto(address);
-      await page.locator('h1').waitFor();
+      await isDrawn(page);
       const addresses = await page
         .locator('[href], form[action]')
         .evaluateAll((all) => all.map((it) => it.href ?? it.action));
@@ -33,7 +33,11 @@ for (const [does, nginx] of [
     await correct(page, 'BAD', 'BEDFORD');
     await press(page, 'Save and retry');
     await until('it to be delivered', () => site.target.accepted.length === 1);
+    await sees(page, '1 delivered');
 
+    // A page that refreshes itself may find the sign-in ended, and leave for the form with itself as the way back.
+    await page.goto(`${site.url}/browse`);
+    await isDrawn(page);
     await press(page, 'Sign out');
     await sees(page, 'Use single sign-on');
     site.provider.account = 'admin';

@@ -25,6 +25,12 @@ export async function tab(context, path) {
 export const press = (page, name) => page.getByRole('button', { name, exact: true }).click();
 export const sees = (page, text) => page.getByText(text).first().waitFor();
 
+/** Waits for every region of the page, since each is drawn by itself. */
+export async function isDrawn(page) {
+  await page.locator('h1').waitFor();
+  await until('the page to be drawn', async () => !(await page.getByText(/^(Loading|Reading the topic)…$/).count()));
+}
+
 export async function signIn(page, name) {
   await page.getByLabel('Name').fill(name);
   await page.getByLabel('Password').fill(PASSWORD);
