@@ -19,10 +19,10 @@ use fe2o3_amqp::{
 
 use crate::{
     inflow::rate_into_kafka,
-    race::median,
     report::Goal,
+    rounds::Bench,
+    spread::median,
     topic::{SIZE, unique},
-    workloads::Bench,
 };
 
 const SERVICES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/services");

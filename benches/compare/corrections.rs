@@ -2,32 +2,23 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::json;
-use sqlx::{AssertSqlSafe, Connection as _, PgConnection};
 
 use crate::{
-    contender::siding_on,
+    contender::Siding,
+    database::Database,
     parked::Api,
     race::{reach, time},
     report::Goal::{self, AtLeast, AtMost},
+    rounds::Bench,
     target::Target,
-    topic::{Topic, unique},
-    workloads::Bench,
+    topic::Topic,
 };
 
 const CORRECTED: u64 = 100_000;
 /// Live messages for each corrected one, so that they outlast a correction that meets its target.
-const LIVE: u64 = 4;
-
-/// A new one, since a database serves one installation.
-async fn postgres() -> Result<String> {
-    let server = std::env::var("SIDING_TEST_POSTGRES").context("run this with scripts/bench")?;
-    let (name, mut link) =
-        (unique("bench").replace('-', "_"), PgConnection::connect(&format!("{server}/postgres")).await?);
-    sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut link).await?;
-    Ok(format!("{server}/{name}"))
-}
+const LIVE: u64 = 6;
 
 /// Previews and confirms, as an operator would. Gives the seconds that both took.
 async fn correct(api: &Api, count: u64, round: u8) -> Result<f64> {
@@ -43,22 +34,23 @@ async fn correct(api: &Api, count: u64, round: u8) -> Result<f64> {
 impl Bench {
     pub async fn corrections(&mut self) -> Result<()> {
         let count = std::env::var("SIDING_BENCH_CORRECTED").map_or(Ok(CORRECTED), |count| count.parse())?;
-        self.corrections_on("SQLite", "sqlite://siding.db", count).await?;
-        self.corrections_on("PostgreSQL", &postgres().await?, count).await
+        for database in self.databases.clone() {
+            self.corrections_on(database, count).await?;
+        }
+        Ok(())
     }
 
-    async fn corrections_on(&mut self, name: &str, database: &str, count: u64) -> Result<()> {
+    async fn corrections_on(&mut self, database: Database, count: u64) -> Result<()> {
         let (mut topic, target) = (Topic::create(&self.brokers, 3).await?, Target::start(Duration::ZERO)?);
         topic.fill(count, |_| true)?;
         let keys = "mode = 'continuous'\nconcurrency = 64\nmax_try_count = 1\nmax_parked = 2000000";
-        let process = siding_on(database, &[(&topic, keys)], &target.url, "")?;
+        let process = Siding::on(database).start(&[(&topic, keys)], &target.url).await?;
         reach(&process, &target, count).await?;
         let api = Api::of(&process)?;
-        while api.get("/queues/q0").await?["parked"]["hold"] != count {
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        }
-        let mut find =
-            |what: &str, value, goal| self.report.find(&format!("correct {count} on {name}: {what}"), value, goal);
+        api.wait_for("hold", count).await?;
+        let mut find = |what: &str, value: f64, goal| {
+            self.report.find(&format!("correct {count} on {database}: {what}"), value, goal)
+        };
 
         process.forget_peak()?;
         correct(&api, count / 10, 1).await?;

@@ -12,7 +12,8 @@ use rdkafka::{
 };
 
 use crate::{
-    contender::Process,
+    contender::binary,
+    process::Process,
     topic::{Topic, unique},
 };
 
@@ -41,8 +42,7 @@ pub async fn rate_into_kafka(kafka: &str, config: &str, messages: u64) -> Result
     // The answer to a commit would end a poll early, as if there were no more records.
     client.set("enable.auto.commit", "false");
     let watcher: BaseConsumer = client.set("fetch.queue.backoff.ms", "10").create()?;
-    let binary = std::env::var_os("SIDING_BINARY").unwrap_or(env!("CARGO_BIN_EXE_siding").into());
-    let (process, began) = (Process::start(Command::new(binary).arg("serve"), &config)?, Instant::now());
+    let (process, began) = (Process::start(Command::new(binary()).arg("serve"), &config)?, Instant::now());
     // A transaction's end takes an offset too, so the last record is known only by a pause.
     let mut ends = vec![(0, began)];
     while let Some(&(last, at)) = ends.last()

@@ -4,15 +4,20 @@
 mod bridge;
 mod contender;
 mod corrections;
+mod database;
+mod idle;
 mod inflow;
+mod latency;
 mod loops;
-mod many;
 mod pace;
 mod parked;
+mod process;
 mod race;
 mod report;
+mod rounds;
 mod scripted;
 mod sources;
+mod spread;
 mod target;
 mod topic;
 mod tracking;
@@ -22,17 +27,22 @@ use anyhow::Context as _;
 
 use report::Report;
 
-const WORKLOADS: [&str; 20] = [
+const WORKLOADS: [&str; 25] = [
     "instant",
     "slow",
     "sequential",
     "failing",
     "batches",
+    "busy-partition",
+    "partitions",
+    "backlog",
+    "envelopes",
+    "http2",
     "latency",
-    "scale",
     "parked",
     "corrections",
     "tracking",
+    "tracked-search",
     "idle",
     "many",
     "bridge",
@@ -56,7 +66,7 @@ async fn main() -> anyhow::Result<()> {
         return loops::run(rest).await;
     }
     let chosen = if arguments.is_empty() { WORKLOADS.map(String::from).to_vec() } else { arguments };
-    let mut bench = workloads::Bench::new(std::env::var("SIDING_TEST_KAFKA").context("run this with scripts/bench")?);
+    let mut bench = rounds::Bench::new(std::env::var("SIDING_TEST_KAFKA").context("run this with scripts/bench")?)?;
     for workload in &chosen {
         match workload.as_str() {
             "instant" => bench.instant().await?,
@@ -64,21 +74,31 @@ async fn main() -> anyhow::Result<()> {
             "sequential" => bench.sequential().await?,
             "failing" => bench.failing().await?,
             "batches" => bench.batches().await?,
+            "busy-partition" => bench.busy_partition().await?,
+            "partitions" => bench.partitions().await?,
+            "backlog" => bench.long_backlog().await?,
+            "envelopes" => bench.envelopes().await?,
+            "http2" => bench.http2().await?,
             "latency" => bench.latency().await?,
-            "scale" => bench.scale().await?,
             "parked" => bench.parked().await?,
             "corrections" => bench.corrections().await?,
             "tracking" => bench.tracking().await?,
+            "tracked-search" => bench.tracked_search().await?,
+            "idle" => bench.idle().await?,
+            "many" => bench.many().await?,
             "bridge" => bench.bridge().await?,
             "csv" => bench.csv().await?,
             "exactly-once" => bench.exactly_once().await?,
-            "idle" => bench.idle().await?,
-            "many" => bench.many().await?,
             "throttled" => bench.throttled().await?,
             "auto" => bench.auto().await?,
             "bad-path" => bench.bad_path().await?,
             "isolated" => bench.isolated().await?,
             "hot-key" => bench.hot_key().await?,
+            "scale" => {
+                bench.long_backlog().await?;
+                bench.partitions().await?;
+            }
+            "other-build" => bench.other_build().await?,
             other => anyhow::bail!("there is no workload {other:?}; choose from {}", WORKLOADS.join(", ")),
         }
     }

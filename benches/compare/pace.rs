@@ -12,15 +12,18 @@ use std::{
 use anyhow::{Result, ensure};
 
 use crate::{
-    contender::{Process, siding},
+    contender::Siding,
+    database::Database,
+    process::Process,
     report::Goal::{self, AtLeast, AtMost},
+    rounds::Bench,
     scripted::{Answer, Scripted},
     topic::Topic,
-    workloads::Bench,
 };
 
-fn start(topic: &Topic, target: &Scripted, endpoint: &str) -> Result<Process> {
-    siding(&[(topic, "mode = 'continuous'")], &target.url, endpoint)
+async fn start(topic: &Topic, target: &Scripted, endpoint: &str) -> Result<Process> {
+    let siding = Siding { endpoint: endpoint.into(), ..Siding::on(Database::Sqlite) };
+    siding.start(&[(topic, "mode = 'continuous'")], &target.url).await
 }
 
 /// Takes 100 a second, with a bucket of 20.
@@ -60,7 +63,7 @@ impl Bench {
             ("429 with Retry-After: 1", true, ""),
         ] {
             let target = limited(has_retry_after).await?;
-            let _process = start(&topic, &target, keys)?;
+            let _process = start(&topic, &target, keys).await?;
             let (rate, rejected) = (1500.0 / target.accept(1500).await?, target.count(|_, status| status == 429));
             let goals = if keys.is_empty() { (AtLeast(90.0), AtMost(149.0)) } else { (Goal::None, Goal::None) };
             self.report.find(&format!("hidden limit of 100, {name}: messages a second"), rate, goals.0);
@@ -73,7 +76,7 @@ impl Bench {
         let topic = self.topic_of(3, 30_000, |number| (number, "order".into())).await?;
         let fixed = async |capacity: u32, keys: String| {
             let target = slowing(Arc::new(capacity.into())).await?;
-            let _process = start(&topic, &target, &keys)?;
+            let _process = start(&topic, &target, &keys).await?;
             target.accept(50).await?;
             anyhow::Ok(target.rate(5, |_| true).await)
         };
@@ -84,7 +87,7 @@ impl Bench {
         }
         let capacity = Arc::new(AtomicU32::new(8));
         let target = slowing(capacity.clone()).await?;
-        let _process = start(&topic, &target, "max_in_flight = 'auto'")?;
+        let _process = start(&topic, &target, "max_in_flight = 'auto'").await?;
         target.accept(1).await?;
         for ((now, best), stage) in by_hand.into_iter().zip(["at first", "halved", "doubled", "doubled again"]) {
             capacity.store(now, Relaxed);
@@ -99,7 +102,7 @@ impl Bench {
         let mut topic =
             self.topic_of(3, 450, |number| (number, if number % 10 == 0 { "bad" } else { "good" }.into())).await?;
         let target = Scripted::start(|body, _| Answer::after(if body == "bad" { 503 } else { 200 }, 5.0)).await?;
-        let _process = start(&topic, &target, "")?;
+        let _process = start(&topic, &target, "").await?;
         target.accept(1).await?;
         let mut ticks = tokio::time::interval(Duration::from_millis(50));
         for number in 450..450 + 1200 {
@@ -122,7 +125,7 @@ impl Bench {
         let others_rate = async |first: Answer, keys: &str| {
             let script = move |body: &str, _| if body == "customer 0" { first } else { Answer::after(200, 20.0) };
             let target = Scripted::start(script).await?;
-            let _process = start(&topic, &target, keys)?;
+            let _process = start(&topic, &target, keys).await?;
             let is_others = |body: &str, status| body != "customer 0" && status == 200;
             let mut seconds = target.accept(OTHERS).await?;
             while target.count(is_others) < OTHERS {
@@ -145,7 +148,7 @@ impl Bench {
             (self.topic_of(3, 100_000, |number| (number, format!("customer {number}"))).await?, Vec::new());
         for keys in ["", "isolate_by = 'body'"] {
             let target = Scripted::start(|_, _| Answer::after(200, 0.0)).await?;
-            let process = start(&topic, &target, keys)?;
+            let process = start(&topic, &target, keys).await?;
             target.accept(100_000).await?;
             peaks.push(process.peak_megabytes()?);
         }
@@ -159,7 +162,7 @@ impl Bench {
             let message = |number: u64| if number % 10 < hot { (0, "hot".into()) } else { (number, "other".into()) };
             let topic = self.topic_of(1, 60_000, message).await?;
             let target = Scripted::start(|_, _| Answer::after(200, 20.0)).await?;
-            let _process = start(&topic, &target, "")?;
+            let _process = start(&topic, &target, "").await?;
             // By then the key has filled the window.
             target.accept(12_000).await?;
             rates.push(target.rate(15, |body| body == "other").await);

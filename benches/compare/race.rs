@@ -1,72 +1,60 @@
-//! Times one contender through a backlog: a warm-up, and then equal laps, of which the medians count.
+//! Times one contender through a backlog.
 
 use std::{
     ops::Range,
     time::{Duration, Instant},
 };
 
-use serde::Serialize;
+use anyhow::{Context as _, Result, ensure};
 
-use crate::{
-    contender::{Contender, Process},
-    target::Target,
-    topic::Topic,
-};
+use crate::{process::Process, target::Target};
 
-const LAPS: u64 = 5;
-/// Tenths of the backlog. The last is left out, since partitions end at different times.
-const WARM_UP: u64 = 4;
+/// In tenths of the backlog. What comes before warms the contender up, and after it partitions end at different times.
+const TIMED: Range<u64> = 3..9;
 const STALL: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy)]
 pub struct Figures {
     pub messages_per_second: f64,
     pub messages_per_cpu_second: f64,
     pub peak_megabytes: f64,
+    /// How much of the time the machine's cores had nothing to do, which shows a contender that waits.
+    pub idle_percent: f64,
 }
 
-pub fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
-}
-
-pub async fn race(contender: Contender, topic: &Topic, delay: Duration) -> anyhow::Result<Figures> {
-    let target = Target::start(delay)?;
-    let figures = time(&contender.start(topic, &target.url)?, &target, 0..topic.messages).await?;
-    let disordered = target.seen.lock().disordered;
-    anyhow::ensure!(
-        disordered == 0 || contender == Contender::Bare,
-        "{} sent {disordered} out of order",
-        contender.name()
-    );
-    Ok(figures)
+/// The ticks that all cores have spent idle, and in all.
+fn machine_ticks() -> Result<(f64, f64)> {
+    let stat = std::fs::read_to_string("/proc/stat")?;
+    let ticks: Vec<f64> = stat.split_whitespace().skip(1).take(8).map(str::parse).collect::<Result<_, _>>()?;
+    Ok((ticks.get(3..5).context("/proc/stat is short")?.iter().sum(), ticks.iter().sum()))
 }
 
 /// Fails unless every message arrives.
-pub async fn time(process: &Process, target: &Target, backlog: Range<u64>) -> anyhow::Result<Figures> {
-    let mut marks = Vec::new();
-    for tenth in WARM_UP..=WARM_UP + LAPS {
-        let count = reach(process, target, backlog.start + (backlog.end - backlog.start) * tenth / 10).await?;
-        marks.push((count as f64, Instant::now(), process.cpu_seconds()?));
-    }
+pub async fn time(process: &Process, target: &Target, backlog: Range<u64>) -> Result<Figures> {
+    let mark = async |tenths: u64| {
+        let count = reach(process, target, backlog.start + (backlog.end - backlog.start) * tenths / 10).await?;
+        anyhow::Ok((count as f64, Instant::now(), process.cpu_seconds()?, machine_ticks()?))
+    };
+    let (count_before, began, cpu_before, (idle_before, ticks_before)) = mark(TIMED.start).await?;
+    let (count, ended, cpu, (idle, ticks)) = mark(TIMED.end).await?;
     reach(process, target, backlog.end).await?;
-    let laps = || marks.iter().zip(&marks[1..]);
     Ok(Figures {
-        messages_per_second: median(laps().map(|(from, to)| (to.0 - from.0) / (to.1 - from.1).as_secs_f64()).collect()),
-        messages_per_cpu_second: median(laps().map(|(from, to)| (to.0 - from.0) / (to.2 - from.2)).collect()),
+        messages_per_second: (count - count_before) / (ended - began).as_secs_f64(),
+        messages_per_cpu_second: (count - count_before) / (cpu - cpu_before),
         peak_megabytes: process.peak_megabytes()?,
+        idle_percent: (idle - idle_before) / (ticks - ticks_before) * 100.0,
     })
 }
 
 /// Waits until the target has seen `count` messages, and returns how many it has.
-pub async fn reach(process: &Process, target: &Target, count: u64) -> anyhow::Result<u64> {
+pub async fn reach(process: &Process, target: &Target, count: u64) -> Result<u64> {
     let mut moved = (target.count(), Instant::now());
     while moved.0 < count {
         tokio::time::sleep(Duration::from_millis(5)).await;
         if target.count() > moved.0 {
             moved = (target.count(), Instant::now());
         }
-        anyhow::ensure!(moved.1.elapsed() < STALL, "only {} of {count} messages arrived:\n{}", moved.0, process.log());
+        ensure!(moved.1.elapsed() < STALL, "only {} of {count} messages arrived:\n{}", moved.0, process.log());
     }
     Ok(moved.0)
 }

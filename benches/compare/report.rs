@@ -4,7 +4,10 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::race::Figures;
+use crate::{
+    rounds::{MEMORY, PER_CPU, RATE, Series},
+    spread::Spread,
+};
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -14,10 +17,12 @@ pub struct Report {
 
 #[derive(Serialize)]
 struct Race {
-    workload: &'static str,
-    contender: &'static str,
-    #[serde(flatten)]
-    figures: Figures,
+    workload: String,
+    contender: String,
+    messages_per_second: Spread,
+    cpu_microseconds_per_message: Spread,
+    peak_megabytes: Spread,
+    idle_percent: Spread,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -31,22 +36,32 @@ pub enum Goal {
 #[derive(Serialize)]
 struct Finding {
     what: String,
-    value: f64,
+    #[serde(flatten)]
+    value: Spread,
     target: Goal,
     met: Option<bool>,
 }
 
 impl Report {
-    pub fn race(&mut self, workload: &'static str, contender: &'static str, figures: Figures) {
-        let race = Race { workload, contender, figures };
+    pub fn race(&mut self, workload: &str, contender: &str, series: &Series) {
+        let race = Race {
+            workload: workload.into(),
+            contender: contender.into(),
+            messages_per_second: series.spread(RATE),
+            cpu_microseconds_per_message: series.spread(|figures| 1e6 / PER_CPU(figures)),
+            peak_megabytes: series.spread(MEMORY),
+            idle_percent: series.spread(|figures| figures.idle_percent),
+        };
         eprintln!("{race}");
         self.races.push(race);
     }
 
-    pub fn find(&mut self, what: &str, value: f64, target: Goal) {
+    /// The median counts against the target.
+    pub fn find(&mut self, what: &str, value: impl Into<Spread>, target: Goal) {
+        let value = value.into();
         let met = match target {
-            Goal::AtLeast(least) => Some(value >= least),
-            Goal::AtMost(most) => Some(value <= most),
+            Goal::AtLeast(least) => Some(value.median >= least),
+            Goal::AtMost(most) => Some(value.median <= most),
             Goal::None => None,
         };
         let finding = Finding { what: what.into(), value, target, met };
@@ -57,9 +72,9 @@ impl Report {
 
 impl fmt::Display for Race {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Figures { messages_per_second: rate, messages_per_cpu_second: per_cpu, peak_megabytes: peak } =
-            self.figures;
-        write!(f, "| {} | {} | {rate:.0} | {per_cpu:.0} | {peak:.0} |", self.workload, self.contender)
+        let Self { workload, contender, messages_per_second: rate, cpu_microseconds_per_message: cpu, .. } = self;
+        let (peak, idle) = (self.peak_megabytes.median, self.idle_percent.median);
+        write!(f, "| {workload} | {contender} | {rate:.0} | {cpu:.1} | {peak:.0} | {idle:.0} |")
     }
 }
 
@@ -70,20 +85,17 @@ impl fmt::Display for Finding {
             Goal::AtMost(most) => format!("at most {most}"),
             Goal::None => String::new(),
         };
-        let (met, decimals) =
-            (self.met.map_or("", |met| if met { "met" } else { "**missed**" }), if self.value < 100.0 { 2 } else { 0 });
-        write!(f, "| {} | {:.decimals$} | {target} | {met} |", self.what, self.value)
+        let met = self.met.map_or("", |met| if met { "met" } else { "**missed**" });
+        write!(f, "| {} | {} | {target} | {met} |", self.what, self.value)
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "| Workload | Contender | Messages a second | Messages a CPU-second | Peak MB |\n|---|---|--:|--:|--:|"
-        )?;
+        writeln!(f, "| Workload | Contender | Messages a second | CPU µs a message | Peak MB | Cores idle, % |")?;
+        writeln!(f, "|---|---|--:|--:|--:|--:|")?;
         self.races.iter().try_for_each(|race| writeln!(f, "{race}"))?;
-        writeln!(f, "\n| Result | Value | Target | |\n|---|--:|---|---|")?;
+        writeln!(f, "\n| Result | Median (range) | Target | |\n|---|--:|---|---|")?;
         self.results.iter().try_for_each(|finding| writeln!(f, "{finding}"))
     }
 }

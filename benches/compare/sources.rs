@@ -11,10 +11,10 @@ use sqlx::{AssertSqlSafe, Connection as _, PgConnection};
 use crate::{
     bridge::Broker,
     inflow::{Inflow, rate_into_kafka},
-    race::median,
     report::Goal,
+    rounds::Bench,
+    spread::median,
     topic::{SIZE, Topic, unique},
-    workloads::Bench,
 };
 
 const ROUNDS: usize = 3;

@@ -1,12 +1,20 @@
 //! The HTTP target. It notes every message, and whether each key's came in order.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{convert::Infallible, pin::Pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Empty};
-use hyper::{Request, Response, StatusCode, body::Incoming, server::conn::http1, service::service_fn};
-use hyper_util::rt::TokioIo;
+use hyper::{
+    Request, Response, StatusCode,
+    body::Incoming,
+    server::conn::{http1, http2},
+    service::service_fn,
+};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use openssl::ssl::{AlpnError, Ssl, SslAcceptor, SslFiletype, SslMethod, select_next_proto};
 use parking_lot::Mutex;
+use tokio::net::TcpStream;
+use tokio_openssl::SslStream;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::topic::{KEYS, MARKER, SIZE, Stamp, micros_now};
@@ -32,12 +40,28 @@ pub struct Target {
 }
 
 impl Target {
-    /// It has one thread of its own, whoever the contender is.
     pub fn start(delay: Duration) -> anyhow::Result<Self> {
+        Self::listen(delay, None)
+    }
+
+    /// It offers HTTP/2 as well as HTTP/1.1.
+    pub fn start_tls(delay: Duration) -> anyhow::Result<Self> {
+        let (folder, mut tls) =
+            (std::env::var("SIDING_TEST_TLS")?, SslAcceptor::mozilla_intermediate_v5(SslMethod::tls())?);
+        tls.set_certificate_chain_file(format!("{folder}/server.pem"))?;
+        tls.set_private_key_file(format!("{folder}/server.key"), SslFiletype::PEM)?;
+        tls.set_alpn_select_callback(|_, asked| {
+            select_next_proto(b"\x02h2\x08http/1.1", asked).ok_or(AlpnError::NOACK)
+        });
+        Self::listen(delay, Some(tls.build()))
+    }
+
+    /// It has one thread of its own, whoever the contender is.
+    fn listen(delay: Duration, tls: Option<SslAcceptor>) -> anyhow::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let socket = tokio::net::TcpSocket::new_v4()?;
         socket.bind(([127, 0, 0, 1], 0).into())?;
-        let url = format!("http://{}/", socket.local_addr()?);
+        let url = format!("{}://{}/", if tls.is_some() { "https" } else { "http" }, socket.local_addr()?);
         let listener = {
             let _inside = runtime.enter();
             socket.listen(4096)?
@@ -46,10 +70,7 @@ impl Target {
         let (stop, shared) = (CancellationToken::new(), seen.clone());
         let serve = stop.clone().run_until_cancelled_owned(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                let _ = stream.set_nodelay(true);
-                let seen = shared.clone();
-                let service = service_fn(move |request| receive(request, seen.clone(), delay));
-                tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+                tokio::spawn(converse(stream, tls.clone(), shared.clone(), delay));
             }
         });
         std::thread::spawn(move || runtime.block_on(serve));
@@ -59,6 +80,25 @@ impl Target {
     pub fn count(&self) -> u64 {
         self.seen.lock().count
     }
+}
+
+async fn converse(
+    stream: TcpStream,
+    tls: Option<SslAcceptor>,
+    seen: Arc<Mutex<Seen>>,
+    delay: Duration,
+) -> anyhow::Result<()> {
+    stream.set_nodelay(true)?;
+    let service = service_fn(move |request| receive(request, seen.clone(), delay));
+    let Some(tls) = tls else {
+        return Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?);
+    };
+    let mut stream = SslStream::new(Ssl::new(tls.context())?, stream)?;
+    Pin::new(&mut stream).accept().await?;
+    if stream.ssl().selected_alpn_protocol() == Some(b"h2") {
+        return Ok(http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await?);
+    }
+    Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).await?)
 }
 
 async fn receive(

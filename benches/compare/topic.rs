@@ -1,10 +1,13 @@
 //! Topics filled with 1 KiB messages that say who they are, so that the target can check them.
 
 use std::{
+    io::Read as _,
     ops::Range,
     time::{Duration, SystemTime},
 };
 
+use base64::{Engine as _, prelude::BASE64_STANDARD};
+use flate2::{Compression, bufread::ZlibEncoder};
 use rdkafka::{
     ClientConfig,
     admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
@@ -16,6 +19,13 @@ pub const SIZE: usize = 1024;
 pub const KEYS: u64 = 10_000;
 pub const MARKER: &str = r#"{"n":""#;
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Body {
+    Json,
+    /// A work order in XML, compressed, in Maximo's envelope.
+    Envelope,
+}
+
 /// What a payload carries after [`MARKER`].
 #[derive(Clone, Copy)]
 pub struct Stamp {
@@ -25,10 +35,31 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    fn payload(self) -> String {
-        let Self { number, bad, sent_micros } = self;
-        let start = format!(r#"{MARKER}{number:010}{}{sent_micros:016}","site":"SITE-0","text":""#, u8::from(bad));
+    fn text(self) -> String {
+        format!("{MARKER}{:010}{}{:016}", self.number, u8::from(self.bad), self.sent_micros)
+    }
+
+    fn json(self) -> String {
+        let start = format!(r#"{}","site":"SITE-0","text":""#, self.text());
         format!("{start}{}\"}}", "x".repeat(SIZE - start.len() - 2))
+    }
+
+    fn envelope(self) -> anyhow::Result<String> {
+        let (stamp, key) = (self.text(), self.key());
+        let field = |index: u64| format!("<FIELD{index}>value {}</FIELD{index}>", self.number * index % 99_991);
+        let fields: String = (0..28).map(field).collect();
+        let xml = format!(
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?><PublishMXWO xmlns=\"http://www.ibm.com/maximo\"><MXWOSet>\
+             <WORKORDER action=\"Replace\"><DESCRIPTION>{stamp}</DESCRIPTION>{fields}<SITEID>BEDFORD</SITEID>\
+             <WONUM>{key}</WONUM></WORKORDER></MXWOSet></PublishMXWO>"
+        );
+        let mut packed = Vec::new();
+        ZlibEncoder::new(xml.as_bytes(), Compression::default()).read_to_end(&mut packed)?;
+        let envelope = serde_json::json!({
+            "interfacetype": "MAXIMO", "INTERFACE": "MXWOInterface", "SENDER": "MX", "destination": "EXTSYS1",
+            "mimetype": "application/xml", "compressed": "1", "payload": BASE64_STANDARD.encode(packed),
+        });
+        Ok(envelope.to_string())
     }
 
     pub fn read(text: &str) -> Option<Self> {
@@ -59,6 +90,9 @@ pub struct Topic {
     pub partitions: i32,
     /// Its messages are numbered from 0 to this.
     pub messages: u64,
+    pub body: Body,
+    /// Messages go to the first so many partitions.
+    pub filled_partitions: i32,
     producer: ThreadedProducer<DefaultProducerContext>,
 }
 
@@ -71,7 +105,15 @@ impl Topic {
             created.map_err(|(_, code)| code)?;
         }
         let producer = config.set("enable.idempotence", "true").set("linger.ms", "0").create()?;
-        Ok(Self { brokers: brokers.into(), name, partitions, messages: 0, producer })
+        Ok(Self {
+            brokers: brokers.into(),
+            name,
+            partitions,
+            messages: 0,
+            body: Body::Json,
+            filled_partitions: partitions,
+            producer,
+        })
     }
 
     pub async fn filled(brokers: &str, partitions: i32, messages: u64) -> anyhow::Result<Self> {
@@ -95,11 +137,11 @@ impl Topic {
 
     pub fn send(&mut self, bad: bool) -> anyhow::Result<()> {
         let stamp = Stamp { number: self.messages, bad, sent_micros: micros_now() };
-        self.send_text(stamp.key(), &stamp.payload())
+        self.send_text(stamp.key(), &if self.body == Body::Json { stamp.json() } else { stamp.envelope()? })
     }
 
     pub fn send_text(&mut self, key: u64, payload: &str) -> anyhow::Result<()> {
-        let (partition, key) = ((key % self.partitions as u64) as i32, key.to_string());
+        let (partition, key) = ((key % self.filled_partitions as u64) as i32, key.to_string());
         self.messages += 1;
         loop {
             match self.producer.send(BaseRecord::to(&self.name).partition(partition).key(&key).payload(payload)) {

@@ -1,17 +1,19 @@
-//! The workload with tracking on: what it costs, and how soon one of a million messages is found.
+//! The workloads with tracking on: what it costs, and how soon one of a million messages is found.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
 use crate::{
-    contender::Contender,
+    contender::Siding,
     parked::Api,
-    race::{median, time},
+    race::reach,
     report::Goal::{AtLeast, AtMost},
+    rounds::{Bench, RATE},
+    spread::Spread,
     target::Target,
-    topic::Topic,
-    workloads::{Bench, SIDING},
+    topic::Body,
+    workloads::{plain, with_queue},
 };
 
 const TRACKED: u64 = 1_000_000;
@@ -20,13 +22,23 @@ const KEYS: &str = "mode = 'continuous'\nconcurrency = 64\ntracking.search.json 
 
 impl Bench {
     pub async fn tracking(&mut self) -> Result<()> {
-        let (untracked, topic) = (self.baseline(SIDING).await?, Topic::filled(&self.brokers, 3, TRACKED).await?);
-        let target = Target::start(Duration::ZERO)?;
-        let process = Contender::Siding(KEYS, "").start(&topic, &target.url)?;
-        let tracked = time(&process, &target, 0..TRACKED).await?;
-        self.report.race("tracking", "Siding", tracked);
-        self.rate_ratio("tracking: rate against untracked", tracked, untracked, AtLeast(0.7));
+        let topic = self.backlog().await?;
+        let pair = |database| [plain(database, &topic).with("off"), with_queue(KEYS, database, &topic).with("on")];
+        self.race_pairs("tracking", pair, &[("rate against tracking off", RATE, AtLeast(0.85))]).await
+    }
 
+    pub async fn tracked_search(&mut self) -> Result<()> {
+        for database in self.databases.clone() {
+            self.tracked_search_on(Siding { endpoint: "batch.max_messages = 500".into(), ..Siding::on(database) })
+                .await?;
+        }
+        Ok(())
+    }
+
+    async fn tracked_search_on(&mut self, siding: Siding) -> Result<()> {
+        let (topic, target) = (self.topic(Body::Json, 3, TRACKED).await?, Target::start(Duration::ZERO)?);
+        let process = siding.start(&[(&topic, KEYS)], &target.url).await?;
+        reach(&process, &target, TRACKED).await?;
         let (api, mut times) = (Api::of(&process)?, Vec::new());
         for offset in (0..7).map(|step| step * TRACKED / 3 / 7) {
             let browsed = api.get(&format!("/queues/q0/messages?partition=0&from={offset}&limit=1")).await?;
@@ -37,7 +49,8 @@ impl Bench {
             times.push(asked.elapsed().as_secs_f64() * 1000.0);
             ensure!(found["items"][0]["offset"] == offset && found["items"][1].is_null(), "it found {found}");
         }
-        self.report.find("a million tracked: a search, ms", median(times), AtMost(100.0));
+        let what = format!("a million tracked, on {}: a search, ms", siding.database);
+        self.report.find(&what, Spread::from_iter(times), AtMost(100.0));
         Ok(())
     }
 }

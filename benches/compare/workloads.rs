@@ -1,188 +1,183 @@
-//! The workloads and their targets.
+//! The workloads that drain a backlog, and their targets.
 
-use std::{
-    collections::HashMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 
 use crate::{
-    contender::{Contender, siding},
-    race::{Figures, median, race, reach},
-    report::{
-        Goal::{self, AtLeast, AtMost},
-        Report,
-    },
-    target::Target,
-    topic::Topic,
+    contender::{Contender, Siding},
+    database::Database,
+    report::Goal::{self, AtLeast, AtMost},
+    rounds::{Bench, Entrant, MEMORY, PER_CPU, RATE},
+    topic::{Body, SIZE, Topic},
 };
 
-pub const BACKLOG: u64 = 300_000;
-pub const SIDING: Contender = Contender::Siding("mode = 'continuous'\nconcurrency = 64", "");
-/// How long an idle process is watched.
-pub const WATCH: Duration = Duration::from_secs(20);
+pub const BACKLOG: u64 = 200_000;
 const INSTANT: Duration = Duration::ZERO;
-const SLOW: Duration = Duration::from_millis(20);
+const BATCHES: &str = "batch = { max_messages = 500 }";
+const WORK_ORDERS: &str = "mode = 'continuous'\nconcurrency = 64\nformat = 'maximo'\ndirection = 'outbound'\n\
+    order_by = { xml = '//WORKORDER/WONUM' }\nprocessor = 'by_destination'\n\
+    [[processors.by_destination.routes]]\nsystem = 'EXTSYS1'\ninterface = 'MXWO*'\nendpoint = 'target'";
 
-pub struct Bench {
-    pub brokers: String,
-    pub report: Report,
-    /// By partitions and messages, so that contenders and workloads read the very same records.
-    topics: HashMap<(i32, u64), Arc<Topic>>,
-    raced: HashMap<(&'static str, &'static str), Figures>,
+pub fn plain(database: Database, topic: &Arc<Topic>) -> Entrant {
+    Contender::Siding(Siding::on(database)).on(topic)
+}
+
+pub fn with_queue(queue: &'static str, database: Database, topic: &Arc<Topic>) -> Entrant {
+    Contender::Siding(Siding { queue, ..Siding::on(database) }).on(topic)
+}
+
+fn batching(database: Database, topic: &Arc<Topic>) -> Entrant {
+    Contender::Siding(Siding { endpoint: BATCHES.into(), ..Siding::on(database) }).on(topic)
 }
 
 impl Bench {
-    pub fn new(brokers: String) -> Self {
-        Self { brokers, report: Report::default(), topics: HashMap::new(), raced: HashMap::new() }
-    }
-
-    async fn race(
-        &mut self,
-        workload: &'static str,
-        contender: Contender,
-        size: (i32, u64),
-        delay: Duration,
-    ) -> Result<Figures> {
-        if let Some(figures) = self.raced.get(&(workload, contender.name())) {
-            return Ok(*figures);
-        }
-        if !self.topics.contains_key(&size) {
-            self.topics.insert(size, Arc::new(Topic::filled(&self.brokers, size.0, size.1).await?));
-        }
-        let figures = race(contender, &self.topics[&size], delay).await?;
-        self.report.race(workload, contender.name(), figures);
-        self.raced.insert((workload, contender.name()), figures);
-        Ok(figures)
-    }
-
-    /// What the other workloads are compared with.
-    pub async fn baseline(&mut self, contender: Contender) -> Result<Figures> {
-        self.race("instant", contender, (3, BACKLOG), INSTANT).await
-    }
-
-    pub fn rate_ratio(&mut self, what: &str, ours: Figures, theirs: Figures, goal: Goal) {
-        self.report.find(what, ours.messages_per_second / theirs.messages_per_second, goal);
+    pub async fn backlog(&mut self) -> Result<Arc<Topic>> {
+        self.topic(Body::Json, 3, BACKLOG).await
     }
 
     pub async fn instant(&mut self) -> Result<()> {
-        let (bare, ours) = (self.baseline(Contender::Bare).await?, self.baseline(SIDING).await?);
-        self.baseline(Contender::OneAtATime).await?;
-        let peers = [self.baseline(Contender::Spring).await?, self.baseline(Contender::Parallel).await?];
-        let best = |figure: fn(&Figures) -> f64| figure(&peers[0]).max(figure(&peers[1]));
-        self.rate_ratio("instant: rate against the bare loop", ours, bare, AtLeast(0.85));
-        let (rate, per_cpu) = (best(|peer| peer.messages_per_second), best(|peer| peer.messages_per_cpu_second));
-        self.report.find("instant: rate against the best peer", ours.messages_per_second / rate, AtLeast(1.0));
-        self.report.find(
-            "instant: messages a CPU-second against the best peer",
-            ours.messages_per_cpu_second / per_cpu,
-            AtLeast(2.0),
-        );
-        self.report.find(
-            "instant: memory against the smallest peer",
-            ours.peak_megabytes / -best(|peer| -peer.peak_megabytes),
-            AtMost(0.2),
-        );
+        use Contender::{Bare, Go, Parallel, Spring};
+        let topic = self.backlog().await?;
+        // The JVMs take longer to warm up.
+        let longer = self.topic(Body::Json, 3, 3 * BACKLOG / 2).await?;
+        let others =
+            [Bare.on(&topic), Go.on(&topic), Bare.on(&topic).with("again"), Spring.on(&longer), Parallel.on(&longer)];
+        let ([bare, go, again, spring, parallel], ours) =
+            self.race_among(("instant", INSTANT), others, |database| plain(database, &topic)).await?;
+        self.report.find("instant: the bare loop's rate against its own", again.against(&[&bare], RATE), Goal::None);
+        for (database, ours) in ours {
+            for (what, others, figure, goal) in [
+                ("rate against the bare loop", &[&bare][..], RATE, AtLeast(0.9)),
+                ("rate against the best JVM peer", &[&spring, &parallel], RATE, AtLeast(1.0)),
+                ("rate against the Go peer", &[&go], RATE, Goal::None),
+                ("messages a CPU-second against the best JVM peer", &[&spring, &parallel], PER_CPU, AtLeast(2.5)),
+                ("messages a CPU-second against the Go peer", &[&go], PER_CPU, AtLeast(1.0)),
+            ] {
+                self.report.find(&format!("instant, on {database}: {what}"), ours.against(others, figure), goal);
+            }
+        }
         Ok(())
     }
 
     pub async fn slow(&mut self) -> Result<()> {
-        let size = (3, BACKLOG / 3);
-        let (bare, ours) =
-            (self.race("20 ms", Contender::Bare, size, SLOW).await?, self.race("20 ms", SIDING, size, SLOW).await?);
-        let single = self.race("20 ms", Contender::OneAtATime, (3, 900), SLOW).await?;
-        self.rate_ratio("20 ms: rate against the bare loop", ours, bare, AtLeast(0.95));
-        self.rate_ratio("20 ms: rate against one at a time", ours, single, AtLeast(50.0));
-        for peer in [Contender::Spring, Contender::Parallel] {
-            let theirs = self.race("20 ms", peer, size, SLOW).await?;
-            self.rate_ratio(&format!("20 ms: rate against {}", peer.name()), ours, theirs, AtLeast(1.0));
+        use Contender::{Bare, Go, OneAtATime, Parallel, Spring};
+        let (topic, few) = (self.topic(Body::Json, 3, BACKLOG / 5).await?, self.topic(Body::Json, 3, 240).await?);
+        let others = [Bare.on(&topic), Go.on(&topic), Spring.on(&topic), Parallel.on(&topic), OneAtATime.on(&few)];
+        let ([bare, go, spring, parallel, single], ours) =
+            self.race_among(("20 ms", Duration::from_millis(20)), others, |database| plain(database, &topic)).await?;
+        for (database, ours) in ours {
+            for (whom, others, goal) in [
+                ("the bare loop", &[&bare][..], 0.98),
+                ("the best peer", &[&go, &spring, &parallel], 1.0),
+                ("one at a time", &[&single], 50.0),
+            ] {
+                let what = format!("20 ms, on {database}: rate against {whom}");
+                self.report.find(&what, ours.against(others, RATE), AtLeast(goal));
+            }
         }
         Ok(())
     }
 
     pub async fn sequential(&mut self) -> Result<()> {
-        let bare = self.race("sequential", Contender::Durable, (1, 10_000), INSTANT).await?;
-        let ours = self.race("sequential", Contender::Siding("mode = 'sequential'", ""), (1, 10_000), INSTANT).await?;
-        self.rate_ratio("sequential: rate against the bare loop", ours, bare, AtLeast(0.8));
-        Ok(())
+        let (near, far) = (self.topic(Body::Json, 1, 8000).await?, self.topic(Body::Json, 1, 1500).await?);
+        let pair = |database| {
+            let topic = if database == Database::Sqlite { &near } else { &far };
+            [Contender::Durable(database).on(topic), with_queue("mode = 'sequential'", database, topic)]
+        };
+        self.race_pairs("sequential", pair, &[("rate against the bare loop", RATE, AtLeast(0.95))]).await
     }
 
     pub async fn failing(&mut self) -> Result<()> {
-        let (clean, mut topic) = (self.baseline(SIDING).await?, Topic::create(&self.brokers, 3).await?);
+        let (clean, mut topic) = (self.backlog().await?, Topic::create(&self.brokers, 3).await?);
         topic.fill(BACKLOG, |number| number % 10 == 0)?;
-        let ours =
-            race(Contender::Siding("mode = 'continuous'\nconcurrency = 64\nmax_try_count = 1", ""), &topic, INSTANT)
-                .await?;
-        self.report.race("one in ten fails", "Siding", ours);
-        self.rate_ratio("one in ten fails: rate against no failures", ours, clean, AtLeast(0.7));
-        Ok(())
+        let (topic, keys) = (Arc::new(topic), "mode = 'continuous'\nconcurrency = 64\nmax_try_count = 1");
+        let pair = |database| [plain(database, &clean).with("none fails"), with_queue(keys, database, &topic)];
+        self.race_pairs("one in ten fails", pair, &[("rate against no failures", RATE, AtLeast(0.7))]).await
     }
 
     pub async fn batches(&mut self) -> Result<()> {
-        let bare = self.baseline(Contender::Bare).await?;
-        let batching = Contender::Siding("mode = 'continuous'\nconcurrency = 64", "batch = { max_messages = 500 }");
-        let ours = self.race("batches of 500", batching, (3, 10 * BACKLOG / 3), INSTANT).await?;
-        let ratio = ours.messages_per_cpu_second / bare.messages_per_cpu_second;
-        self.report.find("batches of 500: messages a CPU-second against the bare loop", ratio, AtLeast(5.0));
-        Ok(())
-    }
-
-    pub async fn scale(&mut self) -> Result<()> {
-        let small = self.race("backlog of 100,000", SIDING, (3, BACKLOG / 3), INSTANT).await?;
-        let large = self.race("backlog of 1,000,000", SIDING, (3, 10 * BACKLOG / 3), INSTANT).await?;
-        self.rate_ratio("ten times the backlog: rate", large, small, AtLeast(0.9));
-        self.report.find("ten times the backlog: memory", large.peak_megabytes / small.peak_megabytes, AtMost(1.1));
-        // The same requests in flight, near enough, so that only the partitions differ.
-        let spread = Contender::Siding("mode = 'continuous'\nconcurrency = 7", "");
-        let (narrow, wide) =
-            (self.baseline(SIDING).await?, self.race("30 partitions", spread, (30, BACKLOG), INSTANT).await?);
-        self.rate_ratio("ten times the partitions: rate", wide, narrow, AtLeast(0.9));
-        self.report.find(
-            "ten times the partitions: peak MB, with max_buffered at 256MiB",
-            wide.peak_megabytes,
-            AtMost(268.0),
-        );
-        Ok(())
-    }
-
-    pub async fn latency(&mut self) -> Result<()> {
-        let (bare, ours) = (self.p99(Contender::Bare).await?, self.p99(SIDING).await?);
-        self.report.find("1,000 a second: the bare loop's p99, ms", bare, Goal::None);
-        self.report.find("1,000 a second: Siding's p99 beyond that, ms", ours - bare, AtMost(2.0));
-        Ok(())
-    }
-
-    /// The median p99 of five laps of 2,000 messages, after one to warm up.
-    async fn p99(&self, contender: Contender) -> Result<f64> {
-        const LAP: usize = 2000;
-        let (mut topic, target) = (Topic::filled(&self.brokers, 3, LAP as u64).await?, Target::start(INSTANT)?);
-        let process = contender.start(&topic, &target.url)?;
-        reach(&process, &target, topic.messages).await?;
-        let began = Instant::now();
-        for sent in 0..6 * LAP {
-            std::thread::sleep((began + Duration::from_millis(sent as u64)).saturating_duration_since(Instant::now()));
-            topic.send(false)?;
+        let (others, topic) =
+            ([Contender::Bare.on(&self.backlog().await?)], self.topic(Body::Json, 3, 5 * BACKLOG).await?);
+        let ([bare], ours) =
+            self.race_among(("batches of 500", INSTANT), others, |database| batching(database, &topic)).await?;
+        for (database, ours) in ours {
+            let what = format!("batches of 500, on {database}: messages a CPU-second against the bare loop");
+            self.report.find(&what, ours.against(&[&bare], PER_CPU), AtLeast(8.0));
         }
-        reach(&process, &target, topic.messages).await?;
-        let mut latencies = target.seen.lock().latencies.split_off(2 * LAP);
-        Ok(median(
-            latencies.chunks_mut(LAP).map(|lap| *lap.select_nth_unstable(LAP * 99 / 100).1 as f64 / 1000.0).collect(),
-        ))
+        Ok(())
     }
 
-    pub async fn idle(&mut self) -> Result<()> {
-        let mut topics = Vec::new();
-        for (partitions, mode) in [(3, "mode = 'continuous'"), (1, "mode = 'sequential'")].repeat(2) {
-            topics.push((Topic::filled(&self.brokers, partitions, 100).await?, mode));
+    /// In batches, so that reading is the limit.
+    pub async fn busy_partition(&mut self) -> Result<()> {
+        let mut topic = Topic::create(&self.brokers, 12).await?;
+        topic.fill(120, |_| false)?;
+        topic.filled_partitions = 1;
+        topic.fill(2 * BACKLOG, |_| false)?;
+        let (topic, workload) = (Arc::new(topic), "one busy partition of 12");
+        let ([], ours) = self.race_among((workload, INSTANT), [], |database| batching(database, &topic)).await?;
+        for (database, ours) in ours {
+            let megabytes = ours.spread(|figures| RATE(figures) * SIZE as f64 / 1e6);
+            self.report.find(&format!("{workload}, on {database}: MB a second"), megabytes, AtLeast(40.0));
         }
-        let target = Target::start(INSTANT)?;
-        let process = siding(&topics.iter().map(|(topic, mode)| (topic, *mode)).collect::<Vec<_>>(), &target.url, "")?;
-        reach(&process, &target, 100).await?;
-        tokio::time::sleep(Duration::from_secs(5)).await;
-        self.report.find("idle, four queues: % of a core", process.cpu_percent(WATCH).await?, AtMost(1.0));
-        self.report.find("idle, four queues: peak MB", process.peak_megabytes()?, AtMost(50.0));
+        Ok(())
+    }
+
+    pub async fn partitions(&mut self) -> Result<()> {
+        let (narrow, wide) = (self.backlog().await?, self.topic(Body::Json, 30, BACKLOG).await?);
+        // Both have 210 requests in flight, so that only the partitions differ.
+        let pair = |database| {
+            let few = with_queue("mode = 'continuous'\nconcurrency = 70", database, &narrow).with("3 partitions");
+            [few, with_queue("mode = 'continuous'\nconcurrency = 7", database, &wide).with("30 partitions")]
+        };
+        self.race_pairs("ten times the partitions", pair, &[("rate", RATE, AtLeast(0.95))]).await
+    }
+
+    pub async fn long_backlog(&mut self) -> Result<()> {
+        let (short, long) =
+            (self.topic(Body::Json, 3, BACKLOG / 2).await?, self.topic(Body::Json, 3, 5 * BACKLOG).await?);
+        let pair = |database| [plain(database, &short).with("100,000"), plain(database, &long).with("1,000,000")];
+        let figures = [("rate", RATE, AtLeast(0.9)), ("memory", MEMORY, AtMost(1.1))];
+        self.race_pairs("ten times the backlog", pair, &figures).await
+    }
+
+    pub async fn envelopes(&mut self) -> Result<()> {
+        let (topic, workload) = (self.topic(Body::Envelope, 3, BACKLOG / 2).await?, "Maximo's envelope");
+        let siding = |database| with_queue(WORK_ORDERS, database, &topic);
+        let ([bare], ours) = self.race_among((workload, INSTANT), [Contender::Inflating.on(&topic)], siding).await?;
+        for (database, ours) in ours {
+            let what = format!("{workload}, on {database}: rate against the bare loop");
+            self.report.find(&what, ours.against(&[&bare], RATE), AtLeast(0.85));
+        }
+        Ok(())
+    }
+
+    pub async fn http2(&mut self) -> Result<()> {
+        let topic = self.backlog().await?;
+        let pair = |database| {
+            let over_tls =
+                |endpoint: &str| Siding { endpoint: endpoint.into(), uses_tls: true, ..Siding::on(database) };
+            [("", "HTTP/1.1"), ("http2 = true", "HTTP/2")]
+                .map(|(keys, name)| Contender::Siding(over_tls(keys)).on(&topic).with(name))
+        };
+        let figures = [("rate against HTTP/1.1", RATE, Goal::None), ("messages a CPU-second", PER_CPU, Goal::None)];
+        self.race_pairs("HTTP/2 over TLS", pair, &figures).await
+    }
+
+    /// For judging a change to the code or to the compiler's settings.
+    pub async fn other_build(&mut self) -> Result<()> {
+        let other = std::env::var_os("SIDING_BENCH_OTHER").context("SIDING_BENCH_OTHER must name a siding binary")?;
+        for (workload, endpoint, messages) in [("instant", "", BACKLOG), ("batches of 500", BATCHES, 5 * BACKLOG)] {
+            let topic = self.topic(Body::Json, 3, messages).await?;
+            let pair = |database| {
+                let ours = Siding { endpoint: endpoint.into(), ..Siding::on(database) };
+                let theirs = Siding { binary: other.clone(), ..ours.clone() };
+                [Contender::Siding(theirs).on(&topic).with("the other build"), Contender::Siding(ours).on(&topic)]
+            };
+            let figures =
+                [("rate against the other build", RATE, Goal::None), ("messages a CPU-second", PER_CPU, Goal::None)];
+            self.race_pairs(workload, pair, &figures).await?;
+        }
         Ok(())
     }
 }
