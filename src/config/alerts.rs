@@ -110,6 +110,8 @@ keys! {
         assignees: Option<Vec<String>> = non_empty_list(parsed(name)),
         /// Only the alerts about parked messages of these external systems.
         systems: Option<Vec<String>> = non_empty_list(parsed(name)),
+        /// Only the alerts about parked messages whose error one of these rules matched.
+        rules = later(Shape::Text.list()),
         /// 0s sends no reminders.
         remind_every: Duration = duration(Duration::ZERO..=366 * DAY).or("1d"),
         /// How long an alert must stay clear before that is announced.
@@ -143,12 +145,13 @@ keys! {
     } with { connection: connection::Keys }
 }
 
-pub fn read(name: &str, table: &Table, queues: &[&str]) -> Option<Recipient> {
+/// `rules` is `None` if they have a mistake of their own.
+pub fn read(name: &str, table: &Table, queues: &[&str], rules: Option<&[&str]>) -> Option<Recipient> {
     let keys = Keys::of(table);
     let interest = Interest {
         assignees: keys.assignees.value.unwrap_or_default(),
         systems: keys.systems.value.unwrap_or_default(),
-        rules: Vec::new(),
+        rules: keys.rules.non_empty_list(|item| item.reference("rules", rules?).map(Into::into)).unwrap_or_default(),
     };
     let queues = keys.queues.non_empty_list(|item| item.reference("queues", queues).map(Into::into));
     let (channel, doubt) = table.of_type(keys.r#type.value)?(table)?;

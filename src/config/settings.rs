@@ -186,7 +186,9 @@ pub fn read(
     let with_parked: Vec<&str> = [all_queues.names(), sources.names()].concat();
     let auth = auth::read(&auth, &with_parked, service.public_url.is_some());
     let rules = rules::read_all(&rules, &all_queues.names(), &endpoints);
-    let recipients = alerts.named(|name, table| alerts::read(name, table, &with_parked).map(Arc::new)).into_list()?;
+    let rule_names = rules.as_ref().map(|rules| Vec::from_iter(rules.iter().map(|rule| &*rule.name)));
+    let recipient = |name: &str, table: &Table| alerts::read(name, table, &with_parked, rule_names.as_deref());
+    let recipients = alerts.named(|name, table| recipient(name, table).map(Arc::new)).into_list()?;
 
     let (queues, sources, endpoints) = (all_queues.into_list()?, sources.into_list()?, endpoints.into_map()?);
     let (amqp_providers, providers) = (providers.amqp.into_list()?, providers.kafka.into_map()?);

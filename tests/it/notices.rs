@@ -158,6 +158,28 @@ fn a_recipient_of_one_system_or_assignee_hears_of_its_own_messages_and_no_others
     throughout(seconds(3), "the alert stays open for the others", || counts() == [2, 2, 1, 3]);
 }
 
+on_both_databases!(a_recipient_of_one_rule_hears_only_of_the_errors_that_it_matched);
+
+fn a_recipient_of_one_rule_hears_only_of_the_errors_that_it_matched(scenario: Scenario) {
+    scenario.configure("rules = [{ name = 'period-closed', error = 'period', advice = 'Ask finance.' }]");
+    let (finance, all) = (scenario.webhook("finance", "rules = ['period-closed']"), scenario.webhook("all", ""));
+    scenario.target.answer(|request| Reply::status(400).body(format!("the {} is closed", request.text())));
+    let orders = scenario.queue("orders", 1, ONE_TRY);
+    orders.send([Record::new("site")]);
+    let siding = scenario.start();
+    all.await_accepted(1);
+    throughout(seconds(2), "no error has matched the rule", || finance.accepted_count() == 0);
+
+    orders.send([Record::new("period")]);
+    let told = notices(&finance, 1).remove(0);
+    assert!(told.to_string().contains("period is closed") && !told.to_string().contains("site is closed"), "{told}");
+    assert_eq!(siding.list("/parked", text(&told["url"]).split_once("/parked?").unwrap().1).len(), 1);
+
+    scenario.configure("alerts.finance.rules = ['period-closd']");
+    let refused = run(&mut scenario.command(&["check"]), b"").stderr;
+    assert!(refused.contains("names none of the rules") && refused.contains("period-closed"), "{refused}");
+}
+
 on_both_databases!(a_timed_retry_and_what_waits_behind_it_open_no_alert_and_status_says_when_it_is_due);
 
 fn a_timed_retry_and_what_waits_behind_it_open_no_alert_and_status_says_when_it_is_due(scenario: Scenario) {

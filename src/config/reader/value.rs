@@ -271,6 +271,7 @@ impl<'a> Value<'a> {
         if found.is_none() {
             let guess = hints::for_maximo_class(&text).map(String::from).or_else(|| hints::did_you_mean(&text, names));
             let hint = guess.unwrap_or_else(|| match names {
+                [] if section == "rules" => "add a table [[rules]] with that `name`".into(),
                 [] => format!("add a table [{section}.NAME]"),
                 _ => format!("they are {}", names.join(", ")),
             });
