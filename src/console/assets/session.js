@@ -83,6 +83,11 @@ export async function checkSignIn() {
   leave();
 }
 
+// A sign-out is on its way to a page of its own, and a request that it has made fail must not lead elsewhere.
+document.querySelector('form.who')?.addEventListener('submit', () => {
+  leftAt = performance.now();
+});
+
 // A sign-in and a sign-out both end in a new page.
 tabs.postMessage('a page has loaded');
 if (user !== undefined) {
