@@ -31,6 +31,7 @@ pub struct Http {
     pub forward_headers: Vec<String>,
     pub tls: Tls,
     pub proxy: Option<SecretString>,
+    pub http2: bool,
     pub auth: Option<HttpAuth>,
     pub signing_keys: Vec<SecretSlice<u8>>,
     /// No status is in two of these lists.
@@ -67,6 +68,8 @@ keys! {
         headers = later(Shape::Text.named()).hidden(),
         /// Record headers to pass on. A * in a name stands for any text.
         forward_headers = later(Shape::Text.list()),
+        /// Uses HTTP/2 if an https:// target offers it.
+        http2: bool = boolean().or("false"),
         /// How Siding logs in.
         auth: Option<HttpAuth> = table(http_auth::Keys::declarations, http_auth::read),
         /// Signs each request as Standard Webhooks specifies.
@@ -104,6 +107,9 @@ pub fn read(table: &Table, batch_format: BatchFormat) -> Option<Http> {
     let kept: Vec<_> = in_headers.chain(http_auth::secrets(&keys.auth)).collect();
     credentials::warn_if_sent_elsewhere(&keys.url.at, &kept.iter().collect::<Vec<_>>());
     let (tls, proxy) = keys.connection.to(url.as_ref());
+    if keys.http2.value && url.as_ref().is_some_and(|url| url.scheme() != "https") {
+        keys.http2.reject_key("needs an https:// `url`, since a target offers HTTP/2 as part of TLS", "remove it");
+    }
 
     let mut listed = BTreeMap::new();
     let [delivered_on, failed_on, unavailable_on] = [keys.delivered_on, keys.failed_on, keys.unavailable_on]
@@ -116,6 +122,7 @@ pub fn read(table: &Table, batch_format: BatchFormat) -> Option<Http> {
         forward_headers: forward_headers.unwrap_or_default(),
         tls,
         proxy,
+        http2: keys.http2.value,
         auth: keys.auth.value,
         signing_keys: keys.signing_secret.value.unwrap_or_default(),
         delivered_on,

@@ -54,8 +54,8 @@ impl Transport {
         if let Some(proxy) = &settings.proxy {
             peer += &format!(" through the proxy {}", host_and_port(&proxy.expose_secret().parse()?));
         }
-        let builder = clients
-            .builder(&settings.tls, settings.proxy.as_ref(), roots)?
+        let builder = if settings.http2 { Clients::http2_builder } else { Clients::builder };
+        let builder = builder(clients, &settings.tls, settings.proxy.as_ref(), roots)?
             // Within the whole timeout, so that a target that was never reached is not taken to have the message.
             .connect_timeout((timeout * 3 / 4).min(Duration::from_secs(10)));
         Ok(Self { http: builder.build()?, peer, timeout })

@@ -4,6 +4,7 @@ mod batches;
 mod conflicts;
 mod headers;
 mod http;
+mod http2;
 mod local;
 mod many;
 mod maximo;
