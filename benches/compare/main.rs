@@ -9,6 +9,7 @@ mod idle;
 mod inflow;
 mod latency;
 mod loops;
+mod machine;
 mod pace;
 mod parked;
 mod process;

@@ -5,9 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Result, ensure};
 
-use crate::{process::Process, target::Target};
+use crate::{machine::machine_ticks, process::Process, target::Target};
 
 /// In tenths of the backlog. What comes before warms the contender up, and after it partitions end at different times.
 const TIMED: Range<u64> = 3..9;
@@ -20,13 +20,6 @@ pub struct Figures {
     pub peak_megabytes: f64,
     /// How much of the time the machine's cores had nothing to do, which shows a contender that waits.
     pub idle_percent: f64,
-}
-
-/// The ticks that all cores have spent idle, and in all.
-fn machine_ticks() -> Result<(f64, f64)> {
-    let stat = std::fs::read_to_string("/proc/stat")?;
-    let ticks: Vec<f64> = stat.split_whitespace().skip(1).take(8).map(str::parse).collect::<Result<_, _>>()?;
-    Ok((ticks.get(3..5).context("/proc/stat is short")?.iter().sum(), ticks.iter().sum()))
 }
 
 /// Fails unless every message arrives.

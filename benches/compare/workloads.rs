@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result};
 use crate::{
     contender::{Contender, Siding},
     database::Database,
+    machine::core_round_trips,
     report::Goal::{self, AtLeast, AtMost},
     rounds::{Bench, Entrant, MEMORY, PER_CPU, RATE},
     topic::{Body, SIZE, Topic},
@@ -15,7 +16,7 @@ use crate::{
 pub const BACKLOG: u64 = 200_000;
 const INSTANT: Duration = Duration::ZERO;
 const BATCHES: &str = "batch = { max_messages = 500 }";
-const WORK_ORDERS: &str = "mode = 'continuous'\nconcurrency = 64\nformat = 'maximo'\ndirection = 'outbound'\n\
+const WORK_ORDERS: &str = "mode = 'continuous'\nconcurrency = 64\nformat = 'maximo'\ndirection = 'outbound'\nstart = 'earliest'\n\
     order_by = { xml = '//WORKORDER/WONUM' }\nprocessor = 'by_destination'\n\
     [[processors.by_destination.routes]]\nsystem = 'EXTSYS1'\ninterface = 'MXWO*'\nendpoint = 'target'";
 
@@ -46,6 +47,7 @@ impl Bench {
         let ([bare, go, again, spring, parallel], ours) =
             self.race_among(("instant", INSTANT), others, |database| plain(database, &topic)).await?;
         self.report.find("instant: the bare loop's rate against its own", again.against(&[&bare], RATE), Goal::None);
+        self.report.find("the machine: a value to the other core and back, ns", core_round_trips(), Goal::None);
         for (database, ours) in ours {
             for (what, others, figure, goal) in [
                 ("rate against the bare loop", &[&bare][..], RATE, AtLeast(0.9)),
@@ -80,7 +82,8 @@ impl Bench {
     }
 
     pub async fn sequential(&mut self) -> Result<()> {
-        let (near, far) = (self.topic(Body::Json, 1, 8000).await?, self.topic(Body::Json, 1, 1500).await?);
+        // SQLite's log grows for the first 4,000 commits, which makes those slower.
+        let (near, far) = (self.topic(Body::Json, 1, 14_000).await?, self.topic(Body::Json, 1, 1500).await?);
         let pair = |database| {
             let topic = if database == Database::Sqlite { &near } else { &far };
             [Contender::Durable(database).on(topic), with_queue("mode = 'sequential'", database, topic)]

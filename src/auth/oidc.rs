@@ -58,9 +58,9 @@ fn derived(purpose: &str, secret: &str) -> String {
 
 async fn fetch(what: &str, request: RequestBuilder) -> Result<Value> {
     let failed = |error: reqwest::Error| anyhow!(error.without_url()).context(format!("cannot get {what}"));
-    let (mut response, mut body) = (request.send().await.map_err(failed)?, Vec::new());
-    ensure!(fill(&mut body, &mut response, REPLY_LIMIT).await.map_err(failed)?, "{what} is over {REPLY_LIMIT} bytes");
-    let status = response.status();
+    let (response, mut body) = (request.send().await.map_err(failed)?, Vec::new());
+    let (status, reply) = (response.status(), reqwest::Body::from(response));
+    ensure!(fill(&mut body, reply, REPLY_LIMIT).await.map_err(failed)?, "{what} is over {REPLY_LIMIT} bytes");
     ensure!(status.is_success(), "cannot get {what}: HTTP {}: {}", status.as_u16(), storable_text(&body, 300));
     serde_json::from_slice(&body).with_context(|| format!("{what} is not JSON"))
 }

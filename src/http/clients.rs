@@ -12,8 +12,9 @@ use tokio_native_tls::native_tls::{Certificate, Identity, TlsConnector};
 
 use crate::config::Tls;
 
+pub(super) const AGENT: &str = concat!("siding/", env!("CARGO_PKG_VERSION"));
 /// Shorter than the five seconds after which the least patient servers close an idle connection.
-const IDLE_LIMIT: Duration = Duration::from_secs(4);
+pub(super) const IDLE_LIMIT: Duration = Duration::from_secs(4);
 /// An HTTP/2 connection is given up when a ping, sent after this much silence, has no answer in as long again. All tries
 /// share that connection, so without pings one that has died unnoticed would time out every one of them.
 const PING_AFTER: Duration = Duration::from_secs(10);
@@ -81,7 +82,7 @@ impl Clients {
 fn builder(tls: TlsConnector, proxy: Option<&SecretString>) -> anyhow::Result<ClientBuilder> {
     let mut builder = reqwest::Client::builder()
         .tls_backend_preconfigured(tls)
-        .user_agent(concat!("siding/", env!("CARGO_PKG_VERSION")))
+        .user_agent(AGENT)
         .redirect(reqwest::redirect::Policy::none())
         .no_proxy()
         .pool_idle_timeout(IDLE_LIMIT);

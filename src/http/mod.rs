@@ -2,12 +2,14 @@
 
 mod acceptor;
 mod clients;
+mod direct;
 mod oauth;
 mod reply;
 
 pub use self::{
     acceptor::acceptor,
     clients::{Clients, Roots},
+    direct::{Cause, Direct, Failure},
     oauth::{TOKEN_REPLY_LIMIT, TokenRequest, fetch_token, fetch_token_trusting, form_encoded, read_token},
     reply::{fetch, fill},
 };

@@ -1,8 +1,17 @@
 //! Reads another server's reply, which may be of any length.
 
+use bytes::Bytes;
+use http_body_util::BodyExt as _;
+use hyper::body::Body;
+
 /// Fills `body` up to `limit` bytes. True if the reply ended within that. What came before an error stays.
-pub async fn fill(body: &mut Vec<u8>, response: &mut reqwest::Response, limit: usize) -> reqwest::Result<bool> {
-    while let Some(chunk) = response.chunk().await? {
+pub async fn fill<B: Body<Data = Bytes> + Unpin>(
+    body: &mut Vec<u8>,
+    mut reply: B,
+    limit: usize,
+) -> Result<bool, B::Error> {
+    while let Some(frame) = reply.frame().await {
+        let chunk = frame?.into_data().unwrap_or_default();
         let room = limit.saturating_sub(body.len());
         body.extend_from_slice(&chunk[..chunk.len().min(room)]);
         if chunk.len() > room {
@@ -16,9 +25,10 @@ pub async fn fill(body: &mut Vec<u8>, response: &mut reqwest::Response, limit: u
 pub async fn fetch(request: reqwest::RequestBuilder, limit: usize) -> Result<(reqwest::StatusCode, Vec<u8>), String> {
     let lost =
         |error: reqwest::Error| format!("cannot be reached: {}", anyhow::Error::from(error.without_url()).root_cause());
-    let (mut response, mut body) = (request.send().await.map_err(lost)?, Vec::new());
-    if !fill(&mut body, &mut response, limit).await.map_err(lost)? {
+    let (response, mut body) = (request.send().await.map_err(lost)?, Vec::new());
+    let status = response.status();
+    if !fill(&mut body, reqwest::Body::from(response), limit).await.map_err(lost)? {
         return Err(format!("gave an answer of over {}KiB", limit >> 10));
     }
-    Ok((response.status(), body))
+    Ok((status, body))
 }

@@ -204,11 +204,11 @@ impl Client {
         let lost = |error: reqwest::Error| {
             self.outage(&format!("cannot be reached: {}", anyhow::Error::from(error.without_url()).root_cause()))
         };
-        let (mut response, mut body) = (request.send().await.map_err(lost)?, Vec::new());
-        if !fill(&mut body, &mut response, REPLY_LIMIT).await.map_err(lost)? {
+        let (response, mut body) = (request.send().await.map_err(lost)?, Vec::new());
+        let status = response.status();
+        if !fill(&mut body, reqwest::Body::from(response), REPLY_LIMIT).await.map_err(lost)? {
             return Err(self.outage("gave an answer of over 4MiB"));
         }
-        let status = response.status();
         if status.is_success() {
             return serde_json::from_slice(&body)
                 .map(Some)

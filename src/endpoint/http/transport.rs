@@ -1,16 +1,23 @@
 //! One exchange with a server, ended by a deadline, and what a failure to have it means.
 
-use std::{error::Error as _, time::Duration};
+use std::{
+    pin::pin,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
+use bytes::Bytes;
+use futures_util::future::{Either, select};
+use hyper::{Response, body::Body, http::response::Parts};
 use reqwest::{Request, StatusCode, Url, header::HeaderMap};
 use secrecy::ExposeSecret;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::{
     config::Http,
     endpoint::TryResult,
     expr,
-    http::{Clients, Roots, fill},
+    http::{Cause, Clients, Direct, Failure, Roots, fill},
     model::WHOLE_REPLY_LIMIT,
 };
 
@@ -18,8 +25,14 @@ use crate::{
 const GLANCE_LIMIT: usize = WHOLE_REPLY_LIMIT;
 const GLANCE_WAIT: Duration = Duration::from_secs(2);
 
+enum Way {
+    Direct(Direct),
+    /// Through a proxy, or with HTTP/2.
+    Reqwest(reqwest::Client),
+}
+
 pub struct Transport {
-    http: reqwest::Client,
+    way: Way,
     /// The server, as an error names it.
     peer: String,
     timeout: Duration,
@@ -54,40 +67,83 @@ impl Transport {
         if let Some(proxy) = &settings.proxy {
             peer += &format!(" through the proxy {}", host_and_port(&proxy.expose_secret().parse()?));
         }
-        let builder = if settings.http2 { Clients::http2_builder } else { Clients::builder };
-        let builder = builder(clients, &settings.tls, settings.proxy.as_ref(), roots)?
-            // Within the whole timeout, so that a target that was never reached is not taken to have the message.
-            .connect_timeout((timeout * 3 / 4).min(Duration::from_secs(10)));
-        Ok(Self { http: builder.build()?, peer, timeout })
+        // Within the whole timeout, so that a target that was never reached is not taken to have the message.
+        let connect_limit = (timeout * 3 / 4).min(Duration::from_secs(10));
+        let way = if settings.http2 || settings.proxy.is_some() {
+            let builder = if settings.http2 { Clients::http2_builder } else { Clients::builder };
+            let builder = builder(clients, &settings.tls, settings.proxy.as_ref(), roots)?;
+            Way::Reqwest(builder.connect_timeout(connect_limit).build()?)
+        } else {
+            Way::Direct(Direct::new(clients.tls(&settings.tls, roots)?, connect_limit))
+        };
+        Ok(Self { way, peer, timeout })
     }
 
     pub async fn exchange(&self, request: Request, read: Read, deadline: Instant) -> Result<Reply, TryResult> {
-        let mut response = match timeout_at(deadline, self.http.execute(request)).await {
-            Ok(response) => response.map_err(|error| self.lost(error))?,
-            Err(_) => return Err(TryResult::timed_out(self.timeout)),
-        };
-        let (status, mut body) = (response.status(), Vec::new());
+        // From the reply's head on, `take_reply` keeps the deadline, since a status alone may be an answer.
+        let has_head = AtomicBool::new(false);
+        let exchange = pin!(async {
+            match &self.way {
+                Way::Direct(direct) => {
+                    let take = |response| self.take_reply(response, read, deadline, &has_head);
+                    direct.exchange(request, take).await.map_err(|failure| self.lost(failure))?
+                }
+                Way::Reqwest(http) => Box::pin(self.by_reqwest(http, request, read, deadline, &has_head)).await,
+            }
+        });
+        match select(exchange, pin!(sleep_until(deadline))).await {
+            Either::Left((replied, _)) => replied,
+            Either::Right(((), exchange)) if has_head.load(Relaxed) => exchange.await,
+            Either::Right(_) => Err(TryResult::timed_out(self.timeout)),
+        }
+    }
+
+    async fn by_reqwest(
+        &self,
+        http: &reqwest::Client,
+        request: Request,
+        read: Read,
+        deadline: Instant,
+        has_head: &AtomicBool,
+    ) -> Result<Reply, TryResult> {
+        let response = http.execute(request).await.map_err(|error| {
+            let failure = if error.is_connect() { Failure::NotConnected } else { Failure::Broken };
+            self.lost(failure(error.without_url().into()))
+        })?;
+        self.take_reply(Response::<reqwest::Body>::from(response), read, deadline, has_head).await
+    }
+
+    async fn take_reply(
+        &self,
+        response: Response<impl Body<Data = Bytes, Error: Into<Cause>> + Unpin>,
+        read: Read,
+        deadline: Instant,
+        has_head: &AtomicBool,
+    ) -> Result<Reply, TryResult> {
+        has_head.store(true, Relaxed);
+        let ((Parts { status, headers, .. }, rest), mut body) = (response.into_parts(), Vec::new());
         let whole = match read {
-            _ if response.content_length() == Some(0) => true,
+            _ if rest.size_hint().exact() == Some(0) => true,
             Read::Whole { limit } if status.is_success() => {
-                let filled = timeout_at(deadline, fill(&mut body, &mut response, limit)).await;
-                filled.map_err(|_| TryResult::timed_out(self.timeout))?.map_err(|error| self.lost(error))?
+                let filled = timeout_at(deadline, fill(&mut body, rest, limit)).await;
+                let filled = filled.map_err(|_| TryResult::timed_out(self.timeout))?;
+                filled.map_err(|error| self.lost(Failure::Broken(error.into())))?
             }
             _ => {
                 let deadline = deadline.min(Instant::now() + GLANCE_WAIT);
-                matches!(timeout_at(deadline, fill(&mut body, &mut response, GLANCE_LIMIT)).await, Ok(Ok(true)))
+                matches!(timeout_at(deadline, fill(&mut body, rest, GLANCE_LIMIT)).await, Ok(Ok(true)))
             }
         };
-        Ok(Reply { status, headers: std::mem::take(response.headers_mut()), body, whole })
+        Ok(Reply { status, headers, body, whole })
     }
 
-    /// reqwest's own text holds the whole URL and hides the cause.
-    fn lost(&self, error: reqwest::Error) -> TryResult {
-        let error = error.without_url();
+    /// The libraries' own texts hide the cause.
+    fn lost(&self, failure: Failure) -> TryResult {
+        let (Failure::NotConnected(error) | Failure::Broken(error)) = &failure;
         let cause = std::iter::successors(error.source(), |cause| (*cause).source()).last();
         let cause = cause.map_or_else(|| error.to_string(), ToString::to_string);
         // Under TLS 1.3 a server refuses a client's certificate only after the connection seems to be made.
-        if error.is_connect() || cause.contains("SSL alert number") {
+        if matches!(failure, Failure::NotConnected(_)) || cause.contains("SSL alert number") {
             TryResult::unavailable(false, format!("cannot connect to {}: {cause}", self.peer))
         } else {
             TryResult::unavailable(true, format!("the reply from {} was lost: {cause}", self.peer))

@@ -383,7 +383,7 @@ impl<'a> PartitionDriver<'a> {
         self.work.push(preparing.map(|payloads| Event::Claimed(Box::new(saved), payloads, undecoded)).boxed());
     }
 
-    fn admit(&mut self, item: Item<Payload>, now: Now) {
+    fn admit(&mut self, item: Item<Box<Payload>>, now: Now) {
         let Self { engine, payloads, queue, .. } = self;
         let (payload, epoch) = match item {
             Item::Record(payload, epoch) => (payload, epoch),

@@ -177,7 +177,8 @@ impl Payload {
 
 #[derive(Default)]
 pub struct Payloads {
-    payloads: HashMap<Slot, Payload>,
+    /// Boxed, since a payload is moved several times and a table of them would not fit in the cache.
+    payloads: HashMap<Slot, Box<Payload>>,
     /// The tracked records that were finished since the last checkpoint left.
     tracking_events: Vec<TrackingEvent>,
     /// How many tries each rule has matched since then.
@@ -186,7 +187,13 @@ pub struct Payloads {
 
 impl Payloads {
     /// Keeps a record if `admit` does.
-    pub fn arrive(&mut self, queue: &Queue, mut payload: Payload, now: Timestamp, admit: impl FnOnce(Arrival) -> bool) {
+    pub fn arrive(
+        &mut self,
+        queue: &Queue,
+        mut payload: Box<Payload>,
+        now: Timestamp,
+        admit: impl FnOnce(Arrival) -> bool,
+    ) {
         payload.received_at = queue.settings.tracking.as_ref().map(|_| now);
         let Record { offset, timestamp, .. } = *payload.record();
         let (lane, route, size) = (payload.routed.lane, payload.routed.disposition.endpoint(), payload.record().size());
@@ -204,11 +211,11 @@ impl Payloads {
     pub fn claim(&mut self, queue: &Queue, row: &mut Claimed, payload: Payload) {
         row.standing.endpoint = payload.endpoint(queue).cloned();
         (row.memory, row.routing) = (payload.memory(), payload.routing());
-        self.payloads.entry(Slot::Row(row.id)).or_insert(payload);
+        self.payloads.entry(Slot::Row(row.id)).or_insert(Box::new(payload));
     }
 
     pub fn get(&self, slot: Slot) -> Option<&Payload> {
-        self.payloads.get(&slot)
+        self.payloads.get(&slot).map(Box::as_ref)
     }
 
     /// Lets go of a record that was delivered or skipped.
@@ -235,7 +242,9 @@ impl Payloads {
     }
 
     pub fn note(&mut self, slot: Slot, attempt: Try, diagnosis: Option<Diagnosis>) {
-        let Some(Payload { tries, diagnosis: latest, .. }) = self.payloads.get_mut(&slot) else { return };
+        let Some(Payload { tries, diagnosis: latest, .. }) = self.payloads.get_mut(&slot).map(Box::as_mut) else {
+            return;
+        };
         if attempt.error.is_some() {
             *latest = diagnosis.map(Box::new);
         }
@@ -264,10 +273,10 @@ impl Payloads {
         };
         let parks = checkpoint.parks.iter().map(|park| park.offset);
         let details =
-            parks.filter_map(|offset| Some((offset, detail(self.payloads.remove(&Slot::Record(offset))?)))).collect();
+            parks.filter_map(|offset| Some((offset, detail(*self.payloads.remove(&Slot::Record(offset))?)))).collect();
         let mut diagnoses = Diagnoses { rule_matches: std::mem::take(&mut self.rule_matches), ..Diagnoses::default() };
         let settled = |id: ParkedId| {
-            let Payload { tries, diagnosis, .. } = self.payloads.remove(&Slot::Row(id))?;
+            let Payload { tries, diagnosis, .. } = *self.payloads.remove(&Slot::Row(id))?;
             diagnoses.of_rows.extend(diagnosis.map(|diagnosis| (id, *diagnosis)));
             Some((id, tries))
         };

@@ -33,7 +33,7 @@ pub enum Item<T> {
 }
 
 pub struct Batch {
-    prepared: Vec<Item<Payload>>,
+    prepared: Vec<Item<Box<Payload>>>,
     left: VecDeque<Item<Decodable>>,
 }
 
@@ -95,7 +95,7 @@ impl Preparer {
                     Item::Record(record, epoch) => {
                         let payload = Payload::new(queue, &instance, generation.clone(), 0, record);
                         memory += payload.memory();
-                        Item::Record(payload, epoch)
+                        Item::Record(Box::new(payload), epoch)
                     }
                 });
                 if memory >= room.memory || began.elapsed() >= BATCH_TIME {
@@ -130,7 +130,7 @@ impl Preparer {
         !self.waiting.is_empty() || self.schemas.is_holding_record()
     }
 
-    pub fn finished(&mut self, Batch { prepared, left }: Batch) -> Vec<Item<Payload>> {
+    pub fn finished(&mut self, Batch { prepared, left }: Batch) -> Vec<Item<Box<Payload>>> {
         (self.is_working, self.waiting) = (false, left);
         prepared
     }
