@@ -124,9 +124,8 @@ impl Quoting {
 }
 
 fn is_too_deep(valid: &str) -> bool {
-    // Counting is vectorised, and settles it for nearly every payload.
-    let openings = |part: &[u8]| part.iter().map(|byte| u8::from(matches!(byte, b'{' | b'['))).sum::<u8>();
-    if valid.as_bytes().chunks(u8::MAX.into()).map(|part| usize::from(openings(part))).sum::<usize>() <= DEEPEST {
+    // Counting the brackets is far quicker, and settles it for most payloads.
+    if memchr::memchr2_iter(b'{', b'[', valid.as_bytes()).nth(DEEPEST).is_none() {
         return false;
     }
     let (mut quoting, mut depth) = (Quoting::default(), 0);

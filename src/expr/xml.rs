@@ -12,6 +12,8 @@ use super::DEEPEST;
 
 pub const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
 const MOST_NODES: u32 = 2_000_000;
+/// Room for this many spares a small document the growing of its tables.
+const USUAL_ELEMENTS: usize = 48;
 const MOST_ATTRIBUTES: usize = 1000;
 /// Namespace declarations, times their different prefixes.
 const MOST_SCOPE: usize = 25_000_000;
@@ -43,13 +45,19 @@ pub struct Name {
 }
 
 /// A document repeats a few names many times.
-#[derive(Default)]
-struct Names<'a>(HashMap<&'a str, Arc<str>>);
+struct Names<'a> {
+    all: HashMap<&'a str, Arc<str>>,
+    /// Nearly every element has that of the one before it.
+    latest_namespace: Arc<str>,
+}
 
 impl<'a> Names<'a> {
     fn get(&mut self, namespace: Option<&'a str>, local: &'a str) -> Name {
-        let mut shared = |text: &'a str| self.0.entry(text).or_insert_with(|| text.into()).clone();
-        Name { namespace: shared(namespace.unwrap_or_default()), local: shared(local) }
+        let mut shared = |text: &'a str| self.all.entry(text).or_insert_with(|| text.into()).clone();
+        if *self.latest_namespace != *namespace.unwrap_or_default() {
+            self.latest_namespace = shared(namespace.unwrap_or_default());
+        }
+        Name { namespace: self.latest_namespace.clone(), local: shared(local) }
     }
 }
 
@@ -87,8 +95,9 @@ impl Xml {
             roxmltree::Error::NodesLimitReached => format!("it has more than {MOST_NODES} nodes"),
             error => error.to_string(),
         })?;
-        let mut xml = Self { elements: Vec::new(), text: String::new() };
-        xml.add(document.root(), 0, text.len() - text.trim_start().len(), &mut Names::default())?;
+        let mut xml = Self { elements: Vec::with_capacity(USUAL_ELEMENTS), text: String::new() };
+        let mut names = Names { all: HashMap::with_capacity(USUAL_ELEMENTS), latest_namespace: Arc::default() };
+        xml.add(document.root(), 0, text.len() - text.trim_start().len(), &mut names)?;
         Ok(xml)
     }
 
