@@ -45,25 +45,30 @@ impl Database {
         if self == Self::Sqlite {
             return Ok("sqlite://siding.db".into());
         }
-        let server = std::env::var("SIDING_TEST_POSTGRES").context("run this with scripts/bench")?;
-        let (name, mut link) =
-            (unique("bench").replace('-', "_"), PgConnection::connect(&format!("{server}/postgres")).await?);
-        // What an earlier race left would be vacuumed and written out during this one.
-        let earlier = sqlx::query_scalar(
-            "SELECT datname FROM pg_database WHERE datname LIKE 'bench%' AND datname NOT IN
-             (SELECT datname FROM pg_stat_activity WHERE backend_type = 'client backend')",
-        );
-        let earlier: Vec<String> = earlier.fetch_all(&mut link).await?;
-        let drops = earlier.iter().map(|name| format!("DROP DATABASE {name} WITH (FORCE)"));
-        for statement in drops.chain([format!("CREATE DATABASE {name}")]) {
-            sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut link).await?;
-        }
+        let ((server, mut link), name) = (postgres().await?, unique("bench").replace('-', "_"));
+        sqlx::raw_sql(AssertSqlSafe(format!("CREATE DATABASE {name}"))).execute(&mut link).await?;
         let (login, address) = server.rsplit_once('@').context("SIDING_TEST_POSTGRES has no login")?;
         if PROXY.get().is_none() {
             let _ = PROXY.set(start_proxy(address.parse()?)?);
         }
         Ok(format!("{login}@{}/{name}", PROXY.wait()))
     }
+
+    /// Call this when no contender runs. What a race has left would be vacuumed and written out during the next.
+    pub async fn drop_unused() -> Result<()> {
+        let (_, mut link) = postgres().await?;
+        let left = sqlx::query_scalar::<_, String>("SELECT datname FROM pg_database WHERE datname LIKE 'bench%'");
+        for name in left.fetch_all(&mut link).await? {
+            sqlx::raw_sql(AssertSqlSafe(format!("DROP DATABASE {name} WITH (FORCE)"))).execute(&mut link).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The server's URL, and a connection to it.
+async fn postgres() -> Result<(String, PgConnection)> {
+    let server = std::env::var("SIDING_TEST_POSTGRES").context("run this with scripts/bench")?;
+    PgConnection::connect(&format!("{server}/postgres")).await.map(|link| (server, link)).map_err(Into::into)
 }
 
 fn start_proxy(server: SocketAddr) -> Result<SocketAddr> {

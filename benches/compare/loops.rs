@@ -30,7 +30,9 @@ pub async fn run(arguments: &[String]) -> anyhow::Result<()> {
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", brokers).set("group.id", group).set("fetch.queue.backoff.ms", "10");
     config.set("fetch.wait.max.ms", "100").set("queued.max.messages.kbytes", "16384");
-    let http = reqwest::Client::builder().no_proxy().build()?;
+    // Each of these policies would copy every request.
+    let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
+    let http = http.retry(reqwest::retry::never().max_retries_per_request(0)).build()?;
     let setup = Arc::new(Setup { config, topic: topic.clone(), http, url: url.parse()? });
     let (partitions, concurrency): (i32, usize) = (partitions.parse()?, concurrency.parse()?);
     let mut loops = JoinSet::new();

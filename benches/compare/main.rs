@@ -56,7 +56,7 @@ const WORKLOADS: [&str; 25] = [
     "hot-key",
 ];
 
-/// Siding's, so that the bare loops differ from it only in what they promise.
+/// Siding's, so that the allocator is no advantage over the bare loops.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -102,6 +102,7 @@ async fn main() -> anyhow::Result<()> {
             "other-build" => bench.other_build().await?,
             other => anyhow::bail!("there is no workload {other:?}; choose from {}", WORKLOADS.join(", ")),
         }
+        database::Database::drop_unused().await?;
     }
     let path = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("benchmark.json");
     std::fs::write(&path, serde_json::to_string_pretty::<Report>(&bench.report)?)?;

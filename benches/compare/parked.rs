@@ -59,6 +59,7 @@ impl Bench {
     pub async fn parked(&mut self) -> Result<()> {
         for database in self.databases.clone() {
             self.parked_on(database).await?;
+            Database::drop_unused().await?;
         }
         Ok(())
     }
@@ -101,7 +102,7 @@ impl Bench {
         for _ in 0..self.rounds {
             for (action, rows, messages) in &mut actions {
                 let numbers = backlog().await?;
-                let (before, asked) = (reach(&process, &target, numbers.start + 1).await?, Instant::now());
+                let (before, asked) = (reach(&process, &target, numbers.start + BACKLOG / 20).await?, Instant::now());
                 rows.push(api.bulk(action).await?);
                 messages.push((target.count() - before) as f64 / asked.elapsed().as_secs_f64());
                 ensure!(target.count() < numbers.end, "the live backlog ended before the bulk {action} did");

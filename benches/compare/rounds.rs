@@ -52,6 +52,8 @@ impl Entrant {
         let target = if self.contender.uses_tls() { Target::start_tls(delay) } else { Target::start(delay) }?;
         let process = self.contender.start(&self.topic, &target.url).await?;
         let figures = time(&process, &target, 0..self.topic.messages).await?;
+        drop(process);
+        Database::drop_unused().await?;
         let disordered = target.seen.lock().disordered;
         ensure!(disordered == 0 || !self.contender.keeps_order(), "{} sent {disordered} out of order", self.name);
         Ok(figures)

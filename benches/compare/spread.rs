@@ -20,7 +20,8 @@ impl FromIterator<f64> for Spread {
     fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
         let mut values = Vec::from_iter(values);
         values.sort_by(f64::total_cmp);
-        Self { median: values[values.len() / 2], least: values[0], most: values[values.len() - 1] }
+        let median = values[(values.len() - 1) / 2].midpoint(values[values.len() / 2]);
+        Self { median, least: values[0], most: values[values.len() - 1] }
     }
 }
 

@@ -64,8 +64,9 @@ impl Bench {
 
     pub async fn slow(&mut self) -> Result<()> {
         use Contender::{Bare, Go, OneAtATime, Parallel, Spring};
-        let (topic, few) = (self.topic(Body::Json, 3, BACKLOG / 5).await?, self.topic(Body::Json, 3, 240).await?);
-        let others = [Bare.on(&topic), Go.on(&topic), Spring.on(&topic), Parallel.on(&topic), OneAtATime.on(&few)];
+        let (topic, few) = (self.topic(Body::Json, 3, BACKLOG / 5).await?, self.topic(Body::Json, 3, 600).await?);
+        let longer = self.topic(Body::Json, 3, BACKLOG / 2).await?;
+        let others = [Bare.on(&topic), Go.on(&topic), Spring.on(&longer), Parallel.on(&longer), OneAtATime.on(&few)];
         let ([bare, go, spring, parallel, single], ours) =
             self.race_among(("20 ms", Duration::from_millis(20)), others, |database| plain(database, &topic)).await?;
         for (database, ours) in ours {
@@ -114,7 +115,6 @@ impl Bench {
     /// In batches, so that reading is the limit.
     pub async fn busy_partition(&mut self) -> Result<()> {
         let mut topic = Topic::create(&self.brokers, 12).await?;
-        topic.fill(120, |_| false)?;
         topic.filled_partitions = 1;
         topic.fill(2 * BACKLOG, |_| false)?;
         let (topic, workload) = (Arc::new(topic), "one busy partition of 12");

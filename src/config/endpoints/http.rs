@@ -107,8 +107,20 @@ pub fn read(table: &Table, batch_format: BatchFormat) -> Option<Http> {
     let kept: Vec<_> = in_headers.chain(http_auth::secrets(&keys.auth)).collect();
     credentials::warn_if_sent_elsewhere(&keys.url.at, &kept.iter().collect::<Vec<_>>());
     let (tls, proxy) = keys.connection.to(url.as_ref());
-    if keys.http2.value && url.as_ref().is_some_and(|url| url.scheme() != "https") {
-        keys.http2.reject_key("needs an https:// `url`, since a target offers HTTP/2 as part of TLS", "remove it");
+    let is_tls = |url: &SecretString| url.expose_secret().parse().is_ok_and(|url: Url| url.scheme() == "https");
+    let against_http2 = [
+        (
+            url.as_ref().is_some_and(|url| url.scheme() != "https"),
+            "needs an https:// `url`, since TLS is where it is offered",
+        ),
+        (proxy.as_ref().is_some_and(is_tls), "does not work through an https:// `proxy`"),
+        (
+            headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("host")),
+            "clashes with the header `host`, which it takes from `url`",
+        ),
+    ];
+    for (_, fault) in against_http2.into_iter().filter(|(holds, _)| *holds && keys.http2.value) {
+        keys.http2.reject_key(fault, "remove it, and HTTP/1.1 is used");
     }
 
     let mut listed = BTreeMap::new();

@@ -11,7 +11,7 @@ use futures_util::future::{Either, select};
 use hyper::{Response, body::Body, http::response::Parts};
 use reqwest::{Request, StatusCode, Url, header::HeaderMap};
 use secrecy::ExposeSecret;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use crate::{
     config::Http,
@@ -24,6 +24,8 @@ use crate::{
 /// Reading a reply to its end lets the connection be used again. A longer or slower one is cut off.
 const GLANCE_LIMIT: usize = WHOLE_REPLY_LIMIT;
 const GLANCE_WAIT: Duration = Duration::from_secs(2);
+/// For the reading of a reply to notice the deadline, and give what it has.
+const LAST_LOOK: Duration = Duration::from_millis(100);
 
 enum Way {
     Direct(Direct),
@@ -93,7 +95,9 @@ impl Transport {
         });
         match select(exchange, pin!(sleep_until(deadline))).await {
             Either::Left((replied, _)) => replied,
-            Either::Right(((), exchange)) if has_head.load(Relaxed) => exchange.await,
+            Either::Right(((), exchange)) if has_head.load(Relaxed) => {
+                timeout(LAST_LOOK, exchange).await.unwrap_or_else(|_| Err(TryResult::timed_out(self.timeout)))
+            }
             Either::Right(_) => Err(TryResult::timed_out(self.timeout)),
         }
     }

@@ -1,58 +1,49 @@
 //! HTTP/1.1 straight to a server, with each connection's I/O done by the request that is using it.
 //!
 //! reqwest, and hyper's own pool, give each connection a task. A request and its reply then cross between cores, which
-//! took a third of the CPU time of a delivery. So end points use this, unless they have a proxy or HTTP/2.
+//! costs CPU time for every message. So end points use this, unless they have a proxy or HTTP/2.
 
+mod connection;
+mod pool;
 #[cfg(test)]
 mod tests;
 mod watched_stream;
 
 use std::{
-    collections::HashMap,
     error::Error,
     future::poll_fn,
-    pin::{Pin, pin},
+    pin::pin,
     sync::{
-        Arc, Weak,
+        Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     task::Poll,
     time::Duration,
 };
 
-use futures_util::{
-    FutureExt as _,
-    future::{Either, poll_immediate, select},
-};
+use futures_util::future::{Either, poll_immediate, select};
 use hyper::{
     Request, Response, Uri,
     body::Incoming,
-    client::conn::http1::{self, SendRequest},
+    client::conn::{TrySendError, http1},
     header::{ACCEPT, HOST, HeaderValue, USER_AGENT},
 };
-use hyper_tls::{HttpsConnector, MaybeHttpsStream};
-use hyper_util::{client::legacy::connect::HttpConnector, rt::TokioIo};
-use parking_lot::Mutex;
+use hyper_tls::HttpsConnector;
+use hyper_util::client::legacy::connect::HttpConnector;
 use reqwest::Body;
-use tokio::{
-    net::TcpStream,
-    time::{Instant, sleep, timeout},
-};
+use tokio::{sync::oneshot, task::coop::unconstrained, time::timeout};
 use tokio_native_tls::native_tls::TlsConnector;
 use tower_service::Service as _;
 use url::{Position, Url};
 
-use self::watched_stream::WatchedStream;
-use super::clients::{AGENT, IDLE_LIMIT};
+use self::{connection::Connection, pool::Pool, watched_stream::WatchedStream};
+use super::clients::AGENT;
 
 /// These three are reqwest's, so that a connection that has died is noticed alike with and without a proxy.
 const KEEPALIVE: Duration = Duration::from_secs(15);
 const KEEPALIVE_PROBES: u32 = 3;
 #[cfg(target_os = "linux")]
 const UNACKNOWLEDGED_LIMIT: Duration = Duration::from_secs(30);
-/// How long a request goes on being written after its reply has come.
-const UPLOAD_LIMIT: Duration = Duration::from_secs(60);
-const CLOSE_LIMIT: Duration = Duration::from_secs(1);
 
 pub type Cause = Box<dyn Error + Send + Sync>;
 
@@ -62,25 +53,10 @@ pub enum Failure {
     Broken(Cause),
 }
 
-struct Connection {
-    sender: SendRequest<Body>,
-    io: Pin<Box<http1::Connection<WatchedStream<MaybeHttpsStream<TokioIo<TcpStream>>>, Body>>>,
-    has_unwritten: Arc<AtomicBool>,
-    host: HeaderValue,
-    idle_since: Instant,
-}
-
-#[derive(Default)]
-struct Idle {
-    /// By scheme, host and port, since a route may have a URL of its own. The latest is last.
-    by_server: HashMap<String, Vec<Connection>>,
-    is_watched: bool,
-}
-
 pub struct Direct {
     connector: HttpsConnector<HttpConnector>,
     connect_limit: Duration,
-    idle: Arc<Mutex<Idle>>,
+    pool: Pool,
 }
 
 impl Direct {
@@ -96,7 +72,7 @@ impl Direct {
         tcp.set_keepalive_retries(Some(KEEPALIVE_PROBES));
         #[cfg(target_os = "linux")]
         tcp.set_tcp_user_timeout(Some(UNACKNOWLEDGED_LIMIT));
-        Self { connector: (tcp, tls.into()).into(), connect_limit, idle: Arc::default() }
+        Self { connector: (tcp, tls.into()).into(), connect_limit, pool: Pool::default() }
     }
 
     /// Gives what `read` makes of the reply. The connection is used again only if `read` takes the whole body.
@@ -108,82 +84,88 @@ impl Direct {
         let mut unsent = on_the_wire(&mut request).map_err(Failure::NotConnected)?;
         let url = request.url();
         loop {
-            let reused = self.take(url);
-            let is_reused = reused.is_some();
-            let mut connection = match reused {
-                Some(connection) => connection,
-                None => Box::pin(self.connect(url)).await.map_err(Failure::NotConnected)?,
+            let mut connection = match self.pool.take(server(url)) {
+                Ok(connection) => connection,
+                Err(freed) => Box::pin(self.connect_or(freed, url)).await.map_err(Failure::NotConnected)?,
             };
             unsent.headers_mut().entry(HOST).or_insert_with(|| connection.host.clone());
-            let sent = connection.sender.try_send_request(unsent);
-            let reading = pin!(async { Ok::<_, hyper::client::conn::TrySendError<_>>(read(sent.await?).await) });
-            let answer = match select(connection.io.as_mut(), reading).await {
+            let (is_new, sent) = (std::mem::take(&mut connection.is_new), connection.sender.try_send_request(unsent));
+            let reading = pin!(async {
+                let response = sent.await?;
+                Ok::<_, TrySendError<_>>((response.status().is_success(), read(response).await))
+            });
+            let (answer, is_written) = match select(connection.io.as_mut(), reading).await {
                 Either::Right((answer, _)) => {
-                    self.keep(url, connection).await;
-                    answer
+                    let is_written = self.finish(url, connection, matches!(answer, Ok((true, _)))).await;
+                    (answer, is_written)
                 }
                 // The request hears of the connection's end, at the latest, when that is dropped.
                 Either::Left((_, reading)) => {
+                    let is_written = !connection.has_unwritten.load(Relaxed);
                     drop(connection);
-                    reading.await
+                    (reading.await, is_written)
                 }
             };
             let mut error = match answer {
-                Ok(answer) => return Ok(answer),
+                Ok((true, _)) if !is_written => {
+                    return Err(Failure::Broken(
+                        "the server closed the connection before it had the whole body".into(),
+                    ));
+                }
+                Ok((_, answer)) => return Ok(answer),
                 Err(error) => error,
             };
             // A request that comes back was not begun: the server had closed the connection while that was idle.
             match error.take_message() {
-                Some(request) if is_reused => unsent = request,
+                Some(request) if !is_new => unsent = request,
                 Some(_) => return Err(Failure::NotConnected(error.into_error().into())),
                 None => return Err(Failure::Broken(error.into_error().into())),
             }
         }
     }
 
-    async fn connect(&self, url: &Url) -> Result<Connection, Cause> {
+    /// A server may be slow to take more connections, so one that becomes free meanwhile is as good as a new one.
+    async fn connect_or(&self, freed: oneshot::Receiver<Connection>, url: &Url) -> Result<Connection, Cause> {
         let host = &url[Position::BeforeHost..Position::AfterPort];
         let connecting = self.connector.clone().call(format!("{}://{host}", url.scheme()).parse()?);
-        let stream = timeout(self.connect_limit, connecting).await.map_err(|_| "operation timed out")??;
-        let has_unwritten = Arc::<AtomicBool>::default();
-        let (sender, io) = http1::handshake(WatchedStream { stream, has_unwritten: has_unwritten.clone() }).await?;
-        Ok(Connection { sender, io: Box::pin(io), has_unwritten, host: host.parse()?, idle_since: Instant::now() })
+        let (connecting, host) = (timeout(self.connect_limit, connecting), host.parse()?);
+        let connecting = Box::pin(async move {
+            let (stream, has_unwritten) =
+                (connecting.await.map_err(|_| "operation timed out")??, Arc::<AtomicBool>::default());
+            let (sender, io) = http1::handshake(WatchedStream { stream, has_unwritten: has_unwritten.clone() }).await?;
+            Ok::<_, Cause>(Connection { sender, io: Box::pin(io), has_unwritten, host, is_new: true })
+        });
+        match select(connecting, freed).await {
+            Either::Left((made, _)) => made,
+            Either::Right((Err(_), connecting)) => connecting.await,
+            Either::Right((Ok(freed), connecting)) => {
+                let (pool, server) = (self.pool.clone(), server(url).to_owned());
+                tokio::spawn(async move {
+                    connecting.await.map(|it| pool.put(&server, Connection { is_new: false, ..it }))
+                });
+                Ok(freed)
+            }
+        }
     }
 
-    fn take(&self, url: &Url) -> Option<Connection> {
-        let mut idle = self.idle.lock();
-        idle.by_server.get_mut(server(url))?.pop_if(|connection| connection.idle_since.elapsed() < IDLE_LIMIT)
-    }
-
-    /// Keeps a connection that has come to the end of a reply and is still open.
-    async fn keep(&self, url: &Url, mut connection: Connection) {
+    /// Keeps a connection that has come to the end of a reply and is still open. Says whether the whole request has been
+    /// written. A server may accept a request by its head and read its body afterwards, so that is waited for.
+    async fn finish(&self, url: &Url, mut connection: Connection, is_accepted: bool) -> bool {
         if connection.has_unwritten.load(Relaxed) {
-            return drop(tokio::spawn(timeout(UPLOAD_LIMIT, finish_writing(connection))));
+            poll_fn(|cx| match connection.io.as_mut().poll(cx) {
+                Poll::Pending if is_accepted && connection.has_unwritten.load(Relaxed) => Poll::Pending,
+                _ => Poll::Ready(()),
+            })
+            .await;
+            return !connection.has_unwritten.load(Relaxed);
         }
         // The task's budget must not make a connection that is ready look as if it were not.
-        let finish = tokio::task::coop::unconstrained(poll_immediate(connection.io.as_mut()));
-        if !connection.sender.is_ready() && (finish.await.is_some() || !connection.sender.is_ready()) {
-            return;
+        let has_ended = unconstrained(poll_immediate(connection.io.as_mut()));
+        if connection.sender.is_ready() || (has_ended.await.is_none() && connection.sender.is_ready()) {
+            self.pool.put(server(url), connection);
         }
-        let mut idle = self.idle.lock();
-        connection.idle_since = Instant::now();
-        match idle.by_server.get_mut(server(url)) {
-            Some(connections) => connections.push(connection),
-            None => drop(idle.by_server.insert(server(url).into(), vec![connection])),
-        }
-        if !std::mem::replace(&mut idle.is_watched, true) {
-            tokio::spawn(close_unused(Arc::downgrade(&self.idle)));
-        }
+        true
     }
-}
-
-/// A server may accept a request by its head, and read its body afterwards.
-async fn finish_writing(mut connection: Connection) {
-    poll_fn(|cx| match connection.io.as_mut().poll(cx) {
-        Poll::Pending if connection.has_unwritten.load(Relaxed) => Poll::Pending,
-        _ => Poll::Ready(()),
-    })
-    .await;
 }
 
 fn server(url: &Url) -> &str {
@@ -198,24 +180,4 @@ fn on_the_wire(request: &mut reqwest::Request) -> Result<Request<Body>, Cause> {
     sent.headers_mut().entry(ACCEPT).or_insert(const { HeaderValue::from_static("*/*") });
     sent.headers_mut().entry(USER_AGENT).or_insert(const { HeaderValue::from_static(AGENT) });
     Ok(sent)
-}
-
-/// Runs for as long as any connection is idle.
-async fn close_unused(idle: Weak<Mutex<Idle>>) {
-    loop {
-        sleep(IDLE_LIMIT / 4).await;
-        let Some(idle) = idle.upgrade() else { return };
-        let mut idle = idle.lock();
-        idle.by_server.retain(|_, connections| {
-            // Without its sender, a connection says goodbye as TLS asks.
-            for Connection { io, .. } in connections.extract_if(.., |it| it.idle_since.elapsed() >= IDLE_LIMIT) {
-                tokio::spawn(timeout(CLOSE_LIMIT, io).map(drop));
-            }
-            !connections.is_empty()
-        });
-        if idle.by_server.is_empty() {
-            idle.is_watched = false;
-            return;
-        }
-    }
 }

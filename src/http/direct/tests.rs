@@ -1,11 +1,13 @@
 use http_body_util::BodyExt as _;
 use tokio::{
-    io::{AsyncBufReadExt as _, AsyncWriteExt as _, BufReader},
-    net::TcpListener,
+    io::{AsyncBufReadExt as _, AsyncReadExt as _, AsyncWriteExt as _, BufReader},
+    net::{TcpListener, TcpStream},
     sync::mpsc,
+    time::sleep,
 };
 
 use super::*;
+use crate::http::clients::IDLE_LIMIT;
 
 const EMPTY: &str = "HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n";
 
@@ -93,25 +95,59 @@ async fn a_request_that_may_have_arrived_is_not_sent_again() {
     }
 }
 
+async fn read_head(stream: &mut BufReader<TcpStream>) {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        assert_ne!(stream.read_line(&mut head).await.unwrap(), 0);
+    }
+}
+
 #[tokio::test]
-async fn a_server_that_answers_before_it_has_read_the_body_still_gets_all_of_it() {
-    const LENGTH: usize = 32 << 20;
-    let (direct, listener) = (direct(), TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let url = format!("http://{}/", listener.local_addr().unwrap()).parse().unwrap();
-    let mut request = reqwest::Request::new(reqwest::Method::POST, url);
-    *request.body_mut() = Some(vec![b'x'; LENGTH].into());
-    let answer = async {
-        let (mut stream, mut head) = (BufReader::new(listener.accept().await.unwrap().0), String::new());
-        while !head.ends_with("\r\n\r\n") {
-            stream.read_line(&mut head).await.unwrap();
+async fn a_success_that_comes_before_the_body_has_been_read_counts_only_once_all_of_that_is_written() {
+    const LENGTH: u64 = 32 << 20;
+    let refusal = "HTTP/1.1 413 Too Large\r\ncontent-length: 0\r\n\r\n";
+    for (reply, taken, expected) in [(EMPTY, LENGTH, Some(200)), (EMPTY, 1 << 20, None), (refusal, 0, Some(413))] {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/", listener.local_addr().unwrap()).parse().unwrap();
+        let mut request = reqwest::Request::new(reqwest::Method::POST, url);
+        *request.body_mut() = Some(vec![b'x'; LENGTH as usize].into());
+        let answer = async {
+            let mut stream = BufReader::new(listener.accept().await.unwrap().0);
+            read_head(&mut stream).await;
+            stream.write_all(reply.as_bytes()).await.unwrap();
+            assert_eq!(tokio::io::copy(&mut (&mut stream).take(taken), &mut tokio::io::sink()).await.unwrap(), taken);
+            // The server that refuses neither reads nor closes.
+            (taken == 0).then_some(stream)
+        };
+        let direct = direct();
+        let (_, status) = tokio::join!(answer, direct.exchange(request, async |reply| reply.status().as_u16()));
+        assert_eq!(status.ok(), expected, "{taken}");
+    }
+}
+
+#[tokio::test]
+async fn requests_share_the_one_connection_that_a_server_takes() {
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let (address, listener) = (socket.local_addr().unwrap(), socket.listen(1).unwrap());
+    let (direct, url) = (direct(), format!("http://{address}/").parse().unwrap());
+    let serve = async {
+        let mut stream = BufReader::new(listener.accept().await.unwrap().0);
+        // Once its backlog is full, the kernel answers no more.
+        let mut backlog = Vec::new();
+        while let Ok(waiting) = timeout(Duration::from_millis(200), TcpStream::connect(address)).await {
+            backlog.push(waiting.unwrap());
         }
-        stream.write_all(EMPTY.as_bytes()).await.unwrap();
-        stream
+        let answer = async {
+            for _ in 0..5 {
+                read_head(&mut stream).await;
+                stream.write_all(EMPTY.as_bytes()).await.unwrap();
+            }
+        };
+        tokio::join!(futures_util::future::join_all([(); 4].map(|()| get(&direct, &url))), answer).0
     };
-    let (mut stream, status) = tokio::join!(answer, direct.exchange(request, async |reply| reply.status()));
-    assert!(status.is_ok_and(|status| status == 200));
-    let read = timeout(IDLE_LIMIT, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
-    assert_eq!(read.unwrap().unwrap(), LENGTH as u64);
+    let (first, others) = timeout(IDLE_LIMIT, async { tokio::join!(get(&direct, &url), serve) }).await.unwrap();
+    assert_eq!((first, others), (Ok(String::new()), vec![Ok(String::new()); 4]));
 }
 
 #[tokio::test]

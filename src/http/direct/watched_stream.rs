@@ -1,4 +1,4 @@
-//! A stream that tells whether its writer is waiting for room, which hyper does not tell of a connection.
+//! A stream that tells whether its writer has been left with bytes to write, which hyper does not tell of a connection.
 
 use std::{
     io::{IoSlice, Result},
@@ -18,9 +18,9 @@ pub struct WatchedStream<S> {
 }
 
 impl<S: Unpin> WatchedStream<S> {
-    fn watch<T>(&mut self, write: impl FnOnce(Pin<&mut S>) -> Poll<T>) -> Poll<T> {
+    fn watch<T>(&mut self, write: impl FnOnce(Pin<&mut S>) -> Poll<Result<T>>) -> Poll<Result<T>> {
         let written = write(Pin::new(&mut self.stream));
-        self.has_unwritten.store(written.is_pending(), Relaxed);
+        self.has_unwritten.store(!matches!(written, Poll::Ready(Ok(_))), Relaxed);
         written
     }
 }

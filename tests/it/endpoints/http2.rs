@@ -49,10 +49,16 @@ fn http2_is_used_only_when_both_sides_want_it_and_a_retired_connection_costs_no_
 }
 
 #[test]
-fn http2_without_tls_is_refused_with_the_reason() {
-    let scenario = Scenario::new();
-    scenario.queue_without_topic("orders", "mode = 'continuous'");
-    scenario.configure("endpoints.target.http2 = true");
-    let refused = run(&mut scenario.command(&["check"]), b"");
-    assert!(refused.stderr.contains("`endpoints.target.http2` needs an https:// `url`"), "{}", refused.stderr);
+fn http2_is_refused_with_the_reason_where_it_cannot_work() {
+    for (keys, reason) in [
+        ("", "needs an https:// `url`"),
+        ("url = 'https://erp.example.com'\nproxy = 'https://proxy.example.com'", "does not work through an https://"),
+        ("url = 'https://erp.example.com'\nheaders.Host = 'orders.example.com'", "clashes with the header `host`"),
+    ] {
+        let scenario = Scenario::new();
+        scenario.queue_without_topic("orders", "mode = 'continuous'");
+        scenario.configure(&format!("[endpoints.target]\nhttp2 = true\n{keys}"));
+        let refused = run(&mut scenario.command(&["check"]), b"").stderr;
+        assert!(refused.contains(&format!("`endpoints.target.http2` {reason}")), "{refused}");
+    }
 }
