@@ -29,7 +29,8 @@ fn five_hundred_http_end_points_start_in_two_seconds_and_a_hundred_megabytes() {
     let (clock, cpu) = (began.elapsed(), cpu_time(&siding));
     scenario.target.await_accepted(1);
     assert_eq!(siding.list("/endpoints", "").len(), 501);
-    let megabytes = siding.peak_rss() / 1_000_000;
-    println!("listening after {clock:?}, with {cpu:?} of CPU time; {megabytes} MB resident at most");
-    assert!(cpu < seconds(2) && megabytes < 100);
+    let megabytes = siding.peak_data() / 1_000_000;
+    println!("listening after {clock:?}, with {cpu:?} of CPU time; {megabytes} MB of data at most");
+    // The code of a release adds up to 40 MB, and that of the unoptimised binary twice as much.
+    assert!(cpu < seconds(2) && megabytes < 40);
 }
