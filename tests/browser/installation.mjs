@@ -85,8 +85,8 @@ async function startDatabase(name) {
 }
 
 /**
- * Whoever `provider.account` names is signed in without a question, once `provider.delay` is over. An account is in the
- * group of its own name, and is called by it unless `provider.username` is set. Only UserInfo has that name.
+ * Whoever `provider.account` names is signed in without a question. An account is in the group of its own name, and is
+ * called by it unless `provider.username` is set. Only UserInfo has that name. `provider.delay` may hold a request.
  */
 async function startProvider(callback, groupsInToken) {
   const { default: Provider } = await import(installed.resolve('oidc-provider'));
@@ -97,6 +97,8 @@ async function startProvider(callback, groupsInToken) {
     jwks: { keys: [key] },
     pkce: { required: () => true },
     claims: { openid: groupsInToken ? ['sub', 'groups'] : ['sub'], profile: ['preferred_username', 'groups'] },
+    // Each interaction below makes a new grant, which would void the code of another tab that shares the session.
+    expiresWithSession: () => false,
     features: { devInteractions: { enabled: false } },
     ttl: { AccessToken: 60, Grant: 60, IdToken: 60, Interaction: 60, Session: 60 },
     findAccount: (_, id) => ({
@@ -107,8 +109,8 @@ async function startProvider(callback, groupsInToken) {
   const serve = provider.callback();
   return server.on('request', async (request, response) => {
     if (request.url === '/me' && server.lacksUserInfo) return response.writeHead(500).end();
+    await server.delay?.(request.url);
     if (!request.url.startsWith('/interaction/')) return serve(request, response);
-    await server.delay;
     const grant = new provider.Grant({ accountId: server.account, clientId: 'siding' });
     grant.addOIDCScope('openid profile');
     await provider.interactionFinished(request, response, {

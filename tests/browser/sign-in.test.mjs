@@ -127,15 +127,21 @@ test("a proxy's own login does not get in the way of a sign-in", async () => {
 test('single sign-on that is begun in two tabs ends in both, each on its own page', async () => {
   const context = await browserAt(site);
   const [paths, pages] = [['/endpoints', '/audit?queue=cqin'], []];
-  let [release, waiting] = [null, 0];
-  Object.assign(site.provider, { account: 'admin', delay: new Promise((resolve) => (release = resolve)) });
-  site.provider.on('request', ({ url }) => (waiting += url.startsWith('/interaction/')));
+  const held = { interaction: [], token: [] };
+  const delay = (url) => new Promise((release) => held[url.split('/')[1]]?.push(release) ?? release());
+  Object.assign(site.provider, { account: 'admin', delay });
   for (const path of paths) {
     pages.push(await tab(context, path));
     await singleSignOn(pages.at(-1));
-    await until('the provider to be reached', () => waiting === pages.length);
+    await until('the provider to be reached', () => held.interaction.length === pages.length);
   }
-  release();
+  // Both are back from the provider before either's code is redeemed.
+  for (const [at, release] of held.interaction.entries()) {
+    release();
+    await until('a code to be presented', () => held.token.length > at);
+  }
+  site.provider.delay = null;
+  for (const release of held.token) release();
   for (const [at, page] of pages.entries()) {
     await sees(page, 'oidc:admin operator');
     assert.equal(page.url(), site.url + paths[at]);
