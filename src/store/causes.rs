@@ -53,16 +53,62 @@ impl Store {
 
     /// A failed or held message behind which another has been waiting since before `since`.
     pub async fn lane_blocker(&self, queue: &QueueName, since: Timestamp) -> Result<Option<BlockingMessage>> {
-        let sql = select_blockers().push(
-            "WHERE id IN (SELECT
-             (SELECT h.id FROM parked h WHERE h.queue = w.queue AND h.part = w.part AND h.lane BETWEEN w.lane AND w.lane
-              AND h.lane IS NOT NULL AND h.resolved_at IS NULL ORDER BY h.lane, h.id LIMIT 1)
-             FROM (SELECT queue, part, lane, parked_at FROM parked WHERE queue = ? AND status = 'waiting'
-                   ORDER BY id LIMIT ?) AS w WHERE w.parked_at <= ?)
-             AND status <> 'waiting' AND NOT",
-        );
-        let sql = is_timed(sql.bind(queue).bind(WAITING_EXAMINED).bind(since)).push("ORDER BY id + 0 LIMIT 1");
-        let row = self.db.read().await?.row(sql).await?;
+        let row = self.db.read().await?.row(find_lane_blocker(queue, since)).await?;
         row.as_ref().map(blocker).transpose()
+    }
+}
+
+fn find_lane_blocker(queue: &QueueName, since: Timestamp) -> Sql {
+    let sql = select_blockers().push(
+        "WHERE id IN (SELECT
+         (SELECT h.id FROM parked h WHERE h.queue = w.queue AND h.part = w.part AND h.lane BETWEEN w.lane AND w.lane
+          AND h.lane IS NOT NULL AND h.resolved_at IS NULL ORDER BY h.lane, h.id LIMIT 1)
+         FROM (SELECT queue, part, lane, parked_at FROM parked WHERE queue = ? AND status BETWEEN 'waiting' AND 'waiting'
+               ORDER BY status, id LIMIT ?) AS w WHERE w.parked_at <= ?)
+         AND status <> 'waiting' AND NOT",
+    );
+    is_timed(sql.bind(queue).bind(WAITING_EXAMINED).bind(since)).push("ORDER BY id + 0 LIMIT 1")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::Mode,
+        store::{overview::find_blocker, testing::Scratch},
+    };
+
+    /// These run every second, and after a bulk action the planner's statistics are out of date.
+    #[tokio::test]
+    async fn postgresql_finds_what_blocks_without_reading_the_rows_that_have_been_resolved() {
+        let store = Scratch::postgres().await.open().await;
+        let (queue, mut db) = (store.placed_queue(1).await, store.db.read().await.unwrap());
+        for (status, turn, head, finds) in [
+            (
+                "hold",
+                None,
+                true,
+                [Mode::Continuous, Mode::Sequential].map(|it| find_blocker(&queue.instance(0), it)).to_vec(),
+            ),
+            ("waiting", Some(2), false, vec![find_lane_blocker(&queue, Timestamp::now())]),
+        ] {
+            db.run(Sql::new("TRUNCATE parked CASCADE")).await.unwrap();
+            let fill = Sql::new(
+                "INSERT INTO parked (queue, part, generation, record_offset, lane, head, status, turn, due_at, tries, breaks,
+                 endpoint, size, stored_bytes, kept, parked_at, updated_at, headers)
+                 SELECT 'q', 0, 'g', n, 0, ?, ?, ?, 0, 0, 0, '', 0, 0, 1, 0, 0, '' FROM generate_series(1, 10000) n",
+            );
+            db.run(fill.bind(head).bind(status).bind(turn)).await.unwrap();
+            db.run(Sql::new("ANALYZE parked")).await.unwrap();
+            let resolve = "UPDATE parked SET status = 'deleted', head = 0, turn = NULL, resolved_at = 1 WHERE record_offset < 900";
+            db.run(Sql::new(resolve)).await.unwrap();
+            for find in finds {
+                let explain = Sql { text: format!("EXPLAIN ANALYZE {}", find.text), ..find };
+                let plan: Vec<String> = db.column(explain).await.unwrap();
+                let passed =
+                    plan.iter().filter_map(|line| line.split_once("Removed by Filter: ")?.1.parse::<u64>().ok());
+                assert!(passed.sum::<u64>() < 10, "{plan:#?}");
+            }
+        }
     }
 }

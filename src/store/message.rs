@@ -17,8 +17,10 @@ pub(super) const SUMMARY: &str =
     p.retry_at, p.action_id, (SELECT a.note FROM actions a WHERE a.id = p.note_id) AS note";
 
 /// The head of the lane of `p`, if `p` is open and is not the head itself.
-const AHEAD: &str = "CASE WHEN p.head = 0 AND p.resolved_at IS NULL THEN (SELECT a.id FROM parked a WHERE a.queue = p.queue
-    AND a.part = p.part AND a.lane = p.lane AND a.lane IS NOT NULL AND a.resolved_at IS NULL ORDER BY a.id LIMIT 1) END";
+const AHEAD: &str =
+    "CASE WHEN p.head = 0 AND p.resolved_at IS NULL THEN (SELECT a.id FROM parked a WHERE a.queue = p.queue
+    AND a.part = p.part AND a.lane BETWEEN p.lane AND p.lane AND a.lane IS NOT NULL AND a.resolved_at IS NULL
+    ORDER BY a.lane, a.id LIMIT 1) END";
 
 pub(super) fn summary(row: &Row) -> Result<ParkedMessage> {
     let (key, key_base64) = text_and_base64(row.get::<Option<Bytes>>("record_key")?.as_deref());
@@ -138,13 +140,14 @@ impl Store {
     pub async fn followers(&self, id: ParkedId, limit: usize) -> Result<Followers> {
         let behind = |select: Sql| {
             let from = "FROM parked p JOIN parked a ON a.id = ? AND a.resolved_at IS NULL WHERE p.queue = a.queue
-                AND p.part = a.part AND p.lane = a.lane AND p.lane IS NOT NULL AND p.resolved_at IS NULL AND p.id > a.id";
+                AND p.part = a.part AND p.lane BETWEEN a.lane AND a.lane AND p.lane IS NOT NULL
+                AND p.resolved_at IS NULL AND p.id > a.id";
             select.push(from).bind(id)
         };
         let mut db = self.db.read().await?;
         let count = db.column(behind(Sql::new("SELECT count(*)"))).await?.pop().unwrap_or(0);
         let first = behind(Sql::new(SUMMARY).push(", substr(p.record_key, 1, 1024) AS record_key"));
-        let rows = db.rows(first.push("ORDER BY p.id LIMIT ?").bind(limit)).await?;
+        let rows = db.rows(first.push("ORDER BY p.lane, p.id LIMIT ?").bind(limit)).await?;
         Ok(Followers { count, first: rows.iter().map(summary).collect::<Result<_>>()? })
     }
 

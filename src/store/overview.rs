@@ -82,6 +82,19 @@ pub(super) fn select_blockers() -> Sql {
         .push("THEN due_at END AS timed_for FROM parked")
 }
 
+/// A range in place of equality keeps the planner from walking the ids, through every row that has been resolved.
+pub(super) fn find_blocker(instance: &Instance, mode: Mode) -> Sql {
+    let sql = select_blockers().push("WHERE lane IS NOT NULL AND queue = ? AND").at(instance);
+    match mode {
+        Mode::Sequential => {
+            sql.push("part = ? AND lane BETWEEN 0 AND 0 AND resolved_at IS NULL ORDER BY lane, id LIMIT 1")
+        }
+        Mode::Continuous => sql
+            .push("part BETWEEN ? AND ? AND status = 'hold' AND head = 1 ORDER BY part, id LIMIT 1")
+            .bind(instance.partition),
+    }
+}
+
 impl BlockingMessage {
     /// Its kind of error.
     pub fn cause(&self) -> String {
@@ -164,15 +177,7 @@ impl Store {
         if instances.is_empty() {
             return Ok(Vec::new());
         }
-        let find = |instance: &&Instance| {
-            select_blockers().push("WHERE queue = ? AND part = ?").at(instance).push(match mode {
-                Mode::Sequential => {
-                    "AND lane = 0 AND lane IS NOT NULL AND resolved_at IS NULL ORDER BY lane, id LIMIT 1"
-                }
-                Mode::Continuous => "AND status = 'hold' AND head = 1 AND lane IS NOT NULL ORDER BY id LIMIT 1",
-            })
-        };
-        let finds = Vec::from_iter(instances.iter().map(find));
+        let finds = Vec::from_iter(instances.iter().map(|instance| find_blocker(instance, mode)));
         let read =
             |rows: &Vec<Row>| Ok(rows.first().map(blocker).transpose()?.filter(|head| head.status != Status::Waiting));
         self.db.read().await?.each(finds).await?.iter().map(read).collect()
