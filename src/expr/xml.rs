@@ -7,13 +7,15 @@ use std::{
 };
 
 use roxmltree::{Document, Node, ParsingOptions};
+use smol_str::SmolStr;
 
 use super::DEEPEST;
 
 pub const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
 const MOST_NODES: u32 = 2_000_000;
-/// Room for this many spares a small document the growing of its tables.
+/// Room for these spares a small document the growing of its tables.
 const USUAL_ELEMENTS: usize = 48;
+const USUAL_TEXT: usize = 1024;
 const MOST_ATTRIBUTES: usize = 1000;
 /// Namespace declarations, times their different prefixes.
 const MOST_SCOPE: usize = 25_000_000;
@@ -41,29 +43,33 @@ pub struct Element {
 pub struct Name {
     /// Empty for none.
     pub namespace: Arc<str>,
-    pub local: Arc<str>,
+    pub local: SmolStr,
 }
 
-/// A document repeats a few names many times.
+/// A document repeats a few namespaces many times.
 struct Names<'a> {
-    all: HashMap<&'a str, Arc<str>>,
+    namespaces: HashMap<&'a str, Arc<str>>,
     /// Nearly every element has that of the one before it.
     latest_namespace: Arc<str>,
 }
 
 impl<'a> Names<'a> {
     fn get(&mut self, namespace: Option<&'a str>, local: &'a str) -> Name {
-        let mut shared = |text: &'a str| self.all.entry(text).or_insert_with(|| text.into()).clone();
-        if *self.latest_namespace != *namespace.unwrap_or_default() {
-            self.latest_namespace = shared(namespace.unwrap_or_default());
+        let namespace = namespace.unwrap_or_default();
+        if *self.latest_namespace != *namespace {
+            self.latest_namespace = self.namespaces.entry(namespace).or_insert_with(|| namespace.into()).clone();
         }
-        Name { namespace: self.latest_namespace.clone(), local: shared(local) }
+        Name { namespace: self.latest_namespace.clone(), local: local.into() }
     }
 }
 
 /// The parser compares each attribute with the others of its element, and copies every prefix in scope to each element
 /// that declares one. Both grow with the square of the size.
 fn check_cost(text: &str) -> Result<(), String> {
+    // Each attribute has its quotes, and counting those settles it for most payloads.
+    if memchr::memchr2_iter(b'"', b'\'', text.as_bytes()).nth(MOST_ATTRIBUTES).is_none() {
+        return Ok(());
+    }
     let (mut declarations, mut prefixes) = (0_usize, HashSet::new());
     // A tag holds no `<`, not even in a value.
     for mut tag in text.split('<').skip(1).filter(|tag| !tag.starts_with(['/', '!', '?'])) {
@@ -95,8 +101,8 @@ impl Xml {
             roxmltree::Error::NodesLimitReached => format!("it has more than {MOST_NODES} nodes"),
             error => error.to_string(),
         })?;
-        let mut xml = Self { elements: Vec::with_capacity(USUAL_ELEMENTS), text: String::new() };
-        let mut names = Names { all: HashMap::with_capacity(USUAL_ELEMENTS), latest_namespace: Arc::default() };
+        let mut xml = Self { elements: Vec::with_capacity(USUAL_ELEMENTS), text: String::with_capacity(USUAL_TEXT) };
+        let mut names = Names { namespaces: HashMap::new(), latest_namespace: Arc::default() };
         xml.add(document.root(), 0, text.len() - text.trim_start().len(), &mut names)?;
         Ok(xml)
     }

@@ -117,7 +117,8 @@ impl XmlPath {
             for parent in parents {
                 if step.anywhere {
                     let end = xml.elements[parent].end;
-                    (parent.max(searched)..end).for_each(|parent| found.extend(step.among_children(xml, parent)));
+                    let parents = (parent.max(searched)..end).filter(|it| xml.elements[*it].end > it + 1);
+                    parents.for_each(|parent| found.extend(step.among_children(xml, parent)));
                     searched = searched.max(end);
                 } else {
                     found.extend(step.among_children(xml, parent));

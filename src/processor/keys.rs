@@ -52,7 +52,12 @@ pub fn compile_search(selectors: &[config::Selector]) -> Result<Option<Selectors
 
 /// The first record's, and then those of the others, each once.
 pub fn search_values(selectors: &Selectors, message: &Message) -> Vec<String> {
-    let all = selectors.value(message).ok().into_iter().chain(selectors.each_value(message));
+    let (first, mut others) = (selectors.value(message).ok(), selectors.each_value(message));
+    others.retain(|other| Some(other) != first.as_ref());
+    if others.is_empty() {
+        return Vec::from_iter(first.as_deref().map(search_text));
+    }
+    let all = first.into_iter().chain(others);
     let distinct = indexmap::IndexSet::<_>::from_iter(all.map(|value| search_text(&value)));
     distinct.into_iter().take(MOST_SEARCH_VALUES).collect()
 }

@@ -20,7 +20,8 @@ pub fn inflate(compression: Compression, bytes: Vec<u8>, limit: u64) -> Result<V
         Compression::Zlib => Box::new(ZlibDecoder::new(&bytes[..])),
         Compression::Gzip => Box::new(MultiGzDecoder::new(&bytes[..])),
     };
-    let mut inflated = Vec::new();
+    // Enough for most small payloads, which spares them the growing.
+    let mut inflated = Vec::with_capacity(4096);
     match reader.take(limit + 1).read_to_end(&mut inflated) {
         Ok(size) if size as u64 > limit => Err(format!(
             "the payload inflates to more than the queue's max_message_size of {limit} bytes; shorten it or raise the limit"

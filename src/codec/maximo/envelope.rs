@@ -11,6 +11,7 @@ use base64::{
 use bytes::Bytes;
 use indexmap::IndexMap;
 use serde_json::{Value, value::RawValue};
+use smol_str::SmolStr;
 
 use super::compression::{deflate, detect, inflate};
 use crate::{
@@ -24,7 +25,7 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
     GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent),
 );
 
-struct Envelope<'a>(IndexMap<String, &'a RawValue>);
+struct Envelope<'a>(IndexMap<SmolStr, &'a RawValue>);
 
 impl<'a> Envelope<'a> {
     fn parse(value: &'a [u8]) -> Result<Self, String> {

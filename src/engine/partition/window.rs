@@ -1,10 +1,13 @@
 //! The records in memory, in their lanes. Only a lane's oldest record is ever offered, and never while the lane has
 //! parked rows, which are all older.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque, hash_map::Entry};
+use std::collections::{BTreeMap, BTreeSet, hash_map::Entry};
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::Message;
-use crate::model::{IsolatedValue, Lane, Offset, Timestamp, Uptime};
+use crate::model::{IsolatedValue, Lane, Offset, OffsetMap, Timestamp, Uptime};
 
 /// Lane heads that wait to be sent.
 #[derive(Debug, Default)]
@@ -49,8 +52,9 @@ struct Waiting {
 
 #[derive(Debug)]
 pub struct Window {
-    records: BTreeMap<Offset, Message>,
-    lanes: HashMap<Lane, VecDeque<Offset>>,
+    records: OffsetMap<Message>,
+    /// Most lanes have one record.
+    lanes: HashMap<Lane, SmallVec<[Offset; 2]>>,
     /// Lanes that may have open rows, each with the checkpoint that carries its latest. A stale entry only sends the
     /// lane's next record through the store.
     parked: HashMap<Lane, i64>,
@@ -65,8 +69,8 @@ pub struct Window {
 impl Window {
     pub fn new(routes: usize, parked: &[Lane]) -> Self {
         Self {
-            records: BTreeMap::new(),
-            lanes: HashMap::new(),
+            records: OffsetMap::default(),
+            lanes: HashMap::default(),
             parked: parked.iter().map(|lane| (*lane, 0)).collect(),
             unsaved: BTreeMap::new(),
             routes: (0..routes).map(|_| Waiting::default()).collect(),
@@ -84,20 +88,20 @@ impl Window {
     }
 
     pub fn oldest(&self) -> Option<&Message> {
-        self.records.values().next()
+        self.records.first()
     }
 
     pub fn get(&self, offset: Offset) -> Option<&Message> {
-        self.records.get(&offset)
+        self.records.get(offset)
     }
 
     pub fn is_head(&self, offset: Offset) -> bool {
-        let lane = self.records.get(&offset).and_then(|message| self.lanes.get(&message.lane?));
-        lane.is_none_or(|lane| lane.front() == Some(&offset))
+        let lane = self.records.get(offset).and_then(|message| self.lanes.get(&message.lane?));
+        lane.is_none_or(|lane| lane.first() == Some(&offset))
     }
 
     pub fn lane_len(&self, lane: Option<Lane>) -> usize {
-        lane.and_then(|lane| self.lanes.get(&lane)).map_or(0, VecDeque::len)
+        lane.and_then(|lane| self.lanes.get(&lane)).map_or(0, SmallVec::len)
     }
 
     /// The heads that wait for a route, in the order they should go, with those set aside for `value`.
@@ -126,7 +130,7 @@ impl Window {
     }
 
     pub fn set_aside(&mut self, offset: Offset) {
-        let Some(message) = self.records.get(&offset) else { return };
+        let Some(message) = self.records.get(offset) else { return };
         let waiting = &mut self.routes[message.route];
         if let Some(value) = message.routing.isolated.as_ref().filter(|_| waiting.ready.remove(message)) {
             waiting.aside.entry(value.clone()).or_default().insert(message);
@@ -139,7 +143,7 @@ impl Window {
             while let Some((_, offset)) = self.routes[route].resting.first().copied().filter(|(until, _)| *until <= now)
             {
                 self.routes[route].resting.pop_first();
-                self.records.entry(offset).and_modify(|message| message.rests_until = None);
+                self.records.get_mut(offset).into_iter().for_each(|message| message.rests_until = None);
                 self.offer(offset);
             }
         }
@@ -153,14 +157,14 @@ impl Window {
 
     /// A head, and then what follows it in its lane.
     pub fn lane_from(&self, head: Offset) -> impl Iterator<Item = &Message> {
-        let head = self.records.get(&head);
+        let head = self.records.get(head);
         let followers =
             head.into_iter().flat_map(|head| self.lanes.get(&head.lane?)).flat_map(|lane| lane.iter().skip(1));
-        head.into_iter().chain(followers.filter_map(|offset| self.records.get(offset)))
+        head.into_iter().chain(followers.filter_map(|offset| self.records.get(*offset)))
     }
 
     pub fn get_mut(&mut self, offset: Offset) -> Option<&mut Message> {
-        self.records.get_mut(&offset)
+        self.records.get_mut(offset)
     }
 
     pub fn is_parked(&self, lane: Lane) -> bool {
@@ -173,7 +177,7 @@ impl Window {
         self.records.insert(offset, message);
         let is_head = lane.is_none_or(|lane| {
             let queue = self.lanes.entry(lane).or_default();
-            queue.push_back(offset);
+            queue.push(offset);
             queue.len() == 1
         });
         if is_head {
@@ -190,7 +194,7 @@ impl Window {
 
     /// One that went in the same batch as the former head is still under way.
     fn offer_head(&mut self, offset: Offset) {
-        let Some(message) = self.records.get(&offset).filter(|message| message.flight.is_none()) else { return };
+        let Some(message) = self.records.get(offset).filter(|message| message.flight.is_none()) else { return };
         let waiting = &mut self.routes[message.route];
         match (message.lane, message.rests_until) {
             (Some(lane), _) if self.unsaved.contains_key(&lane) => {}
@@ -202,7 +206,7 @@ impl Window {
 
     /// Takes a lane head from among those that wait. False if it is in flight, or not a head.
     pub fn pick(&mut self, offset: Offset) -> bool {
-        let Some(message) = self.records.get(&offset) else { return false };
+        let Some(message) = self.records.get(offset) else { return false };
         let Waiting { ready, aside, resting } = &mut self.routes[message.route];
         let mut from_aside = |value: &IsolatedValue| {
             let was_there = aside.get_mut(value).is_some_and(|heads| heads.remove(message));
@@ -224,17 +228,17 @@ impl Window {
 
     /// The heads of parked lanes, lowest first.
     pub fn behind(&self) -> impl Iterator<Item = &Message> {
-        self.behind.iter().filter_map(|offset| self.records.get(offset))
+        self.behind.iter().filter_map(|offset| self.records.get(*offset))
     }
 
     /// Offers nothing more of this record's lane until checkpoint `sequence` is [saved](Self::saved).
     pub fn await_saving(&mut self, offset: Offset, sequence: i64) {
-        self.unsaved.extend(self.records.get(&offset).and_then(|message| Some((message.lane?, sequence))));
+        self.unsaved.extend(self.records.get(offset).and_then(|message| Some((message.lane?, sequence))));
     }
 
     pub fn saved(&mut self, sequence: i64) {
         for (lane, _) in Vec::from_iter(self.unsaved.extract_if(.., |_, awaited| *awaited <= sequence)) {
-            if let Some(head) = self.lanes.get(&lane).and_then(|queue| queue.front().copied()) {
+            if let Some(head) = self.lanes.get(&lane).and_then(|queue| queue.first().copied()) {
                 self.offer_head(head);
             }
         }
@@ -242,14 +246,14 @@ impl Window {
 
     /// Removes a record that was sent or picked. `parked_in` is the checkpoint that parks it, if one does.
     pub fn remove(&mut self, offset: Offset, parked_in: Option<i64>) -> Option<Message> {
-        let message = self.records.remove(&offset)?;
+        let message = self.records.remove(offset)?;
         self.bytes -= message.memory;
         let Some(lane) = message.lane else { return Some(message) };
         self.parked.extend(parked_in.map(|sequence| (lane, sequence)));
         if let Entry::Occupied(mut queue) = self.lanes.entry(lane) {
             let place = queue.get().iter().position(|member| *member == offset)?;
             queue.get_mut().remove(place);
-            match queue.get().front().copied() {
+            match queue.get().first().copied() {
                 Some(_) if place > 0 => {}
                 Some(next) => self.offer_head(next),
                 None => drop(queue.remove()),
@@ -264,7 +268,7 @@ impl Window {
             return;
         }
         self.parked.remove(&lane);
-        if let Some(head) = self.lanes.get(&lane).and_then(|queue| queue.front().copied())
+        if let Some(head) = self.lanes.get(&lane).and_then(|queue| queue.first().copied())
             && self.behind.remove(&head)
         {
             self.offer(head);

@@ -2,7 +2,7 @@
 
 use rdkafka::{TopicPartitionList, error::RDKafkaErrorCode as Code};
 
-use super::objects::{checked, copy};
+use super::objects::{bytes, checked};
 use crate::model::Offset;
 
 /// Each entry's offset and metadata, if it has a commit.
@@ -10,8 +10,8 @@ pub fn read(list: &TopicPartitionList) -> Result<Vec<Option<(Offset, String)>>, 
     // SAFETY: `list` is borrowed, and owns as many entries as it counts.
     let read = |index| unsafe {
         let entry = &*(*list.ptr()).elems.add(index);
-        let metadata = copy(entry.metadata, entry.metadata_size).unwrap_or_default();
-        let commit = (entry.offset >= 0).then(|| (entry.offset, String::from_utf8_lossy(&metadata).into_owned()));
+        let metadata = bytes(entry.metadata, entry.metadata_size).unwrap_or_default();
+        let commit = (entry.offset >= 0).then(|| (entry.offset, String::from_utf8_lossy(metadata).into_owned()));
         checked(entry.err).map(|()| commit)
     };
     (0..list.count()).map(read).collect()

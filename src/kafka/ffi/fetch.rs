@@ -10,7 +10,7 @@ use bytes::Bytes;
 use rdkafka::{TopicPartitionList, bindings as rd, error::RDKafkaErrorCode as Code};
 
 use super::{
-    objects::{Owned, checked, copy, text},
+    objects::{Owned, bytes, checked, text},
     waking_queue::WakingQueue,
 };
 use crate::{
@@ -75,11 +75,14 @@ impl PartitionQueue {
             Some(match Code::from(message.err) {
                 Code::NoError => {
                     let millis = rd::rd_kafka_message_timestamp(message, ptr::null_mut());
+                    let (key, value) = (bytes(message.key, message.key_len), bytes(message.payload, message.len));
+                    // Another thread frees it, which is slow enough to make one allocation do for both.
+                    let mut both = Bytes::from([value.unwrap_or_default(), key.unwrap_or_default()].concat());
                     let record = Record {
                         offset: message.offset,
                         timestamp: (millis >= 0).then_some(Timestamp(millis)),
-                        key: copy(message.key, message.key_len),
-                        value: copy(message.payload, message.len),
+                        key: key.map(|key| both.split_off(both.len() - key.len())),
+                        value: value.map(|_| both),
                         headers: headers(message),
                     };
                     Fetched::Record(
@@ -135,7 +138,7 @@ unsafe fn headers(message: &rd::rd_kafka_message_t) -> Vec<Header> {
         while checked(rd::rd_kafka_header_get_all(list, all.len(), &mut name, &mut value, &mut length)).is_ok() {
             all.push(Header {
                 name: Bytes::copy_from_slice(CStr::from_ptr(name).to_bytes()),
-                value: copy(value, length),
+                value: bytes(value, length).map(Bytes::copy_from_slice),
             });
         }
     }

@@ -5,7 +5,6 @@ use std::{
     slice,
 };
 
-use bytes::Bytes;
 use rdkafka::bindings as rd;
 
 /// A librdkafka object that is destroyed when this is dropped.
@@ -32,10 +31,10 @@ unsafe impl<T> Send for Owned<T> {}
 unsafe impl<T> Sync for Owned<T> {}
 
 /// # Safety
-/// `start` is null or points to `length` bytes.
-pub unsafe fn copy(start: *const c_void, length: usize) -> Option<Bytes> {
+/// `start` is null or points to `length` bytes that outlive `'a`.
+pub unsafe fn bytes<'a>(start: *const c_void, length: usize) -> Option<&'a [u8]> {
     // SAFETY: the caller's promise.
-    (!start.is_null()).then(|| Bytes::copy_from_slice(unsafe { slice::from_raw_parts(start.cast(), length) }))
+    (!start.is_null()).then(|| unsafe { slice::from_raw_parts(start.cast(), length) })
 }
 
 /// # Safety

@@ -473,7 +473,7 @@ impl<'a> PartitionDriver<'a> {
         }
         let is_finished = matches!(counted, OutcomeKind::Delivered | OutcomeKind::Skipped) && attempt.rule.is_none();
         if is_finished && matches!(slot, Slot::Record(_)) {
-            return self.payloads.finish(self.queue, slot, ended.wall, attempt.proof);
+            return self.payloads.finish(self.queue, offset, ended.wall, attempt.proof);
         }
         tracing::debug!(instance = %self.instance, offset, outcome = counted.as_str(), error = attempt.error, "tried");
         self.payloads.note(slot, attempt, diagnosis);

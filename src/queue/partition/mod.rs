@@ -11,3 +11,4 @@ mod payloads;
 mod preparer;
 mod reader;
 mod schemas;
+mod self_wakes;

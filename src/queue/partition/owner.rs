@@ -7,6 +7,7 @@ use tokio::time::{Instant, sleep};
 use super::{
     driver::{Ending, PartitionDriver},
     handle::PartitionHandle,
+    self_wakes::absorbing_self_wakes,
 };
 use crate::{
     model::Partition,
@@ -55,7 +56,9 @@ async fn own(resources: &Resources, queue: &Arc<Queue>, partition: Partition, ha
         if handle.is_assigned() {
             tracing::info!(%instance, epoch, next_offset, "took the partition");
         }
-        match Box::pin(PartitionDriver::new(resources, queue, &instance, handle, acquired).run()).await {
+        match absorbing_self_wakes(Box::pin(PartitionDriver::new(resources, queue, &instance, handle, acquired).run()))
+            .await
+        {
             Ending::Fenced => tracing::info!(%instance, epoch, "a seek or another node has moved the partition on"),
             Ending::Released if resources.once || handle.is_stopping() => return,
             Ending::Released => sleep(ORPHAN_PAUSE).await,

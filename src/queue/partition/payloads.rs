@@ -11,8 +11,8 @@ use crate::{
     engine::{Arrival, Slot},
     expr::Message,
     model::{
-        Checkpoint, Claimed, Diagnosis, EndpointName, HISTORY_LIMIT, Instance, MessageId, Offset, Park, ParkedId,
-        Proof, Record, Routing, Timestamp, Try, storable_text,
+        Checkpoint, Claimed, Diagnosis, EndpointName, HISTORY_LIMIT, Instance, MessageId, Offset, OffsetMap, Park,
+        ParkedId, Proof, Record, Routing, Timestamp, Try, storable_text,
     },
     processor::{Destination, Disposition, Routed, Tried},
     queue::{shadow::Observation, state::Queue},
@@ -175,10 +175,11 @@ impl Payload {
     }
 }
 
+/// Each is boxed, since a payload is moved several times and a table of them would not fit in the cache.
 #[derive(Default)]
 pub struct Payloads {
-    /// Boxed, since a payload is moved several times and a table of them would not fit in the cache.
-    payloads: HashMap<Slot, Box<Payload>>,
+    records: OffsetMap<Box<Payload>>,
+    rows: HashMap<ParkedId, Box<Payload>>,
     /// The tracked records that were finished since the last checkpoint left.
     tracking_events: Vec<TrackingEvent>,
     /// How many tries each rule has matched since then.
@@ -186,6 +187,13 @@ pub struct Payloads {
 }
 
 impl Payloads {
+    fn get_mut(&mut self, slot: Slot) -> Option<&mut Payload> {
+        match slot {
+            Slot::Record(offset) => self.records.get_mut(offset).map(Box::as_mut),
+            Slot::Row(id) => self.rows.get_mut(&id).map(Box::as_mut),
+        }
+    }
+
     /// Keeps a record if `admit` does.
     pub fn arrive(
         &mut self,
@@ -203,7 +211,7 @@ impl Payloads {
             if let Some((tally, observation)) = queue.shadow.as_ref().zip(payload.observation.take()) {
                 tally.lock().count(*observation);
             }
-            self.payloads.insert(Slot::Record(offset), payload);
+            self.records.insert(offset, payload);
         }
     }
 
@@ -211,21 +219,24 @@ impl Payloads {
     pub fn claim(&mut self, queue: &Queue, row: &mut Claimed, payload: Payload) {
         row.standing.endpoint = payload.endpoint(queue).cloned();
         (row.memory, row.routing) = (payload.memory(), payload.routing());
-        self.payloads.entry(Slot::Row(row.id)).or_insert(Box::new(payload));
+        self.rows.entry(row.id).or_insert(Box::new(payload));
     }
 
     pub fn get(&self, slot: Slot) -> Option<&Payload> {
-        self.payloads.get(&slot).map(Box::as_ref)
+        match slot {
+            Slot::Record(offset) => self.records.get(offset).map(Box::as_ref),
+            Slot::Row(id) => self.rows.get(&id).map(Box::as_ref),
+        }
     }
 
     /// Lets go of a record that was delivered or skipped.
-    pub fn finish(&mut self, queue: &Queue, slot: Slot, at: Timestamp, proof: Option<Box<Proof>>) {
-        let event = self.payloads.remove(&slot).and_then(|payload| payload.tracking_event(queue, Some(at)));
+    pub fn finish(&mut self, queue: &Queue, offset: Offset, at: Timestamp, proof: Option<Box<Proof>>) {
+        let event = self.records.remove(offset).and_then(|payload| payload.tracking_event(queue, Some(at)));
         self.tracking_events.extend(event.map(|event| TrackingEvent { proof, ..event }));
     }
 
     pub fn span(&mut self, queue: &Queue, slot: Slot, attempt: &Try) -> Option<Span> {
-        let payload = self.payloads.get_mut(&slot)?;
+        let payload = self.get_mut(slot)?;
         let endpoint = payload.endpoint(queue);
         payload.trace.as_mut()?.end_try(endpoint, attempt)
     }
@@ -235,21 +246,19 @@ impl Payloads {
         queue.settings.tracking.as_ref()?;
         let parked = |park: &Park| {
             let closed_at = (!park.standing.status.is_open()).then_some(park.standing.due_at);
-            self.payloads.get(&Slot::Record(park.offset))?.tracking_event(queue, closed_at)
+            self.records.get(park.offset)?.tracking_event(queue, closed_at)
         };
         self.tracking_events.extend(checkpoint.parks.iter().filter_map(parked));
         Some(std::mem::take(&mut self.tracking_events))
     }
 
     pub fn note(&mut self, slot: Slot, attempt: Try, diagnosis: Option<Diagnosis>) {
-        let Some(Payload { tries, diagnosis: latest, .. }) = self.payloads.get_mut(&slot).map(Box::as_mut) else {
-            return;
-        };
-        if attempt.error.is_some() {
-            *latest = diagnosis.map(Box::new);
-        }
         if let Some(rule) = &attempt.rule {
             *self.rule_matches.entry(rule.name.clone()).or_default() += 1;
+        }
+        let Some(Payload { tries, diagnosis: latest, .. }) = self.get_mut(slot) else { return };
+        if attempt.error.is_some() {
+            *latest = diagnosis.map(Box::new);
         }
         if tries.len() > HISTORY_LIMIT {
             tries.remove(1);
@@ -272,11 +281,10 @@ impl Payloads {
             tries,
         };
         let parks = checkpoint.parks.iter().map(|park| park.offset);
-        let details =
-            parks.filter_map(|offset| Some((offset, detail(*self.payloads.remove(&Slot::Record(offset))?)))).collect();
+        let details = parks.filter_map(|offset| Some((offset, detail(*self.records.remove(offset)?)))).collect();
         let mut diagnoses = Diagnoses { rule_matches: std::mem::take(&mut self.rule_matches), ..Diagnoses::default() };
         let settled = |id: ParkedId| {
-            let Payload { tries, diagnosis, .. } = *self.payloads.remove(&Slot::Row(id))?;
+            let Payload { tries, diagnosis, .. } = *self.rows.remove(&id)?;
             diagnoses.of_rows.extend(diagnosis.map(|diagnosis| (id, *diagnosis)));
             Some((id, tries))
         };
