@@ -4,6 +4,7 @@ use std::{any::Any, panic::AssertUnwindSafe, sync::LazyLock, time::Duration};
 
 use futures_util::FutureExt as _;
 use prometheus_client::metrics::{counter::Counter, family::Family};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
 const RESTART_AFTER: Duration = Duration::from_secs(1);
@@ -12,6 +13,18 @@ pub static RESTARTS: LazyLock<Family<[(&str, &str); 1], Counter>> = LazyLock::ne
 
 /// Stops the task when dropped.
 pub type Task = AbortOnDropHandle<()>;
+
+/// The next whole multiple of `period` on a clock that the process shares.
+pub fn next_tick(period: Duration) -> Instant {
+    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    let (start, period) = (*START, period.as_millis().max(1) as u64);
+    start + Duration::from_millis((start.elapsed().as_millis() as u64 / period + 1) * period)
+}
+
+/// Waits for at most `period`. Chores that wait so wake together, and a wake-up costs more than most of them do.
+pub async fn tick(period: Duration) {
+    sleep_until(next_tick(period)).await;
+}
 
 /// Keeps running what `start` returns, which is not meant to end.
 pub fn keep<Work: Future<Output = ()> + Send>(name: &'static str, start: impl Fn() -> Work + Send + 'static) -> Task {

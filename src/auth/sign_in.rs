@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use secrecy::ExposeSecret as _;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, watch},
-    time::{sleep, timeout},
+    time::timeout,
 };
 
 use super::{
@@ -131,7 +131,7 @@ impl SignIn {
             if let Err(error) = self.revocations.save(&self.store).await {
                 tracing::debug!("cannot end sign-ins in the database: {error}");
             }
-            sleep(SAVE_EVERY).await;
+            tasks::tick(SAVE_EVERY).await;
         }
     }
 

@@ -6,8 +6,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::time::sleep;
-
 use super::{lifecycle::Node, reload::Reason};
 use crate::{
     config::FileSet,
@@ -24,7 +22,7 @@ impl Node {
             let node = node.clone();
             async move {
                 loop {
-                    sleep(LOOK_EVERY).await;
+                    tasks::tick(LOOK_EVERY).await;
                     for set in sets {
                         if !node.stopping.is_cancelled() && node.is_due(*set).await {
                             // A reload reports its own failure.

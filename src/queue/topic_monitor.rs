@@ -12,12 +12,13 @@ use futures_util::{
     stream::FuturesUnordered,
 };
 use indexmap::IndexMap;
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval_at};
 
 use super::{state::Queue, topic_state::WatchedTopic};
 use crate::{
     kafka::{Leader, Provider},
     model::{Partition, ProviderName},
+    tasks,
 };
 
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
@@ -27,8 +28,9 @@ type Topics<'a> = IndexMap<&'a str, Vec<&'a WatchedTopic>>;
 
 /// A survey that waits for a silent broker does not keep the next from starting.
 pub async fn watch_topics(queues: &[Arc<Queue>]) {
-    let (mut ticks, mut surveys) = (interval(SURVEY_EVERY), FuturesUnordered::new());
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let (mut ticks, mut surveys) =
+        (interval_at(tasks::next_tick(SURVEY_EVERY), SURVEY_EVERY), FuturesUnordered::from_iter([survey(queues)]));
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
     loop {
         tokio::select! {
             _ = ticks.tick() => surveys.push(survey(queues)),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
     Audit, Result, Store,
+    checkpoint::lock_cursors,
     connection::Connection,
     row::Row,
     sql::{Sql, Value},
@@ -15,6 +16,7 @@ use crate::model::{Action, ActionId, Instance, ParkedId, Status, Timestamp, Undo
 /// The most edits that one message keeps.
 pub const REVISION_LIMIT: u32 = 100;
 const HURRIED_AT_ONCE: usize = 1000;
+const RAISE_VERSION: &str = "UPDATE cursors SET version = version + 1 WHERE queue = ? AND part = ?";
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Acted {
@@ -101,7 +103,7 @@ impl Store {
         audit: &mut Audit,
     ) -> Result<Option<Acted>> {
         let mut tx = self.db.begin().await?;
-        let versions = lock_partitions(&mut tx, &Vec::from_iter(chosen.iter().map(|one| one.id))).await?;
+        lock_partitions(&mut tx, &Vec::from_iter(chosen.iter().map(|one| one.id))).await?;
         let (mut rows, mut acted) = admit(&mut tx, effect, chosen, only).await?;
         let mut former = HashMap::new();
         if let Effect::Undo(action, kind) = *effect {
@@ -116,7 +118,7 @@ impl Store {
         let Some(action) = audit.write_action(&mut tx, &acted.done, acted.refused.len()).await? else {
             return Ok(None);
         };
-        let marks = Marks { action: Some(action), note: audit.actor.note.as_ref().map(|_| action), versions };
+        let marks = Marks { action: Some(action), note: audit.actor.note.as_ref().map(|_| action) };
         let each = |transition: &(dyn Fn(&Current) -> Transition + Sync)| {
             Vec::from_iter(rows.iter().map(|row| (row, transition(row))))
         };
@@ -177,20 +179,17 @@ impl Store {
 
 /// Locks a partition for an operator's action and raises its version, which tells its owner to look.
 pub(super) async fn lock(tx: &mut Connection, instance: &Instance) -> Result<Option<Row>> {
-    let sql = Sql::new("UPDATE cursors SET version = version + 1 WHERE queue = ? AND part = ? RETURNING *");
-    tx.row(sql.at(instance)).await
+    tx.row(Sql::new(RAISE_VERSION).push("RETURNING *").at(instance)).await
 }
 
-/// The partitions of `ids`, locked, each with its new version.
-async fn lock_partitions(tx: &mut Connection, ids: &[ParkedId]) -> Result<BTreeMap<Instance, i64>> {
+/// The same for the partitions of `ids`, in the same number of round trips however many those are.
+async fn lock_partitions(tx: &mut Connection, ids: &[ParkedId]) -> Result<()> {
     let rows = tx.rows(Sql::new("SELECT DISTINCT queue, part FROM parked WHERE id IN (?)").bind(ids)).await?;
-    let mut versions = BTreeMap::new();
-    for instance in rows.iter().map(Row::instance).collect::<Result<BTreeSet<_>>>()? {
-        if let Some(row) = lock(tx, &instance).await? {
-            versions.insert(instance, row.get("version")?);
-        }
+    let instances = rows.iter().map(Row::instance).collect::<Result<BTreeSet<_>>>()?;
+    if instances.len() > 1 {
+        lock_cursors(tx, instances.iter()).await?;
     }
-    Ok(versions)
+    tx.each(Vec::from_iter(instances.iter().map(|instance| Sql::new(RAISE_VERSION).at(instance)))).await.map(drop)
 }
 
 /// The rows that may have the effect, in order, and why the others may not.
@@ -222,7 +221,7 @@ pub(super) async fn hold_locked(tx: &mut Connection, id: ParkedId, audit: &mut A
     let (rows, acted) = admit(tx, &Effect::Status(Action::Hold), &[id.into()], &Status::ALL).await?;
     let Some(row) = rows.first() else { return Ok(false) };
     let action = audit.write_action(tx, &acted.done, 0).await?;
-    let marks = Marks { action, note: action.filter(|_| audit.actor.note.is_some()), versions: BTreeMap::new() };
+    let marks = Marks { action, note: action.filter(|_| audit.actor.note.is_some()) };
     transitions::apply(tx, vec![(row, Transition::To(Action::Hold))], false, &marks).await?;
     Ok(true)
 }

@@ -103,7 +103,7 @@ async fn apply(tx: &mut Connection, me: &Identity, submissions: &[&Submission]) 
     for (submission, row) in
         submissions.iter().zip(&rows).filter_map(|(submission, row)| Some((submission, row.as_ref()?)))
     {
-        let (generation, topic_id) = (row.get("generation")?, row.get("topic_id")?);
+        let (generation, topic_id) = (row.get::<String>("generation")?.into(), row.get("topic_id")?);
         let (tally, parked, ruled) = Default::default();
         writings.push(Writing { submission, generation, topic_id, tally, parked, ruled });
     }

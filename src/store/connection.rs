@@ -10,23 +10,25 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use sqlx::{AssertSqlSafe, Postgres, Sqlite, SqlitePool, pool::PoolConnection};
+use sqlx::SqlitePool;
 use tokio::time::timeout;
 use tracing::Level;
 
 use super::{
     error::{Error, Result},
     health::Health,
+    pooled::{Kept, KeptTurn, Pooled},
     row::{Column, Row},
     servers::{Pools, Purpose, READ_LIMIT, Servers, WRITE_LIMIT},
-    sql::{CLOCK, Dialect, Rendered, Sql, Value},
+    sql::{Dialect, Rendered, Sql, Value},
 };
 use crate::model::Timestamp;
 
 pub(super) enum Backend {
-    /// `write` has one connection and serves its callers in turn, so a bulk action cannot starve checkpoints.
+    /// `write` has one connection. `kept` gives it to its callers in turn, so a bulk action cannot starve checkpoints.
     Sqlite {
         write: SqlitePool,
+        kept: Kept,
         read: SqlitePool,
         _lock: std::fs::File,
     },
@@ -70,16 +72,30 @@ impl Db {
             return Err(self.health.latest().map_or(Error::NotOpen, |outage| outage.error));
         }
         let (db, dialect, now, asked) = (self.clone(), self.dialect(), *self.clock.lock(), Instant::now());
-        let mut link =
-            Connection { db, purpose, dialect, asked, now, pooled: None, pools: None, in_transaction: false };
+        let (pooled, turn, pools, in_transaction, is_ready) = Default::default();
+        let mut link = Connection { db, purpose, dialect, asked, now, pooled, turn, pools, in_transaction, is_ready };
         let pooled = match &self.backend {
-            Backend::Sqlite { read, write, .. } => {
-                let pool = if purpose == Purpose::Read { read } else { write };
-                pool.acquire().await.map(Pooled::Sqlite).map_err(Error::from)
+            Backend::Sqlite { read, .. } if purpose == Purpose::Read => {
+                read.acquire().await.map(Pooled::Sqlite).map_err(Error::from)
+            }
+            Backend::Sqlite { write, kept, .. } => {
+                let acquire = async {
+                    match link.turn.insert(kept.turn().await).take() {
+                        Some(pooled) => Ok(pooled),
+                        None => write.acquire().await.map(Pooled::Sqlite),
+                    }
+                };
+                let acquired = timeout(write.options().get_acquire_timeout(), acquire).await;
+                acquired.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(Error::from)
             }
             Backend::Postgres(servers) => {
                 let pools = servers.pools(purpose).await.map_err(|error| link.failed(error))?;
                 link.pools = Some(pools.clone());
+                link.turn = (purpose == Purpose::Own).then(|| pools.kept.turn_if_free()).flatten();
+                link.pooled = link.turn.as_mut().and_then(KeptTurn::take);
+                if link.pooled.is_some() {
+                    return Ok(link);
+                }
                 match pools.abandoned.run_until_cancelled(pools.of(purpose).acquire()).await {
                     // Those that share their connections may only have waited for each other.
                     Some(Err(sqlx::Error::PoolTimedOut)) if matches!(purpose, Purpose::Read | Purpose::Write) => {
@@ -97,7 +113,9 @@ impl Db {
     pub async fn close(&self) {
         let close = async {
             match &self.backend {
-                Backend::Sqlite { write, read, .. } => drop((read.close().await, write.close().await)),
+                Backend::Sqlite { write, kept, read, .. } => {
+                    drop((read.close().await, kept.give_back().await, write.close().await));
+                }
                 Backend::Postgres(servers) => {
                     if let Some(pools) = servers.present() {
                         pools.close().await;
@@ -110,69 +128,15 @@ impl Db {
     }
 }
 
-enum Pooled {
-    Sqlite(PoolConnection<Sqlite>),
-    Postgres(PoolConnection<Postgres>),
-}
-
-impl Pooled {
-    async fn rows(&mut self, Rendered { text, values, cached }: Rendered) -> sqlx::Result<Vec<Row>> {
-        Ok(match self {
-            Self::Sqlite(pooled) => {
-                let query = sqlx::query(AssertSqlSafe(text)).persistent(cached);
-                let query = values.iter().fold(query, |query, value| match value {
-                    Value::Int(number) => query.bind(*number),
-                    Value::Text(text) => query.bind(text.as_deref()),
-                    Value::Blob(bytes) => query.bind(bytes.as_deref()),
-                    Value::Ints(list) => query.bind(format!("{list:?}")),
-                    Value::Now(_) | Value::Column(_) => query,
-                });
-                query.fetch_all(&mut **pooled).await?.into_iter().map(Row::Sqlite).collect()
-            }
-            Self::Postgres(pooled) => {
-                let query = sqlx::query(AssertSqlSafe(text)).persistent(cached);
-                let query = values.iter().fold(query, |query, value| match value {
-                    Value::Int(number) => query.bind(*number),
-                    Value::Now(later) => query.bind(*later),
-                    Value::Text(text) => query.bind(text.as_deref()),
-                    Value::Blob(bytes) => query.bind(bytes.as_deref()),
-                    Value::Ints(list) => query.bind(list.as_slice()),
-                    Value::Column(cells) => match cells.first() {
-                        Some(Value::Text(_)) => query.bind(Vec::from_iter(cells.iter().map(Value::text))),
-                        Some(Value::Blob(_)) => query.bind(Vec::from_iter(cells.iter().map(Value::blob))),
-                        _ => query.bind(Vec::from_iter(cells.iter().map(Value::int))),
-                    },
-                });
-                query.fetch_all(&mut **pooled).await?.into_iter().map(Row::Postgres).collect()
-            }
-        })
-    }
-
-    /// PostgreSQL gives its clock in the same round trip.
-    async fn begin(&mut self) -> sqlx::Result<Vec<Row>> {
-        match self {
-            Self::Sqlite(_) => self.rows(Rendered::plain("BEGIN IMMEDIATE")).await,
-            Self::Postgres(pooled) => {
-                let begin = sqlx::raw_sql(AssertSqlSafe(format!("BEGIN; SELECT {CLOCK}")));
-                Ok(begin.fetch_all(&mut **pooled).await?.into_iter().map(Row::Postgres).collect())
-            }
-        }
-    }
-
-    /// Closes the connection without a word, since the other side may be deaf.
-    fn discard(self) {
-        match self {
-            Self::Sqlite(pooled) => drop(pooled.detach()),
-            Self::Postgres(pooled) => drop(pooled.detach()),
-        }
-    }
-}
-
 pub(super) struct Connection {
     db: Arc<Db>,
     purpose: Purpose,
     pub dialect: Dialect,
     pooled: Option<Pooled>,
+    /// Set if the connection is to be kept for the next caller.
+    turn: Option<KeptTurn>,
+    /// Its latest statement ended well.
+    is_ready: bool,
     /// Where a PostgreSQL connection came from.
     pools: Option<Arc<Pools>>,
     /// When the connection was asked for.
@@ -222,6 +186,7 @@ impl Connection {
     pub(super) async fn send(&mut self, statement: Option<Rendered>) -> Result<Vec<Row>> {
         let limit = self.limit();
         let pooled = self.pooled.as_mut().ok_or(Error::Timeout(limit))?;
+        self.is_ready = false;
         let answer = timeout(limit, async {
             match statement {
                 Some(statement) => {
@@ -241,6 +206,7 @@ impl Connection {
             },
             _ => answer.await.map_err(|_| limit),
         };
+        self.is_ready = matches!(answer, Ok(Ok(_)));
         answer.map_err(Error::Timeout).and_then(|rows| Ok(rows?)).map_err(|error| self.failed(error))
     }
 
@@ -294,12 +260,55 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        let Some(mut pooled) = self.pooled.take().filter(|_| self.in_transaction) else { return };
+        let Some(mut pooled) = self.pooled.take() else { return };
+        if !self.in_transaction {
+            return self.turn.take().filter(|_| self.is_ready).map_or((), |turn| turn.keep(pooled));
+        }
         let Ok(runtime) = tokio::runtime::Handle::try_current() else { return pooled.discard() };
         runtime.spawn(async move {
             if !matches!(timeout(WRITE_LIMIT, pooled.rows(Rendered::plain("ROLLBACK"))).await, Ok(Ok(_))) {
                 pooled.discard();
             }
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt as _;
+
+    use super::*;
+    use crate::store::testing::Scratch;
+
+    #[tokio::test]
+    async fn checkpoints_keep_one_connection_but_not_one_that_was_left_in_a_statement() {
+        let store = Scratch::postgres().await.open().await;
+        let backend = async || {
+            let mut link = store.db.connect(Purpose::Own).await.unwrap();
+            link.column::<i64>(Sql::new("SELECT CAST(pg_backend_pid() AS BIGINT)")).await.unwrap()
+        };
+        let first = backend().await;
+        assert_eq!(backend().await, first);
+        let mut link = store.db.connect(Purpose::Own).await.unwrap();
+        assert!(timeout(Duration::from_millis(200), link.run(Sql::new("SELECT pg_sleep(10)"))).await.is_err());
+        drop(link);
+        assert_ne!(backend().await, first);
+    }
+
+    #[tokio::test]
+    async fn a_transaction_that_is_dropped_leaves_nothing_to_the_connections_next_user() {
+        for scratch in [Scratch::sqlite(), Scratch::postgres().await] {
+            let store = scratch.open().await;
+            let pause = |name| Sql::new("INSERT INTO paused_endpoints (name, paused_at) VALUES (?, 1)").bind(name);
+            for is_cut_short in [false, true] {
+                let mut tx = store.db.connect(Purpose::Own).await.unwrap().begin().await.unwrap();
+                tx.run(pause("dropped")).await.unwrap();
+                is_cut_short.then(|| tx.run(pause("cut short")).now_or_never());
+            }
+            let mut link = store.db.connect(Purpose::Own).await.unwrap();
+            link.run(pause("saved")).await.unwrap();
+            let paused = Vec::from_iter(store.paused_endpoints().await.unwrap().into_keys());
+            assert_eq!(paused, ["saved".into()], "{}", scratch.name());
+        }
     }
 }

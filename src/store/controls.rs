@@ -142,12 +142,21 @@ impl Store {
     }
 
     /// Each with when its pause began, and when it ends.
-    pub async fn paused_endpoints(&self) -> Result<HashMap<EndpointName, (Timestamp, Option<Timestamp>)>> {
-        let sql =
-            Sql::new("SELECT name, paused_at, ends_at FROM paused_endpoints WHERE ends_at IS NULL OR ends_at > ?");
-        let rows = self.db.read().await?.rows(sql.bind(Timestamp::now())).await?;
-        let pause =
-            |row: &Row| Ok((row.get::<String>("name")?.as_str().into(), (row.get("paused_at")?, row.get("ends_at")?)));
-        rows.iter().map(pause).collect()
+    pub async fn paused_endpoints(&self) -> Result<Pauses> {
+        let sql = Sql::new("SELECT name, paused_at, ends_at FROM paused_endpoints WHERE").push(STILL_PAUSED);
+        pauses(&self.db.read().await?.rows(sql.bind(Timestamp::now())).await?)
     }
+}
+
+/// When each end point was paused, and when that ends by itself.
+pub type Pauses = HashMap<EndpointName, (Timestamp, Option<Timestamp>)>;
+pub(super) const STILL_PAUSED: &str = "(ends_at IS NULL OR ends_at > ?)";
+
+/// A row with no name is no pause.
+pub(super) fn pauses(rows: &[Row]) -> Result<Pauses> {
+    let pause = |row: &Row| {
+        let Some(name) = row.get::<Option<String>>("name")? else { return Ok(None) };
+        Ok(Some((name.as_str().into(), (row.get("paused_at")?, row.get("ends_at")?))))
+    };
+    rows.iter().map(pause).filter_map(Result::transpose).collect()
 }

@@ -315,11 +315,14 @@ impl Store {
 
     /// Has SQLite write its file anew and empty its log, since both keep what was deleted. Checkpoints wait meanwhile.
     pub async fn overwrite_deleted(&self) -> Result<()> {
-        let Backend::Sqlite { write, .. } = &self.db.backend else { return Ok(()) };
-        let vacuum = tokio::time::timeout(REWRITE_LIMIT, sqlx::raw_sql("VACUUM").execute(write));
-        vacuum.await.map_err(|_| Error::Timeout(REWRITE_LIMIT))??;
+        let Backend::Sqlite { write, kept, .. } = &self.db.backend else { return Ok(()) };
+        let run = |statement: &'static str| async move {
+            let _turn = kept.give_back().await;
+            sqlx::query_scalar::<_, bool>(statement).fetch_all(write).await
+        };
+        tokio::time::timeout(REWRITE_LIMIT, run("VACUUM")).await.map_err(|_| Error::Timeout(REWRITE_LIMIT))??;
         let began = Instant::now();
-        while sqlx::query_scalar::<_, bool>("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(write).await? {
+        while run("PRAGMA wal_checkpoint(TRUNCATE)").await? == [true] {
             if began.elapsed() > READERS_LIMIT {
                 return Err(Error::Timeout(READERS_LIMIT));
             }

@@ -7,6 +7,7 @@ use std::{
 
 use super::{
     Store,
+    controls::{Pauses, STILL_PAUSED, pauses},
     encoding::json,
     error::{Error, Result},
     row::Row,
@@ -42,8 +43,13 @@ impl Owned {
 }
 
 impl Store {
-    pub async fn owned(&self) -> Result<Owned> {
-        Owned::of(self.db.read().await?.row(Sql::new("SELECT").push(OWNED).bind(&*self.identity.process)).await?)
+    /// With the paused end points, in one statement, since every node asks several times a second.
+    pub async fn owned_and_paused(&self) -> Result<(Owned, Pauses)> {
+        let sql = Sql::new("SELECT name, paused_at, ends_at,").push(OWNED).bind(&*self.identity.process);
+        let sql = sql.push("FROM store LEFT JOIN paused_endpoints ON").push(STILL_PAUSED).bind(Timestamp::now());
+        let rows = self.db.read().await?.rows(sql).await?;
+        let paused = pauses(&rows)?;
+        Ok((Owned::of(rows.into_iter().next())?, paused))
     }
 
     /// Each partition in the answer is this process's for one lease from when the call began. `was_late` is whether

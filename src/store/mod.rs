@@ -34,7 +34,9 @@ mod open;
 mod overview;
 mod ownership;
 mod paces;
+mod packed;
 mod parking;
+mod pooled;
 mod purge;
 mod queues;
 mod rates;
@@ -65,6 +67,7 @@ pub use backup::{Backup, back_up};
 pub use causes::Example;
 #[cfg(test)]
 pub use controls::HoldNext;
+pub use controls::Pauses;
 pub use erase::{ErasedValue, Holders};
 pub use error::{Error, Result};
 pub use groups::FoundGroup;

@@ -67,7 +67,7 @@ pub(super) async fn park(tx: &mut Connection, writings: &mut [Writing<'_>]) -> R
             rows.push([
                 (&instance.queue).into(),
                 instance.partition.into(),
-                generation.as_str().into(),
+                (&*generation).into(),
                 topic_id.as_deref().into(),
                 park.offset.into(),
                 park.lane.into(),

@@ -160,15 +160,17 @@ impl Store {
         let mut db = self.db.read().await?;
         let newest: Vec<Option<ParkedId>> = db.column(Sql::new("SELECT MAX(id) FROM parked")).await?;
         let Some(&Some(through)) = newest.first().filter(|_| !search.is_empty()) else { return Ok(found) };
-        let mut after = ParkedId(0);
+        let (mut after, dialect) = (ParkedId(0), db.dialect);
         while limit > 0 {
             let wanted = limit.min(IDS_PER_QUERY);
-            let rows = db.rows(search.first(Sql::new(""), db.dialect, (after, through), wanted)).await?;
-            for row in &rows {
-                after = row.get("id")?;
-                found.entry(row.get("queue")?).or_default().push(after);
-            }
+            let page = |sql: Sql| search.first(sql.push("FROM ("), dialect, (after, through), wanted).push(") AS page");
+            let mut rows: Vec<(ParkedId, QueueName)> = db.packed("id, queue", page).await?;
+            rows.sort_unstable();
             limit = if rows.len() < wanted { 0 } else { limit - wanted };
+            for (id, queue) in rows {
+                after = id;
+                found.entry(queue).or_default().push(id);
+            }
         }
         Ok(found)
     }

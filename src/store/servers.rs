@@ -6,14 +6,21 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures_util::{StreamExt as _, stream::FuturesUnordered};
+use futures_util::{
+    StreamExt as _,
+    future::{join, join_all},
+    stream::FuturesUnordered,
+};
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret as _, SecretString};
 use sqlx::{Connection as _, PgConnection, PgPool, Row as _, postgres::PgPoolOptions};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::error::{Error, Result};
+use super::{
+    error::{Error, Result},
+    pooled::{Kept, TRUSTED_IDLE},
+};
 use crate::postgres::{Pems, Server};
 
 pub(super) const READ_LIMIT: Duration = Duration::from_secs(60);
@@ -22,8 +29,6 @@ const LEAST_CONNECT_LIMIT: Duration = Duration::from_secs(5);
 /// The head start that each host has on the next, so that the URL's order decides between two that take writes.
 const NEXT_HOST_AFTER: Duration = Duration::from_millis(500);
 const SEARCH_AGAIN: Duration = Duration::from_millis(250);
-/// A connection that has been idle for longer is tested before it is used.
-const TRUSTED_IDLE: Duration = Duration::from_secs(5);
 
 /// Each has connections of its own, so that none waits behind another.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +43,8 @@ pub(super) enum Purpose {
 /// The connections to one server.
 pub(super) struct Pools {
     by_purpose: [PgPool; 4],
+    /// One of those for [`Purpose::Own`].
+    pub kept: Kept,
     host: usize,
     pems: Pems,
     is_writable: bool,
@@ -51,7 +58,8 @@ impl Pools {
     }
 
     pub async fn close(&self) {
-        futures_util::future::join_all(self.by_purpose.iter().map(PgPool::close)).await;
+        let give_back = async { drop(self.kept.give_back().await) };
+        join(give_back, join_all(self.by_purpose.iter().map(PgPool::close))).await;
     }
 }
 
@@ -201,6 +209,6 @@ impl Servers {
         };
         let limit = self.answer_limit();
         let by_purpose = [(4, WRITE_LIMIT, ""), (3, WRITE_LIMIT, ""), (3, limit, by_index), (1, limit, "")].map(pool);
-        Pools { by_purpose, host, pems, is_writable, abandoned: CancellationToken::new() }
+        Pools { by_purpose, kept: Kept::default(), host, pems, is_writable, abandoned: CancellationToken::new() }
     }
 }

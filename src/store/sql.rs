@@ -1,6 +1,6 @@
 //! Statements that run on both databases. Only fixed text is ever SQL; everything else is a bound value.
 
-use std::fmt::Write as _;
+use std::{fmt::Write as _, sync::Arc};
 
 use bytes::Bytes;
 
@@ -20,7 +20,8 @@ pub enum Dialect {
 #[derive(Clone, Debug)]
 pub enum Value {
     Int(Option<i64>),
-    Text(Option<String>),
+    /// Shared, since many rows of an insert have the same names.
+    Text(Option<Arc<str>>),
     Blob(Option<Bytes>),
     /// Stands for a subquery with one column, `value`: write `id IN (?)` or `FROM (?) AS list`.
     Ints(Vec<i64>),
@@ -122,6 +123,9 @@ impl Sql {
     pub(super) fn render(mut self, dialect: Dialect, now: Option<Timestamp>) -> Rendered {
         self.values = self.values.into_iter().map(|value| value.at(now)).collect();
         debug_assert_eq!(self.text.matches('?').count(), self.values.len(), "{}", self.text);
+        if dialect == Dialect::Sqlite && !self.values.iter().any(|value| matches!(value, Value::Ints(_))) {
+            return Rendered { text: self.text, values: self.values, cached: self.cached };
+        }
         let mut pieces = self.text.split('?');
         let mut text = String::from(pieces.next().unwrap_or_default());
         for ((piece, value), number) in pieces.zip(&self.values).zip(1..) {
@@ -164,17 +168,18 @@ bindable! {
     Int: ParkedId => |id| id.0;
     Int: ActionId => |id| id.0;
     Int: Lane => |lane| lane.0;
-    Text: &str => without_nul;
-    Text: String => |text| without_nul(&text);
-    Text: &QueueName => |name| without_nul(name);
-    Text: &EndpointName => |name| without_nul(name);
-    Text: Status => |status| status.as_str().to_owned();
+    Text: &str => |text| without_nul(&text.into());
+    Text: String => |text| without_nul(&text.into());
+    Text: &Arc<str> => without_nul;
+    Text: &QueueName => |name| without_nul(name.as_ref());
+    Text: &EndpointName => |name| without_nul(name.as_ref());
+    Text: Status => |status| status.as_str().into();
     Blob: Bytes => Bytes::from;
 }
 
 /// PostgreSQL refuses NUL in text.
-fn without_nul(text: &str) -> String {
-    text.replace('\0', "\u{fffd}")
+fn without_nul(text: &Arc<str>) -> Arc<str> {
+    if text.contains('\0') { text.replace('\0', "\u{fffd}").into() } else { text.clone() }
 }
 
 impl From<Vec<i64>> for Value {

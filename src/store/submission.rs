@@ -116,7 +116,7 @@ pub struct Reply {
 /// A submission whose cursor has been written, while the rest of it is.
 pub(super) struct Writing<'a> {
     pub submission: &'a Submission,
-    pub generation: String,
+    pub generation: Arc<str>,
     pub topic_id: Option<String>,
     pub tally: Tally,
     /// The ids of its new rows.

@@ -8,7 +8,6 @@ use super::{
     connection::Connection,
     error::Result,
     lanes,
-    row::Row,
     sql::{Sql, Value},
     tally::{self, Tally},
 };
@@ -32,26 +31,25 @@ pub(super) struct Current {
 impl Current {
     /// Those of `ids` that exist, in order.
     pub async fn read(db: &mut Connection, ids: &[ParkedId]) -> Result<Vec<Self>> {
-        let sql = Sql::new(
-            "SELECT id, queue, part, status, revision, error_group, lane, head, claimed_until, stored_bytes, action_id, system
-             FROM parked WHERE id IN (?) ORDER BY id",
-        );
-        let read = |row: &Row| {
-            Ok(Self {
-                id: row.get("id")?,
-                instance: row.instance()?,
-                status: row.get("status")?,
-                revision: row.get("revision")?,
-                group: row.get("error_group")?,
-                lane: row.get("lane")?,
-                claimed_until: row.get("claimed_until")?,
-                stored_bytes: row.get("stored_bytes")?,
-                system: row.get("system")?,
-                is_head: row.get("head")?,
-                action: row.get("action_id")?,
-            })
-        };
-        db.rows(sql.bind(ids)).await?.iter().map(read).collect()
+        const COLUMNS: &str = "id, queue, part, status, revision, error_group, lane, head, claimed_until, stored_bytes, action_id, system";
+        let rows = db.packed(COLUMNS, |sql| sql.push("FROM parked WHERE id IN (?)").bind(ids)).await?;
+        let read =
+            |(id, queue, partition, status, revision, group, lane, head, until, stored_bytes, action, system)| Self {
+                id,
+                instance: Instance { queue, partition },
+                status,
+                revision,
+                group,
+                lane: Option::map(lane, Lane),
+                claimed_until: Option::map(until, Timestamp),
+                stored_bytes,
+                system,
+                is_head: u8::eq(&head, &1),
+                action,
+            };
+        let mut rows = Vec::from_iter(rows.into_iter().map(read));
+        rows.sort_unstable_by_key(|row| row.id);
+        Ok(rows)
     }
 
     /// Differs once the row has been edited, acted on, or has failed for another cause.
@@ -90,7 +88,7 @@ impl Transition {
     }
 
     /// Appends the assignments other than the status.
-    fn assign(self, sql: Sql, version: Option<i64>) -> Sql {
+    fn assign(self, sql: Sql) -> Sql {
         match self {
             Self::Keep => sql,
             // Any time after zero marks it as tried before, and this one is due on every node's clock.
@@ -103,9 +101,9 @@ impl Transition {
             Self::To(Action::Hold) => sql.push(", turn = NULL, retry_at = NULL"),
             Self::To(Action::Delete) => sql
                 .push(", turn = NULL, retry_at = NULL, head = 0, resolved_at = ?,")
-                .push("deleted_lane = COALESCE(deleted_lane, lane), deleted_version = COALESCE(deleted_version, ?)")
-                .bind(Value::Now(0))
-                .bind(version),
+                .push("deleted_lane = COALESCE(deleted_lane, lane), deleted_version = COALESCE(deleted_version,")
+                .push("(SELECT c.version FROM cursors c WHERE c.queue = parked.queue AND c.part = parked.part))")
+                .bind(Value::Now(0)),
             Self::To(Action::Reopen) => sql.push(", lane = NULL, head = 1, resolved_at = NULL"),
             Self::Restore { turn, retry_at, .. } => sql.push(", turn = ?, retry_at = ?").bind(turn).bind(retry_at),
         }
@@ -117,8 +115,6 @@ pub(super) struct Marks {
     pub action: Option<ActionId>,
     /// The same, if the action has a note.
     pub note: Option<ActionId>,
-    /// Of each locked partition. Only a deletion needs them.
-    pub versions: BTreeMap<Instance, i64>,
 }
 
 impl Marks {
@@ -173,25 +169,27 @@ pub(super) async fn apply(
 ) -> Result<()> {
     let mut alike = BTreeMap::<_, Vec<&Current>>::new();
     for (row, transition) in rows {
-        alike.entry((&row.instance, transition)).or_default().push(row);
+        alike.entry(transition).or_default().push(row);
     }
-    let (mut tallies, mut beheaded) = (BTreeMap::<_, Tally>::new(), Vec::new());
-    for ((instance, transition), rows) in alike {
-        let (tally, ids) = (tallies.entry(instance).or_default(), Vec::from_iter(rows.iter().map(|row| row.id)));
-        let sql = marks.update().push(", status = COALESCE(?, status)").bind(transition.result());
-        let sql = transition.assign(sql, marks.versions.get(instance).copied());
+    let (mut tallies, mut beheaded) = (BTreeMap::<_, Tally>::new(), BTreeMap::<_, Vec<_>>::new());
+    for (transition, rows) in alike {
+        let sql = transition.assign(marks.update().push(", status = COALESCE(?, status)").bind(transition.result()));
+        let (ids, mut revised) = (Vec::from_iter(rows.iter().map(|row| row.id)), HashMap::<ParkedId, i64>::new());
         if is_revised {
-            let sql = sql.push(NEXT_REVISION).push("WHERE id IN (?) RETURNING stored_bytes").bind(&ids[..]);
-            let after: i64 = tx.column::<i64>(sql).await?.into_iter().sum();
-            tally.bytes += after - rows.iter().map(|row| row.stored_bytes).sum::<i64>();
+            let sql = sql.push(NEXT_REVISION).push("WHERE id IN (?) RETURNING id, stored_bytes").bind(&ids[..]);
+            revised = tx.rows(sql).await?.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect::<Result<_>>()?;
         } else {
             tx.run(sql.push("WHERE id IN (?)").bind(&ids[..])).await?;
         }
-        rows.iter().for_each(|row| row.count(tally, transition.result().unwrap_or(row.status)));
-        if transition == Transition::To(Action::Delete) {
-            beheaded.push((instance, Vec::from_iter(rows.iter().filter(|row| row.is_head).filter_map(|row| row.lane))));
+        for row in rows {
+            let tally = tallies.entry(&row.instance).or_default();
+            tally.bytes += revised.get(&row.id).map_or(0, |bytes| bytes - row.stored_bytes);
+            row.count(tally, transition.result().unwrap_or(row.status));
+            if transition == Transition::To(Action::Delete) && row.is_head {
+                beheaded.entry(&row.instance).or_default().extend(row.lane);
+            }
         }
     }
-    lanes::promote(tx, &beheaded, false).await?;
+    lanes::promote(tx, &Vec::from_iter(beheaded), false).await?;
     tally::save(tx, &Vec::from_iter(tallies.iter().map(|(instance, tally)| (*instance, tally)))).await
 }

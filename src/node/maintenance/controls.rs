@@ -2,26 +2,26 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::future::try_join;
-use tokio::time::sleep;
-
 use super::failures::Failures;
 use crate::{
     model::Timestamp,
     node::shared::Shared,
     parts::Parts,
-    store::{self, Owned},
+    store::{self, Owned, Pauses},
+    tasks,
 };
 
 /// How soon an action made through another node is noticed.
 const CONTROLS_EVERY: Duration = Duration::from_millis(250);
 
 pub async fn apply_pauses(parts: &Parts) -> store::Result<()> {
-    let paused = parts.store.paused_endpoints().await?;
+    parts.store.paused_endpoints().await.map(|paused| tell_gates(parts, &paused))
+}
+
+fn tell_gates(parts: &Parts, paused: &Pauses) {
     for (name, target) in &parts.targets {
         target.route.gate.lock().set_pause(paused.get(name).map(|(_, until)| *until), Timestamp::now());
     }
-    Ok(())
 }
 
 pub async fn follow(shared: Arc<Shared>) {
@@ -30,9 +30,10 @@ pub async fn follow(shared: Arc<Shared>) {
     let mut reloads = shared.parts.subscribe();
     loop {
         let parts = reloads.borrow_and_update().clone();
-        let looked = failures.note(store, try_join(store.owned(), apply_pauses(&parts)).await);
+        let looked = failures.note(store, store.owned_and_paused().await);
+        looked.iter().for_each(|(_, paused)| tell_gates(&parts, paused));
         let failed = looked.is_none();
-        if let Some((owned, ())) = looked.filter(|(owned, ())| *owned != known) {
+        if let Some((owned, _)) = looked.filter(|(owned, _)| *owned != known) {
             for (instance, (_, version)) in owned.partitions() {
                 let queue = parts.queues.get(&instance.queue);
                 queue.and_then(|queue| queue.handles.lock().get(&instance.partition).map(|it| it.set_version(version)));
@@ -44,7 +45,7 @@ pub async fn follow(shared: Arc<Shared>) {
         tokio::select! {
             () = store.changed() => {}
             _ = reloads.changed() => {}
-            () = sleep(CONTROLS_EVERY), if failed || store.is_shared() => {}
+            () = tasks::tick(CONTROLS_EVERY), if failed || store.is_shared() => {}
         }
     }
 }

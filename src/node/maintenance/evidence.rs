@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use super::failures::Failures;
 use crate::{
     model::{EndpointName, Evidence},
     node::shared::Shared,
+    tasks,
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -26,7 +27,7 @@ fn seen(shared: &Shared) -> BTreeMap<EndpointName, Evidence> {
 pub async fn save(shared: Arc<Shared>) {
     let (mut saved, mut failures) = (BTreeMap::<EndpointName, Evidence>::new(), Failures::of(CHORE));
     for look in 0_u64.. {
-        sleep(LOOK_EVERY).await;
+        tasks::tick(LOOK_EVERY).await;
         let mut news = seen(&shared);
         news.retain(|name, now| {
             let has_turned = |before: &Evidence| {

@@ -3,21 +3,20 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::sleep;
-
 use crate::{
     health,
     model::{Condition, Offset},
     node::shared::Shared,
     queue::Queue,
     store::PartitionRow,
+    tasks,
 };
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
 pub async fn find(shared: Arc<Shared>) {
     loop {
-        sleep(LOOK_EVERY).await;
+        tasks::tick(LOOK_EVERY).await;
         let (rows, parts) = (shared.surveyed.borrow().clone(), shared.parts());
         for (name, queue) in &parts.queues {
             for row in health::rows_of(&rows, name) {

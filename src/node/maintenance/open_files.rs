@@ -7,11 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::time::sleep;
-
 use crate::{
     model::{AlertKind, LogDebouncer},
     node::shared::Shared,
+    tasks,
 };
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -29,7 +28,7 @@ pub fn raise_open_files_limit() {
 pub async fn watch(shared: Arc<Shared>) {
     let mut log = LogDebouncer::default();
     loop {
-        sleep(LOOK_EVERY).await;
+        tasks::tick(LOOK_EVERY).await;
         let spare = (0..SPARE).map(|_| File::open("/dev/null")).collect::<Result<Vec<_>, _>>().map(drop);
         if spare.is_err_and(|error| error.raw_os_error() == Some(EMFILE)) {
             let limit = rlimit::Resource::NOFILE.get_soft().unwrap_or_default();

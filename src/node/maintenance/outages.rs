@@ -6,11 +6,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::time::sleep;
-
 use crate::{
     model::{EndpointName, LogDebouncer, Timestamp, ValueTrouble, roughly},
     node::shared::Shared,
+    tasks,
 };
 
 const WATCH_EVERY: Duration = Duration::from_secs(1);
@@ -18,7 +17,7 @@ const WATCH_EVERY: Duration = Duration::from_secs(1);
 pub async fn watch(shared: Arc<Shared>) {
     let mut seen = HashMap::<EndpointName, (LogDebouncer, (Option<String>, Vec<ValueTrouble>))>::new();
     loop {
-        sleep(WATCH_EVERY).await;
+        tasks::tick(WATCH_EVERY).await;
         let parts = shared.parts();
         seen.retain(|endpoint, _| parts.targets.contains_key(endpoint));
         for (endpoint, target) in &parts.targets {

@@ -2,12 +2,11 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use tokio::time::sleep;
-
 use super::failures::Failures;
 use crate::{
     model::{QueueName, Tally},
     node::shared::Shared,
+    tasks,
 };
 
 const RATES_EVERY: Duration = Duration::from_secs(2);
@@ -16,7 +15,7 @@ const RATES_EVERY: Duration = Duration::from_secs(2);
 pub async fn save(shared: Arc<Shared>) {
     let (mut saved, mut failures) = (BTreeMap::<QueueName, Tally>::new(), Failures::of("save the rates"));
     loop {
-        sleep(RATES_EVERY).await;
+        tasks::tick(RATES_EVERY).await;
         let totals = shared.meters.totals();
         let since_saved = |(queue, total): (&QueueName, &Tally)| {
             let before = saved.get(queue).copied().unwrap_or_default();

@@ -11,6 +11,7 @@ use crate::{
     parts::Parts,
     queue::InStore,
     store::{self, PartitionRow},
+    tasks,
 };
 
 const SURVEY_EVERY: Duration = Duration::from_secs(1);
@@ -24,7 +25,7 @@ pub async fn run(shared: Arc<Shared>) {
         let mut failures = Failures::of("read the partitions");
         loop {
             failures.note(store, tell_queues(&shared.parts()).await).map(|rows| latest.send(Arc::new(rows)));
-            sleep(SURVEY_EVERY).await;
+            tasks::tick(SURVEY_EVERY).await;
         }
     };
     // Many parked messages can make the alerts slow, and the supervisors must not wait for that.
@@ -40,7 +41,8 @@ pub async fn run(shared: Arc<Shared>) {
         loop {
             let began = Instant::now();
             failures.note(store, alerts::shares::update(&shared.parts()).await);
-            sleep((began.elapsed() * SHARES_REST).clamp(SURVEY_EVERY, LONGEST_SHARES_REST)).await;
+            let rest = (began.elapsed() * SHARES_REST).min(LONGEST_SHARES_REST);
+            if rest > SURVEY_EVERY { sleep(rest).await } else { tasks::tick(SURVEY_EVERY).await }
         }
     };
     tokio::join!(read, alert, share);

@@ -2,10 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::sleep;
-
 use super::failures::Failures;
-use crate::node::shared::Shared;
+use crate::{node::shared::Shared, tasks};
 
 const LOOK_EVERY: Duration = Duration::from_secs(1);
 
@@ -13,7 +11,7 @@ pub async fn release(shared: Arc<Shared>) {
     let (store, mut failures) = (&shared.store, Failures::of("release timed retries"));
     loop {
         if failures.note(store, store.hurry_timed_retries().await) != Some(true) {
-            sleep(LOOK_EVERY).await;
+            tasks::tick(LOOK_EVERY).await;
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
 use super::failures::Failures;
-use crate::{node::shared::Shared, store};
+use crate::{node::shared::Shared, store, tasks};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 const LAST_SAVE_LIMIT: Duration = Duration::from_secs(2);
@@ -28,7 +28,7 @@ async fn save_once(shared: &Shared) -> store::Result<()> {
 pub async fn save(shared: Arc<Shared>) {
     let mut failures = Failures::of(CHORE);
     loop {
-        sleep(SAVE_EVERY).await;
+        tasks::tick(SAVE_EVERY).await;
         if shared.store.outage().is_none() {
             failures.note(&shared.store, save_once(&shared).await);
         }

@@ -41,7 +41,7 @@ pub(super) async fn record(tx: &mut Connection, writings: &[Writing<'_>]) -> Res
         rows.extend(events.iter().map(|event| {
             [
                 (&instance.queue).into(),
-                generation.as_str().into(),
+                generation.into(),
                 instance.partition.into(),
                 event.offset.into(),
                 event.search.first().map(String::as_str).into(),
