@@ -6,7 +6,8 @@ mod installation;
 
 use std::{
     collections::BTreeMap,
-    thread::{scope, sleep},
+    sync::mpsc::{self, RecvTimeoutError},
+    thread::scope,
     time::{Duration, Instant},
 };
 
@@ -31,7 +32,7 @@ fn no_promise_breaks_under_a_series_of_faults() {
     let target = &site.scenario.target;
 
     let (mut deck, mut slowest, mut sent) = (Vec::new(), BTreeMap::<String, (usize, [Duration; 2])>::new(), 0);
-    let mut false_causes = Vec::new();
+    let mut breaches = Vec::new();
     for round in 0..rounds {
         // Messages come with each fault, so that the last meets as busy an installation as the first.
         let (accepted, count) = (target.accepted_count(), (messages * (round + 1) / rounds).saturating_sub(sent));
@@ -41,8 +42,8 @@ fn no_promise_breaks_under_a_series_of_faults() {
             deck = Fault::deck(&mut rng);
         }
         let faults = deck.pop().unwrap();
-        println!("{:>5}s {:>8} accepted  {faults:?}", began.elapsed().as_secs(), target.accepted_count());
-        let recovery = with_status_checked(&site, &faults, &mut false_causes, || {
+        println!("{} {:>8} accepted  {faults:?}", time_of_day(), target.accepted_count());
+        let recovery = with_status_checked(&site, &faults, &mut breaches, || {
             let later: Vec<_> = scope(|threads| {
                 let cause = |fault: &'_ Fault| {
                     let (site, fault, mut rng) = (&site, *fault, rng.fork());
@@ -56,6 +57,12 @@ fn no_promise_breaks_under_a_series_of_faults() {
             recovery
         });
         sent += queues * PARTITIONS as usize;
+        if recovery[1] > RECOVERY {
+            breaches.push(format!(
+                "after {faults:?}, all moved in {:.1?} and status was clean in {:.1?}",
+                recovery[0], recovery[1]
+            ));
+        }
         let name = if let [fault] = faults[..] { format!("{fault:?}") } else { "Two at once".into() };
         let (times, longest) = slowest.entry(name).or_default();
         (*times, *longest) = (*times + 1, [0, 1].map(|index| recovery[index].max(longest[index])));
@@ -70,12 +77,7 @@ fn no_promise_breaks_under_a_series_of_faults() {
     for (fault, (times, [moved, clean])) in &slowest {
         println!("| {fault} | {times} | {:.1} s | {:.1} s |", moved.as_secs_f64(), clean.as_secs_f64());
     }
-    assert!(slowest.values().all(|(_, longest)| longest[1] <= RECOVERY), "a recovery took over {RECOVERY:?}");
-    assert!(
-        false_causes.is_empty(),
-        "status gave a false cause during {} faults, as printed above",
-        false_causes.len()
-    );
+    assert!(breaches.is_empty(), "with SIDING_CHAOS_SEED={seed}:\n{}", breaches.join("\n"));
 }
 
 /// Gives each partition one more message, and waits until it has delivered something, and then until status is clean.
@@ -111,22 +113,32 @@ fn await_clean_status(site: &Installation) {
 }
 
 /// While `work` runs, asks the nodes in turn for their status, which may blame nothing but what `faults` bring about.
-fn with_status_checked<T: Send>(
+fn with_status_checked<T>(
     site: &Installation,
     faults: &[Fault],
-    false_causes: &mut Vec<String>,
-    work: impl FnOnce() -> T + Send,
+    breaches: &mut Vec<String>,
+    work: impl FnOnce() -> T,
 ) -> T {
     let is_true = |cause: &str| OF_THE_TARGET.contains(&cause) || faults.iter().any(|fault| fault.explains(cause));
     scope(|threads| {
-        let work = threads.spawn(work);
-        let nodes = (0..NODES).cycle().take_while(|_| !work.is_finished()).inspect(|_| sleep(millis(700)));
-        let mut causes =
-            nodes.flat_map(|node| site.nodes[node].causes().into_iter().flatten().map(move |it| (node, it)));
-        if let Some((node, (cause, shown))) = causes.find(|(_, (cause, _))| !is_true(cause)) {
-            println!("node-{node} gave a false cause: {shown}");
-            false_causes.push(cause);
-        }
-        work.join().unwrap()
+        let (_working, ended) = mpsc::channel::<()>();
+        threads.spawn(move || {
+            let nodes =
+                (0..NODES).cycle().take_while(|_| ended.recv_timeout(millis(700)) == Err(RecvTimeoutError::Timeout));
+            let mut causes =
+                nodes.flat_map(|node| site.nodes[node].causes().into_iter().flatten().map(move |it| (node, it)));
+            if let Some((node, (_, shown))) = causes.find(|(_, (cause, _))| !is_true(cause)) {
+                let breach =
+                    format!("at {}, during {faults:?}, node-{node} gave a false cause: {shown}", time_of_day());
+                println!("{breach}");
+                breaches.push(breach);
+            }
+        });
+        work()
     })
+}
+
+/// In UTC, as the nodes' logs have it.
+fn time_of_day() -> String {
+    chrono::Utc::now().format("%T%.3f").to_string()
 }

@@ -15,6 +15,7 @@
 mod broker;
 mod cluster;
 mod command;
+mod failure;
 mod json;
 mod kafka;
 mod listener;

@@ -15,8 +15,8 @@ use tempfile::TempDir;
 use toml::{Table, Value};
 
 use super::{
-    Database, Key, PATIENCE, Record, Services, Siding, Target, Topic, binary, promises::Summary, services::MACHINE,
-    unique, within,
+    Database, Key, PATIENCE, Record, Services, Siding, Target, Topic, binary, failure::CauseRepeater,
+    promises::Summary, services::MACHINE, unique, within,
 };
 
 /// The documented default.
@@ -40,6 +40,7 @@ pub struct Scenario {
     setup: Arc<Setup>,
     checked: Mutex<bool>,
     _turn: Turn,
+    _cause: CauseRepeater,
 }
 
 /// What a node reads each time it starts.
@@ -83,6 +84,7 @@ impl Scenario {
             setup: Arc::new(setup),
             checked: Mutex::new(true),
             _turn: turn,
+            _cause: CauseRepeater::new(),
         };
         let (name, kafka, url) = (&scenario.name, scenario.services.kafka(), scenario.target.url());
         scenario.configure(&format!(

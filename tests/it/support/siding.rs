@@ -45,7 +45,7 @@ impl Response {
     }
 }
 
-/// Killed on drop, when the end of its log is printed if the test has failed.
+/// Killed on drop. If the test has failed, its log is kept and the end of it printed.
 pub struct Siding {
     command: Box<dyn Fn() -> Command + Send + Sync>,
     on_crash: Box<dyn Fn() + Send + Sync>,
@@ -61,7 +61,8 @@ impl Siding {
         command: impl Fn() -> Command + Send + Sync + 'static,
         on_crash: impl Fn() + Send + Sync + 'static,
     ) -> Self {
-        let (command, on_crash, log) = (Box::new(command), Box::new(on_crash), NamedTempFile::new().unwrap());
+        let log = NamedTempFile::with_suffix_in(".log", env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let (command, on_crash) = (Box::new(command), Box::new(on_crash));
         let siding =
             Self { command, on_crash, log, process: Mutex::default(), url: Mutex::default(), token: Mutex::default() };
         siding.start();
@@ -253,10 +254,12 @@ impl Siding {
 impl Drop for Siding {
     fn drop(&mut self) {
         if std::thread::panicking() {
+            self.log.disable_cleanup(true);
             let log = self.log();
             let lines: Vec<_> = log.lines().collect();
             eprintln!(
-                "--- the end of siding's log\n{}",
+                "--- the end of siding's log, which is kept as {}\n{}",
+                self.log.path().display(),
                 lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n")
             );
         }
