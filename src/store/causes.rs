@@ -3,6 +3,7 @@
 
 use super::{
     BlockingMessage, Result, Store,
+    lanes::with_oldest_open,
     overview::{blocker, is_timed, select_blockers},
     row::Row,
     sql::Sql,
@@ -59,14 +60,13 @@ impl Store {
 }
 
 fn find_lane_blocker(queue: &QueueName, since: Timestamp) -> Sql {
-    let sql = select_blockers().push(
-        "WHERE id IN (SELECT
-         (SELECT h.id FROM parked h WHERE h.queue = w.queue AND h.part = w.part AND h.lane BETWEEN w.lane AND w.lane
-          AND h.lane IS NOT NULL AND h.resolved_at IS NULL ORDER BY h.lane, h.id LIMIT 1)
-         FROM (SELECT queue, part, lane, parked_at FROM parked WHERE queue = ? AND status BETWEEN 'waiting' AND 'waiting'
+    let sql = select_blockers().push(with_oldest_open!(
+        "WHERE id IN (SELECT",
+        ("w.queue", "w.part", "w.lane"),
+        "FROM (SELECT queue, part, lane, parked_at FROM parked WHERE queue = ? AND status BETWEEN 'waiting' AND 'waiting'
                ORDER BY status, id LIMIT ?) AS w WHERE w.parked_at <= ?)
-         AND status <> 'waiting' AND NOT",
-    );
+         AND status <> 'waiting' AND NOT"
+    ));
     is_timed(sql.bind(queue).bind(WAITING_EXAMINED).bind(since)).push("ORDER BY id + 0 LIMIT 1")
 }
 

@@ -17,7 +17,7 @@ use tracing::Level;
 use super::{
     error::{Error, Result},
     health::Health,
-    pooled::{Kept, KeptTurn, Pooled},
+    pooled::{KeptTurn, Pooled, SqliteWriter},
     row::{Column, Row},
     servers::{Pools, Purpose, READ_LIMIT, Servers, WRITE_LIMIT},
     sql::{Dialect, Rendered, Sql, Value},
@@ -25,13 +25,7 @@ use super::{
 use crate::model::Timestamp;
 
 pub(super) enum Backend {
-    /// `write` has one connection. `kept` gives it to its callers in turn, so a bulk action cannot starve checkpoints.
-    Sqlite {
-        write: SqlitePool,
-        kept: Kept,
-        read: SqlitePool,
-        _lock: std::fs::File,
-    },
+    Sqlite { write: SqliteWriter, read: SqlitePool, _lock: std::fs::File },
     Postgres(Servers),
 }
 
@@ -78,16 +72,10 @@ impl Db {
             Backend::Sqlite { read, .. } if purpose == Purpose::Read => {
                 read.acquire().await.map(Pooled::Sqlite).map_err(Error::from)
             }
-            Backend::Sqlite { write, kept, .. } => {
-                let acquire = async {
-                    match link.turn.insert(kept.turn().await).take() {
-                        Some(pooled) => Ok(pooled),
-                        None => write.acquire().await.map(Pooled::Sqlite),
-                    }
-                };
-                let acquired = timeout(write.options().get_acquire_timeout(), acquire).await;
-                acquired.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(Error::from)
-            }
+            Backend::Sqlite { write, .. } => write.acquire().await.map_err(Error::from).map(|(turn, pooled)| {
+                link.turn = Some(turn);
+                pooled
+            }),
             Backend::Postgres(servers) => {
                 let pools = servers.pools(purpose).await.map_err(|error| link.failed(error))?;
                 link.pools = Some(pools.clone());
@@ -113,8 +101,9 @@ impl Db {
     pub async fn close(&self) {
         let close = async {
             match &self.backend {
-                Backend::Sqlite { write, kept, read, .. } => {
-                    drop((read.close().await, kept.give_back().await, write.close().await));
+                Backend::Sqlite { write, read, .. } => {
+                    read.close().await;
+                    write.with_pool(SqlitePool::close).await;
                 }
                 Backend::Postgres(servers) => {
                     if let Some(pools) = servers.present() {

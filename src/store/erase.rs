@@ -315,10 +315,9 @@ impl Store {
 
     /// Has SQLite write its file anew and empty its log, since both keep what was deleted. Checkpoints wait meanwhile.
     pub async fn overwrite_deleted(&self) -> Result<()> {
-        let Backend::Sqlite { write, kept, .. } = &self.db.backend else { return Ok(()) };
-        let run = |statement: &'static str| async move {
-            let _turn = kept.give_back().await;
-            sqlx::query_scalar::<_, bool>(statement).fetch_all(write).await
+        let Backend::Sqlite { write, .. } = &self.db.backend else { return Ok(()) };
+        let run = |statement: &'static str| {
+            write.with_pool(move |pool| sqlx::query_scalar::<_, bool>(statement).fetch_all(pool))
         };
         tokio::time::timeout(REWRITE_LIMIT, run("VACUUM")).await.map_err(|_| Error::Timeout(REWRITE_LIMIT))??;
         let began = Instant::now();

@@ -4,35 +4,48 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     connection::Connection,
-    error::{Error, Result},
-    row::Row,
+    error::Result,
+    packed::{select_packed, unpack},
     sql::Sql,
     submission::{Reply, Submission},
 };
 use crate::model::{Instance, Lane};
 
+/// `$before`, a subquery for the id of a lane's oldest open row, and `$after`, as one fixed text.
+///
 /// With `=` in place of `BETWEEN`, SQLite sorts the whole lane, and PostgreSQL may walk the table by id.
-const OLDEST_OPEN: &str = "(SELECT p.id FROM parked p WHERE p.queue = ? AND p.part = ?
-    AND p.lane BETWEEN list.value AND list.value AND p.lane IS NOT NULL AND p.resolved_at IS NULL ORDER BY p.lane, p.id LIMIT 1)";
-
-/// Lists come as one text, as in [`Connection::packed`], because they may be long.
-fn numbers(rows: &[Row]) -> Result<Vec<i64>> {
-    let text = rows.first().map(|row| row.get::<Option<String>>("numbers")).transpose()?.flatten().unwrap_or_default();
-    let number = |word: &str| word.parse().map_err(|_| Error::Unreadable(format!("the lane or id {word:?}")));
-    text.split_whitespace().map(number).collect()
+macro_rules! with_oldest_open {
+    ($before:literal, ($queue:literal, $part:literal, $lane:literal), $after:literal) => {
+        concat!(
+            $before,
+            " (SELECT o.id FROM parked o WHERE o.queue = ",
+            $queue,
+            " AND o.part = ",
+            $part,
+            " AND o.lane BETWEEN ",
+            $lane,
+            " AND ",
+            $lane,
+            " AND o.lane IS NOT NULL AND o.resolved_at IS NULL ORDER BY o.lane, o.id LIMIT 1) ",
+            $after
+        )
+    };
 }
+pub(super) use with_oldest_open;
 
 /// For each partition, the oldest open row of those of its lanes that have one.
 async fn oldest(tx: &mut Connection, lanes: &[(&Instance, Vec<Lane>)]) -> Result<Vec<BTreeMap<Lane, i64>>> {
+    const COLUMNS: &str = with_oldest_open!("list.value,", ("?", "?", "list.value"), "");
     let asked = lanes.iter().filter(|(_, lanes)| !lanes.is_empty()).map(|(instance, lanes)| {
         let lanes = Vec::from_iter(BTreeSet::from_iter(lanes.iter().copied()));
-        let sql = Sql::new("SELECT string_agg(list.value || ' ' ||").push(OLDEST_OPEN).at(instance);
-        sql.push(", ' ') AS numbers FROM (?) AS list").bind(&lanes[..])
+        select_packed(tx.dialect, COLUMNS).at(instance).push("FROM (?) AS list").bind(&lanes[..])
     });
-    let mut found = tx.each(Vec::from_iter(asked)).await?.into_iter();
+    let asked = Vec::from_iter(asked);
+    let mut found = tx.each(asked).await?.into_iter();
     let read = |(_, lanes): &(_, Vec<Lane>)| {
-        let rows = if lanes.is_empty() { None } else { found.next() };
-        Ok(numbers(&rows.unwrap_or_default())?.chunks_exact(2).map(|pair| (Lane(pair[0]), pair[1])).collect())
+        let answer = if lanes.is_empty() { None } else { found.next() };
+        let rows: Vec<(i64, Option<i64>)> = unpack(&answer.unwrap_or_default())?;
+        Ok(rows.into_iter().filter_map(|(lane, id)| Some((Lane(lane), id?))).collect())
     };
     lanes.iter().map(read).collect()
 }
@@ -63,10 +76,10 @@ pub(super) async fn report_freed(tx: &mut Connection, owners: &mut [(&Submission
     let (mut touched, mut acted_on, mut asks) = (Vec::new(), Vec::new(), Vec::new());
     for (Submission { instance, checkpoint, .. }, reply) in &*owners {
         if reply.saved.controls.version != checkpoint.version {
-            let deleted = Sql::new(
-                "SELECT string_agg(CAST(lane AS TEXT), ' ') AS numbers FROM (
-                 SELECT deleted_lane AS lane FROM parked WHERE queue = ? AND part = ? AND deleted_version > ?
-                 UNION ALL SELECT lane FROM removed_lanes WHERE queue = ? AND part = ? AND version > ?) AS deleted",
+            let deleted = select_packed(tx.dialect, "lane").push(
+                "FROM (SELECT deleted_lane AS lane FROM parked WHERE queue = ? AND part = ? AND deleted_version > ?
+                 UNION ALL SELECT lane FROM removed_lanes WHERE queue = ? AND part = ? AND version > ?) AS deleted
+                 WHERE lane IS NOT NULL",
             );
             asks.push(deleted.at(instance).bind(checkpoint.version).at(instance).bind(checkpoint.version));
             acted_on.push(touched.len());
@@ -75,7 +88,7 @@ pub(super) async fn report_freed(tx: &mut Connection, owners: &mut [(&Submission
             .push((instance, Vec::from_iter(checkpoint.settlements.iter().filter_map(|settlement| settlement.lane))));
     }
     for (index, rows) in acted_on.into_iter().zip(tx.each(asks).await?) {
-        touched[index].1.extend(numbers(&rows)?.into_iter().map(Lane));
+        touched[index].1.extend(unpack(&rows)?.into_iter().map(|(lane,)| Lane(lane)));
     }
     let freed = empty_among(tx, &touched).await?;
     owners.iter_mut().zip(freed).for_each(|((_, reply), freed)| reply.saved.freed = freed);

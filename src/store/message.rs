@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
-use super::{Result, Store, history::audit_entry, row::Row, sql::Sql};
+use super::{Result, Store, history::audit_entry, lanes::with_oldest_open, row::Row, sql::Sql};
 use crate::model::{
     Content, ErrorValue, ExportedMessage, Followers, Header, HeaderText, Outcomes, ParkedDetail, ParkedId,
     ParkedMessage, QueueName, Record, Revision, Status, Try, Turn, text_and_base64,
@@ -18,9 +18,7 @@ pub(super) const SUMMARY: &str =
 
 /// The head of the lane of `p`, if `p` is open and is not the head itself.
 const AHEAD: &str =
-    "CASE WHEN p.head = 0 AND p.resolved_at IS NULL THEN (SELECT a.id FROM parked a WHERE a.queue = p.queue
-    AND a.part = p.part AND a.lane BETWEEN p.lane AND p.lane AND a.lane IS NOT NULL AND a.resolved_at IS NULL
-    ORDER BY a.lane, a.id LIMIT 1) END";
+    with_oldest_open!("CASE WHEN p.head = 0 AND p.resolved_at IS NULL THEN", ("p.queue", "p.part", "p.lane"), "END");
 
 pub(super) fn summary(row: &Row) -> Result<ParkedMessage> {
     let (key, key_base64) = text_and_base64(row.get::<Option<Bytes>>("record_key")?.as_deref());

@@ -19,7 +19,7 @@ use super::{
     connection::{Backend, Db},
     error::{Error, Result},
     identity::{Identity, random_id},
-    pooled::Kept,
+    pooled::SqliteWriter,
     queues::{Conflict, REGISTERED, Registration},
     row::Row,
     servers::{Found, Servers},
@@ -156,9 +156,9 @@ impl Store {
 
     async fn migrate(&self) -> Result<()> {
         match &self.db.backend {
-            Backend::Sqlite { write, kept, .. } => {
-                let _turn = kept.give_back().await;
-                migrator(Dialect::Sqlite).run(write).await.map_err(migration_failed)
+            Backend::Sqlite { write, .. } => {
+                let migrator = migrator(Dialect::Sqlite);
+                write.with_pool(|pool| migrator.run(pool)).await.map_err(migration_failed)
             }
             Backend::Postgres(servers) => {
                 let Found { mut link, is_writable: true, .. } = servers.find().await? else {
@@ -244,7 +244,7 @@ async fn open_sqlite(path: &Path) -> Result<Backend> {
     let write = pool(1).connect_with(options.clone().pragma("cache_size", "-8192")).await;
     let write = write.map_err(|error| cannot_use(path, &error))?;
     let read = pool(4).connect_lazy_with(options.pragma("query_only", "on"));
-    Ok(Backend::Sqlite { write, kept: Kept::default(), read, _lock: lock })
+    Ok(Backend::Sqlite { write: SqliteWriter::new(write), read, _lock: lock })
 }
 
 /// The lock is on a file of its own: closing any handle of the database itself would drop SQLite's locks.

@@ -5,8 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use sqlx::{AssertSqlSafe, Postgres, Sqlite, pool::PoolConnection};
-use tokio::sync::{Mutex, OwnedMutexGuard};
+use sqlx::{AssertSqlSafe, Postgres, Sqlite, SqlitePool, pool::PoolConnection};
+use tokio::{
+    sync::{Mutex, OwnedMutexGuard},
+    time::timeout,
+};
 
 use super::{
     row::Row,
@@ -93,7 +96,7 @@ impl Default for Kept {
 
 impl Kept {
     /// Callers are served in order.
-    pub async fn turn(&self) -> KeptTurn {
+    async fn turn(&self) -> KeptTurn {
         KeptTurn(self.0.clone().lock_owned().await)
     }
 
@@ -121,5 +124,35 @@ impl KeptTurn {
 
     pub fn keep(mut self, pooled: Pooled) {
         self.0.pooled = Some(pooled);
+    }
+}
+
+/// SQLite's one connection for writes. Callers get it in turn, so a bulk action cannot starve checkpoints.
+pub(super) struct SqliteWriter {
+    pool: SqlitePool,
+    kept: Kept,
+}
+
+impl SqliteWriter {
+    pub fn new(pool: SqlitePool) -> Self {
+        Self { pool, kept: Kept::default() }
+    }
+
+    pub async fn acquire(&self) -> sqlx::Result<(KeptTurn, Pooled)> {
+        let acquire = async {
+            let mut turn = self.kept.turn().await;
+            let pooled = match turn.take() {
+                Some(pooled) => pooled,
+                None => Pooled::Sqlite(self.pool.acquire().await?),
+            };
+            Ok((turn, pooled))
+        };
+        timeout(self.pool.options().get_acquire_timeout(), acquire).await.unwrap_or(Err(sqlx::Error::PoolTimedOut))
+    }
+
+    /// For what sqlx does only with a pool. Other writes wait meanwhile.
+    pub async fn with_pool<'a, Work: Future>(&'a self, work: impl FnOnce(&'a SqlitePool) -> Work) -> Work::Output {
+        let _turn = self.kept.give_back().await;
+        work(&self.pool).await
     }
 }

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use super::{
     Result, Store,
     message::{SUMMARY, summary},
+    packed::{select_packed, unpack},
     sql::{Dialect, Sql, Value},
     text_search,
 };
@@ -163,8 +164,9 @@ impl Store {
         let (mut after, dialect) = (ParkedId(0), db.dialect);
         while limit > 0 {
             let wanted = limit.min(IDS_PER_QUERY);
-            let page = |sql: Sql| search.first(sql.push("FROM ("), dialect, (after, through), wanted).push(") AS page");
-            let mut rows: Vec<(ParkedId, QueueName)> = db.packed("id, queue", page).await?;
+            let select = select_packed(dialect, "id, queue").push("FROM (");
+            let page = search.first(select, dialect, (after, through), wanted).push(") AS page");
+            let mut rows: Vec<(ParkedId, QueueName)> = unpack(&db.rows(page).await?)?;
             rows.sort_unstable();
             limit = if rows.len() < wanted { 0 } else { limit - wanted };
             for (id, queue) in rows {

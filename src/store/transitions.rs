@@ -8,6 +8,7 @@ use super::{
     connection::Connection,
     error::Result,
     lanes,
+    packed::{select_packed, unpack},
     sql::{Sql, Value},
     tally::{self, Tally},
 };
@@ -32,7 +33,8 @@ impl Current {
     /// Those of `ids` that exist, in order.
     pub async fn read(db: &mut Connection, ids: &[ParkedId]) -> Result<Vec<Self>> {
         const COLUMNS: &str = "id, queue, part, status, revision, error_group, lane, head, claimed_until, stored_bytes, action_id, system";
-        let rows = db.packed(COLUMNS, |sql| sql.push("FROM parked WHERE id IN (?)").bind(ids)).await?;
+        let select = select_packed(db.dialect, COLUMNS).push("FROM parked WHERE id IN (?)").bind(ids);
+        let rows = unpack(&db.rows(select).await?)?;
         let read =
             |(id, queue, partition, status, revision, group, lane, head, until, stored_bytes, action, system)| Self {
                 id,
