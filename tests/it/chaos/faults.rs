@@ -53,9 +53,9 @@ impl Fault {
         }
     }
 
-    /// Returns when the fault has ended, or for one that lasts, when it has begun. Only a kill and a freeze of a node
-    /// earn an allowance of repeats.
-    pub fn cause(self, site: &Installation, rng: &mut fastrand::Rng) -> Repair {
+    /// Returns when the fault has ended, or for one that lasts, when it has begun. `round` has all the faults that are
+    /// caused at once. Only those that may take a partition from a node that cannot save earn an allowance of repeats.
+    pub fn cause(self, site: &Installation, round: &[Self], rng: &mut fastrand::Rng) -> Repair {
         // From less than a lease to more than Kafka's session and a lease together.
         let (victim, span, silently) = (rng.usize(..NODES), millis(rng.u64(500..11_000)), rng.bool());
         let (node, broker, services) = (&site.nodes[victim], format!("broker-{}", victim + 1), &site.scenario.services);
@@ -107,7 +107,13 @@ impl Fault {
                 services.fail_over();
                 return Repair::Standby;
             }
-            Self::DatabaseCut => cut(&node.database),
+            Self::DatabaseCut => {
+                // Alone, it ends before the node leaves its groups. A fault of Kafka may have them rebalance meanwhile.
+                if round.iter().any(|fault| OF_KAFKA.contains(fault)) {
+                    site.allow_repeats();
+                }
+                cut(&node.database);
+            }
         }
         Repair::None
     }

@@ -46,8 +46,8 @@ fn no_promise_breaks_under_a_series_of_faults() {
         let recovery = with_status_checked(&site, &faults, &mut breaches, || {
             let later: Vec<_> = scope(|threads| {
                 let cause = |fault: &'_ Fault| {
-                    let (site, fault, mut rng) = (&site, *fault, rng.fork());
-                    threads.spawn(move || fault.cause(site, &mut rng))
+                    let (site, fault, round, mut rng) = (&site, *fault, &faults, rng.fork());
+                    threads.spawn(move || fault.cause(site, round, &mut rng))
                 };
                 Vec::from_iter(faults.iter().map(cause)).into_iter().map(|thread| thread.join().unwrap()).collect()
             });
