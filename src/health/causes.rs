@@ -14,9 +14,6 @@ use crate::{
 /// How long a start, a rebalance or a takeover may well take.
 const JOINING: Duration = Duration::from_secs(25);
 
-/// A message that is turned away for less than this may only have met a hiccup.
-const UNAVAILABLE_SHOWN: Duration = Duration::from_secs(10);
-
 pub struct Stop {
     pub cause: Cause,
     /// With no command and no time of day.
@@ -118,17 +115,15 @@ fn as_reported(facts: &Facts) -> Standing {
                     let skip = Stop::new(Cause::Resending, format!("{}. A seek passes over them", resent(overtaken)));
                     is(state, skip.with(seek(facts, overtaken.committed)), Some(overtaken.noticed_at))
                 }
-                (None, None) => {
-                    match row.memo.stuck.filter(|stuck| facts.now.since(stuck.since) >= UNAVAILABLE_SHOWN) {
-                        Some(stuck) => {
-                            let stop = self::stuck(facts, stuck);
-                            let explanation =
-                                format!("a message keeps finding its end point unavailable. {}", stop.explanation);
-                            is(state, Stop { cause: Cause::MessageUnavailable, explanation, ..stop }, Some(stuck.since))
-                        }
-                        None => Standing { state, stop: None, since: reported },
+                (None, None) => match row.memo.stuck.filter(|_| report.is_some_and(|report| report.stays_stuck)) {
+                    Some(stuck) => {
+                        let stop = self::stuck(facts, stuck);
+                        let explanation =
+                            format!("a message keeps finding its end point unavailable. {}", stop.explanation);
+                        is(state, Stop { cause: Cause::MessageUnavailable, explanation, ..stop }, Some(stuck.since))
                     }
-                }
+                    None => Standing { state, stop: None, since: reported },
+                },
             }
         }
     }

@@ -175,6 +175,9 @@ pub struct Report {
     /// The same for the values of their `isolate_by`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub troubled_values: Vec<(EndpointName, ValueTrouble)>,
+    /// [`OwnerState::stuck`] has lasted while the owner could send it, so it has met more than a hiccup.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stays_stuck: bool,
     pub oldest_unread_at: Option<Timestamp>,
     pub next_firing_at: Option<Timestamp>,
 }

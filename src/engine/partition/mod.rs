@@ -120,6 +120,8 @@ pub struct Engine {
     /// The timetables' parts of it are filled in as it is saved.
     memo: OwnerState,
     report: Report,
+    /// The stuck message, and since when nothing else has kept it from being sent.
+    stuck_alone: Option<(Offset, Uptime)>,
     wake_at: Option<Uptime>,
     rng: fastrand::Rng,
 }
@@ -177,6 +179,7 @@ impl Engine {
             in_flight: InFlight::default(),
             rotation: Rotation::default(),
             busy_lanes: BusyLanes::default(),
+            stuck_alone: None,
             wake_at: None,
             rng: fastrand::Rng::with_seed(seed),
         }
@@ -198,6 +201,7 @@ impl Engine {
         self.dispatch(now, &mut actions);
         self.park_set_aside(now);
         self.close_runs(now);
+        self.time_stuck_message(now);
         actions.extend(self.checkpoint(now));
         actions
     }

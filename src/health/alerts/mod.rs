@@ -150,8 +150,11 @@ fn of_partition(facts: &Facts, parts: &Parts) -> Vec<AlertCondition> {
         // After a window the message gets the usual time again.
         let has_been_open =
             |endpoint: &Endpoint| endpoint.limits.closed.holds_throughout(facts.now - PATIENCE, facts.now, |it| !it);
-        let early =
-            !facts.queue.processor.endpoints().iter().all(|name| has_been_open(&parts.settings.endpoints[name]));
+        // Its wait may have been for an owner, or for the end of a pause.
+        let is_turned_away =
+            row.report.as_ref().is_some_and(|it| it.stays_stuck || matches!(it.condition, Condition::EndpointDown(_)));
+        let early = !(stuck.suspected || is_turned_away)
+            || !facts.queue.processor.endpoints().iter().all(|name| has_been_open(&parts.settings.endpoints[name]));
         found.push(AlertCondition { early, ..stopped(Kind::MessageUnavailable, causes::stuck(facts, stuck)) });
     }
     let lost = |condition| {

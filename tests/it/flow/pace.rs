@@ -74,6 +74,25 @@ fn messages_that_get_503_from_a_healthy_target_back_off_each_by_itself_and_use_n
     eventually("they arrive", || queue.outstanding() == 0);
 }
 
+#[test]
+fn a_message_that_was_turned_away_once_is_not_blamed_for_the_time_that_its_node_was_away() {
+    let scenario = Scenario::new();
+    scenario.queue("out", 1, CONTINUOUS).send([Record::new("unlucky")]);
+    scenario.target.answer(|_| Reply::status(503).after(seconds(1)));
+    let siding = scenario.start();
+    eventually("it is tried", || !scenario.target.requests().is_empty());
+    siding.stop();
+    // As long as status gives a message that is turned away.
+    std::thread::sleep(seconds(10));
+    scenario.target.answer(|_| Reply::ok().after(seconds(2)));
+    siding.start();
+    eventually("it arrives", || {
+        let partition = siding.get("/queues/out")["partitions"][0].take();
+        assert_ne!(partition["cause"], "message_unavailable", "{partition}");
+        scenario.target.accepted_count() == 1
+    });
+}
+
 on_both_databases!(customers_that_hang_are_away_or_are_throttled_hold_up_no_other_however_many_messages_they_have);
 
 fn customers_that_hang_are_away_or_are_throttled_hold_up_no_other_however_many_messages_they_have(scenario: Scenario) {

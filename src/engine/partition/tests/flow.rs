@@ -1,5 +1,7 @@
 //! The rules by which one message, lane or isolated value keeps out of the others' way.
 
+use std::ops::Range;
+
 use super::*;
 
 const MILLISECOND: Duration = Duration::from_millis(1);
@@ -60,6 +62,32 @@ fn a_message_that_is_turned_away_while_others_are_delivered_waits_longer_each_ti
     }
     assert!((6..=9).contains(&tried_at.len()), "{tried_at:?}");
     assert_eq!((bench.engine.window.len(), bench.engine.is_down(0)), (1, false));
+}
+
+/// The second at which a checkpoint first says that a message stays stuck, if the store is silent or has a pause in these.
+fn reported_stuck_at(silent: Range<u32>, paused: Range<u32>) -> Option<u32> {
+    let mut bench = Bench::continuous();
+    bench.read(&[0, 1]);
+    bench.sent();
+    bench.answer(0, AWAY);
+    bench.answer(1, Outcome::Delivered);
+    (0..60).find(|second| {
+        if !silent.contains(second) {
+            bench.saving.take().inspect(|_| bench.engine.handle_saved(Saved::default()));
+            bench.engine.store.controls.paused = paused.contains(second);
+            bench.engine.handle_renewal(bench.now);
+        }
+        bench.sent();
+        bench.wait(1000 * MILLISECOND);
+        bench.saving.as_ref().is_some_and(|(checkpoint, _)| checkpoint.report.stays_stuck)
+    })
+}
+
+#[test]
+fn only_time_in_which_it_could_be_sent_counts_against_a_stuck_message() {
+    assert_eq!(reported_stuck_at(0..0, 0..0), Some(10));
+    assert_eq!(reported_stuck_at(2..20, 0..0), Some(30));
+    assert_eq!(reported_stuck_at(0..0, 2..20), Some(30));
 }
 
 #[test]
