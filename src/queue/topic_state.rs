@@ -16,7 +16,8 @@ use crate::{
     model::{LogDebouncer, Offset, Partition, Timestamp, roughly},
 };
 
-/// A partition that changes its leader fails for a moment, which is no fault.
+/// A partition that changes its leader fails for a moment, which is no fault. So does a question that was under way when
+/// the node froze.
 const LASTING: Duration = Duration::from_millis(900);
 const RETENTION_REFRESH: Duration = Duration::from_secs(10);
 
@@ -74,10 +75,12 @@ impl TopicState {
         self.fault.is_none() && !self.logs.is_empty()
     }
 
-    /// The topic's fault, or else a lasting one of the partition.
+    /// The topic's fault, or else the partition's, unless it may be only a moment's.
     pub fn fault_of(&self, partition: Partition) -> Option<&Fault> {
-        let own = || self.log(partition)?.fault.as_ref().filter(|fault| Timestamp::now().since(fault.since) >= LASTING);
-        self.fault.as_ref().or_else(own)
+        let has_lasted = |fault: &&Fault| Timestamp::now().since(fault.since) >= LASTING;
+        let is_certain = |fault: &Fault| self.logs.is_empty() || !matches!(fault.error, kafka::Error::Unreachable(_));
+        let of_topic = self.fault.as_ref().filter(|fault| is_certain(fault) || has_lasted(fault));
+        of_topic.or_else(|| self.log(partition)?.fault.as_ref().filter(has_lasted))
     }
 
     pub fn first_fault(&self) -> Option<&Fault> {

@@ -5,31 +5,13 @@ use std::time::Duration;
 use super::{Action, Decoding, Engine, Phase, Slot, journal::UnderWay, known::FromStore};
 use crate::{
     engine::gate::Shut,
-    model::{Cause, Checkpoint, Condition, Now, Outage, OwnerState, Report, Saved, Uptime},
+    model::{Cause, Checkpoint, Condition, Now, Outage, OwnerState, Report, Saved},
 };
 
 /// How often a full queue asks whether other partitions have made room.
 const FULL_POLL: Duration = Duration::from_millis(500);
-/// A message that is turned away for less than this may only have met a hiccup.
-const STUCK_PATIENCE: Duration = Duration::from_secs(10);
 
 impl Engine {
-    /// The time starts again after an outage, a pause or a takeover, since those say nothing about the message.
-    pub(super) fn time_stuck_message(&mut self, now: Now) {
-        let could_be_sent = |_: &_| {
-            self.journal.holds_lease(self.policy.lease, now)
-                && matches!(self.condition(now), Condition::Running | Condition::Idle)
-        };
-        self.stuck_alone = self.memo.stuck.filter(could_be_sent).map(|stuck| {
-            self.stuck_alone.filter(|(offset, _)| *offset == stuck.offset).unwrap_or((stuck.offset, now.uptime))
-        });
-        self.wake_by(self.stuck_reported_from().filter(|from| now.uptime < *from));
-    }
-
-    fn stuck_reported_from(&self) -> Option<Uptime> {
-        self.stuck_alone.map(|(_, since)| since + STUCK_PATIENCE)
-    }
-
     pub(super) fn checkpoint(&mut self, now: Now) -> Option<Action> {
         if self.journal.under_way.is_some() {
             return None;
@@ -164,7 +146,6 @@ impl Engine {
             condition,
             outages: self.routes.iter().enumerate().filter_map(outage).collect(),
             troubled_values: self.routes.iter().flat_map(troubled).collect(),
-            stays_stuck: self.stuck_reported_from().is_some_and(|from| now.uptime >= from),
             oldest_unread_at: self.window.oldest().and_then(|oldest| oldest.timestamp),
             next_firing_at: self.runs.instance.next_firing(),
         }

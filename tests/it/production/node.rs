@@ -115,6 +115,26 @@ fn a_node_that_wakes_from_a_freeze_does_not_blame_the_database() {
 }
 
 #[test]
+fn a_node_that_wakes_from_a_freeze_does_not_blame_kafka() {
+    let scenario = Scenario::alone(&["kafka"]);
+    let kafka = Proxy::to_kafka(&scenario.services);
+    scenario.configure(&format!("providers.kafka.bootstrap_servers = '{}'", kafka.address()));
+    scenario.queue("orders", 1, CONTINUOUS).send(one_each(1));
+    let siding = scenario.start();
+    siding.await_no_lag("orders");
+    // The node asks once a second, so it freezes with a question under way, and wakes before the answer.
+    kafka.blackhole();
+    std::thread::sleep(millis(1200));
+    siding.signal("STOP");
+    std::thread::sleep(seconds(4));
+    siding.signal("CONT");
+    std::thread::sleep(millis(100));
+    kafka.mend();
+    throughout(seconds(2), "nothing is blamed", || siding.partitions()[0]["cause"].is_null());
+    assert_eq!(siding.lines_with("ERROR"), 0);
+}
+
+#[test]
 fn the_limit_on_open_files_is_raised_and_is_named_when_it_is_hit() {
     let scenario = Scenario::new();
     let orders = scenario.queue("orders", 1, CONTINUOUS);
