@@ -53,15 +53,18 @@ fn no_promise_breaks_under_a_series_of_faults() {
             });
             let recovery = await_recovery(&site);
             later.into_iter().for_each(|repair| repair.carry_out(&site));
+            // A rebalance that is still to come would meet the next fault, which may allow no repeats.
+            site.queues[0].topic.await_stable_groups(queues, NODES);
             await_clean_status(&site);
             recovery
         });
         sent += queues * PARTITIONS as usize;
         if recovery[1] > RECOVERY {
-            breaches.push(format!(
-                "after {faults:?}, all moved in {:.1?} and status was clean in {:.1?}",
-                recovery[0], recovery[1]
-            ));
+            let [moved, clean] = recovery;
+            note(
+                &mut breaches,
+                format!("after {faults:?}, all moved in {moved:.1?} and status was clean in {clean:.1?}"),
+            );
         }
         let name = if let [fault] = faults[..] { format!("{fault:?}") } else { "Two at once".into() };
         let (times, longest) = slowest.entry(name).or_default();
@@ -128,14 +131,18 @@ fn with_status_checked<T>(
             let mut causes =
                 nodes.flat_map(|node| site.nodes[node].causes().into_iter().flatten().map(move |it| (node, it)));
             if let Some((node, (_, shown))) = causes.find(|(_, (cause, _))| !is_true(cause)) {
-                let breach =
-                    format!("at {}, during {faults:?}, node-{node} gave a false cause: {shown}", time_of_day());
-                println!("{breach}");
-                breaches.push(breach);
+                note(breaches, format!("during {faults:?}, node-{node} gave a false cause: {shown}"));
             }
         });
         work()
     })
+}
+
+/// The run goes on after a breach, and fails at its end.
+fn note(breaches: &mut Vec<String>, what: String) {
+    let breach = format!("{} {what}", time_of_day());
+    println!("{breach}");
+    breaches.push(breach);
 }
 
 /// In UTC, as the nodes' logs have it.

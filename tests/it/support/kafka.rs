@@ -12,7 +12,7 @@ use rdkafka::{
     producer::{FutureProducer, FutureRecord, Producer},
 };
 
-use super::{Key, PATIENCE, Services, block_on, eventually, millis, seconds, unique};
+use super::{Key, PATIENCE, Services, block_on, eventually, millis, seconds, unique, within};
 
 #[derive(Clone, Debug, Default)]
 pub struct Record {
@@ -155,6 +155,16 @@ impl Topic {
                 let mut partitions = metadata.topics().iter().flat_map(|topic| topic.partitions());
                 metadata.brokers().len() == 3 && partitions.all(|it| it.isr().len() == it.replicas().len())
             })
+        });
+    }
+
+    /// Until the cluster has `count` consumer groups of `members` members, and none of them is rebalancing.
+    pub fn await_stable_groups(&self, count: usize, members: usize) {
+        let client: BaseConsumer = self.client.create().unwrap();
+        within(PATIENCE, "the consumer groups to be stable", || {
+            let listed = client.fetch_group_list(None, seconds(2)).map_err(|error| error.to_string())?;
+            let groups = Vec::from_iter(listed.groups().iter().map(|group| (group.state(), group.members().len())));
+            if groups == vec![("Stable", members); count] { Ok(()) } else { Err(format!("{groups:?}")) }
         });
     }
 
