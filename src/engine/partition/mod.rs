@@ -17,6 +17,7 @@ mod reading;
 mod rows;
 mod runs;
 mod saving;
+mod stuck_time;
 #[cfg(test)]
 mod tests;
 mod window;
@@ -29,6 +30,7 @@ use journal::Journal;
 pub use known::Decoding;
 use known::{FromReader, FromStore};
 use message::Message;
+use stuck_time::StuckTime;
 use window::Window;
 
 use super::{EndpointSlot, Policy, gate::Pass, offsets::Offsets, timetable::Timetable};
@@ -120,8 +122,7 @@ pub struct Engine {
     /// The timetables' parts of it are filled in as it is saved.
     memo: OwnerState,
     report: Report,
-    /// The stuck message, and since when nothing else has kept it from being sent.
-    stuck_alone: Option<(Offset, Uptime)>,
+    stuck_time: Option<StuckTime>,
     wake_at: Option<Uptime>,
     rng: fastrand::Rng,
 }
@@ -179,7 +180,7 @@ impl Engine {
             in_flight: InFlight::default(),
             rotation: Rotation::default(),
             busy_lanes: BusyLanes::default(),
-            stuck_alone: None,
+            stuck_time: None,
             wake_at: None,
             rng: fastrand::Rng::with_seed(seed),
         }
@@ -201,7 +202,7 @@ impl Engine {
         self.dispatch(now, &mut actions);
         self.park_set_aside(now);
         self.close_runs(now);
-        self.time_stuck_message(now);
+        self.count_stuck_time(now);
         actions.extend(self.checkpoint(now));
         actions
     }

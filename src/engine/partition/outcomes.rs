@@ -177,6 +177,7 @@ impl Engine {
                 self.memo.stuck.take_if(|stuck| stuck.parked.is_none() && self.offsets.is_finished(stuck.offset));
             }
             self.memo.stuck.get_or_insert(Stuck { offset, parked, since, suspected });
+            self.note_turned_away(offset, route);
             if was == Status::Retry {
                 self.runs.retry_cutoff = now.wall;
             }

@@ -146,6 +146,7 @@ impl Engine {
             condition,
             outages: self.routes.iter().enumerate().filter_map(outage).collect(),
             troubled_values: self.routes.iter().flat_map(troubled).collect(),
+            stays_stuck: self.stays_stuck(),
             oldest_unread_at: self.window.oldest().and_then(|oldest| oldest.timestamp),
             next_firing_at: self.runs.instance.next_firing(),
         }

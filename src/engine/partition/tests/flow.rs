@@ -86,8 +86,28 @@ fn reported_stuck_at(silent: Range<u32>, paused: Range<u32>) -> Option<u32> {
 #[test]
 fn only_time_in_which_it_could_be_sent_counts_against_a_stuck_message() {
     assert_eq!(reported_stuck_at(0..0, 0..0), Some(10));
-    assert_eq!(reported_stuck_at(2..20, 0..0), Some(30));
-    assert_eq!(reported_stuck_at(0..0, 2..20), Some(30));
+    assert_eq!(reported_stuck_at(2..20, 0..0), Some(27));
+    assert_eq!(reported_stuck_at(0..0, 2..20), Some(28));
+}
+
+#[test]
+fn a_target_that_turns_others_away_now_and_then_does_not_hide_a_stuck_message() {
+    let mut bench = Bench::continuous();
+    bench.read(&[0]);
+    let (mut unlucky, mut outages) = (Vec::from_iter((20..150).step_by(20)), 0);
+    for tenth in 1..=150 {
+        bench.read(&[tenth]);
+        for _ in 0..2 {
+            for slot in bench.sent_after(50 * MILLISECOND) {
+                let is_unlucky = unlucky.extract_if(.., |offset| slot == Slot::Record(*offset)).count() > 0;
+                let outcome = if is_unlucky || slot == Slot::Record(0) { AWAY } else { Outcome::Delivered };
+                bench.engine.handle_outcome(slot, outcome, "503", bench.now);
+                outages += usize::from(is_unlucky && bench.engine.is_down(0));
+            }
+        }
+        bench.saving.take().inspect(|_| bench.engine.handle_saved(Saved::default()));
+    }
+    assert_eq!((outages, bench.engine.report.stays_stuck), (7, true));
 }
 
 #[test]
