@@ -185,7 +185,8 @@ impl WatchedTopic {
             if log.failed(Instant::now()) {
                 tracing::error!(%queue, "{error}");
             }
-        } else if state.logs.iter().all(|log| log.fault.is_none())
+        } else if state.fault.is_none()
+            && state.logs.iter().all(|log| log.fault.is_none())
             && let Some(lasted) = log.succeeded(Instant::now())
         {
             tracing::info!(%queue, "the topic can be read again after {}", roughly(lasted));

@@ -176,8 +176,8 @@ impl Engine {
             if !self.is_running(&self.runs.instance, now) {
                 self.memo.stuck.take_if(|stuck| stuck.parked.is_none() && self.offsets.is_finished(stuck.offset));
             }
-            self.memo.stuck.get_or_insert(Stuck { offset, parked, since, suspected });
-            self.note_turned_away(offset, route);
+            let stuck = self.memo.stuck.get_or_insert(Stuck { offset, parked, since, suspected }).offset;
+            self.start_stuck_time(stuck, route);
             if was == Status::Retry {
                 self.runs.retry_cutoff = now.wall;
             }

@@ -8,7 +8,6 @@ use crate::model::{Now, Offset, Uptime};
 /// A message that is turned away for less than this may only have met a hiccup.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// Of a message that this owner has seen turned away.
 #[derive(Clone, Copy)]
 pub struct StuckTime {
     offset: Offset,
@@ -19,14 +18,16 @@ pub struct StuckTime {
 }
 
 impl Engine {
-    pub(super) fn note_turned_away(&mut self, offset: Offset, route: usize) {
-        if self.is_stuck(offset) && self.stuck_time.is_none_or(|time| time.offset != offset) {
+    /// A try on `route` has just been turned away. A message that a former owner left stuck is not timed before that.
+    pub(super) fn start_stuck_time(&mut self, offset: Offset, route: usize) {
+        if self.stuck_time.is_none_or(|time| time.offset != offset) {
             self.stuck_time = Some(StuckTime { offset, route, counted: Duration::ZERO, counting_from: None });
         }
     }
 
     pub(super) fn count_stuck_time(&mut self, now: Now) {
-        self.stuck_time = self.stuck_time.filter(|time| self.is_stuck(time.offset));
+        self.stuck_time =
+            self.stuck_time.filter(|time| self.memo.stuck.is_some_and(|stuck| stuck.offset == time.offset));
         let Some(time) = self.stuck_time else { return };
         // A node that has lost its lease may have been frozen all the while.
         let has_lease = self.journal.holds_lease(self.policy.lease, now);
@@ -39,9 +40,5 @@ impl Engine {
 
     pub(super) fn stays_stuck(&self) -> bool {
         self.stuck_time.is_some_and(|time| time.counted >= PATIENCE)
-    }
-
-    fn is_stuck(&self, offset: Offset) -> bool {
-        self.memo.stuck.is_some_and(|stuck| stuck.offset == offset)
     }
 }

@@ -150,11 +150,8 @@ fn of_partition(facts: &Facts, parts: &Parts) -> Vec<AlertCondition> {
         // After a window the message gets the usual time again.
         let has_been_open =
             |endpoint: &Endpoint| endpoint.limits.closed.holds_throughout(facts.now - PATIENCE, facts.now, |it| !it);
-        // Its wait may have been for an owner, or for the end of a pause.
-        let report = row.report.as_ref().filter(|_| row.owner.is_some());
-        let is_turned_away = report.is_some_and(|it| it.stays_stuck || it.outages.iter().any(|it| it.is_awaited));
-        let early = !(stuck.suspected || is_turned_away)
-            || !facts.queue.processor.endpoints().iter().all(|name| has_been_open(&parts.settings.endpoints[name]));
+        let early =
+            !facts.queue.processor.endpoints().iter().all(|name| has_been_open(&parts.settings.endpoints[name]));
         found.push(AlertCondition { early, ..stopped(Kind::MessageUnavailable, causes::stuck(facts, stuck)) });
     }
     let lost = |condition| {
