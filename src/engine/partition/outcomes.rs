@@ -1,6 +1,6 @@
 //! Takes the outcome of a try to the gate, the run's counts and its messages.
 
-use super::{Engine, Slot};
+use super::{Engine, Slot, stuck_time::StuckTime};
 use crate::{
     engine::{
         gate::Ended,
@@ -177,7 +177,9 @@ impl Engine {
                 self.memo.stuck.take_if(|stuck| stuck.parked.is_none() && self.offsets.is_finished(stuck.offset));
             }
             let stuck = self.memo.stuck.get_or_insert(Stuck { offset, parked, since, suspected }).offset;
-            self.start_stuck_time(stuck, route);
+            // One that a former owner left stuck is not timed until this owner has had a try turned away.
+            self.stuck_time =
+                self.stuck_time.filter(|time| time.offset == stuck).or(Some(StuckTime::new(stuck, route)));
             if was == Status::Retry {
                 self.runs.retry_cutoff = now.wall;
             }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Action, Decoding, Engine, Phase, Slot, journal::UnderWay, known::FromStore};
+use super::{Action, Decoding, Engine, Phase, Slot, journal::UnderWay, known::FromStore, stuck_time::StuckTime};
 use crate::{
     engine::gate::Shut,
     model::{Cause, Checkpoint, Condition, Now, Outage, OwnerState, Report, Saved},
@@ -114,6 +114,15 @@ impl Engine {
         self.store = FromStore { controls, due, queue_rows, queue_bytes, ..self.store };
     }
 
+    pub(super) fn count_stuck_time(&mut self, now: Now) {
+        let current = self.stuck_time.filter(|time| self.memo.stuck.is_some_and(|stuck| stuck.offset == time.offset));
+        self.stuck_time = current.map(|time| {
+            let is_open = self.is_working(now) && !self.is_closed(time.route);
+            time.counted_to(now.uptime, self.journal.holds_lease(self.policy.lease, now), is_open)
+        });
+        self.wake_by(self.stuck_time.and_then(StuckTime::deadline));
+    }
+
     fn report(&self, now: Now) -> Report {
         let outage = |(index, (route, _)): (usize, &(super::EndpointSlot, _))| {
             let (reason, since) = route.gate.lock().down().map(|down| (down.reason.clone(), down.since.wall))?;
@@ -146,7 +155,7 @@ impl Engine {
             condition,
             outages: self.routes.iter().enumerate().filter_map(outage).collect(),
             troubled_values: self.routes.iter().flat_map(troubled).collect(),
-            stays_stuck: self.stays_stuck(),
+            stays_stuck: self.stuck_time.is_some_and(StuckTime::has_lasted),
             oldest_unread_at: self.window.oldest().and_then(|oldest| oldest.timestamp),
             next_firing_at: self.runs.instance.next_firing(),
         }

@@ -2,43 +2,38 @@
 
 use std::time::Duration;
 
-use super::Engine;
-use crate::model::{Now, Offset, Uptime};
+use crate::model::{Offset, Uptime};
 
 /// A message that is turned away for less than this may only have met a hiccup.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy)]
 pub struct StuckTime {
-    offset: Offset,
-    route: usize,
+    pub offset: Offset,
+    /// The route that turned a try away.
+    pub route: usize,
     counted: Duration,
     /// `None` while the message cannot be sent.
     counting_from: Option<Uptime>,
 }
 
-impl Engine {
-    /// A try on `route` has just been turned away. A message that a former owner left stuck is not timed before that.
-    pub(super) fn start_stuck_time(&mut self, offset: Offset, route: usize) {
-        if self.stuck_time.is_none_or(|time| time.offset != offset) {
-            self.stuck_time = Some(StuckTime { offset, route, counted: Duration::ZERO, counting_from: None });
-        }
+impl StuckTime {
+    pub fn new(offset: Offset, route: usize) -> Self {
+        Self { offset, route, counted: Duration::ZERO, counting_from: None }
     }
 
-    pub(super) fn count_stuck_time(&mut self, now: Now) {
-        self.stuck_time =
-            self.stuck_time.filter(|time| self.memo.stuck.is_some_and(|stuck| stuck.offset == time.offset));
-        let Some(time) = self.stuck_time else { return };
-        // A node that has lost its lease may have been frozen all the while.
-        let has_lease = self.journal.holds_lease(self.policy.lease, now);
-        let passed = time.counting_from.filter(|_| has_lease).map(|from| now.uptime.saturating_sub(from));
-        let counted = time.counted + passed.unwrap_or_default();
-        let counting_from = (has_lease && self.is_working(now) && !self.is_closed(time.route)).then_some(now.uptime);
-        self.stuck_time = Some(StuckTime { counted, counting_from, ..time });
-        self.wake_by(counting_from.filter(|_| counted < PATIENCE).map(|from| from + (PATIENCE - counted)));
+    /// The time since the last count is dropped if the lease has run out, since the node may have been frozen.
+    pub fn counted_to(self, now: Uptime, has_lease: bool, is_open: bool) -> Self {
+        let passed = self.counting_from.filter(|_| has_lease).map_or(Duration::ZERO, |from| now.saturating_sub(from));
+        Self { counted: self.counted + passed, counting_from: (has_lease && is_open).then_some(now), ..self }
     }
 
-    pub(super) fn stays_stuck(&self) -> bool {
-        self.stuck_time.is_some_and(|time| time.counted >= PATIENCE)
+    pub fn has_lasted(self) -> bool {
+        self.counted >= PATIENCE
+    }
+
+    /// When it will have lasted, if nothing stops the count.
+    pub fn deadline(self) -> Option<Uptime> {
+        self.counting_from.filter(|_| !self.has_lasted()).map(|from| from + (PATIENCE - self.counted))
     }
 }
